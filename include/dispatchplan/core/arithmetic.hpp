@@ -1,0 +1,112 @@
+// Arithmetic on plain integers that are already validated. The templates also run on a symbolic
+// integer, which is how they are proved.
+#pragma once
+
+#include "config.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// The largest size, count or offset that the library handles: 2^63 - 1.
+inline constexpr uint64_t size_max = 0x7fffffffffffffff;
+
+/// `count` consecutive things, from `first` on.
+template <class T = uint64_t>
+struct Span {
+  T first = 0;
+  T count = 0;
+};
+
+namespace detail {
+
+template <class T>
+DISPATCHPLAN_HOST_DEVICE constexpr T smaller(T a, T b) noexcept {
+  return b < a ? b : a;
+}
+
+template <class T>
+DISPATCHPLAN_HOST_DEVICE constexpr T larger(T a, T b) noexcept {
+  return a < b ? b : a;
+}
+
+/// ceil(n / d) for n >= 0 and d >= 1. Unlike (n + d - 1) / d, it cannot wrap.
+template <class T>
+DISPATCHPLAN_HOST_DEVICE constexpr T divide_up(T n, T d) noexcept {
+  return n == 0 ? n : (n - 1) / d + 1;
+}
+
+/// The least multiple of d >= 1 that is at least n. It stays below 2^64 for n, d <= size_max.
+template <class T>
+constexpr T multiple_above(T n, T d) noexcept {
+  return divide_up(n, d) * d;
+}
+
+/// The greatest multiple of d >= 1 that is at most n.
+template <class T>
+constexpr T multiple_below(T n, T d) noexcept {
+  return n - n % d;
+}
+
+/// Part i of `total` things that are cut into parts of `each`; the last part may be short.
+template <class T>
+DISPATCHPLAN_HOST_DEVICE constexpr Span<T> nth_span(T total, T each, T i) noexcept {
+  return {i * each, smaller(each, total - i * each)};
+}
+
+/// Whether a + b <= size_max, for a, b <= size_max.
+template <class T>
+constexpr bool sum_fits(T a, T b) noexcept {
+  return a <= size_max - b;
+}
+
+/// Whether a * b <= size_max, for a, b <= size_max: long multiplication in 32-bit digits.
+template <class T>
+constexpr bool product_fits(T a, T b) noexcept {
+  constexpr uint64_t digit = uint64_t{1} << 32;
+  const T low = smaller(a, b);
+  const T high = larger(a, b);
+  return low < digit && high / digit * low + high % digit * low / digit < digit / 2;
+}
+
+constexpr bool is_power_of_two(uint64_t n) noexcept { return n != 0 && (n & (n - 1)) == 0; }
+
+/// The greatest power of two that divides n >= 1.
+constexpr uint64_t lowest_bit(uint64_t n) noexcept { return n & ~(n - 1); }
+
+/// The greatest power of two that is at most n >= 1.
+constexpr uint64_t highest_bit(uint64_t n) noexcept {
+  for (int shift = 1; shift < 64; shift *= 2) {
+    n |= n >> shift;
+  }
+  return n - (n >> 1);
+}
+
+/// The greatest common divisor.
+constexpr uint64_t common_divisor(uint64_t a, uint64_t b) noexcept {
+  while (b != 0) {
+    const uint64_t rest = a % b;
+    a = b;
+    b = rest;
+  }
+  return a;
+}
+
+/// The greatest n in [low, high] for which `fits(n)` holds. It must hold at `low`, and never
+/// again once it has failed.
+template <class Fits>
+constexpr uint64_t largest_that(uint64_t low, uint64_t high, const Fits& fits) noexcept {
+  while (low < high) {
+    const uint64_t middle = high - (high - low) / 2;
+    if (fits(middle)) {
+      low = middle;
+    } else {
+      high = middle - 1;
+    }
+  }
+  return low;
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,29 @@
+// The version, and the few things that every header needs.
+#pragma once
+
+#include <cstdint>
+
+#define DISPATCHPLAN_VERSION_MAJOR 1
+#define DISPATCHPLAN_VERSION_MINOR 0
+#define DISPATCHPLAN_VERSION_PATCH 0
+
+/// The inline namespace. It names the version, so that two vendored copies never merge when linked.
+#define DISPATCHPLAN_ABI v1_0_0
+
+/// Marks what a CUDA or HIP kernel may call.
+#if defined(__CUDACC__) || defined(__HIPCC__)
+#define DISPATCHPLAN_HOST_DEVICE __host__ __device__
+#else
+#define DISPATCHPLAN_HOST_DEVICE
+#endif
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+using std::int64_t;
+using std::uint32_t;
+using std::uint64_t;
+using std::uint8_t;
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,77 @@
+// Short lists without the heap: shapes, strides, operands and regions.
+#pragma once
+
+#include <initializer_list>
+
+#include "size.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// The most axes of a tensor, and the most operands of an elementwise kernel.
+inline constexpr uint32_t max_rank = 8;
+
+/// Up to `Capacity` values. A longer list remembers its length, and planners refuse it.
+template <class T, uint32_t Capacity = max_rank>
+class List {
+ public:
+  constexpr List() noexcept = default;
+  constexpr List(std::initializer_list<T> values) noexcept : List(values.begin(), values.end()) {}
+
+  /// From a range, such as the dimensions of an engine's tensor.
+  template <class Iterator, class = decltype(*std::declval<Iterator>())>
+  constexpr List(Iterator first, Iterator last) noexcept {
+    for (; first != last; ++first) {
+      push_back(*first);
+    }
+  }
+
+  constexpr void push_back(const T& value) noexcept {
+    if (length_ < Capacity) values_[length_] = value;
+    ++length_;
+  }
+
+  /// How many values were given, which may be more than are held.
+  [[nodiscard]] constexpr uint64_t given() const noexcept { return length_; }
+
+  /// How many values are held.
+  [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr uint32_t size() const noexcept {
+    return length_ < Capacity ? static_cast<uint32_t>(length_) : Capacity;
+  }
+
+  /// Value i, for i < size().
+  DISPATCHPLAN_HOST_DEVICE constexpr const T& operator[](uint32_t i) const noexcept {
+    return values_[i];
+  }
+  constexpr T& operator[](uint32_t i) noexcept { return values_[i]; }
+
+  [[nodiscard]] constexpr const T* begin() const noexcept { return values_; }
+  [[nodiscard]] constexpr const T* end() const noexcept { return values_ + size(); }
+
+ private:
+  T values_[Capacity] = {};
+  uint64_t length_ = 0;
+};
+
+/// A shape or strides as a request gives them, outermost axis first. `{}` is a scalar's shape.
+using Shape = List<Size>;
+
+/// A shape or strides as a plan holds them.
+using Dims = List<uint64_t>;
+
+namespace detail {
+
+/// The product of axes [first, last). A true zero wins over an overflow among the others.
+constexpr Size product(const Dims& dims, uint32_t first = 0, uint32_t last = max_rank) noexcept {
+  Size result = 1;
+  for (uint32_t axis = first; axis < smaller(last, dims.size()); ++axis) {
+    if (dims[axis] == 0) return 0;
+    result = result * dims[axis];
+  }
+  return result;
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

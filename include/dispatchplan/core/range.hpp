@@ -1,0 +1,44 @@
+// Range-for over a plan whose parts are computed on demand.
+#pragma once
+
+#include "config.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+/// Visits `(*plan)[0]`, `(*plan)[1]` and so on.
+template <class Plan>
+struct Iterator {
+  const Plan* plan;
+  uint64_t index;
+
+  constexpr auto operator*() const noexcept { return (*plan)[index]; }
+  constexpr bool operator!=(const Iterator& other) const noexcept { return index != other.index; }
+  constexpr Iterator& operator++() noexcept {
+    ++index;
+    return *this;
+  }
+};
+
+/// Gives `begin`, `end` and `empty` to a plan that has `size` and `operator[]`.
+template <class Plan>
+class Range {
+ public:
+  [[nodiscard]] constexpr Iterator<Plan> begin() const noexcept { return {self(), 0}; }
+  [[nodiscard]] constexpr Iterator<Plan> end() const noexcept { return {self(), self()->size()}; }
+
+  /// True for a skip, and for the plan inside a refusal.
+  [[nodiscard]] constexpr bool empty() const noexcept { return self()->size() == 0; }
+
+ private:
+  [[nodiscard]] constexpr const Plan* self() const noexcept {
+    return static_cast<const Plan*>(this);
+  }
+};
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,120 @@
+// Checked arithmetic that reads like arithmetic.
+#pragma once
+
+#include <type_traits>
+
+#include "arithmetic.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+template <class T>
+using IfInteger =
+    std::enable_if_t<std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= 8, int>;
+
+}  // namespace detail
+
+/// What `Size::raw` and `Error::value` hold for a result past `size_max`.
+inline constexpr int64_t overflowed = INT64_MIN;
+
+/// A count from 0 to `size_max`, made from any integer type without a cast. A negative operand or
+/// an overflow is remembered through all later arithmetic, so one test at the end is enough.
+///
+///     Size bytes = Size{rows} * columns * 4;
+///     if (!bytes.ok()) ...
+class Size {
+ public:
+  constexpr Size() noexcept = default;
+
+  template <class Int, detail::IfInteger<Int> = 0>
+  constexpr Size(Int n) noexcept : raw_(overflowed) {
+    if (std::is_signed_v<Int> || static_cast<uint64_t>(n) <= size_max) {
+      raw_ = static_cast<int64_t>(+n);
+    }
+  }
+
+  /// Whether nothing negative went in and nothing overflowed.
+  [[nodiscard]] constexpr bool ok() const noexcept { return raw_ >= 0; }
+
+  /// Whether it is `ok` and at most `limit`.
+  [[nodiscard]] constexpr bool fits(uint64_t limit) const noexcept {
+    return ok() && value() <= limit;
+  }
+
+  /// The count. If it is not `ok`, this is past `size_max`, never a small number.
+  [[nodiscard]] constexpr uint64_t value() const noexcept { return static_cast<uint64_t>(raw_); }
+
+  /// The count, or the negative number that went in, or `overflowed`.
+  [[nodiscard]] constexpr int64_t raw() const noexcept { return raw_; }
+
+  friend constexpr Size operator+(Size a, Size b) noexcept {
+    if (!a.ok() || !b.ok()) return a.ok() ? b : a;
+    return detail::sum_fits(a.value(), b.value()) ? Size{a.raw_ + b.raw_} : Size{overflowed};
+  }
+
+  friend constexpr Size operator*(Size a, Size b) noexcept {
+    if ((a.value() | b.value()) <= INT32_MAX) return a.raw_ * b.raw_;
+    if (!a.ok() || !b.ok()) return a.ok() ? b : a;
+    return detail::product_fits(a.value(), b.value()) ? Size{a.raw_ * b.raw_} : Size{overflowed};
+  }
+
+ private:
+  int64_t raw_ = 0;
+};
+
+/// The least q with q * d >= n. A zero divisor counts as an overflow.
+[[nodiscard]] constexpr Size ceil_div(Size n, Size d) noexcept {
+  if (!n.ok() || !d.ok()) return n.ok() ? d : n;
+  return d.value() == 0 ? Size{overflowed} : Size{detail::divide_up(n.value(), d.value())};
+}
+
+/// The least multiple of d that is at least n. A zero d counts as an overflow.
+[[nodiscard]] constexpr Size round_up(Size n, Size d) noexcept { return ceil_div(n, d) * d; }
+
+/// A size that the caller may leave out. Zero is a value like any other, and is checked like one.
+class OptionalSize {
+ public:
+  constexpr OptionalSize() noexcept = default;
+  constexpr OptionalSize(Size n) noexcept : size_(n), given_(true) {}
+
+  template <class Int, detail::IfInteger<Int> = 0>
+  constexpr OptionalSize(Int n) noexcept : OptionalSize(Size{n}) {}
+
+  /// Whether the caller gave a size.
+  [[nodiscard]] constexpr bool given() const noexcept { return given_; }
+
+  /// The size given, else `otherwise`.
+  [[nodiscard]] constexpr Size value_or(Size otherwise) const noexcept {
+    return given_ ? size_ : otherwise;
+  }
+
+ private:
+  Size size_;
+  bool given_ = false;
+};
+
+namespace detail {
+
+/// The greater size; one that is not `ok` wins.
+constexpr Size larger(Size a, Size b) noexcept { return a.value() < b.value() ? b : a; }
+
+/// The index of the last of n things, or 0 if there are none.
+constexpr Size last_of(Size n) noexcept { return n.raw() > 0 ? Size{n.raw() - 1} : n; }
+
+/// The least common multiple of two positive sizes.
+constexpr Size common_multiple(Size a, Size b) noexcept {
+  return ceil_div(a, common_divisor(a.value(), b.value())) * b;
+}
+
+/// The bytes that hold `count` values of `bits` each. Only the result needs to fit.
+constexpr Size bytes_of(Size count, uint64_t bits) noexcept {
+  if (!count.ok()) return count;
+  return Size{count.value() / 8} * bits + ceil_div(Size{count.value() % 8} * bits, 8);
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan
