@@ -1,0 +1,171 @@
+// From a size to one of a few sizes that have a kernel, a tuned entry or a captured graph.
+#pragma once
+
+#include "../core/checks.hpp"
+#include "../core/list.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// The most calls that may build one `BucketTable`.
+inline constexpr uint32_t max_bucket_rows = 64;
+
+/// A size of a table, and its key.
+struct Bucket {
+  uint64_t size = 0;
+  uint64_t key = 0;
+  bool found = false;  ///< False for the table's fallback.
+};
+
+/// Which bucket a size between two gets. `nearest` takes the lower on a tie.
+enum class Rounding : uint8_t { up, down, nearest };
+
+/// Ascending bucket sizes, each with a key. A fault in building is kept, and `find` reports it.
+///
+///     constexpr auto table = BucketTable{}.add(1).add(2).add_multiples(8, 256);
+class BucketTable {
+ public:
+  constexpr explicit BucketTable(Rounding rounding = Rounding::up) noexcept : rounding_(rounding) {
+    checks_.known("rounding", rounding, Rounding::nearest);
+  }
+
+  /// Adds one bucket. Its key is its size, unless one is given.
+  constexpr BucketTable& add(Size size, OptionalSize key = {}) noexcept {
+    return add_row(size, size.value(), key.value_or(size));
+  }
+
+  /// Adds the multiples of `step` past the buckets so far, through `last`. Each is its own key.
+  constexpr BucketTable& add_multiples(Size step, Size last) noexcept {
+    const uint64_t unit = checks_.positive("bucket step", step);
+    checks_.multiple("bucket size", checks_.size("bucket size", last), unit,
+                     "end on a multiple of the step");
+    return add_row(last, unit, last);
+  }
+
+  /// Adds the powers of two past the buckets so far, through `last`. Each is its own key.
+  constexpr BucketTable& add_powers_of_two(Size last) noexcept {
+    return add_row(checks_.power_of_two("bucket size", last), doubling, last);
+  }
+
+  /// Sets the key of a size that has no bucket. By default it is 0; the size is always 0.
+  constexpr BucketTable& otherwise(Size key) noexcept {
+    fallback_.key = checks_.size("fallback key", key);
+    return *this;
+  }
+
+  /// The key of a size that has no bucket.
+  [[nodiscard]] constexpr uint64_t fallback_key() const noexcept { return fallback_.key; }
+
+  /// The bucket of `size`, or the fallback. It may lie below `size`, so it is for look-ups only.
+  constexpr Result<Bucket> find(Size size) const noexcept {
+    detail::Checks checks = checks_;
+    const uint64_t n = checks.size("size", size);
+    if (!checks.ok()) return checks.error();
+    if (rounding_ == Rounding::up) return above(n);
+    const Bucket low = below(n);
+    if (rounding_ == Rounding::down) return low;
+    const Bucket high = above(n);
+    return low.found && (!high.found || n - low.size <= high.size - n) ? low : high;
+  }
+
+  /// The size to launch when padding to a bucket: the next bucket up, whatever the rounding, or
+  /// `size` itself past the last one. Plan guards and workspace with this, never with a key.
+  constexpr Result<uint64_t> padded_size(Size size) const noexcept {
+    detail::Checks checks = checks_;
+    const uint64_t n = checks.size("size", size);
+    if (!checks.ok()) return checks.error();
+    return n == 0 ? n : detail::larger(n, above(n).size);
+  }
+
+ private:
+  static constexpr uint64_t doubling = 0;
+
+  // The multiples of `step` (or powers of two) past the row before, through `last`, whose key is
+  // `key`.
+  struct Row {
+    uint64_t last = 0;
+    uint64_t step = 0;
+    uint64_t key = 0;
+
+    [[nodiscard]] constexpr Bucket at(uint64_t size) const noexcept {
+      return {size, size == last ? key : size, true};
+    }
+  };
+
+  constexpr BucketTable& add_row(Size last, uint64_t step, Size key) noexcept {
+    const uint64_t before = rows_.size() == 0 ? 0 : rows_[rows_.size() - 1].last;
+    const uint64_t size =
+        checks_.at_least(ErrorCode::too_small, "next bucket size", last, before + 1,
+                         "list positive sizes in ascending order, each once");
+    rows_.push_back({size, step, checks_.size("bucket key", key)});
+    checks_.at_most(ErrorCode::too_large, "rows of the bucket table", rows_.given(),
+                    max_bucket_rows, "describe regular stretches with add_multiples");
+    return *this;
+  }
+
+  [[nodiscard]] constexpr Bucket above(uint64_t size) const noexcept {
+    const uint64_t n = detail::larger(size, uint64_t{1});
+    for (const Row& row : rows_) {
+      if (n > row.last) continue;
+      if (row.step == row.last) return row.at(row.last);
+      return row.at(row.step == doubling ? detail::highest_bit(2 * n - 1)
+                                         : detail::multiple_above(n, row.step));
+    }
+    return fallback_;
+  }
+
+  [[nodiscard]] constexpr Bucket below(uint64_t n) const noexcept {
+    Bucket best = fallback_;
+    for (const Row& row : rows_) {
+      if (n < row.last) {
+        const uint64_t size =
+            row.step == doubling ? detail::highest_bit(n) : detail::multiple_below(n, row.step);
+        return size > best.size ? row.at(size) : best;
+      }
+      best = row.at(row.last);
+    }
+    return best;
+  }
+
+  List<Row, max_bucket_rows> rows_{};
+  Bucket fallback_{};
+  Rounding rounding_;
+  detail::Checks checks_{};
+};
+
+/// A bucket as a type, so that its size and key can be template arguments.
+template <uint64_t BucketSize, uint64_t Key>
+struct BucketConstant {
+  static constexpr uint64_t size = BucketSize;
+  static constexpr uint64_t key = Key;
+};
+
+namespace detail {
+
+/// Tries each bucket from the one at `From` on. The fallback comes last.
+template <const BucketTable& Table, uint64_t From, class Use>
+constexpr void visit_bucket(const Bucket& found, Use& use) {
+  constexpr uint64_t size = *Table.padded_size(From);
+  constexpr Bucket bucket = *Table.find(size);
+  if constexpr (bucket.found && bucket.size == size) {
+    if (found.size != size) return visit_bucket<Table, size + 1>(found, use);
+    use(BucketConstant<size, bucket.key>{});
+  } else {
+    use(BucketConstant<0, Table.fallback_key()>{});
+  }
+}
+
+}  // namespace detail
+
+/// Finds the bucket of `size` and calls `use(BucketConstant<size, key>{})`, so a key and its
+/// template instance come from one table. `use` is instantiated for every bucket and for the
+/// fallback.
+template <const BucketTable& Table, class Use>
+constexpr Result<Bucket> with_bucket(Size size, Use&& use) {
+  const Result<Bucket> bucket = Table.find(size);
+  if (bucket) detail::visit_bucket<Table, 1>(*bucket, use);
+  return bucket;
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,95 @@
+// Which integer type holds every offset into a tensor.
+#pragma once
+
+#include "../core/checks.hpp"
+#include "../core/list.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// A tensor as a kernel addresses it.
+struct IndexRequest {
+  Shape shape;
+  Shape strides = {};  ///< In elements. Empty for a contiguous tensor.
+  Shape pad_to = {};  ///< The tile on each axis, whose padding the kernel also addresses; or empty.
+  Size element_bits = 8;
+};
+
+/// The largest offsets that a kernel computes, and the narrowest types that hold them. An empty
+/// tensor has offsets of 0.
+struct IndexVerdict {
+  uint64_t max_offset_elements = 0;
+  uint64_t max_offset_bytes = 0;  ///< Of the last byte of that element.
+  IndexWidth element_index = IndexWidth::i32;
+  IndexWidth byte_index = IndexWidth::i32;
+};
+
+namespace detail {
+
+/// A validated shape, or validated strides.
+constexpr Dims check_dims(Checks& checks, const char* quantity, const Shape& shape) noexcept {
+  checks.at_most(ErrorCode::too_large, "rank", shape.given(), max_rank, "merge some axes first");
+  Dims dims;
+  for (uint32_t axis = 0; axis < shape.size(); ++axis) {
+    dims.push_back(checks.size(quantity, shape[axis], tensor_axis(axis)));
+  }
+  return dims;
+}
+
+/// The validated strides of a tensor that is not empty; contiguous ones if none are given.
+constexpr Dims check_strides(Checks& checks, const Dims& shape, const Shape& strides) noexcept {
+  if (strides.size() != 0) {
+    checks.equal("number of strides", strides.given(), shape.size(), "give one per axis, or none");
+    return check_dims(checks, "stride", strides);
+  }
+  Dims contiguous;
+  for (uint32_t axis = 0; axis < shape.size(); ++axis) {
+    const Size stride = product(shape).value() == 0 ? 0 : product(shape, axis + 1);
+    contiguous.push_back(checks.size("stride", stride, tensor_axis(axis)));
+  }
+  return contiguous;
+}
+
+/// The offset of the last element.
+constexpr Size last_offset(const Dims& shape, const Dims& strides) noexcept {
+  Size last = 0;
+  for (uint32_t axis = 0; axis < shape.size(); ++axis) {
+    last = last + last_of(shape[axis]) * strides[axis];
+  }
+  return last;
+}
+
+/// The offset of the last byte of the element at `offset`.
+constexpr Size last_byte(Size offset, uint64_t bits) noexcept {
+  if (!offset.ok()) return offset;
+  return Size{offset.value() / 8} * bits + last_of(bytes_of(offset.value() % 8 + 1, bits));
+}
+
+}  // namespace detail
+
+/// The index width of a tensor. A count that fits 32 bits says nothing about a strided or padded
+/// offset, nor an element offset about a byte offset.
+constexpr Result<IndexVerdict> index_width(const IndexRequest& tensor) noexcept {
+  detail::Checks checks;
+  Dims shape = detail::check_dims(checks, "shape", tensor.shape);
+  const Dims strides = detail::check_strides(checks, shape, tensor.strides);
+  const uint64_t bits = checks.positive("element bits", tensor.element_bits);
+  const bool empty = detail::product(shape).value() == 0;
+  if (tensor.pad_to.size() != 0) {
+    checks.equal("length of pad_to", tensor.pad_to.given(), shape.size(),
+                 "give one per axis, or none");
+  }
+  for (uint32_t axis = 0; axis < tensor.pad_to.size(); ++axis) {
+    const ErrorAxis on = detail::tensor_axis(axis);
+    const uint64_t tile = checks.positive("pad_to", tensor.pad_to[axis], on);
+    if (!empty) shape[axis] = checks.size("padded shape", round_up(shape[axis], tile), on);
+  }
+  if (empty) return checks.result(IndexVerdict{});
+  const uint64_t elements = checks.size("last element offset", detail::last_offset(shape, strides));
+  const uint64_t bytes = checks.size("last byte offset", detail::last_byte(elements, bits));
+  return checks.result(
+      IndexVerdict{elements, bytes, detail::width_for(elements), detail::width_for(bytes)});
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

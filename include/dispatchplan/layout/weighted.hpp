@@ -1,0 +1,76 @@
+// Shares of unequal work: consecutive items for each core, with the lightest possible heaviest
+// core.
+#pragma once
+
+#include "../core/checks.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+/// Fills core after core up to `load`, which is at least every weight, and calls
+/// `start(core, item)` for each core after the first that gets work. False if `cores` run out.
+template <class Weight, class Start>
+constexpr bool fill_cores(uint64_t runs, uint64_t items_per_run, const Weight& weight_of,
+                          uint64_t cores, uint64_t load, const Start& start) noexcept {
+  uint64_t core = 0;
+  uint64_t room = load;
+  for (uint64_t run = 0; run < runs; ++run) {
+    const uint64_t weight = Size{weight_of(run)}.value();
+    uint64_t left = items_per_run;
+    while (left * weight > room) {
+      left -= room / weight;
+      if (++core == cores) return false;
+      start(core, (run + 1) * items_per_run - left);
+      room = load;
+    }
+    room -= left * weight;
+  }
+  return true;
+}
+
+}  // namespace detail
+
+/// Deals out `runs` runs of `items_per_run` items, where each item of run r weighs `weight_of(r)`.
+/// Core c gets items [starts[c], starts[c + 1]), so `starts_count` - 1 is the number of cores.
+/// Returns the weight on the heaviest core, which no other consecutive dealing can lower. It takes
+/// O((runs + cores) log(largest weight)), and a refusal writes nothing.
+template <class Weight, class Int>
+constexpr Result<uint64_t> partition_weighted(Size runs, Size items_per_run,
+                                              const Weight& weight_of, Int* starts,
+                                              Size starts_count) noexcept {
+  detail::Checks checks;
+  const uint64_t count = checks.size("runs", runs);
+  const uint64_t repeat = checks.size("items per run", items_per_run);
+  const Int items = checks.narrow<Int>("items", Size{count} * repeat);
+  checks.storage("entries of starts", starts, starts_count, 2);
+  Size sum = 0;
+  uint64_t heaviest = 0;
+  for (uint64_t run = 0; checks.ok() && repeat != 0 && run < count; ++run) {
+    const uint64_t weight = checks.size("weight", weight_of(run));
+    sum = sum + Size{weight} * repeat;
+    heaviest = detail::larger(heaviest, weight);
+  }
+  const uint64_t total = checks.size("total weight", sum);
+  if (!checks.ok()) return checks.error();
+
+  // Filling up to the mean plus one item always succeeds. Take off as much of that item as works.
+  const uint64_t cores = starts_count.value() - 1;
+  const uint64_t mean = detail::divide_up(total, cores);
+  const uint64_t ample = mean + heaviest;
+  const uint64_t load =
+      ample - detail::largest_that(0, detail::smaller(mean, heaviest), [&](uint64_t less) {
+        return detail::fill_cores(count, repeat, weight_of, cores, ample - less,
+                                  [](uint64_t, uint64_t) {});
+      });
+  for (uint64_t core = 0; core <= cores; ++core) {
+    starts[core] = core == 0 ? Int{0} : items;
+  }
+  detail::fill_cores(total == 0 ? 0 : count, repeat, weight_of, cores, load,
+                     [&](uint64_t core, uint64_t item) { starts[core] = static_cast<Int>(item); });
+  return load;
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

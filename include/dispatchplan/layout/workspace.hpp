@@ -1,0 +1,113 @@
+// Named regions of one allocation. Sizes and offsets come from the same layout, so they agree.
+#pragma once
+
+#include <cstddef>
+
+#include "../core/checks.hpp"
+#include "../core/list.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// The most regions in a workspace.
+inline constexpr uint32_t max_regions = 16;
+
+/// A part of a workspace.
+struct Region {
+  const char* name = "";  ///< Not copied: use a literal.
+  uint64_t offset_bytes = 0;
+  uint64_t size_bytes = 0;
+};
+
+/// A finished layout.
+struct Workspace {
+  List<Region, max_regions> regions = {};  ///< In the order in which they were added.
+  uint64_t required_bytes = 0;             ///< Up to the end of the last region.
+  uint64_t total_bytes = 0;                ///< What to allocate: at least the floor.
+  uint64_t alignment_bytes = 1;            ///< That the allocation must have.
+};
+
+namespace detail {
+
+/// The arithmetic of a layout, without its record: for a solver that only asks how long it is.
+/// Alignments are powers of two.
+struct ByteCounter {
+  Size start;   // Of the latest region, before its alignment.
+  Size offset;  // Of the latest region.
+  Size end;
+
+  constexpr void add(const char* name, Size bytes, uint64_t alignment) noexcept {
+    start = end;
+    overlay(name, bytes, alignment);
+  }
+
+  constexpr void overlay(const char* /*name*/, Size bytes, uint64_t alignment) noexcept {
+    offset = start.ok() ? (start.value() + (alignment - 1)) & ~(alignment - 1) : start;
+    end = larger(end, offset + bytes);
+  }
+};
+
+/// What to allocate for `required` bytes.
+constexpr uint64_t check_total(Checks& checks, Size required, Size floor,
+                               uint64_t max_bytes) noexcept {
+  return checks.at_most(ErrorCode::too_large, "workspace bytes",
+                        larger(required, checks.size("workspace floor", floor)), max_bytes,
+                        "that much cannot be allocated; use a smaller problem");
+}
+
+}  // namespace detail
+
+/// Lays out a workspace, region by region. A fault is kept until `finish`.
+///
+///     auto workspace = WorkspaceBuilder{}.add("keys", Size{n} * 4, 256).add("sums", 64).finish();
+class WorkspaceBuilder {
+ public:
+  /// Adds a region after all others. Its alignment is a power of two.
+  constexpr WorkspaceBuilder& add(const char* name, Size bytes, Size alignment_bytes = 1) noexcept {
+    counter_.start = counter_.end;
+    return overlay(name, bytes, alignment_bytes);
+  }
+
+  /// Adds a region in the same place as the one before, for data that are never live together.
+  constexpr WorkspaceBuilder& overlay(const char* name, Size bytes,
+                                      Size alignment_bytes = 1) noexcept {
+    const uint64_t alignment = checks_.power_of_two("region alignment", alignment_bytes);
+    counter_.overlay(name, checks_.size(name, bytes), alignment);
+    layout_.regions.push_back({name, counter_.offset.value(), bytes.value()});
+    layout_.alignment_bytes = detail::larger(layout_.alignment_bytes, alignment);
+    return *this;
+  }
+
+  /// The layout, with a total of at least `floor_bytes`. A total past `max_bytes` is refused; by
+  /// default that is what the host's `size_t` holds.
+  constexpr Result<Workspace> finish(Size floor_bytes = 0,
+                                     uint64_t max_bytes = SIZE_MAX) const noexcept {
+    detail::Checks checks = checks_;
+    checks.at_most(ErrorCode::too_large, "number of regions", layout_.regions.given(), max_regions,
+                   "nest one workspace in a region of another");
+    Workspace layout = layout_;
+    layout.required_bytes = counter_.end.value();
+    layout.total_bytes = detail::check_total(checks, counter_.end, floor_bytes, max_bytes);
+    return checks.result(layout);
+  }
+
+ private:
+  Workspace layout_{};
+  detail::ByteCounter counter_{};
+  detail::Checks checks_{};
+};
+
+/// Succeeds if a caller's buffer can serve as this workspace: not null, long enough and aligned.
+/// A workspace of no bytes needs no buffer.
+inline Result<> check_buffer(const Workspace& workspace, const void* buffer, Size bytes) noexcept {
+  if (workspace.total_bytes == 0) return Done{};
+  detail::Checks checks;
+  checks.storage("workspace buffer bytes", buffer, bytes, workspace.total_bytes);
+  const uint64_t alignment = checks.positive("workspace alignment", workspace.alignment_bytes);
+  checks.multiple("workspace address", reinterpret_cast<std::uintptr_t>(buffer) & size_max,
+                  alignment, "allocate the buffer with this alignment");
+  return checks.result();
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan
