@@ -1,0 +1,50 @@
+// From a group id to a tile: the kernel's side of a plan, for the host, CUDA and HIP. `Index` is
+// the kernel's index type; with the numbers of a planned launch, nothing here wraps in it.
+#pragma once
+
+#include "../core/xyz.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// The tile of a group in a folded grid.
+template <class Index>
+struct FoldedTile {
+  bool idle = true;  ///< If so, the group must return at once.
+  Xyz<Index> tile = {};
+};
+
+/// Fold: the tile of the group `id`, given the launch's `groups` and `tiles`.
+template <class Index>
+DISPATCHPLAN_HOST_DEVICE constexpr FoldedTile<Index> fold_tile(const Xyz<Index>& id,
+                                                               const Xyz<Index>& groups,
+                                                               const Xyz<Index>& tiles) noexcept {
+  const Index linear = id.x + groups.x * (id.y + groups.y * id.z);
+  if (linear >= tiles.x * tiles.y * tiles.z) return {};
+  const Index row = linear / tiles.x;
+  return {false, {linear % tiles.x, row % tiles.y, row / tiles.y}};
+}
+
+/// Loop: how many tiles the group `id` computes on one axis. Count trips, since the usual
+/// `i += stride` can wrap past the end.
+template <class Index>
+DISPATCHPLAN_HOST_DEVICE constexpr Index loop_trips(Index id, Index groups, Index tiles) noexcept {
+  return id < tiles ? (tiles - id - 1) / groups + 1 : Index{0};
+}
+
+/// Loop: the tile of a trip, for trip < loop_trips(id, groups, tiles).
+template <class Index>
+DISPATCHPLAN_HOST_DEVICE constexpr Index loop_tile(Index id, Index groups, Index trip) noexcept {
+  return id + trip * groups;
+}
+
+/// Every strategy: the valid items of tile `index` on one axis. Under a split the index is the
+/// group id, the items are local to the launch, and the host applies `Launch::base`.
+template <class Index>
+DISPATCHPLAN_HOST_DEVICE constexpr Span<Index> tile_items(Index index, Index tile,
+                                                          Index extent) noexcept {
+  return detail::nth_span(extent, tile, index);
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,67 @@
+// The decodes of decode.hpp for kernels that are compiled at run time: put the text before your own
+// source. GLSL is compiled ahead of time, so its decodes are the file decode.glsl.
+#pragma once
+
+#include "../core/config.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace shaders {
+
+/// The decodes in WGSL, on `u32`.
+inline constexpr const char* wgsl = R"(
+struct DpFoldedTile { idle: bool, tile: vec3u }
+struct DpSpan { first: u32, count: u32 }
+
+fn dp_fold_tile(id: vec3u, groups: vec3u, tiles: vec3u) -> DpFoldedTile {
+  let linear = id.x + groups.x * (id.y + groups.y * id.z);
+  if (linear >= tiles.x * tiles.y * tiles.z) { return DpFoldedTile(true, vec3u()); }
+  let row = linear / tiles.x;
+  return DpFoldedTile(false, vec3u(linear % tiles.x, row % tiles.y, row / tiles.y));
+}
+
+fn dp_loop_trips(id: u32, groups: u32, tiles: u32) -> u32 {
+  if (id >= tiles) { return 0u; }
+  return (tiles - id - 1u) / groups + 1u;
+}
+
+fn dp_loop_tile(id: u32, groups: u32, trip: u32) -> u32 { return id + trip * groups; }
+
+fn dp_tile_items(index: u32, tile: u32, extent: u32) -> DpSpan {
+  return DpSpan(index * tile, min(tile, extent - index * tile));
+}
+)";
+
+/// The decodes in OpenCL C, on `uint`. Build with `-DDP_INDEX=long` or `int` for another index.
+inline constexpr const char* opencl = R"(
+#ifndef DP_INDEX
+#define DP_INDEX uint
+#endif
+typedef DP_INDEX DpIndex;
+typedef struct { DpIndex x, y, z; } DpXyz;
+typedef struct { bool idle; DpXyz tile; } DpFoldedTile;
+typedef struct { DpIndex first, count; } DpSpan;
+
+DpFoldedTile dp_fold_tile(DpXyz id, DpXyz groups, DpXyz tiles) {
+  const DpIndex linear = id.x + groups.x * (id.y + groups.y * id.z);
+  if (linear >= tiles.x * tiles.y * tiles.z) return (DpFoldedTile){true, {0, 0, 0}};
+  const DpIndex row = linear / tiles.x;
+  return (DpFoldedTile){false, {linear % tiles.x, row % tiles.y, row / tiles.y}};
+}
+
+DpIndex dp_loop_trips(DpIndex id, DpIndex groups, DpIndex tiles) {
+  return id < tiles ? (tiles - id - 1) / groups + 1 : 0;
+}
+
+DpIndex dp_loop_tile(DpIndex id, DpIndex groups, DpIndex trip) { return id + trip * groups; }
+
+DpSpan dp_tile_items(DpIndex index, DpIndex tile, DpIndex extent) {
+  return (DpSpan){index * tile, min(tile, extent - index * tile)};
+}
+)";
+
+}  // namespace shaders
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan
