@@ -1,0 +1,32 @@
+// The buckets by which other projects look up a GEMM's M. The keys are frozen.
+#pragma once
+
+#include "../layout/buckets.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace bucket_rules {
+
+/// AITER's fine key.
+inline constexpr BucketTable aiter_fine = BucketTable{}
+                                              .add_multiples(16, 256)
+                                              .add_multiples(32, 1024)
+                                              .add_multiples(64, 4096)
+                                              .add_multiples(128, size_max / 128 * 128);
+
+/// The next power of two, which AITER tries after its fine key.
+inline constexpr BucketTable pow2_up = BucketTable{}.add_powers_of_two(size_max / 2 + 1);
+
+/// The previous power of two, as in TensorRT-LLM.
+inline constexpr BucketTable pow2_down =
+    BucketTable{Rounding::down}.add_powers_of_two(size_max / 2 + 1);
+
+/// The batch sizes for which vLLM captures a graph. Past 512 there is none.
+inline constexpr BucketTable vllm_graph =
+    BucketTable{}.add_powers_of_two(4).add_multiples(8, 248).add_multiples(16, 512);
+
+}  // namespace bucket_rules
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

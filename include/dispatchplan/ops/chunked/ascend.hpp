@@ -1,0 +1,186 @@
+// Plans the chunked gated delta rule for an Ascend NPU. No Ascend device has run these plans.
+#pragma once
+
+#include "../../layout/buckets.hpp"
+#include "../../layout/step.hpp"
+#include "../../layout/weighted.hpp"
+#include "../../layout/workspace.hpp"
+#include "../fit.hpp"
+#include "footprint.hpp"
+#include "shape.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// The values of dk that the Cube unit has a kernel for, and their tiling keys.
+inline constexpr BucketTable cube_dk_buckets =
+    BucketTable{}.add(64, 0).add(80, 1).add(96, 2).add(128, 3).otherwise(2);
+
+/// A layer on Ascend. Its batch is packed, so `shape.tokens` counts all tokens. The cores and the
+/// unified buffer are the policy's `Limits::cores` and `Limits::max_shared_bytes`.
+struct AscendRequest {
+  ChunkedShape shape;
+  const BucketTable* buckets = &cube_dk_buckets;
+  Size per_core_bytes = 131072;  ///< Two staging slots of 2 * 64 * 128 + 128 * 128 FP16 values.
+  Size floor_bytes = 33554432;   ///< The least workspace to allocate.
+};
+
+/// The numbers of an Ascend plan. For a skip, all after `buffer_bytes` are 0.
+struct AscendTiling {
+  ChunkedDims dims = {};
+  uint64_t cores = 0;
+  uint64_t buffer_bytes = 0;  ///< The unified buffer.
+  uint64_t num_chunks = 0;
+  uint64_t pad_size = 0;  ///< Tokens that fill up the last chunk.
+  uint64_t cube_dk = 0;   ///< 0 past the last bucket.
+  uint64_t tiling_key = 0;
+  uint64_t align_k = 0;
+  uint64_t v_step = 0;
+  uint64_t v_tile_count = 0;
+  uint64_t queue_bytes = 0;
+  uint64_t scratch_bytes = 0;
+  uint64_t rest_bytes = 0;  ///< The unified buffer, less the queue.
+  uint64_t items = 0;       ///< Decoded by `chunked_item`, and dealt out by `deal_items`.
+  uint64_t block_dim = 0;
+  uint64_t state_bytes = 0;
+  uint64_t required_bytes = 0;   ///< The state, and each core's staging.
+  uint64_t workspace_bytes = 0;  ///< What to allocate.
+  bool fast_path = false;        ///< Whether full chunks can use the Cube unit.
+  Dispatch dispatch = {};        ///< One launch of `block_dim` groups, or none.
+};
+
+namespace detail {
+
+inline constexpr uint64_t ascend_alignment = 32;
+
+template <class Layout, class Footprint>
+constexpr void add_on_chip(Layout& layout, const Footprint& footprint,
+                           const ChunkTile& tile) noexcept {
+  layout.add("queue", footprint.queue_bytes(tile), ascend_alignment);
+  footprint.add_scratch(layout, tile);
+}
+
+template <class Layout>
+constexpr void add_workspace(Layout& layout, Size state_bytes, Size staging_bytes) noexcept {
+  layout.add("state", state_bytes, ascend_alignment);
+  layout.add("staging", staging_bytes, ascend_alignment);
+}
+
+/// All that follows from the step: work items, the launch and the workspace.
+constexpr void plan_ascend_launch(Checks& checks, const Policy& policy,
+                                  const AscendRequest& request, AscendTiling& plan) noexcept {
+  const ChunkedDims& dims = plan.dims;
+  const Size heads = Size{dims.batch} * dims.value_heads;
+  const Size state_elements = heads * dims.dk * round_up(dims.dv, 8);
+  const Size widest_row = Size{dims.value_heads} * larger(dims.dk, dims.dv);
+  plan.items = checks.size("work items", heads * plan.v_tile_count);
+  check_offset(checks, policy, "work items", plan.items);
+  check_offset(checks, policy, "last state offset", last_of(state_elements));
+  check_offset(checks, policy, "last padded token offset",
+               last_of((Size{dims.tokens} + plan.pad_size) * widest_row));
+
+  plan.block_dim = smaller(plan.items, plan.cores);
+  const auto launch =
+      policy.plan_dispatch({plan.block_dim}, {1}, {1}, plan.queue_bytes + plan.scratch_bytes);
+  checks.adopt(launch.error());
+  plan.dispatch = *launch;
+
+  ByteCounter workspace;
+  plan.state_bytes = checks.size("state bytes", state_elements * 4);
+  add_workspace(workspace, plan.state_bytes, request.per_core_bytes * plan.block_dim);
+  plan.required_bytes = workspace.end.value();
+  plan.workspace_bytes = check_total(checks, workspace.end, request.floor_bytes, SIZE_MAX);
+}
+
+}  // namespace detail
+
+/// An Ascend plan, and its two layouts. They are built on demand, since most launches need neither.
+template <class Footprint = DeltaRuleFootprint>
+struct AscendPlan : AscendTiling {
+  Footprint footprint = {};
+
+  /// The regions of the unified buffer: the queue, then the scratch buffers.
+  constexpr Result<Workspace> on_chip() const noexcept {
+    WorkspaceBuilder layout;
+    if (items != 0) detail::add_on_chip(layout, footprint, {dims.chunk, align_k, v_step, dims.dv});
+    return layout.finish(0, buffer_bytes);
+  }
+
+  /// The regions of the workspace: the state, then the staging of each core in turn.
+  constexpr Result<Workspace> workspace() const noexcept {
+    WorkspaceBuilder layout;
+    detail::add_workspace(layout, state_bytes, required_bytes - state_bytes);
+    return layout.finish(workspace_bytes);
+  }
+};
+
+/// Plans a layer: the bucket of dk, the largest step through dv that fits on chip, and the launch.
+template <class Footprint = DeltaRuleFootprint>
+constexpr Result<AscendPlan<Footprint>> plan_ascend_chunked(
+    const Policy& policy, const AscendRequest& request, const Footprint& footprint = {}) noexcept {
+  const Limits& limits = policy.limits();
+  detail::Checks checks;
+  checks.adopt(policy.error());
+  AscendPlan<Footprint> plan{{detail::check_chunked(checks, request.shape)}, footprint};
+  const ChunkedDims& dims = plan.dims;
+  detail::check_limit(checks, "cores", limits.cores);
+  const uint64_t most_cores =
+      detail::smaller(detail::smaller(limits.max_groups.x, limits.max_total_groups),
+                      detail::smaller(limits.max_axis_threads, limits.max_total_threads));
+  plan.cores = checks.at_most(ErrorCode::device_limit, "cores", limits.cores,
+                              detail::smaller(most_cores, uint64_t{INT32_MAX}),
+                              "each core is one group of a single launch");
+  plan.buffer_bytes = checks.size("unified buffer bytes", limits.max_shared_bytes);
+  checks.size("bytes per core", request.per_core_bytes);
+  checks.storage("number of bucket tables", request.buckets, 1, 1);
+  if (!checks.ok() || detail::is_empty(dims)) return checks.result(plan);
+
+  plan.num_chunks = detail::divide_up(dims.tokens, dims.chunk);
+  plan.pad_size = plan.num_chunks * dims.chunk - dims.tokens;
+  const Result<Bucket> bucket = request.buckets->find(dims.dk);
+  checks.adopt(bucket.error());
+  plan.cube_dk = bucket->size;
+  plan.tiling_key = bucket->key;
+  plan.align_k = checks.at_least(ErrorCode::too_small, "padded dk",
+                                 bucket->found ? plan.cube_dk : round_up(dims.dk, 16), dims.dk,
+                                 "use a bucket table that rounds up");
+
+  const OptionalSize preferred = bucket->found ? plan.cube_dk : OptionalSize{};
+  const Result<Step> step =
+      solve_step({dims.dv, plan.buffer_bytes, 16, preferred}, [&](uint64_t v) {
+        detail::ByteCounter layout;
+        detail::add_on_chip(layout, footprint, {dims.chunk, plan.align_k, v, dims.dv});
+        return layout.end;
+      });
+  checks.adopt(step.error());
+  if (!checks.ok()) return checks.error();
+  plan.v_step = step->size;
+  plan.v_tile_count = step->count;
+  plan.queue_bytes =
+      Size{footprint.queue_bytes({dims.chunk, plan.align_k, plan.v_step, dims.dv})}.value();
+  plan.scratch_bytes = step->footprint_bytes - plan.queue_bytes;
+  plan.rest_bytes = plan.buffer_bytes - plan.queue_bytes;
+  plan.fast_path = dims.tokens >= dims.chunk && plan.v_step == plan.cube_dk;
+  detail::plan_ascend_launch(checks, policy, request, plan);
+  return checks.result(plan);
+}
+
+/// Deals a plan's items to its cores by sequence length, as `partition_weighted` does: core c gets
+/// items [starts[c], starts[c + 1]). `starts` needs block_dim + 1 entries. Returns the tokens on
+/// the heaviest core.
+template <class Length, class Int>
+constexpr Result<uint64_t> deal_items(const AscendTiling& plan, const Length* cu_seqlens,
+                                      Size cu_seqlens_count, Int* starts,
+                                      Size starts_count) noexcept {
+  detail::Checks checks;
+  detail::check_cu_seqlens(checks, plan.dims, cu_seqlens, cu_seqlens_count);
+  if (!checks.ok() || plan.items == 0) return checks.result(uint64_t{0});
+  checks.storage("entries of starts", starts, starts_count, plan.block_dim + 1);
+  if (!checks.ok()) return checks.error();
+  const auto length = [&](uint64_t i) { return detail::sequence_length(cu_seqlens, i); };
+  return partition_weighted(plan.dims.batch, plan.items / plan.dims.batch, length, starts,
+                            plan.block_dim + 1);
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

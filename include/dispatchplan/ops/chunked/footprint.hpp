@@ -1,0 +1,53 @@
+// What the Ascend kernel of the gated delta rule keeps on chip.
+#pragma once
+
+#include "../../core/size.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// The sizes that a footprint depends on, in elements.
+struct ChunkTile {
+  Size chunk;
+  Size k;  ///< dk, padded.
+  Size v;  ///< The step through dv.
+  Size dv;
+};
+
+/// The default footprint. For another kernel, write a type with the same two functions.
+struct DeltaRuleFootprint {
+  /// Whether scores and state share their bytes. If not, they still do when one step covers dv.
+  bool overlay = true;
+
+  /// The FP16 output queue, which lies before the scratch area.
+  [[nodiscard]] static constexpr Size queue_bytes(const ChunkTile& t) noexcept {
+    return t.v * detail::larger(t.k, t.chunk) * 2;
+  }
+
+  /// Adds the FP32 scratch buffers to `layout`, which has `WorkspaceBuilder`'s `add` and `overlay`.
+  template <class Layout>
+  constexpr void add_scratch(Layout& layout, const ChunkTile& t) const noexcept {
+    constexpr uint64_t alignment = 32;
+    const Size per_token = t.chunk * 4;
+    const Size longest = detail::larger(t.k, t.chunk);
+    layout.add("k", per_token * t.k, alignment);
+    layout.add("k_decayed", per_token * t.k, alignment);
+    layout.add("decay_mask", per_token * t.chunk, alignment);
+    layout.add("v", per_token * t.v, alignment);
+    layout.add("scores", per_token * t.chunk, alignment);
+    if (overlay || t.v.value() >= t.dv.value()) {
+      layout.overlay("state", t.k * 4 * t.v, alignment);
+    } else {
+      layout.add("state", t.k * 4 * t.v, alignment);
+    }
+    layout.add("attention", per_token * t.v, alignment);
+    layout.add("gate_sums", per_token, alignment);
+    layout.add("delta", detail::larger(longest, t.v) * 4, alignment);
+    layout.add("dot", longest * 4, alignment);
+    layout.add("gate_exps", per_token, alignment);
+    layout.add("beta", per_token, alignment);
+  }
+};
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

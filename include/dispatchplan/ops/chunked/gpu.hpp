@@ -1,0 +1,187 @@
+// Plans the forward pass of the chunked gated delta rule for a GPU, with the steps, grids and
+// tensors of flash-linear-attention 0.5.2.
+#pragma once
+
+#include "../../layout/partition.hpp"
+#include "../fit.hpp"
+#include "shape.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// A layer on a GPU.
+struct ChunkedRequest {
+  ChunkedShape shape;
+  bool packed = false;  ///< Sequences of any lengths, one after the other, with cu_seqlens.
+  ElementType input_type = ElementType::bf16;
+  Size scan_v_tile = 64;    ///< Columns of V per group in the state scan.
+  Size output_v_tile = 64;  ///< Columns of V per group in the output step.
+  OptionalSize group_size = {};
+};
+
+/// An intermediate tensor.
+struct ChunkedTensor {
+  uint64_t bytes = 0;
+  IndexWidth index =
+      IndexWidth::i32;  ///< For element offsets, with the padding of chunks and V tiles.
+};
+
+/// The launches of each step, in order, and the tensors between them. In a skip all are empty.
+/// Below, B is the batch of a dense layer and 1 for a packed one, and Hv the value heads.
+struct ChunkedPlan {
+  ChunkedDims dims = {};
+  uint64_t num_chunks = 0;  ///< NT: of each dense sequence, or of all packed ones together.
+  bool is_bound = false;    ///< NT is an upper bound: kernels must skip chunks past the true count.
+  uint64_t scan_v_tiles = 0;
+
+  Dispatch gate_step = {};    ///< Extent (NT, B * Hv).
+  Dispatch solve_step = {};   ///< K K^T and the triangular solve; the same extent.
+  Dispatch wu_step = {};      ///< w and u; the same extent.
+  Dispatch scan_step = {};    ///< One axis, of items that `chunked_item` decodes.
+  Dispatch output_step = {};  ///< Extent (dv, NT, B * Hv), in tiles of `output_v_tile` on x.
+
+  ChunkedTensor gate_sums = {};
+  ChunkedTensor a = {};
+  ChunkedTensor w = {};
+  ChunkedTensor u = {};
+  ChunkedTensor new_v = {};
+  ChunkedTensor output = {};
+  ChunkedTensor h = {};
+  ChunkedTensor final_state = {};
+};
+
+/// The caller's arrays for a packed batch. Counts are in entries.
+template <class Int>
+struct ChunkTables {
+  const Int* cu_seqlens = nullptr;  ///< In: batch + 1 running totals.
+  Size cu_seqlens_count;
+  Int* chunk_offsets = nullptr;  ///< Out: the first chunk of each sequence, then NT.
+  Size chunk_offsets_count;
+  Int* chunk_indices = nullptr;  ///< Out: NT pairs (sequence, chunk). `max_ragged_tiles` bounds NT.
+  Size chunk_indices_count;
+};
+
+namespace detail {
+
+constexpr void plan_chunked_tensors(Checks& checks, const Policy& policy,
+                                    const ChunkedRequest& request, uint64_t v_padding,
+                                    ChunkedPlan& plan) noexcept {
+  const ChunkedDims& dims = plan.dims;
+  const uint64_t bits = bits_of(request.input_type);
+  const auto tensor = [&](const char* bytes_name, const char* offset_name, Size elements,
+                          Size padding, uint64_t element_bits) {
+    const uint64_t bytes = checks.at_most(
+        ErrorCode::device_limit, bytes_name, bytes_of(elements, element_bits),
+        BindingRules{policy.limits()}.max_bytes, "run fewer sequences or tokens at a time");
+    const uint64_t last = checks.at_most(ErrorCode::index_limit, offset_name,
+                                         last_of(elements) + padding, index_max(policy.index()),
+                                         "use a 64-bit index, or fewer sequences or tokens");
+    return ChunkedTensor{bytes, width_for(last)};
+  };
+  // The last chunk of a packed batch may hold a single token.
+  const uint64_t pad_tokens =
+      request.packed ? dims.chunk - 1 : plan.num_chunks * dims.chunk - dims.tokens;
+  const Size batch = request.packed ? 1 : dims.batch;
+  const Size rows = batch * dims.tokens * dims.value_heads;
+  const Size pad_rows = Size{pad_tokens} * dims.value_heads;
+  const Size states = Size{dims.value_heads} * dims.dk * dims.dv;
+  plan.h =
+      tensor("bytes of h", "last offset of h", batch * plan.num_chunks * states, v_padding, bits);
+  plan.final_state = tensor("bytes of the final state", "last offset of the final state",
+                            states * dims.batch, v_padding, 32);
+  plan.gate_sums =
+      tensor("bytes of the gate sums", "last offset of the gate sums", rows, pad_rows, 32);
+  plan.a = tensor("bytes of A", "last offset of A", rows * dims.chunk, pad_rows * dims.chunk, bits);
+  plan.w = tensor("bytes of w", "last offset of w", rows * dims.dk, pad_rows * dims.dk, bits);
+  plan.u = tensor("bytes of u", "last offset of u", rows * dims.dv, pad_rows * dims.dv + v_padding,
+                  bits);
+  plan.new_v = plan.u;
+  plan.output = plan.u;
+}
+
+/// Completes a plan that has its `dims` and `num_chunks`.
+constexpr Result<ChunkedPlan> plan_chunked_steps(Checks& checks, const Policy& policy,
+                                                 const ChunkedRequest& request,
+                                                 ChunkedPlan plan) noexcept {
+  const ChunkedDims& dims = plan.dims;
+  checks.adopt(policy.error());
+  checks.bits("input type", request.input_type);
+  const uint64_t scan_tile = checks.positive("V tile of the scan", request.scan_v_tile);
+  const uint64_t output_tile = checks.positive("V tile of the output", request.output_v_tile);
+  const uint64_t threads = check_group_size(checks, policy, request.group_size);
+  const auto step = [&](const Sizes& extent, uint64_t tile) {
+    const auto launches =
+        policy.plan_dispatch(is_empty(dims) ? Sizes{0} : extent, {tile}, {threads});
+    checks.adopt(launches.error());
+    return *launches;
+  };
+  const Size heads = Size{request.packed ? 1 : dims.batch} * dims.value_heads;
+  plan.scan_v_tiles = divide_up(dims.dv, scan_tile);
+  plan.gate_step = step({plan.num_chunks, heads}, 1);
+  plan.solve_step = plan.gate_step;
+  plan.wu_step = plan.gate_step;
+  plan.scan_step = step({Size{plan.scan_v_tiles} * dims.batch * dims.value_heads}, 1);
+  plan.output_step = step({dims.dv, plan.num_chunks, heads}, output_tile);
+  if (checks.ok() && !is_empty(dims)) {
+    const uint64_t padded_dv =
+        larger(multiple_above(dims.dv, scan_tile), multiple_above(dims.dv, output_tile));
+    plan_chunked_tensors(checks, policy, request, padded_dv - dims.dv, plan);
+  }
+  return checks.result(plan);
+}
+
+}  // namespace detail
+
+/// Plans a dense batch, or a packed one whose lengths are unknown, from the ragged bound.
+constexpr Result<ChunkedPlan> plan_chunked(const Policy& policy,
+                                           const ChunkedRequest& request) noexcept {
+  detail::Checks checks;
+  ChunkedPlan plan{detail::check_chunked(checks, request.shape)};
+  const ChunkedDims& dims = plan.dims;
+  plan.is_bound = request.packed;
+  plan.num_chunks =
+      request.packed ? *max_ragged_tiles(dims.batch == 0 ? 0 : dims.tokens, dims.batch, dims.chunk)
+                     : detail::divide_up(dims.tokens, dims.chunk);
+  return detail::plan_chunked_steps(checks, policy, request, plan);
+}
+
+/// Plans a packed batch exactly, and fills its chunk offsets and indices. The time is linear in
+/// sequences plus chunks, and a refusal writes nothing.
+template <class Int>
+constexpr Result<ChunkedPlan> plan_chunked(const Policy& policy, ChunkedRequest request,
+                                           const ChunkTables<Int>& tables) noexcept {
+  detail::Checks checks;
+  ChunkedPlan counted{detail::check_chunked(checks, request.shape)};
+  const ChunkedDims dims = counted.dims;
+  const auto chunks_of = [&](uint64_t i) {
+    return detail::divide_up(detail::sequence_length(tables.cu_seqlens, i), dims.chunk);
+  };
+  detail::check_cu_seqlens(checks, dims, tables.cu_seqlens, tables.cu_seqlens_count);
+  for (uint64_t i = 0; checks.ok() && i < dims.batch; ++i) {
+    counted.num_chunks += chunks_of(i);
+  }
+  checks.narrow<Int>("last sequence number", detail::last_of(dims.batch));
+  checks.storage("entries of chunk_offsets", tables.chunk_offsets, tables.chunk_offsets_count,
+                 Size{dims.batch} + 1);
+  if (counted.num_chunks != 0) {
+    checks.storage("entries of chunk_indices", tables.chunk_indices, tables.chunk_indices_count,
+                   Size{counted.num_chunks} * 2);
+  }
+  request.packed = true;
+  const Result<ChunkedPlan> plan = detail::plan_chunked_steps(checks, policy, request, counted);
+  if (!plan) return plan;
+
+  uint64_t next = 0;
+  for (uint64_t i = 0; i < dims.batch; ++i) {
+    tables.chunk_offsets[i] = static_cast<Int>(next);
+    for (uint64_t chunk = 0, count = chunks_of(i); chunk < count; ++chunk, ++next) {
+      tables.chunk_indices[2 * next] = static_cast<Int>(i);
+      tables.chunk_indices[2 * next + 1] = static_cast<Int>(chunk);
+    }
+  }
+  tables.chunk_offsets[dims.batch] = static_cast<Int>(next);
+  return plan;
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

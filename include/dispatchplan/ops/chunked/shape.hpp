@@ -1,0 +1,99 @@
+// The shape of a chunked linear-attention layer, and of its packed batches.
+#pragma once
+
+#include "../../core/checks.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// A layer that runs the gated delta rule in chunks. Zero batch, tokens, heads or dv is a skip: no
+/// kernel runs, so if the final state has its own buffer, the caller copies the initial state
+/// there.
+struct ChunkedShape {
+  Size batch;   ///< Sequences.
+  Size tokens;  ///< Of all sequences together if they are packed; else of each.
+  Size value_heads;
+  Size dk;
+  Size dv;
+  OptionalSize key_heads = {};  ///< A divisor of `value_heads`; by default the same.
+  Size chunk = 64;              ///< Tokens per chunk.
+};
+
+/// A `ChunkedShape` as a plan holds it.
+struct ChunkedDims {
+  uint64_t batch = 0;
+  uint64_t tokens = 0;
+  uint64_t value_heads = 0;
+  uint64_t dk = 0;
+  uint64_t dv = 0;
+  uint64_t key_heads = 0;
+  uint64_t chunk = 0;
+};
+
+/// A work item: columns of V are independent, and only the chunks of a sequence are serial.
+template <class Index>
+struct ChunkedItem {
+  Index sequence = 0;
+  Index head = 0;
+  Index v_tile = 0;
+};
+
+/// Item i in (sequence, value head, V tile) order, with the V tile fastest.
+template <class Index>
+DISPATCHPLAN_HOST_DEVICE constexpr ChunkedItem<Index> chunked_item(Index i, Index value_heads,
+                                                                   Index v_tiles) noexcept {
+  return {i / v_tiles / value_heads, i / v_tiles % value_heads, i % v_tiles};
+}
+
+namespace detail {
+
+constexpr ChunkedDims check_chunked(Checks& checks, const ChunkedShape& shape) noexcept {
+  ChunkedDims dims;
+  dims.batch = checks.size("batch", shape.batch);
+  dims.tokens = checks.size("tokens", shape.tokens);
+  dims.value_heads = checks.size("value heads", shape.value_heads);
+  dims.dk = checks.positive("dk", shape.dk);
+  dims.dv = checks.size("dv", shape.dv);
+  dims.chunk = checks.positive("chunk size", shape.chunk);
+  dims.key_heads = checks.size("key heads", shape.key_heads.value_or(shape.value_heads));
+  if (dims.value_heads != 0 && dims.value_heads != dims.key_heads) {
+    checks.multiple("number of value heads", dims.value_heads,
+                    checks.positive("key heads", dims.key_heads),
+                    "each key head serves a whole number of value heads");
+  }
+  return dims;
+}
+
+constexpr bool is_empty(const ChunkedDims& dims) noexcept {
+  return dims.batch == 0 || dims.tokens == 0 || dims.value_heads == 0 || dims.dv == 0;
+}
+
+/// That `cu_seqlens` has batch + 1 entries that rise from 0 to the token count.
+template <class Int>
+constexpr void check_cu_seqlens(Checks& checks, const ChunkedDims& dims, const Int* cu_seqlens,
+                                Size count) noexcept {
+  checks.storage("entries of cu_seqlens", cu_seqlens, count, Size{dims.batch} + 1);
+  checks.equal("entries of cu_seqlens", count, dims.batch + 1,
+               "give one more than there are sequences");
+  if (!checks.ok()) return;
+  checks.equal("first entry of cu_seqlens", cu_seqlens[0], 0,
+               "the first sequence starts at token 0");
+  for (uint64_t i = 0; checks.ok() && i < dims.batch; ++i) {
+    checks.at_least(ErrorCode::too_small, "an entry of cu_seqlens", cu_seqlens[i + 1],
+                    Size{cu_seqlens[i]}.value(),
+                    "cu_seqlens holds running totals, which never decrease");
+  }
+  checks.equal("last entry of cu_seqlens", cu_seqlens[dims.batch], dims.tokens,
+               "it is the token count");
+}
+
+/// The tokens of sequence i, from valid `cu_seqlens`.
+template <class Int>
+constexpr uint64_t sequence_length(const Int* cu_seqlens, uint64_t i) noexcept {
+  return Size{cu_seqlens[i + 1]}.value() - Size{cu_seqlens[i]}.value();
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

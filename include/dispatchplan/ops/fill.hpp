@@ -1,0 +1,58 @@
+// What to put in the padding of a partial tile, so that a reduction does not see it.
+#pragma once
+
+#include "../core/checks.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// A reduction.
+enum class ReduceOp : uint8_t { sum, product, maximum, minimum };
+
+namespace detail {
+
+/// The bits of the values of one type that are identities.
+struct Identities {
+  uint64_t one;
+  uint64_t lowest;
+  uint64_t highest;
+};
+
+constexpr Identities identities(ElementType type) noexcept {
+  const uint64_t sign = uint64_t{1} << (bits_of(type) - 1);
+  const auto floating = [&](uint64_t one, uint64_t highest) {
+    return Identities{one, sign | highest, highest};
+  };
+  switch (type) {
+    case ElementType::fp8_e4m3: return floating(0x38, 0x7e);  // No infinity: 448.
+    case ElementType::fp8_e5m2: return floating(0x3c, 0x7c);
+    case ElementType::fp16: return floating(0x3c00, 0x7c00);
+    case ElementType::bf16: return floating(0x3f80, 0x7f80);
+    case ElementType::fp32: return floating(0x3f800000, 0x7f800000);
+    case ElementType::fp64: return floating(0x3ff0000000000000, 0x7ff0000000000000);
+    case ElementType::i4:
+    case ElementType::i8:
+    case ElementType::i16:
+    case ElementType::i32:
+    case ElementType::i64: return {1, sign, sign - 1};
+    default: return {1, 0, sign | (sign - 1)};
+  }
+}
+
+}  // namespace detail
+
+/// The value that leaves a reduction unchanged, as the low bits of the result: 0, 1, the lowest
+/// value or minus infinity, and the highest value or infinity. It is also the result over no items.
+constexpr Result<uint64_t> fill_bits(ReduceOp op, ElementType type) noexcept {
+  detail::Checks checks;
+  checks.known("reduction", op, ReduceOp::minimum);
+  checks.bits("element type", type);
+  if (!checks.ok()) return checks.error();
+  if (op == ReduceOp::sum) return 0;
+  const detail::Identities values = detail::identities(type);
+  if (op == ReduceOp::product) return values.one;
+  return op == ReduceOp::maximum ? values.lowest : values.highest;
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

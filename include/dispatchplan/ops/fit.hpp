@@ -1,0 +1,79 @@
+// How an operator keeps a kernel within its index type, its bindings and one launch: whole if it
+// can, else in pieces if the policy splits.
+#pragma once
+
+#include "../launch/policy.hpp"
+#include "../layout/pieces.hpp"
+#include "../layout/segments.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+/// The group size that planners choose where the limits allow it.
+inline constexpr uint64_t usual_group_size = 256;
+
+/// The caller's group size, or a chosen one.
+constexpr uint64_t check_group_size(Checks& checks, const Policy& policy,
+                                    OptionalSize pinned) noexcept {
+  return checks.positive("group size", pinned.value_or(policy.fit_group_size(usual_group_size)));
+}
+
+constexpr void check_bindings(Checks& checks, const Policy& policy, uint64_t count) noexcept {
+  checks.at_most(ErrorCode::device_limit, "number of storage bindings", count,
+                 policy.limits().max_bindings,
+                 "use the live device's limits, which are usually higher");
+}
+
+/// That the kernel's index type holds `offset`.
+constexpr void check_offset(Checks& checks, const Policy& policy, const char* quantity,
+                            Size offset) noexcept {
+  checks.at_most(ErrorCode::index_limit, quantity, offset, index_max(policy.index()), index_help);
+}
+
+/// That `bytes` fit one binding. What may start anywhere must leave room for `bind_at`'s remainder.
+constexpr void check_bindable(Checks& checks, const Policy& policy, const char* quantity,
+                              Size bytes, bool starts_aligned) noexcept {
+  const BindingRules rules{policy.limits()};
+  checks.at_most(ErrorCode::device_limit, quantity,
+                 bytes + (starts_aligned ? 0 : rules.alignment_bytes - 1), rules.max_bytes,
+                 "that is too much for one binding; use Split");
+}
+
+/// The one launch of a piece.
+constexpr Launch only_launch(Checks& checks, const Result<Dispatch>& plan) noexcept {
+  checks.adopt(plan.error());
+  checks.at_most(ErrorCode::device_limit, "launches of one piece", plan->size(), 1, "");
+  return (*plan)[0];
+}
+
+/// Cuts a shape without zeros until `check_box(checks, box, is_whole)` finds no fault. Only a
+/// policy that splits may cut; with any other, the whole problem's fault is the refusal.
+template <class CheckBox>
+constexpr Pieces fit_pieces(Checks& checks, const Policy& policy, const Dims& shape,
+                            const Dims& granules, const CheckBox& check_box) noexcept {
+  const auto fault_of = [&](const Dims& box, bool is_whole) {
+    Checks trial;
+    check_box(trial, box, is_whole);
+    return trial.error();
+  };
+  Pieces pieces{shape, shape};
+  Error fault = fault_of(shape, true);
+  if (fault.code != ErrorCode::ok && policy.oversize() == Split) {
+    pieces = cut_pieces(shape, granules, [&](const Dims& box) {
+      return fault_of(box, false).code == ErrorCode::ok;
+    });
+    fault = fault_of(pieces.box, false);
+    fault.help =
+        "even the smallest piece is past it; raise that limit, or use a smaller tile or stride";
+  }
+  checks.adopt(fault);
+  checks.size("number of pieces", pieces.count());
+  return pieces;
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,128 @@
+// Where a gather's table and output are cut into segments.
+#pragma once
+
+#include "../fit.hpp"
+#include "request.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+/// Finds how many rows a segment can have, for several buffers that are cut at the same rows.
+class RowCut {
+ public:
+  constexpr RowCut(Checks& checks, const BindingRules& rules, uint32_t gather_axis) noexcept
+      : checks_(checks), rules_(rules), gather_axis_(gather_axis) {}
+
+  /// Whether `buffer` must be cut. That is refused unless the table is gathered on axis 0.
+  constexpr bool needs(const char* quantity, const GatherBuffer& buffer) noexcept {
+    if (gather_axis_ != 0) {
+      checks_.at_most(ErrorCode::device_limit, quantity, buffer.bytes, rules_.max_bytes,
+                      "that is too much for one binding, and only a gather on axis 0 can be cut");
+    }
+    return buffer.bytes > rules_.max_bytes;
+  }
+
+  /// Cuts `buffer` too. One of its rows serves `rows_per_row` of the rows that are counted.
+  constexpr void align(const GatherBuffer& buffer, uint64_t rows_per_row = 1) noexcept {
+    if (buffer.bytes == 0) return;
+    granule_ = larger(granule_, rules_.aligned_rows(buffer.row_stride_bits) * rows_per_row);
+    limit((Size{rules_.most_rows(buffer.row_stride_bits)} * rows_per_row).value());
+  }
+
+  constexpr void limit(uint64_t rows) noexcept { most_ = smaller(most_, rows); }
+
+  /// After all buffers are aligned: that the smallest segment of `buffer` can be bound.
+  constexpr void check_least(const char* quantity, const GatherBuffer& buffer,
+                             uint64_t rows_per_row = 1) noexcept {
+    if (buffer.bytes == 0) return;
+    rules_.check_least(checks_, quantity, ceil_div(granule_, rows_per_row), buffer.row_stride_bits);
+  }
+
+  /// Rows per segment. It is never 0, so that the index guards can name what does not fit.
+  [[nodiscard]] constexpr uint64_t rows(uint64_t total) const noexcept {
+    return smaller(total, larger(multiple_below(most_, granule_.value()), granule_.value()));
+  }
+
+ private:
+  Checks& checks_;
+  const BindingRules& rules_;
+  uint32_t gather_axis_;
+  Size granule_ = 1;  // A power of two, so the larger of two is a multiple of both.
+  uint64_t most_ = size_max;
+};
+
+/// The last offset into `rows` rows of the table: in elements, or in the data's own units if that
+/// is more.
+constexpr Size last_source_offset(const GatherGeometry& geometry, uint64_t rows) noexcept {
+  return last_of(Size{geometry.outer} * rows *
+                 larger(geometry.map.row_elements, geometry.map.row_stride));
+}
+
+/// Whether rows may be cut off to fit the kernel's index, and not only to fit a binding.
+constexpr bool cuts_for_index(const Policy& policy, const GatherGeometry& geometry) noexcept {
+  return policy.oversize() == Split && geometry.gather_axis == 0;
+}
+
+/// The table rows of one segment.
+constexpr uint64_t cut_table(Checks& checks, const Policy& policy, const BindingRules& rules,
+                             const GatherGeometry& geometry,
+                             const GatherTensors& tensors) noexcept {
+  const GatherMap<uint64_t>& map = geometry.map;
+  const uint64_t max_index = index_max(policy.index());
+  const bool for_index =
+      cuts_for_index(policy, geometry) && !last_source_offset(geometry, map.rows).fits(max_index);
+  RowCut cut{checks, rules, geometry.gather_axis};
+  if (!cut.needs("data bytes", tensors.data) && !cut.needs("scale bytes", tensors.scales) &&
+      !cut.needs("zero point bytes", tensors.zero_points) && !for_index) {
+    return map.rows;
+  }
+  if (for_index) cut.limit(max_index / larger(map.row_elements, map.row_stride));
+  cut.align(tensors.data);
+  cut.align(tensors.scales, geometry.rows_per_scale_row);
+  cut.align(tensors.zero_points, geometry.rows_per_scale_row);
+  cut.check_least("data bytes of the smallest aligned segment", tensors.data);
+  cut.check_least("scale bytes of the smallest aligned segment", tensors.scales,
+                  geometry.rows_per_scale_row);
+  cut.check_least("zero point bytes of the smallest aligned segment", tensors.zero_points,
+                  geometry.rows_per_scale_row);
+  return cut.rows(map.rows);
+}
+
+/// The tokens of one output segment. The indices are bound with a remainder, so they need no
+/// alignment.
+constexpr uint64_t cut_output(Checks& checks, const Policy& policy, const BindingRules& rules,
+                              const GatherGeometry& geometry, const GatherTensors& tensors,
+                              uint64_t tile) noexcept {
+  const GatherMap<uint64_t>& map = geometry.map;
+  const uint64_t max_index = index_max(policy.index());
+  const bool for_index =
+      cuts_for_index(policy, geometry) && !round_up(geometry.output_elements, tile).fits(max_index);
+  RowCut cut{checks, rules, geometry.gather_axis};
+  if (!cut.needs("output bytes", tensors.output) && !cut.needs("index bytes", tensors.indices) &&
+      !for_index) {
+    return map.tokens;
+  }
+  const uint64_t index_bytes = tensors.indices.row_stride_bits / 8;
+  const uint64_t spare_bytes = rules.alignment_bytes - smaller(rules.alignment_bytes, index_bytes);
+  const bool cuts_indices = tensors.indices.bytes > rules.max_bytes;
+  if (cuts_indices)
+    cut.limit((rules.max_bytes - smaller(rules.max_bytes, spare_bytes)) / index_bytes);
+  if (for_index) cut.limit(multiple_below(max_index, tile) / map.row_elements);
+  cut.align(tensors.output);
+  cut.check_least("output bytes of the smallest aligned segment", tensors.output);
+  const uint64_t tokens = cut.rows(map.tokens);
+  const Size bound_bytes =
+      smaller((Size{tokens} * index_bytes + spare_bytes).value(), tensors.indices.bytes);
+  checks.at_most(ErrorCode::device_limit, "index bytes of the smallest aligned segment",
+                 bound_bytes, rules.max_bytes, "gather fewer indices at a time");
+  check_offset(checks, policy, "last entry of the indices' binding",
+               last_of(ceil_div(bound_bytes, index_bytes)));
+  return tokens;
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

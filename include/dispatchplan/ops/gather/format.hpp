@@ -1,0 +1,69 @@
+// How a block-quantized table is stored.
+#pragma once
+
+#include "../../core/size.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// How a table's codes are laid out.
+enum class Packing : uint8_t {
+  flat,    ///< ONNX's int4 and uint4: two codes a byte over the flat tensor. Any axes.
+  bytes,   ///< ONNX's uint8: the shape counts bytes, each of 8 / bits codes, low bits first.
+  blocks,  ///< The last axis is whole blocks of `block_bytes`. The shape counts elements.
+};
+
+/// A quantization format: one of `formats`, or your own.
+struct BlockFormat {
+  Packing packing = Packing::flat;
+  Size bits = 4;                 ///< Per code. 0 if the inside of a block is the kernel's business.
+  Size block = 128;              ///< Elements that share a scale.
+  Size block_bytes = 0;          ///< Data bytes per block, for `Packing::blocks`.
+  OptionalSize scale_bits = {};  ///< 0 for scales inside the blocks. By default, the output's bits.
+  bool has_biases = false;  ///< A bias beside each scale, of its type, in the zero points' buffer.
+};
+
+namespace formats {
+
+/// GatherBlockQuantized on int4 or uint4 data. A block is a power of two, at least 16.
+constexpr BlockFormat onnx_4bit(Size block = 128) noexcept { return {Packing::flat, 4, block}; }
+
+/// GatherBlockQuantized on uint8 data, with codes of 2, 4 or 8 bits.
+constexpr BlockFormat onnx_uint8(Size bits = 4, Size block = 128) noexcept {
+  return {Packing::bytes, bits, block};
+}
+
+/// MLX's affine format: codes of 2, 3, 4, 5, 6 or 8 bits in blocks of 32, 64 or 128.
+constexpr BlockFormat mlx(Size bits = 4, Size block = 64) noexcept {
+  return {Packing::blocks, bits, block, ceil_div(bits * block, 8), {}, true};
+}
+
+/// A format that keeps its scales inside each block, as ggml's do.
+constexpr BlockFormat self_contained(Size block, Size block_bytes) noexcept {
+  return {Packing::blocks, 0, block, block_bytes, 0};
+}
+
+/// NVIDIA's NVFP4: 16 four-bit codes, and a one-byte scale in a separate array.
+inline constexpr BlockFormat nvfp4 = {Packing::blocks, 4, 16, 8, 8};
+
+/// ggml's types.
+inline constexpr BlockFormat q4_0 = self_contained(32, 18);
+inline constexpr BlockFormat q4_1 = self_contained(32, 20);
+inline constexpr BlockFormat q5_0 = self_contained(32, 22);
+inline constexpr BlockFormat q5_1 = self_contained(32, 24);
+inline constexpr BlockFormat q8_0 = self_contained(32, 34);
+inline constexpr BlockFormat iq4_nl = self_contained(32, 18);
+inline constexpr BlockFormat mxfp4 = self_contained(32, 17);
+inline constexpr BlockFormat ggml_nvfp4 = self_contained(64, 36);
+inline constexpr BlockFormat q2_k = self_contained(256, 84);
+inline constexpr BlockFormat q3_k = self_contained(256, 110);
+inline constexpr BlockFormat q4_k = self_contained(256, 144);
+inline constexpr BlockFormat q5_k = self_contained(256, 176);
+inline constexpr BlockFormat q6_k = self_contained(256, 210);
+inline constexpr BlockFormat q8_k = self_contained(256, 292);
+inline constexpr BlockFormat iq4_xs = self_contained(256, 136);
+
+}  // namespace formats
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

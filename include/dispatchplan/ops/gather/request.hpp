@@ -1,0 +1,254 @@
+// A gather as the caller states it, and the shapes and bytes that follow from it on any device.
+#pragma once
+
+#include "../../layout/index_width.hpp"
+#include "format.hpp"
+#include "map.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// A lookup in a block-quantized table, with the contract of ONNX Runtime's GatherBlockQuantized.
+struct GatherRequest {
+  Shape data_shape;
+  Shape indices_shape;  ///< `{}` for a scalar index.
+  BlockFormat format = {};
+  int64_t gather_axis = 0;       ///< Negative axes count from the end.
+  int64_t quantize_axis = 1;     ///< Unless the packing is flat: the last axis, gathered on axis 0.
+  bool has_zero_points = false;  ///< For the two ONNX packings.
+  ElementType output_type = ElementType::fp16;  ///< fp16, bf16 or fp32.
+  ElementType index_type = ElementType::i32;    ///< i32 or i64.
+  Shape scales_shape = {};                      ///< If given, it is checked.
+  Shape zero_points_shape = {};                 ///< If given, it is checked.
+  OptionalSize row_stride_bytes = {};  ///< Of a table gathered on axis 0 whose rows are padded.
+  OptionalSize elements_per_thread = {};
+  OptionalSize group_size = {};
+};
+
+/// The size of one buffer; 0 if the format has no such buffer. A row is all that lies under one
+/// entry of the gather axis.
+struct GatherBuffer {
+  uint64_t bytes = 0;
+  uint64_t row_stride_bits = 0;
+};
+
+/// The tensors of a gather.
+struct GatherTensors {
+  Dims output_shape = {};
+  Dims scales_shape = {};
+  GatherBuffer data = {};
+  GatherBuffer scales = {};
+  GatherBuffer zero_points = {};
+  GatherBuffer indices = {};
+  GatherBuffer output = {};
+  uint64_t default_zero_point = 0;  ///< What to subtract if there are no zero points.
+};
+
+namespace detail {
+
+/// What the planner needs beyond the tensors.
+struct GatherGeometry {
+  GatherMap<uint64_t> map = {};  // Of one pass over everything.
+  uint32_t gather_axis = 0;
+  uint32_t quantize_axis = 0;
+  uint64_t outer = 0;
+  uint64_t rows_per_scale_row = 1;  // The block, if the gather axis is also quantized.
+  uint64_t output_elements = 0;
+};
+
+constexpr uint32_t check_axis(Checks& checks, const char* quantity, int64_t axis,
+                              int64_t rank) noexcept {
+  if (axis >= -rank && axis < rank) return static_cast<uint32_t>(axis < 0 ? axis + rank : axis);
+  checks.adopt({axis < 0 ? ErrorCode::too_small : ErrorCode::too_large, quantity, axis,
+                axis < 0 ? -rank : rank - 1, "an axis lies in [-rank, rank - 1]"});
+  return 0;
+}
+
+/// That a shape which the caller may leave out is the expected one.
+constexpr void check_shape(Checks& checks, const char* rank, const char* quantity,
+                           const Shape& given, const Dims& expected) noexcept {
+  if (given.size() == 0) return;
+  const char* help = "it follows the data's shape, with ceil(length / block) on the quantize axis";
+  checks.equal(rank, given.given(), expected.size(), help);
+  for (uint32_t axis = 0; axis < given.size(); ++axis) {
+    checks.equal(quantity, given[axis], expected[axis], help, tensor_axis(axis));
+  }
+}
+
+/// Validates the format, and fills `block`, `bits` and `block_bytes`.
+constexpr void check_format(Checks& checks, const GatherRequest& request,
+                            GatherMap<uint64_t>& map) noexcept {
+  const BlockFormat& format = request.format;
+  checks.known("packing", format.packing, Packing::blocks);
+  map.bits = checks.at_most(ErrorCode::too_large, "bits", format.bits, 8, "a code fits a byte");
+  if (format.packing == Packing::blocks) {
+    map.block = checks.positive("block size", format.block);
+    map.block_bytes = checks.at_least(ErrorCode::too_small, "block bytes", format.block_bytes,
+                                      larger(bytes_of(map.block, map.bits), 1).value(),
+                                      "a block must hold its codes");
+    checks.equal("has_zero_points", request.has_zero_points ? 1 : 0, 0,
+                 "only ONNX formats have zero points");
+    return;
+  }
+  map.block = checks.power_of_two(
+      "block size", checks.at_least(ErrorCode::too_small, "block size", format.block, 16,
+                                    "use a power of two, at least 16"));
+  map.bits = checks.power_of_two(
+      "bits", checks.at_least(ErrorCode::too_small, "bits", map.bits, 2, "use 2, 4 or 8"));
+  if (format.packing == Packing::flat)
+    checks.equal("bits", map.bits, 4, "use uint8 data for 2 or 8 bits");
+  checks.equal("has_biases", format.has_biases ? 1 : 0, 0, "ONNX formats have zero points instead");
+}
+
+/// Validates the axes, and gives the table's shape in elements.
+constexpr Dims check_table(Checks& checks, const GatherRequest& request,
+                           GatherGeometry& geometry) noexcept {
+  Dims table = check_dims(checks, "data shape", request.data_shape);
+  const Packing packing = request.format.packing;
+  const uint64_t rank = checks.at_least(ErrorCode::too_small, "data rank", table.size(),
+                                        packing == Packing::flat ? 1 : 2,
+                                        "a table has rows, each of one or more blocks");
+  const auto last = static_cast<uint32_t>(rank - 1);
+  geometry.gather_axis = check_axis(checks, "gather axis", request.gather_axis, last + 1);
+  geometry.quantize_axis = check_axis(checks, "quantize axis", request.quantize_axis, last + 1);
+  if (packing == Packing::flat) return table;
+
+  checks.equal("gather axis", geometry.gather_axis, 0, "only int4 and uint4 allow any axis");
+  checks.equal("quantize axis", geometry.quantize_axis, last, "only int4 and uint4 allow any axis");
+  if (packing == Packing::bytes) {
+    table[last] =
+        checks.size("row length", Size{table[last]} * (8 / geometry.map.bits), tensor_axis(last));
+  } else {
+    checks.multiple("data shape", table[last], geometry.map.block,
+                    "this format has whole blocks only", tensor_axis(last));
+  }
+  return table;
+}
+
+/// A buffer of this shape.
+constexpr GatherBuffer check_buffer_size(Checks& checks, const char* quantity, const Dims& shape,
+                                         uint32_t gather_axis, uint64_t bits) noexcept {
+  return {checks.size(quantity, bytes_of(product(shape), bits)),
+          checks.size(quantity, product(shape, gather_axis + 1) * bits)};
+}
+
+/// The data buffer, and the map's row stride.
+constexpr GatherBuffer check_data(Checks& checks, const GatherRequest& request,
+                                  GatherGeometry& geometry) noexcept {
+  GatherMap<uint64_t>& map = geometry.map;
+  const uint64_t unit_bits = map.block_bytes == 0 ? map.bits : 8;
+  const Size row = map.block_bytes == 0 ? map.row_elements
+                                        : Size{map.row_elements / map.block} * map.block_bytes;
+  map.row_stride = checks.size("data row length", row);
+  if (request.row_stride_bytes.given()) {
+    checks.equal("gather axis", geometry.gather_axis, 0,
+                 "only a table gathered on axis 0 can have a row stride");
+    const uint64_t bytes = checks.at_least(
+        ErrorCode::too_small, "row stride bytes", request.row_stride_bytes.value_or(0),
+        bytes_of(map.row_stride, unit_bits).value(), "a stride holds a whole row");
+    map.row_stride = checks.size("row stride", Size{bytes} * (8 / unit_bits));
+  }
+  const Size rows = Size{geometry.outer} * map.rows;
+  const Size units = rows.value() == 0 ? 0 : last_of(rows) * map.row_stride + row;
+  return {checks.size("data bytes", bytes_of(units, unit_bits)),
+          checks.size("data row bits", Size{map.row_stride} * unit_bits)};
+}
+
+/// The scales and zero points.
+constexpr void check_scales(Checks& checks, const GatherRequest& request, const Dims& table,
+                            GatherGeometry& geometry, GatherTensors& tensors) noexcept {
+  GatherMap<uint64_t>& map = geometry.map;
+  const uint32_t axis = geometry.quantize_axis;
+  map.quant_length = table[axis];
+  map.quant_stride = checks.size("data elements", product(table, axis + 1));
+  map.blocks = divide_up(map.quant_length, map.block);
+  map.zero_point_blocks = map.blocks;
+  if (axis == geometry.gather_axis) geometry.rows_per_scale_row = map.block;
+
+  Dims shape = table;
+  shape[axis] = map.blocks;
+  check_shape(checks, "scales rank", "scales shape", request.scales_shape, shape);
+  const uint64_t scale_bits =
+      checks.size("scale bits", request.format.scale_bits.value_or(bits_of(request.output_type)));
+  tensors.scales_shape = shape;
+  tensors.scales =
+      check_buffer_size(checks, "scale bytes", shape, geometry.gather_axis, scale_bits);
+  if (request.format.has_biases) tensors.zero_points = tensors.scales;
+
+  uint64_t zero_point_bits = map.bits;
+  if (request.format.packing == Packing::bytes) {
+    shape[axis] = bytes_of(map.blocks, map.bits).value();  // Each line starts a new byte.
+    map.zero_point_blocks = shape[axis] * (8 / map.bits);
+    zero_point_bits = 8;
+    tensors.default_zero_point = uint64_t{1} << (map.bits - 1);
+  }
+  check_shape(checks, "zero points rank", "zero points shape", request.zero_points_shape, shape);
+  if (request.has_zero_points) {
+    tensors.zero_points =
+        check_buffer_size(checks, "zero point bytes", shape, geometry.gather_axis, zero_point_bits);
+  } else if (!request.format.has_biases) {
+    checks.equal("zero points rank", request.zero_points_shape.given(), 0, "set has_zero_points");
+  }
+}
+
+/// The indices and the output.
+constexpr void check_output(Checks& checks, const GatherRequest& request, const Dims& table,
+                            GatherGeometry& geometry, GatherTensors& tensors) noexcept {
+  const ElementType type = request.output_type;
+  if (type != ElementType::fp16 && type != ElementType::bf16 && type != ElementType::fp32) {
+    checks.fail(ErrorCode::mismatch, "output type", static_cast<uint8_t>(type),
+                static_cast<uint8_t>(ElementType::fp16), "use fp16, bf16 or fp32");
+  }
+  if (request.index_type != ElementType::i64) {
+    checks.equal("index type", static_cast<uint8_t>(request.index_type),
+                 static_cast<uint8_t>(ElementType::i32), "use i32 or i64");
+  }
+  const Dims indices = check_dims(checks, "indices shape", request.indices_shape);
+  GatherMap<uint64_t>& map = geometry.map;
+  map.tokens = checks.size("number of indices", product(indices));
+  for (uint32_t axis = 0; axis < table.size(); ++axis) {
+    if (axis != geometry.gather_axis) {
+      tensors.output_shape.push_back(table[axis]);
+      continue;
+    }
+    for (const uint64_t length : indices) {
+      tensors.output_shape.push_back(length);
+    }
+  }
+  checks.at_most(ErrorCode::too_large, "output rank", tensors.output_shape.given(), max_rank,
+                 "flatten the indices");
+  geometry.output_elements = checks.size("output elements", product(tensors.output_shape));
+  const uint64_t index_bits = bits_of(request.index_type);
+  tensors.indices = {checks.size("index bytes", Size{map.tokens} * (index_bits / 8)), index_bits};
+  tensors.output = {
+      checks.size("output bytes", Size{geometry.output_elements} * (bits_of(type) / 8)),
+      checks.size("output row bits", Size{map.row_elements} * bits_of(type))};
+}
+
+/// Validates a request, and fills `tensors`.
+constexpr GatherGeometry check_gather(Checks& checks, const GatherRequest& request,
+                                      GatherTensors& tensors) noexcept {
+  GatherGeometry geometry;
+  GatherMap<uint64_t>& map = geometry.map;
+  check_format(checks, request, map);
+  const Dims table = check_table(checks, request, geometry);
+  if (!checks.ok()) return geometry;
+  map.table_rows = table[geometry.gather_axis];
+  map.rows = map.table_rows;
+  map.row_elements = checks.size("data elements", product(table, geometry.gather_axis + 1));
+  geometry.outer = checks.size("data elements", product(table, 0, geometry.gather_axis));
+  checks.size("data elements", product(table));
+  tensors.data = check_data(checks, request, geometry);
+  check_scales(checks, request, table, geometry, tensors);
+  check_output(checks, request, table, geometry, tensors);
+  if (geometry.output_elements != 0) {
+    checks.at_least(ErrorCode::too_small, "data shape", map.rows, 1,
+                    "no index is valid in an empty table", tensor_axis(geometry.gather_axis));
+  }
+  return geometry;
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,28 @@
+// The order in which the groups of a GEMM take their tiles.
+#pragma once
+
+#include "../../core/arithmetic.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// A tile of the output.
+template <class Index>
+struct GemmTile {
+  Index m = 0;
+  Index n = 0;
+};
+
+/// The tile of group `id` < tiles_m * tiles_n in grouped order: down a band of `band` >= 1 tile
+/// rows, then to the right, so that groups which run together share their operands in the cache.
+template <class Index>
+DISPATCHPLAN_HOST_DEVICE constexpr GemmTile<Index> grouped_tile(Index id, Index tiles_m,
+                                                                Index tiles_n,
+                                                                Index band) noexcept {
+  const Span<Index> rows = detail::nth_span(tiles_m, band, id / tiles_n / band);
+  const Index in_band = id - rows.first * tiles_n;
+  return {rows.first + in_band % rows.count, in_band / rows.count};
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,89 @@
+// A GEMM and its kernel, as the caller states them: C[M,N] = A[M,K] B[N,K]^T.
+#pragma once
+
+#include "../../device/limits.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// What a kernel's offsets into one operand must fit.
+enum class OffsetLimit : uint8_t {
+  policy,  ///< Elements, in the policy's index type.
+  i32_elements,
+  u32_elements,
+  i32_bytes,
+  u32_bytes,
+  i64,
+};
+
+/// How one matrix is stored. Untransposed, its rows are those of the formula: K is contiguous in
+/// both A and B, as in a linear layer.
+struct GemmOperand {
+  ElementType type = ElementType::bf16;
+  bool transposed = false;
+  OptionalSize leading_elements = {};  ///< From one stored row to the next; by default a row.
+  OptionalSize batch_stride_elements =
+      {};  ///< By default a matrix; 0 shares A or B among the batch.
+  OffsetLimit limit = OffsetLimit::policy;
+};
+
+/// How the slices of a split K are summed. With no split, one group walks K in order.
+enum class Reduction : uint8_t {
+  none,     ///< K may not be split.
+  atomic,   ///< Added into a zeroed C. The bits differ from run to run.
+  ordered,  ///< Partials in a workspace, summed in order by a second launch. The same bits each
+            ///< run.
+  /// Ordered, with a kernel and slices that do not depend on M or the batch, so that a row's bits
+  /// do not either. An engine must not answer a refusal by falling back to another kernel.
+  batch_invariant,
+};
+
+/// Which group id means what, in the kernel.
+enum class GemmGrid : uint8_t {
+  flat,  ///< x is the tile, for `grouped_tile`; y the K slice; z the batch entry.
+  m_n,   ///< x is the tile's row and y its column; z is batch entry * split_k + K slice.
+  n_m,   ///< The same, with x and y swapped.
+};
+
+struct GemmRequest;
+
+/// A further rule that each piece of m rows and n columns must pass, such as `gfx950_guard`. It
+/// returns a default `Error` to pass, and must pass any piece that is smaller than one it passes.
+using GemmGuard = Error (*)(const Limits& limits, const GemmRequest& request, Size m, Size n);
+
+/// The problem.
+struct GemmRequest {
+  Size m;
+  Size n;
+  Size k;
+  Size batch = 1;
+  GemmOperand a = {};
+  GemmOperand b = {};
+  GemmOperand c = {};
+  Size quant_block = 1;  ///< K slices are made of whole blocks.
+
+  Reduction reduction = Reduction::none;
+  OptionalSize split_k = {};  ///< The most K slices. `plan_gemm` takes 1 if it is left out.
+  ElementType partial_type = ElementType::fp32;
+  OffsetLimit workspace_limit = OffsetLimit::policy;
+  OptionalSize max_workspace_bytes = {};
+  OptionalSize sum_group_size = {};  ///< Of the launch that sums the partials.
+  Size sum_items_per_thread = 4;
+
+  GemmGrid grid = GemmGrid::flat;
+  GemmGuard guard = nullptr;
+};
+
+/// A compiled kernel.
+struct GemmKernel {
+  Size tile_m;
+  Size tile_n;
+  Size tile_k;
+  Size stages = 1;  ///< Of its pipeline of loads.
+  Size threads = 128;
+  Size registers = 0;  ///< Per thread; 0 if unknown.
+  Size shared_bytes = 0;
+};
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan
