@@ -1,0 +1,104 @@
+// Errors as words.
+#pragma once
+
+#include "writer.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+/// A code's name, and the words between an error's value and its limit.
+struct CodeWords {
+  const char* name;
+  const char* relation;
+};
+
+inline constexpr CodeWords code_words[] = {
+    {"ok", ""},
+    {"negative", "below the minimum of"},
+    {"overflow", "above the largest size,"},
+    {"too_small", "below the minimum of"},
+    {"too_large", "above the limit of"},
+    {"not_multiple", "not a multiple of"},
+    {"not_power_of_two", "not a power of two like"},
+    {"mismatch", "but should be"},
+    {"bad_limits", "but a device's limits need at least"},
+    {"device_limit", "above the device's limit of"},
+    {"index_limit", "above the kernel's index limit of"},
+    {"short_buffer", "short of the required"},
+    {"zero_groups", "but an API needs at least"},
+    {"dropped_tail", "but the work needs"},
+    {"surplus_groups", "but the work needs only"},
+};
+
+constexpr CodeWords words_of(ErrorCode code) noexcept {
+  return code <= ErrorCode::surplus_groups ? code_words[static_cast<uint8_t>(code)]
+                                           : CodeWords{"unknown", "against"};
+}
+
+constexpr void put_axis(Writer& out, ErrorAxis axis) noexcept {
+  if (axis.of_grid) {
+    out.put_char(Xyz<char>{'x', 'y', 'z'}[axis.index]);
+  } else {
+    out.put(axis.index);
+  }
+}
+
+constexpr void put_sentence(Writer& out, const Error& error) noexcept {
+  if (error.code == ErrorCode::ok) {
+    out.put("no error");
+    return;
+  }
+  out.put(error.quantity);
+  if (error.axis.index >= 0) put_axis(out.put(" on axis "), error.axis);
+  if (error.code == ErrorCode::overflow) {
+    out.put(" is 2^63 or more");
+  } else {
+    out.put(" is ").put(error.value);
+  }
+  out.put(", ")
+      .put(words_of(error.code).relation)
+      .put(" ")
+      .put(error.limit)
+      .put(": ")
+      .put(error.help);
+}
+
+constexpr void write(Writer& out, const Error& error) noexcept {
+  out.line("outcome", error.code == ErrorCode::ok ? "ok" : "refused");
+  put_sentence(out.put("error="), error);
+  out.put_char('\n')
+      .line("code", words_of(error.code).name)
+      .line("quantity", error.quantity)
+      .put("axis=");
+  if (error.axis.index >= 0) put_axis(out, error.axis);
+  out.put_char('\n').line("value", error.value).line("limit", error.limit).line("help", error.help);
+}
+
+}  // namespace detail
+
+/// An error as one line of text, in a buffer of its own.
+class Message {
+ public:
+  /// The text. It lives as long as this object.
+  [[nodiscard]] constexpr const char* c_str() const noexcept { return text_; }
+
+ private:
+  friend constexpr Message message(const Error& error) noexcept;
+  char text_[320] = {};
+};
+
+/// What is wrong, its value, the limit, and what would help. Every error of the library fits; one
+/// with a very long name of the caller's ends in "...".
+[[nodiscard]] constexpr Message message(const Error& error) noexcept {
+  Message result;
+  constexpr uint64_t room = sizeof result.text_ - 1;
+  detail::Writer out{result.text_, room};
+  detail::put_sentence(out, error);
+  if (out.length() > room) detail::Writer{result.text_ + room - 3, 3}.put("...");
+  return result;
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,23 @@
+// Descriptions as `std::string`. This header allocates and is slow to compile, so the umbrella
+// header leaves it out. Include the subject's own text header too, or the umbrella.
+#pragma once
+
+#include <string>
+
+#include "error.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// What `describe` writes. If `launch` is none of the plan's, the description of that refusal.
+template <class T>
+std::string to_string(const T& subject, Size launch = 0) {
+  detail::Writer counter{nullptr, 0, launch.value()};
+  write(counter, subject);
+  std::string text(static_cast<std::size_t>(counter.length()), '\0');
+  const Result<uint64_t> written = describe(subject, text.data(), text.size() + 1, launch);
+  return written ? text : to_string(written.error());
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,142 @@
+// Writes `key=value` lines into a caller's buffer. The header of each subject adds a `write` for
+// its own types.
+#pragma once
+
+#include "../core/checks.hpp"
+#include "../core/list.hpp"
+#include "../core/xyz.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+/// Counts every character, and stores those that fit.
+class Writer {
+ public:
+  constexpr Writer(char* buffer, uint64_t capacity, uint64_t launch_to_show = 0) noexcept
+      : launch(launch_to_show), buffer_(buffer), capacity_(capacity) {}
+
+  uint64_t launch;  ///< Which of a plan's launches to describe.
+  Checks checks{};
+
+  [[nodiscard]] constexpr uint64_t length() const noexcept { return length_; }
+
+  /// One line. The key is put after the current prefix.
+  template <class T>
+  constexpr Writer& line(const char* key, const T& value) noexcept {
+    return line(key, "", value);
+  }
+
+  template <class Suffix, class T>
+  constexpr Writer& line(const char* key, const Suffix& suffix, const T& value) noexcept {
+    return put(prefix_).put(key).put(suffix).put_char('=').put(value).put_char('\n');
+  }
+
+  /// The lines of a part, with `prefix` before each key.
+  template <class T>
+  constexpr Writer& part(const char* prefix, const T& value) noexcept {
+    prefix_ = prefix;
+    write(*this, value);
+    prefix_ = "";
+    return *this;
+  }
+
+  /// The first lines of a plan. False if it has no launch to describe.
+  constexpr bool launches(uint64_t count) noexcept {
+    line("outcome", count == 0 ? "skip" : "launch").line("launches", count);
+    checks.at_most(ErrorCode::too_large, "launch to describe", launch, last_of(count).value(),
+                   "launches count from 0");
+    return launch < count;
+  }
+
+  /// Text, which may be a user's: control characters cannot start a line of their own.
+  constexpr Writer& put(const char* text) noexcept {
+    for (; text != nullptr && *text != '\0'; ++text) {
+      put_char(static_cast<uint8_t>(*text) < ' ' || *text == '\x7f' ? '?' : *text);
+    }
+    return *this;
+  }
+
+  template <class Int, std::enable_if_t<std::is_integral_v<Int>, int> = 0>
+  constexpr Writer& put(Int n) noexcept {
+    if constexpr (std::is_signed_v<Int>) {
+      if (n < 0) return put_char('-').put_digits(static_cast<uint64_t>(-(n + 1)) + 1);
+    }
+    return put_digits(static_cast<uint64_t>(n));
+  }
+
+  constexpr Writer& put(IndexWidth width) noexcept {
+    if (width == IndexWidth::i64) return put("i64");
+    return put(width == IndexWidth::u32 ? "u32" : "i32");
+  }
+
+  template <class T>
+  constexpr Writer& put(const Xyz<T>& v) noexcept {
+    return put(Dims{v.x, v.y, v.z});
+  }
+
+  constexpr Writer& put(const Span<>& span) noexcept { return put(Dims{span.first, span.count}); }
+
+  constexpr Writer& put(const Dims& dims) noexcept {
+    for (uint32_t i = 0; i < dims.size(); ++i) {
+      put(i == 0 ? "" : ",").put(dims[i]);
+    }
+    return *this;
+  }
+
+  constexpr Writer& put_char(char c) noexcept {
+    if (length_ < capacity_) buffer_[length_] = c;
+    ++length_;
+    return *this;
+  }
+
+ private:
+  constexpr Writer& put_digits(uint64_t n) noexcept {
+    uint64_t place = 1;
+    while (n / place >= 10) {
+      place *= 10;
+    }
+    for (; place > 0; place /= 10) {
+      put_char(static_cast<char>('0' + n / place % 10));
+    }
+    return *this;
+  }
+
+  char* buffer_;
+  uint64_t capacity_;
+  uint64_t length_ = 0;
+  const char* prefix_ = "";
+};
+
+template <class T>
+constexpr void write(Writer& out, const Result<T>& result) noexcept {
+  if (result) {
+    write(out, *result);
+  } else {
+    write(out, result.error());
+  }
+}
+
+constexpr void write(Writer& out, const Done& /*done*/) noexcept { out.line("outcome", "ok"); }
+
+}  // namespace detail
+
+/// Writes a plan, an error or a `Result` as one `key=value` per line, and a closing zero. Of a
+/// plan's launches it shows number `launch`. Returns the length. A short buffer is left untouched,
+/// and the refusal's limit is the size that it needs.
+template <class T>
+constexpr Result<uint64_t> describe(const T& subject, char* buffer, Size capacity,
+                                    Size launch = 0) noexcept {
+  detail::Writer counter{nullptr, 0, launch.value()};
+  write(counter, subject);
+  counter.checks.storage("text buffer bytes", buffer, capacity, counter.length() + 1);
+  if (!counter.checks.ok()) return counter.checks.error();
+  detail::Writer out{buffer, capacity.value(), launch.value()};
+  write(out, subject);
+  out.put_char('\0');
+  return counter.length();
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan
