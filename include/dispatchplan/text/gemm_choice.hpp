@@ -1,0 +1,36 @@
+// Describes the choice of a GEMM's kernel.
+#pragma once
+
+#include "../ops/gemm/choose.hpp"
+#include "writer.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+/// A kernel's seven numbers, in the order of its fields.
+constexpr Dims numbers_of(const GemmKernel& kernel) noexcept {
+  return {kernel.tile_m.value(),      kernel.tile_n.value(),  kernel.tile_k.value(),
+          kernel.stages.value(),      kernel.threads.value(), kernel.registers.value(),
+          kernel.shared_bytes.value()};
+}
+
+constexpr void write(Writer& out, const GemmChoice& choice) noexcept {
+  out.line("candidate", choice.index).line("tile", numbers_of(choice.kernel));
+  out.line("split_k", choice.split_k).line("estimate_ps", choice.picoseconds);
+}
+
+/// A line for each choice, from `rank_1` on: the kernel's numbers, and then the split.
+constexpr void write(Writer& out, const GemmRanking& ranking) noexcept {
+  for (uint32_t place = 0; place < ranking.size(); ++place) {
+    Dims numbers = numbers_of(ranking[place].kernel);
+    numbers.push_back(ranking[place].split_k);
+    out.line("rank_", place + 1, numbers);
+  }
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan
