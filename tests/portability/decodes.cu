@@ -1,0 +1,39 @@
+// Calls everything that is marked for device code from a kernel, in each index type. nvcc only
+// warns about an unmarked helper, so this is compiled with -Werror all-warnings.
+#include <dispatchplan/dispatchplan.hpp>
+
+namespace dp = dispatchplan;
+
+struct Arguments {
+  dp::Launch launch;
+  dp::GatherMap<std::uint64_t> map;
+  dp::Dims shape;
+  dp::Dims strides;
+  dp::Parts parts;
+  dp::RoundRobin share;
+};
+
+template <class Index>
+__global__ void decode(Arguments in, Index* out) {
+  const auto id = dp::as_index<Index>(dp::Xyz<unsigned>{blockIdx.x, blockIdx.y, blockIdx.z});
+  const auto groups = dp::as_index<Index>(in.launch.groups);
+  auto tiles = dp::as_index<Index>(in.launch.tiles);
+  const auto map = dp::as_index<Index>(in.map);
+  const auto position = dp::gather_position(map, id.x);
+
+  *out++ = dp::fold_tile(id, groups, tiles).tile.y;
+  *out++ = dp::loop_trips(id[0], groups[0], tiles[0]);
+  *out++ = dp::loop_tile(id.x, groups.x, id.y);
+  *out++ = dp::tile_items(id.x, groups.x, tiles.x).count;
+  *out++ = dp::gather_source(map, position, dp::gather_row(map, blockIdx.y).row).code.byte;
+  *out++ = dp::strided_offset(id.x, in.shape, in.strides);
+  *out++ = dp::grouped_tile(id.x, tiles.x, tiles.y, groups.z).m;
+  *out++ = dp::chunked_item(id.x, tiles.x, tiles.y).head;
+  *out++ = static_cast<Index>(in.parts[blockIdx.x].count);
+  *out++ = static_cast<Index>(in.share[blockIdx.x]);
+}
+
+template __global__ void decode(Arguments, std::int32_t*);
+template __global__ void decode(Arguments, std::uint32_t*);
+template __global__ void decode(Arguments, std::int64_t*);
+template __global__ void decode(Arguments, std::uint64_t*);
