@@ -1,0 +1,28 @@
+// What including the library costs a translation unit, beside <string>.
+#include <cstdlib>
+#include <stdexcept>
+
+#include "harness.hpp"
+
+namespace {
+
+int compile(const std::string& header) {
+  const std::string command = "echo '#include <" + header +
+                              ">' | '" COMPILER "' -std=c++17 -O2 -I'" INCLUDE_DIR
+                              "' -xc++ -c - -o /dev/null";
+  if (std::system(command.c_str()) != 0) throw std::runtime_error("failed: " + command);
+  return 0;
+}
+
+using Headers = std::vector<std::string>;
+const char* const string = "compiling <string>";
+
+const bool registered[] = {
+    bench::time(string, Headers{"string"}, compile),
+    bench::compare({70, "compiling the policy header", string, 0.4},
+                   Headers{"dispatchplan/launch/policy.hpp"}, compile),
+    bench::compare({80, "compiling the umbrella header", string, 1.0},
+                   Headers{"dispatchplan/dispatchplan.hpp"}, compile),
+};
+
+}  // namespace
