@@ -26,14 +26,33 @@ class Checks {
     return value;
   }
 
+  /// What `fill(checks, value)` makes of a default `T`, or its first fault. A large plan is built
+  /// where the caller receives it, since copying it would cost as much as planning it.
+  template <class T, class Fill>
+  DISPATCHPLAN_FLATTEN static constexpr Result<T> build(const Fill& fill) noexcept {
+    Result<T> result;
+    Checks checks;
+    fill(checks, result.value_);
+    if (!checks.ok()) result = checks.error();
+    return result;
+  }
+
   /// Takes over the refusal of another call, if it has one.
   constexpr void adopt(const Error& error) noexcept {
     if (ok() && error.code != ErrorCode::ok) error_ = error;
   }
 
+  /// The answer of another call, whose refusal is taken over.
+  template <class T>
+  DISPATCHPLAN_INLINE constexpr T take(const Result<T>& result) noexcept {
+    adopt(result.error());
+    return *result;
+  }
+
   /// Records a fault. A negative or overflowed value is reported as that, whatever the code.
-  constexpr void fail(ErrorCode code, const char* quantity, Size value, uint64_t limit,
-                      const char* help, ErrorAxis axis = {}) noexcept {
+  DISPATCHPLAN_COLD constexpr void fail(ErrorCode code, const char* quantity, Size value,
+                                        uint64_t limit, const char* help,
+                                        ErrorAxis axis = {}) noexcept {
     if (value.raw() == overflowed) {
       adopt({ErrorCode::overflow, quantity, overflowed, INT64_MAX,
              "look for a wrapped size or a zero divisor, or use a smaller problem", axis});
@@ -45,38 +64,42 @@ class Checks {
     }
   }
 
-  constexpr uint64_t at_most(ErrorCode code, const char* quantity, Size value, uint64_t limit,
-                             const char* help, ErrorAxis axis = {}) noexcept {
+  DISPATCHPLAN_INLINE constexpr uint64_t at_most(ErrorCode code, const char* quantity, Size value,
+                                                 uint64_t limit, const char* help,
+                                                 ErrorAxis axis = {}) noexcept {
     if (value.fits(limit)) return value.value();
     fail(code, quantity, value, limit, help, axis);
     return 1;
   }
 
-  constexpr uint64_t at_least(ErrorCode code, const char* quantity, Size value, uint64_t limit,
-                              const char* help, ErrorAxis axis = {}) noexcept {
+  DISPATCHPLAN_INLINE constexpr uint64_t at_least(ErrorCode code, const char* quantity, Size value,
+                                                  uint64_t limit, const char* help,
+                                                  ErrorAxis axis = {}) noexcept {
     if (value.ok() && value.value() >= limit) return value.value();
     fail(code, quantity, value, limit, help, axis);
     return 1;
   }
 
   /// Neither negative nor overflowed.
-  constexpr uint64_t size(const char* quantity, Size value, ErrorAxis axis = {}) noexcept {
+  DISPATCHPLAN_INLINE constexpr uint64_t size(const char* quantity, Size value,
+                                              ErrorAxis axis = {}) noexcept {
     return at_least(ErrorCode::too_small, quantity, value, 0, "", axis);
   }
 
-  constexpr uint64_t positive(const char* quantity, Size value, ErrorAxis axis = {}) noexcept {
+  DISPATCHPLAN_INLINE constexpr uint64_t positive(const char* quantity, Size value,
+                                                  ErrorAxis axis = {}) noexcept {
     return at_least(ErrorCode::too_small, quantity, value, 1, "set it to a positive number", axis);
   }
 
-  constexpr uint64_t power_of_two(const char* quantity, Size value) noexcept {
+  DISPATCHPLAN_INLINE constexpr uint64_t power_of_two(const char* quantity, Size value) noexcept {
     const uint64_t n = positive(quantity, value);
     if (is_power_of_two(n)) return n;
     fail(ErrorCode::not_power_of_two, quantity, n, highest_bit(n), "use a power of two");
     return 1;
   }
 
-  constexpr void equal(const char* quantity, Size value, uint64_t expected, const char* help,
-                       ErrorAxis axis = {}) noexcept {
+  DISPATCHPLAN_INLINE constexpr void equal(const char* quantity, Size value, uint64_t expected,
+                                           const char* help, ErrorAxis axis = {}) noexcept {
     if (value.value() != expected) fail(ErrorCode::mismatch, quantity, value, expected, help, axis);
   }
 
@@ -88,7 +111,7 @@ class Checks {
 
   /// That an enum holds one of its values, which run from 0 to `last`.
   template <class Enum>
-  constexpr void known(const char* quantity, Enum value, Enum last) noexcept {
+  DISPATCHPLAN_INLINE constexpr void known(const char* quantity, Enum value, Enum last) noexcept {
     at_most(ErrorCode::too_large, quantity, static_cast<uint8_t>(value), static_cast<uint8_t>(last),
             "use one of the named values");
   }

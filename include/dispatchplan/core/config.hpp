@@ -17,6 +17,20 @@
 #define DISPATCHPLAN_HOST_DEVICE
 #endif
 
+// The common case of a planner is inlined, and what is rare is kept out of its way. Compilers guess
+// both wrong, at a cost of two to three times in the speed table.
+#if defined(__GNUC__)
+#define DISPATCHPLAN_INLINE __attribute__((always_inline))
+#define DISPATCHPLAN_FLATTEN __attribute__((flatten))
+#define DISPATCHPLAN_NOINLINE __attribute__((noinline))
+#define DISPATCHPLAN_COLD __attribute__((noinline, cold))
+#else
+#define DISPATCHPLAN_INLINE
+#define DISPATCHPLAN_FLATTEN
+#define DISPATCHPLAN_NOINLINE
+#define DISPATCHPLAN_COLD
+#endif
+
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 

@@ -15,7 +15,7 @@ inline constexpr uint32_t max_rank = 8;
 template <class T, uint32_t Capacity = max_rank>
 class List {
  public:
-  constexpr List() noexcept = default;
+  constexpr List() = default;
   constexpr List(std::initializer_list<T> values) noexcept : List(values.begin(), values.end()) {}
 
   /// From a range, such as the dimensions of an engine's tensor.

@@ -14,7 +14,7 @@ struct Iterator {
   const Plan* plan;
   uint64_t index;
 
-  constexpr auto operator*() const noexcept { return (*plan)[index]; }
+  DISPATCHPLAN_INLINE constexpr auto operator*() const noexcept { return (*plan)[index]; }
   constexpr bool operator!=(const Iterator& other) const noexcept { return index != other.index; }
   constexpr Iterator& operator++() noexcept {
     ++index;

@@ -44,6 +44,10 @@ struct Error {
 /// The answer of a call that has nothing to give but its success.
 struct Done {};
 
+namespace detail {
+class Checks;
+}
+
 /// An answer, or a refusal. A refusal holds a default `T`, so a refused plan has no launches.
 template <class T = Done>
 class [[nodiscard]] Result {
@@ -63,6 +67,9 @@ class [[nodiscard]] Result {
   constexpr const T* operator->() const noexcept { return &value_; }
 
  private:
+  friend class detail::Checks;
+  constexpr Result() noexcept = default;
+
   T value_{};
   Error error_{};
 };

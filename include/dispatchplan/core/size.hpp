@@ -49,18 +49,25 @@ class Size {
   /// The count, or the negative number that went in, or `overflowed`.
   [[nodiscard]] constexpr int64_t raw() const noexcept { return raw_; }
 
-  friend constexpr Size operator+(Size a, Size b) noexcept {
-    if (!a.ok() || !b.ok()) return a.ok() ? b : a;
-    return detail::sum_fits(a.value(), b.value()) ? Size{a.raw_ + b.raw_} : Size{overflowed};
+  DISPATCHPLAN_INLINE friend constexpr Size operator+(Size a, Size b) noexcept {
+    return (a.value() | b.value()) <= size_max / 2 ? Size{a.raw_ + b.raw_} : long_sum(a, b);
   }
 
-  friend constexpr Size operator*(Size a, Size b) noexcept {
-    if ((a.value() | b.value()) <= INT32_MAX) return a.raw_ * b.raw_;
-    if (!a.ok() || !b.ok()) return a.ok() ? b : a;
-    return detail::product_fits(a.value(), b.value()) ? Size{a.raw_ * b.raw_} : Size{overflowed};
+  DISPATCHPLAN_INLINE friend constexpr Size operator*(Size a, Size b) noexcept {
+    return (a.value() | b.value()) <= INT32_MAX ? Size{a.raw_ * b.raw_} : long_product(a, b);
   }
 
  private:
+  DISPATCHPLAN_COLD static constexpr Size long_sum(Size a, Size b) noexcept {
+    if (!a.ok() || !b.ok()) return a.ok() ? b : a;
+    return detail::sum_fits(a.value(), b.value()) ? a.raw_ + b.raw_ : overflowed;
+  }
+
+  DISPATCHPLAN_COLD static constexpr Size long_product(Size a, Size b) noexcept {
+    if (!a.ok() || !b.ok()) return a.ok() ? b : a;
+    return detail::product_fits(a.value(), b.value()) ? a.raw_ * b.raw_ : overflowed;
+  }
+
   int64_t raw_ = 0;
 };
 
@@ -109,8 +116,8 @@ constexpr Size common_multiple(Size a, Size b) noexcept {
 }
 
 /// The bytes that hold `count` values of `bits` each. Only the result needs to fit.
-constexpr Size bytes_of(Size count, uint64_t bits) noexcept {
-  if (!count.ok()) return count;
+DISPATCHPLAN_INLINE constexpr Size bytes_of(Size count, uint64_t bits) noexcept {
+  if (const Size all = count * bits; all.ok() || !count.ok()) return ceil_div(all, 8);
   return Size{count.value() / 8} * bits + ceil_div(Size{count.value() % 8} * bits, 8);
 }
 

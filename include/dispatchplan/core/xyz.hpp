@@ -44,7 +44,7 @@ DISPATCHPLAN_HOST_DEVICE constexpr Xyz<Index> as_index(const Xyz<T>& planned) no
 namespace detail {
 
 template <class T>
-constexpr Size volume(const Xyz<T>& v) noexcept {
+DISPATCHPLAN_INLINE constexpr Size volume(const Xyz<T>& v) noexcept {
   return Size{v.x} * v.y * v.z;
 }
 

@@ -49,8 +49,11 @@ struct CoreRoom {
 /// How many times `each` fits in `total`, when it is handed out in multiples of `granule`.
 constexpr uint32_t allocations(uint32_t total, uint64_t each, uint32_t granule) noexcept {
   if (each == 0) return UINT32_MAX;
-  if (each > total) return 0;
-  return total / granule / divide_up(static_cast<uint32_t>(each), granule);
+
+  const uint64_t rounded = is_power_of_two(granule)
+                               ? (each + (granule - 1)) & ~uint64_t{granule - 1}
+                               : multiple_above<uint64_t>(each, granule);
+  return rounded > total ? 0 : total / static_cast<uint32_t>(rounded);
 }
 
 constexpr CoreRoom core_room(Checks& checks, const Limits& limits,
@@ -101,8 +104,8 @@ constexpr void check_registers(Checks& checks, const CoreRoom& room, uint64_t th
 }  // namespace detail
 
 /// The groups of a kernel that are resident on one core. A kernel that cannot run is refused.
-constexpr Result<Occupancy> occupancy(const Limits& limits,
-                                      const OccupancyRequest& kernel) noexcept {
+DISPATCHPLAN_FLATTEN constexpr Result<Occupancy> occupancy(
+    const Limits& limits, const OccupancyRequest& kernel) noexcept {
   detail::Checks checks;
   const detail::CoreRoom room = detail::core_room(checks, limits, kernel);
   const uint64_t threads = checks.positive("threads per group", kernel.threads);

@@ -70,26 +70,32 @@ class Dispatch : public detail::Range<Dispatch> {
   [[nodiscard]] constexpr uint64_t size() const noexcept { return count_; }
 
   /// Launch i, for i < size().
-  constexpr Launch operator[](uint64_t i) const noexcept { return count_ > 1 ? box(i) : whole_; }
+  DISPATCHPLAN_INLINE constexpr Launch operator[](uint64_t i) const noexcept {
+    Launch launch = whole_;
+    if (count_ > 1) {
+      i = narrow_to_box(launch, 0, i);
+      i = narrow_to_box(launch, 1, i);
+      narrow_to_box(launch, 2, i);
+    }
+    return launch;
+  }
 
  private:
   friend class Policy;
 
   constexpr Dispatch(const Launch& whole, uint64_t count) noexcept : whole_(whole), count_(count) {}
 
-  [[nodiscard]] constexpr Launch box(uint64_t i) const noexcept {
-    Launch launch = whole_;
-    for (int axis = 0; axis < 3; ++axis) {
-      const uint64_t each = whole_.groups[axis];
-      const uint64_t boxes = detail::divide_up(whole_.tiles[axis], each);
-      const auto items = detail::nth_span(whole_.extent[axis], each * whole_.tile[axis], i % boxes);
-      i /= boxes;
-      launch.base[axis] = items.first;
-      launch.extent[axis] = items.count;
-      launch.tiles[axis] = detail::divide_up(items.count, whole_.tile[axis]);
-      launch.groups[axis] = static_cast<uint32_t>(launch.tiles[axis]);
-    }
-    return launch;
+  // Narrows one axis to its part of box i, and gives the box's number on the axes after it.
+  DISPATCHPLAN_INLINE static constexpr uint64_t narrow_to_box(Launch& launch, int axis,
+                                                              uint64_t i) noexcept {
+    const uint64_t each = launch.groups[axis];
+    const uint64_t boxes = detail::divide_up(launch.tiles[axis], each);
+    const Span<> items = detail::nth_span(launch.extent[axis], each * launch.tile[axis], i % boxes);
+    launch.base[axis] = items.first;
+    launch.extent[axis] = items.count;
+    launch.tiles[axis] = detail::divide_up(items.count, launch.tile[axis]);
+    launch.groups[axis] = static_cast<uint32_t>(launch.tiles[axis]);
+    return i / boxes;
   }
 
   Launch whole_{};  // The whole job, but with the groups of a full box.

@@ -12,7 +12,7 @@ namespace detail {
 /// Spreads `count` >= 1 groups over the axes, with fewer than y * z to spare. The result is within
 /// `most` whenever count <= most.x * most.y * most.z.
 template <class T>
-constexpr Xyz<T> fold_groups(T count, const Xyz<T>& most) noexcept {
+DISPATCHPLAN_INLINE constexpr Xyz<T> fold_groups(T count, const Xyz<T>& most) noexcept {
   const T rows = divide_up(count, most.x);
   if (rows <= most.y) return {divide_up(count, rows), rows, 1};
   const T z = divide_up(rows, most.y);
@@ -135,7 +135,7 @@ constexpr uint64_t most_groups_in_all(const Limits& limits,
 }
 
 template <class T>
-constexpr bool within(const Xyz<uint64_t>& v, const Xyz<T>& most) noexcept {
+constexpr bool within(const Xyz<T>& v, const Xyz<T>& most) noexcept {
   return v.x <= most.x && v.y <= most.y && v.z <= most.z;
 }
 

@@ -11,7 +11,7 @@ inline namespace DISPATCHPLAN_ABI {
 /// use `DispatchSizePolicy`. It holds a copy of the limits: build it once, not once per launch.
 class Policy {
  public:
-  constexpr Policy() noexcept = default;
+  constexpr Policy() = default;
 
   constexpr Policy(const Limits& limits, IndexWidth index, Oversize oversize = Refuse) noexcept
       : limits_(limits), index_(index), oversize_(oversize) {
@@ -41,8 +41,8 @@ class Policy {
   }
 
   /// Plans a kernel that computes one item per thread.
-  constexpr Result<Dispatch> plan_dispatch(const Sizes& extent,
-                                           const Sizes& group_size) const noexcept {
+  DISPATCHPLAN_INLINE constexpr Result<Dispatch> plan_dispatch(
+      const Sizes& extent, const Sizes& group_size) const noexcept {
     return plan_dispatch(extent, group_size, group_size);
   }
 
@@ -51,76 +51,109 @@ class Policy {
   /// The device accepts every launch, and together they hold each tile exactly once. The extent
   /// and the last padded coordinate on each axis fit the index type, as does a fold's linear id.
   /// An extent with a zero is a skip, once the rest of the request has been found valid.
-  constexpr Result<Dispatch> plan_dispatch(const Sizes& extent, const Sizes& tile,
-                                           const Sizes& group_size,
-                                           Size shared_bytes = 0) const noexcept {
-    if (is_easy(extent, tile, group_size, 0) && is_easy(extent, tile, group_size, 1) &&
-        is_easy(extent, tile, group_size, 2) && shared_bytes.fits(limits_.max_shared_bytes)) {
-      const Xyz<uint64_t> items = values(extent);
-      const Xyz<uint64_t> each = values(tile);
-      const Xyz<uint64_t> tiles = {detail::divide_up(items.x, each.x),
-                                   detail::divide_up(items.y, each.y),
-                                   detail::divide_up(items.z, each.z)};
-      const uint64_t threads = group_size.x.value() * group_size.y.value() * group_size.z.value();
-      if (detail::within(tiles, easy_.groups) && threads <= limits_.max_group_threads &&
-          (detail::volume(tiles) * threads).fits(easy_.threads)) {
-        return Dispatch{{as_index<uint32_t>(tiles),
-                         as_index<uint32_t>(values(group_size)),
-                         shared_bytes.value(),
-                         each,
-                         tiles,
-                         items,
-                         {0, 0, 0},
-                         oversize_},
-                        1};
-      }
+  DISPATCHPLAN_INLINE constexpr Result<Dispatch> plan_dispatch(
+      const Sizes& extent, const Sizes& tile, const Sizes& group_size,
+      Size shared_bytes = 0) const noexcept {
+    Grid grid = easy_grid(extent, tile, group_size, shared_bytes);
+    if (grid.launches == 0) {
+      const Result<Grid> full = full_grid(extent, tile, group_size, shared_bytes);
+      if (!full) return full.error();
+      grid = *full;
     }
-    return plan_in_full(extent, tile, group_size, shared_bytes);
+    return Dispatch{{grid.groups,
+                     as_index<uint32_t>(values(group_size)),
+                     shared_bytes.value(),
+                     values(tile),
+                     grid.tiles,
+                     values(extent),
+                     {0, 0, 0},
+                     oversize_},
+                    grid.launches};
   }
 
  private:
-  // Bounds within which one plain launch is surely right. They are stricter than the rules and
-  // quicker to test; whatever is outside them goes to plan_in_full, which has the rules.
+  // What a plan adds to its request.
+  struct Grid {
+    uint64_t launches = 0;
+    Xyz<uint32_t> groups = {};
+    Xyz<uint64_t> tiles = {};
+  };
+
+  // Bounds within which one launch is surely right, and 32-bit arithmetic is enough. They are
+  // stricter than the rules and quicker to test. All else goes to full_grid, which has the
+  // rules.
   struct Easy {
-    uint64_t index = 0;
-    uint64_t threads = 0;
-    Xyz<uint64_t> groups = {};
-    Xyz<uint64_t> group_size = {};
+    uint32_t index = 0;
+    uint64_t count = 0;       // Of tiles in all, for a launch that needs no fold.
+    uint64_t fold_count = 0;  // The same, for a fold onto x and y.
+    Xyz<uint32_t> groups = {};
+    Xyz<uint32_t> group_size = {};
   };
 
   [[nodiscard]] constexpr Easy easy_bounds() const noexcept {
+    using detail::smaller;
     Easy easy;
-    easy.index = index_max(index_);
-    easy.threads = detail::smaller(limits_.max_axis_threads, limits_.max_total_threads);
-    easy.threads = detail::smaller(easy.threads, limits_.max_total_groups);
-    if (oversize_ == Fold) easy.threads = detail::smaller(easy.threads, easy.index);
     for (int axis = 0; axis < 3; ++axis) {
-      easy.groups[axis] = detail::api_limit(limits_.max_groups[axis]);
-      easy.group_size[axis] = detail::smaller(limits_.max_group_size[axis], uint64_t{1024});
+      easy.groups[axis] = static_cast<uint32_t>(detail::api_limit(limits_.max_groups[axis]));
+      easy.group_size[axis] =
+          static_cast<uint32_t>(smaller(limits_.max_group_size[axis], uint64_t{1024}));
+    }
+    easy.index = static_cast<uint32_t>(detail::api_limit(index_max(index_)));
+    const uint64_t threads =
+        smaller(smaller(limits_.max_axis_threads, limits_.max_total_threads), size_max);
+    const uint64_t group_threads =
+        smaller(limits_.max_group_threads, detail::volume(easy.group_size).value());
+    easy.count = smaller(limits_.max_total_groups, threads / group_threads);
+    if (oversize_ == Fold) {
+      easy.count = smaller<uint64_t>(easy.count, easy.index);
+      // Half, since a fold less than doubles the groups.
+      easy.fold_count = smaller(easy.count / 2, uint64_t{easy.groups.x} * easy.groups.y);
     }
     return easy;
   }
 
-  [[nodiscard]] constexpr bool is_easy(const Sizes& extent, const Sizes& tile,
-                                       const Sizes& group_size, int axis) const noexcept {
-    return extent[axis].raw() > 0 && tile[axis].raw() > 0 && group_size[axis].raw() > 0 &&
-           extent[axis].value() + tile[axis].value() <= easy_.index &&
-           group_size[axis].value() <= easy_.group_size[axis];
+  [[nodiscard]] DISPATCHPLAN_INLINE constexpr bool is_easy(Size extent, Size tile, Size size,
+                                                           uint32_t max_size) const noexcept {
+    return extent.raw() > 0 && tile.raw() > 0 && size.raw() > 0 && size.value() <= max_size &&
+           extent.value() + tile.value() <= easy_.index;
   }
 
   static constexpr Xyz<uint64_t> values(const Sizes& v) noexcept {
     return {v.x.value(), v.y.value(), v.z.value()};
   }
 
-  constexpr Result<Dispatch> plan_in_full(const Sizes& extent, const Sizes& tile,
-                                          const Sizes& group_size,
-                                          Size shared_bytes) const noexcept {
+  // One launch, or none if the job is not easy.
+  [[nodiscard]] DISPATCHPLAN_INLINE constexpr Grid easy_grid(const Sizes& extent, const Sizes& tile,
+                                                             const Sizes& group_size,
+                                                             Size shared_bytes) const noexcept {
+    if (!is_easy(extent.x, tile.x, group_size.x, easy_.group_size.x) ||
+        !is_easy(extent.y, tile.y, group_size.y, easy_.group_size.y) ||
+        !is_easy(extent.z, tile.z, group_size.z, easy_.group_size.z) ||
+        group_size.x.value() * group_size.y.value() * group_size.z.value() >
+            limits_.max_group_threads ||
+        !shared_bytes.fits(limits_.max_shared_bytes)) {
+      return {};
+    }
+    const Xyz<uint32_t> items = as_index<uint32_t>(values(extent));
+    const Xyz<uint32_t> each = as_index<uint32_t>(values(tile));
+    const Xyz<uint32_t> tiles = {(items.x - 1) / each.x + 1, (items.y - 1) / each.y + 1,
+                                 (items.z - 1) / each.z + 1};
+    const uint64_t count = detail::volume(tiles).value();
+    if (detail::within(tiles, easy_.groups))
+      return {count <= easy_.count ? 1U : 0U, tiles, as_index<uint64_t>(tiles)};
+    if (count > easy_.fold_count) return {};
+    return {1, detail::fold_groups(static_cast<uint32_t>(count), easy_.groups),
+            as_index<uint64_t>(tiles)};
+  }
+
+  DISPATCHPLAN_NOINLINE constexpr Result<Grid> full_grid(Sizes extent, Sizes tile, Sizes group_size,
+                                                         Size shared_bytes) const noexcept {
     const uint64_t max_index = index_max(index_);
     detail::Checks checks;
     checks.adopt(error_);
-    Launch job =
+    const Launch job =
         detail::check_job(checks, limits_, max_index, extent, tile, group_size, shared_bytes);
-    if (!checks.ok() || detail::has_zero(job.extent)) return checks.result(Dispatch{});
+    if (!checks.ok() || detail::has_zero(job.extent)) return checks.result(Grid{});
     if (oversize_ != Split) detail::check_coordinates(checks, max_index, job, job.tiles);
 
     const Xyz<uint64_t> groups = choose_groups(checks, job);
@@ -130,10 +163,8 @@ class Policy {
     for (int axis = 0; oversize_ == Split && axis < 3; ++axis) {
       launches = launches * ceil_div(job.tiles[axis], groups[axis]);
     }
-    job.groups = as_index<uint32_t>(groups);
-    job.oversize = oversize_;
-    const uint64_t count = checks.size("launch count", launches);
-    return checks.result(Dispatch{job, count});
+    return checks.result(
+        Grid{checks.size("launch count", launches), as_index<uint32_t>(groups), job.tiles});
   }
 
   // The groups of one launch. They may still be illegal, if the strategy cannot help.

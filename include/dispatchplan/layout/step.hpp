@@ -31,18 +31,21 @@ constexpr Result<Step> solve_step(const StepRequest& request, const Footprint& f
   const uint64_t extent = checks.size("extent", request.extent);
   const uint64_t budget = checks.size("budget bytes", request.budget_bytes);
   const uint64_t alignment = checks.positive("step alignment", request.alignment);
-  const uint64_t whole =
-      checks.size("aligned extent", round_up(detail::larger(extent, uint64_t{1}), alignment));
+  const uint64_t steps = detail::divide_up(detail::larger(extent, uint64_t{1}), alignment);
+  const uint64_t whole = checks.size("aligned extent", Size{steps} * alignment);
   uint64_t step = checks.positive("preferred step", request.preferred.value_or(whole));
   if (!checks.ok()) return checks.error();
 
   Size bytes = footprint(step);
-  if (!bytes.fits(budget)) {
-    const auto fits = [&](uint64_t n) { return Size{footprint(n * alignment)}.fits(budget); };
-    const uint64_t steps = whole / alignment;
-    step =
-        step != whole && fits(steps) ? whole : detail::largest_that(1, steps - 1, fits) * alignment;
-    bytes = footprint(step);
+  const auto take_if_it_fits = [&](uint64_t steps) {
+    const Size needed = footprint(steps * alignment);
+    if (!needed.fits(budget) && steps > 1) return false;
+    step = steps * alignment;  // The smallest is taken in any case, for the refusal to name.
+    bytes = needed;
+    return true;
+  };
+  if (!bytes.fits(budget) && (step == whole || !take_if_it_fits(steps))) {
+    detail::largest_that(0, steps - 1, take_if_it_fits);
   }
   checks.at_most(ErrorCode::device_limit, "bytes needed at the smallest step", bytes, budget,
                  "shrink the other dimensions, or give a larger budget");

@@ -31,20 +31,29 @@ namespace detail {
 
 /// The arithmetic of a layout, without its record: for a solver that only asks how long it is.
 /// Alignments are powers of two.
-struct ByteCounter {
-  Size start;   // Of the latest region, before its alignment.
-  Size offset;  // Of the latest region.
-  Size end;
-
-  constexpr void add(const char* name, Size bytes, uint64_t alignment) noexcept {
-    start = end;
-    overlay(name, bytes, alignment);
+class ByteCounter {
+ public:
+  constexpr uint64_t add(const char* name, Size bytes, uint64_t alignment) noexcept {
+    start_ = end_;
+    return overlay(name, bytes, alignment);
   }
 
-  constexpr void overlay(const char* /*name*/, Size bytes, uint64_t alignment) noexcept {
-    offset = start.ok() ? (start.value() + (alignment - 1)) & ~(alignment - 1) : start;
-    end = larger(end, offset + bytes);
+  /// Gives the region's offset.
+  constexpr uint64_t overlay(const char* /*name*/, Size bytes, uint64_t alignment) noexcept {
+    const uint64_t offset = (start_ + (alignment - 1)) & ~(alignment - 1);
+    const uint64_t end = offset + (bytes.value() & size_max);
+    seen_ |= bytes.value() | end;
+    end_ = larger(end_, end & size_max);
+    return offset;
   }
+
+  [[nodiscard]] constexpr Size bytes() const noexcept { return end_ | (seen_ & ~size_max); }
+
+ private:
+  uint64_t start_ = 0;  // Of the latest region, before its alignment.
+  uint64_t end_ = 0;
+  uint64_t seen_ =
+      0;  // Its top bit remembers an overflow, which is quicker than a test per region.
 };
 
 /// What to allocate for `required` bytes.
@@ -64,18 +73,13 @@ class WorkspaceBuilder {
  public:
   /// Adds a region after all others. Its alignment is a power of two.
   constexpr WorkspaceBuilder& add(const char* name, Size bytes, Size alignment_bytes = 1) noexcept {
-    counter_.start = counter_.end;
-    return overlay(name, bytes, alignment_bytes);
+    return record(name, bytes, counter_.add(name, bytes, align(alignment_bytes)));
   }
 
   /// Adds a region in the same place as the one before, for data that are never live together.
   constexpr WorkspaceBuilder& overlay(const char* name, Size bytes,
                                       Size alignment_bytes = 1) noexcept {
-    const uint64_t alignment = checks_.power_of_two("region alignment", alignment_bytes);
-    counter_.overlay(name, checks_.size(name, bytes), alignment);
-    layout_.regions.push_back({name, counter_.offset.value(), bytes.value()});
-    layout_.alignment_bytes = detail::larger(layout_.alignment_bytes, alignment);
-    return *this;
+    return record(name, bytes, counter_.overlay(name, bytes, align(alignment_bytes)));
   }
 
   /// The layout, with a total of at least `floor_bytes`. A total past `max_bytes` is refused; by
@@ -86,12 +90,23 @@ class WorkspaceBuilder {
     checks.at_most(ErrorCode::too_large, "number of regions", layout_.regions.given(), max_regions,
                    "nest one workspace in a region of another");
     Workspace layout = layout_;
-    layout.required_bytes = counter_.end.value();
-    layout.total_bytes = detail::check_total(checks, counter_.end, floor_bytes, max_bytes);
+    layout.required_bytes = counter_.bytes().value();
+    layout.total_bytes = detail::check_total(checks, counter_.bytes(), floor_bytes, max_bytes);
     return checks.result(layout);
   }
 
  private:
+  constexpr uint64_t align(Size alignment_bytes) noexcept {
+    const uint64_t alignment = checks_.power_of_two("region alignment", alignment_bytes);
+    layout_.alignment_bytes = detail::larger(layout_.alignment_bytes, alignment);
+    return alignment;
+  }
+
+  constexpr WorkspaceBuilder& record(const char* name, Size bytes, uint64_t offset) noexcept {
+    layout_.regions.push_back({name, offset, checks_.size(name, bytes)});
+    return *this;
+  }
+
   Workspace layout_{};
   detail::ByteCounter counter_{};
   detail::Checks checks_{};

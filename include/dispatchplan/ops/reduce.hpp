@@ -184,11 +184,11 @@ constexpr Result<ReducePlan> plan_reduce(const Policy& policy,
   const detail::BindingRules rules{policy.limits()};
   detail::ByteCounter scratch;
   scratch.add("even", plan.partial_bytes(0), rules.alignment_bytes);
-  scratch.add("odd", plan.partial_bytes(1), detail::larger(rules.alignment_bytes, uint64_t{8}));
-  plan.second_offset_ = scratch.offset.value();
+  plan.second_offset_ =
+      scratch.add("odd", plan.partial_bytes(1), detail::larger(rules.alignment_bytes, uint64_t{8}));
   plan.scratch_bytes =
       checks.at_most(ErrorCode::device_limit, "scratch bytes",
-                     plan.count_ > 2 ? scratch.end : plan.partial_bytes(0),
+                     plan.count_ > 2 ? scratch.bytes() : plan.partial_bytes(0),
                      policy.limits().max_buffer_bytes, "use more items per thread");
   detail::check_bindings(checks, policy, 2);
   for (uint64_t i = 0; checks.ok() && i < plan.count_; ++i) {

@@ -60,10 +60,71 @@ constexpr void add_on_chip(Layout& layout, const Footprint& footprint,
   footprint.add_scratch(layout, tile);
 }
 
+template <class Footprint>
+constexpr Size on_chip_bytes(const Footprint& footprint, uint64_t chunk, uint64_t k, uint64_t v,
+                             uint64_t dv) noexcept {
+  const auto count = [&](uint64_t mask) {
+    ByteCounter layout;
+    add_on_chip(layout, footprint, {chunk & mask, k & mask, v & mask, dv});
+    return layout.bytes();
+  };
+  // Neither mask changes a value. The first shows the compiler that nothing can overflow, so it
+  // drops the checks, which are half of the solver's time.
+  constexpr uint64_t usual = 0x3fff;
+  return (chunk | k | v) <= usual ? count(usual) : count(size_max);
+}
+
 template <class Layout>
 constexpr void add_workspace(Layout& layout, Size state_bytes, Size staging_bytes) noexcept {
   layout.add("state", state_bytes, ascend_alignment);
   layout.add("staging", staging_bytes, ascend_alignment);
+}
+
+/// The request, and what the device offers.
+constexpr void check_ascend(Checks& checks, const Policy& policy, const AscendRequest& request,
+                            AscendTiling& plan) noexcept {
+  const Limits& limits = policy.limits();
+  checks.adopt(policy.error());
+  plan.dims = check_chunked(checks, request.shape);
+  check_limit(checks, "cores", limits.cores);
+  const uint64_t most_cores = smaller(smaller(limits.max_groups.x, limits.max_total_groups),
+                                      smaller(limits.max_axis_threads, limits.max_total_threads));
+  plan.cores = checks.at_most(ErrorCode::device_limit, "cores", limits.cores,
+                              smaller(most_cores, uint64_t{INT32_MAX}),
+                              "each core is one group of a single launch");
+  plan.buffer_bytes = checks.size("unified buffer bytes", limits.max_shared_bytes);
+  checks.size("bytes per core", request.per_core_bytes);
+  checks.storage("number of bucket tables", request.buckets, 1, 1);
+}
+
+/// The chunks, the bucket of dk, and the step through dv.
+template <class Footprint>
+constexpr void plan_ascend_step(Checks& checks, const AscendRequest& request,
+                                const Footprint& footprint, AscendTiling& plan) noexcept {
+  const ChunkedDims& dims = plan.dims;
+  plan.num_chunks = divide_up(dims.tokens, dims.chunk);
+  plan.pad_size = plan.num_chunks * dims.chunk - dims.tokens;
+  const Result<Bucket> bucket = request.buckets->find(dims.dk);
+  checks.adopt(bucket.error());
+  plan.cube_dk = bucket->size;
+  plan.tiling_key = bucket->key;
+  plan.align_k = checks.at_least(ErrorCode::too_small, "padded dk",
+                                 bucket->found ? plan.cube_dk : round_up(dims.dk, 16), dims.dk,
+                                 "use a bucket table that rounds up");
+
+  const OptionalSize preferred = bucket->found ? plan.cube_dk : OptionalSize{};
+  const Result<Step> step = solve_step(
+      {dims.dv, plan.buffer_bytes, 16, preferred},
+      [&](uint64_t v) { return on_chip_bytes(footprint, dims.chunk, plan.align_k, v, dims.dv); });
+  checks.adopt(step.error());
+  if (!checks.ok()) return;
+  plan.v_step = step->size;
+  plan.v_tile_count = step->count;
+  plan.queue_bytes =
+      Size{footprint.queue_bytes({dims.chunk, plan.align_k, plan.v_step, dims.dv})}.value();
+  plan.scratch_bytes = step->footprint_bytes - plan.queue_bytes;
+  plan.rest_bytes = plan.buffer_bytes - plan.queue_bytes;
+  plan.fast_path = dims.tokens >= dims.chunk && plan.v_step == plan.cube_dk;
 }
 
 /// All that follows from the step: work items, the launch and the workspace.
@@ -80,16 +141,14 @@ constexpr void plan_ascend_launch(Checks& checks, const Policy& policy,
                last_of((Size{dims.tokens} + plan.pad_size) * widest_row));
 
   plan.block_dim = smaller(plan.items, plan.cores);
-  const auto launch =
-      policy.plan_dispatch({plan.block_dim}, {1}, {1}, plan.queue_bytes + plan.scratch_bytes);
-  checks.adopt(launch.error());
-  plan.dispatch = *launch;
+  plan.dispatch = checks.take(policy.plan_dispatch({plan.block_dim}, {1}, {1},
+                                                   Size{plan.queue_bytes} + plan.scratch_bytes));
 
   ByteCounter workspace;
   plan.state_bytes = checks.size("state bytes", state_elements * 4);
   add_workspace(workspace, plan.state_bytes, request.per_core_bytes * plan.block_dim);
-  plan.required_bytes = workspace.end.value();
-  plan.workspace_bytes = check_total(checks, workspace.end, request.floor_bytes, SIZE_MAX);
+  plan.required_bytes = workspace.bytes().value();
+  plan.workspace_bytes = check_total(checks, workspace.bytes(), request.floor_bytes, SIZE_MAX);
 }
 
 }  // namespace detail
@@ -118,51 +177,14 @@ struct AscendPlan : AscendTiling {
 template <class Footprint = DeltaRuleFootprint>
 constexpr Result<AscendPlan<Footprint>> plan_ascend_chunked(
     const Policy& policy, const AscendRequest& request, const Footprint& footprint = {}) noexcept {
-  const Limits& limits = policy.limits();
-  detail::Checks checks;
-  checks.adopt(policy.error());
-  AscendPlan<Footprint> plan{{detail::check_chunked(checks, request.shape)}, footprint};
-  const ChunkedDims& dims = plan.dims;
-  detail::check_limit(checks, "cores", limits.cores);
-  const uint64_t most_cores =
-      detail::smaller(detail::smaller(limits.max_groups.x, limits.max_total_groups),
-                      detail::smaller(limits.max_axis_threads, limits.max_total_threads));
-  plan.cores = checks.at_most(ErrorCode::device_limit, "cores", limits.cores,
-                              detail::smaller(most_cores, uint64_t{INT32_MAX}),
-                              "each core is one group of a single launch");
-  plan.buffer_bytes = checks.size("unified buffer bytes", limits.max_shared_bytes);
-  checks.size("bytes per core", request.per_core_bytes);
-  checks.storage("number of bucket tables", request.buckets, 1, 1);
-  if (!checks.ok() || detail::is_empty(dims)) return checks.result(plan);
-
-  plan.num_chunks = detail::divide_up(dims.tokens, dims.chunk);
-  plan.pad_size = plan.num_chunks * dims.chunk - dims.tokens;
-  const Result<Bucket> bucket = request.buckets->find(dims.dk);
-  checks.adopt(bucket.error());
-  plan.cube_dk = bucket->size;
-  plan.tiling_key = bucket->key;
-  plan.align_k = checks.at_least(ErrorCode::too_small, "padded dk",
-                                 bucket->found ? plan.cube_dk : round_up(dims.dk, 16), dims.dk,
-                                 "use a bucket table that rounds up");
-
-  const OptionalSize preferred = bucket->found ? plan.cube_dk : OptionalSize{};
-  const Result<Step> step =
-      solve_step({dims.dv, plan.buffer_bytes, 16, preferred}, [&](uint64_t v) {
-        detail::ByteCounter layout;
-        detail::add_on_chip(layout, footprint, {dims.chunk, plan.align_k, v, dims.dv});
-        return layout.end;
+  return detail::Checks::build<AscendPlan<Footprint>>(
+      [&](detail::Checks& checks, AscendPlan<Footprint>& plan) {
+        plan.footprint = footprint;
+        detail::check_ascend(checks, policy, request, plan);
+        if (!checks.ok() || detail::is_empty(plan.dims)) return;
+        detail::plan_ascend_step(checks, request, footprint, plan);
+        detail::plan_ascend_launch(checks, policy, request, plan);
       });
-  checks.adopt(step.error());
-  if (!checks.ok()) return checks.error();
-  plan.v_step = step->size;
-  plan.v_tile_count = step->count;
-  plan.queue_bytes =
-      Size{footprint.queue_bytes({dims.chunk, plan.align_k, plan.v_step, dims.dv})}.value();
-  plan.scratch_bytes = step->footprint_bytes - plan.queue_bytes;
-  plan.rest_bytes = plan.buffer_bytes - plan.queue_bytes;
-  plan.fast_path = dims.tokens >= dims.chunk && plan.v_step == plan.cube_dk;
-  detail::plan_ascend_launch(checks, policy, request, plan);
-  return checks.result(plan);
 }
 
 /// Deals a plan's items to its cores by sequence length, as `partition_weighted` does: core c gets

@@ -110,10 +110,7 @@ constexpr Result<ChunkedPlan> plan_chunked_steps(Checks& checks, const Policy& p
   const uint64_t output_tile = checks.positive("V tile of the output", request.output_v_tile);
   const uint64_t threads = check_group_size(checks, policy, request.group_size);
   const auto step = [&](const Sizes& extent, uint64_t tile) {
-    const auto launches =
-        policy.plan_dispatch(is_empty(dims) ? Sizes{0} : extent, {tile}, {threads});
-    checks.adopt(launches.error());
-    return *launches;
+    return checks.take(policy.plan_dispatch(is_empty(dims) ? Sizes{0} : extent, {tile}, {threads}));
   };
   const Size heads = Size{request.packed ? 1 : dims.batch} * dims.value_heads;
   plan.scan_v_tiles = divide_up(dims.dv, scan_tile);

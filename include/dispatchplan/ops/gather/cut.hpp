@@ -33,7 +33,10 @@ class RowCut {
 
   constexpr void limit(uint64_t rows) noexcept { most_ = smaller(most_, rows); }
 
-  /// After all buffers are aligned: that the smallest segment of `buffer` can be bound.
+  /// After all buffers are aligned: whether even the fewest aligned rows are too many.
+  [[nodiscard]] constexpr bool is_stuck() const noexcept { return !granule_.fits(most_); }
+
+  /// Names the cause of that: the smallest segment of `buffer` can be bound.
   constexpr void check_least(const char* quantity, const GatherBuffer& buffer,
                              uint64_t rows_per_row = 1) noexcept {
     if (buffer.bytes == 0) return;
@@ -53,11 +56,10 @@ class RowCut {
   uint64_t most_ = size_max;
 };
 
-/// The last offset into `rows` rows of the table: in elements, or in the data's own units if that
-/// is more.
-constexpr Size last_source_offset(const GatherGeometry& geometry, uint64_t rows) noexcept {
-  return last_of(Size{geometry.outer} * rows *
-                 larger(geometry.map.row_elements, geometry.map.row_stride));
+/// The offsets that `rows` rows of the table take up: in elements, or in the data's own units if
+/// that is more.
+constexpr Size source_span(const GatherGeometry& geometry, uint64_t rows) noexcept {
+  return Size{geometry.outer} * rows * larger(geometry.map.row_elements, geometry.map.row_stride);
 }
 
 /// Whether rows may be cut off to fit the kernel's index, and not only to fit a binding.
@@ -65,33 +67,41 @@ constexpr bool cuts_for_index(const Policy& policy, const GatherGeometry& geomet
   return policy.oversize() == Split && geometry.gather_axis == 0;
 }
 
-/// The table rows of one segment.
+/// The table rows of one segment, with every offset into it guarded.
 constexpr uint64_t cut_table(Checks& checks, const Policy& policy, const BindingRules& rules,
                              const GatherGeometry& geometry,
                              const GatherTensors& tensors) noexcept {
   const GatherMap<uint64_t>& map = geometry.map;
   const uint64_t max_index = index_max(policy.index());
+  const uint64_t row_span = larger(map.row_elements, map.row_stride);
   const bool for_index =
-      cuts_for_index(policy, geometry) && !last_source_offset(geometry, map.rows).fits(max_index);
+      cuts_for_index(policy, geometry) && !last_of(source_span(geometry, map.rows)).fits(max_index);
+  uint64_t rows = map.rows;
   RowCut cut{checks, rules, geometry.gather_axis};
-  if (!cut.needs("data bytes", tensors.data) && !cut.needs("scale bytes", tensors.scales) &&
-      !cut.needs("zero point bytes", tensors.zero_points) && !for_index) {
-    return map.rows;
+  if (cut.needs("data bytes", tensors.data) || cut.needs("scale bytes", tensors.scales) ||
+      cut.needs("zero point bytes", tensors.zero_points) || for_index) {
+    if (cuts_for_index(policy, geometry)) cut.limit(max_index / row_span);
+    cut.align(tensors.data);
+    cut.align(tensors.scales, geometry.rows_per_scale_row);
+    cut.align(tensors.zero_points, geometry.rows_per_scale_row);
+    if (cut.is_stuck()) {
+      cut.check_least("data bytes of the smallest aligned segment", tensors.data);
+      cut.check_least("scale bytes of the smallest aligned segment", tensors.scales,
+                      geometry.rows_per_scale_row);
+      cut.check_least("zero point bytes of the smallest aligned segment", tensors.zero_points,
+                      geometry.rows_per_scale_row);
+    }
+    rows = cut.rows(rows);
   }
-  if (for_index) cut.limit(max_index / larger(map.row_elements, map.row_stride));
-  cut.align(tensors.data);
-  cut.align(tensors.scales, geometry.rows_per_scale_row);
-  cut.align(tensors.zero_points, geometry.rows_per_scale_row);
-  cut.check_least("data bytes of the smallest aligned segment", tensors.data);
-  cut.check_least("scale bytes of the smallest aligned segment", tensors.scales,
-                  geometry.rows_per_scale_row);
-  cut.check_least("zero point bytes of the smallest aligned segment", tensors.zero_points,
-                  geometry.rows_per_scale_row);
-  return cut.rows(map.rows);
+  check_offset(checks, policy, "last source offset", last_of(source_span(geometry, rows)));
+  check_offset(checks, policy, "table rows", map.rows);
+  check_offset(checks, policy, "longest table stride",
+               larger(row_span, larger(map.quant_length, map.quant_stride)));
+  return rows;
 }
 
-/// The tokens of one output segment. The indices are bound with a remainder, so they need no
-/// alignment.
+/// The tokens of one output segment, with every offset into it guarded. The indices are bound with
+/// a remainder, so they need no alignment.
 constexpr uint64_t cut_output(Checks& checks, const Policy& policy, const BindingRules& rules,
                               const GatherGeometry& geometry, const GatherTensors& tensors,
                               uint64_t tile) noexcept {
@@ -99,26 +109,27 @@ constexpr uint64_t cut_output(Checks& checks, const Policy& policy, const Bindin
   const uint64_t max_index = index_max(policy.index());
   const bool for_index =
       cuts_for_index(policy, geometry) && !round_up(geometry.output_elements, tile).fits(max_index);
-  RowCut cut{checks, rules, geometry.gather_axis};
-  if (!cut.needs("output bytes", tensors.output) && !cut.needs("index bytes", tensors.indices) &&
-      !for_index) {
-    return map.tokens;
-  }
   const uint64_t index_bytes = tensors.indices.row_stride_bits / 8;
   const uint64_t spare_bytes = rules.alignment_bytes - smaller(rules.alignment_bytes, index_bytes);
-  const bool cuts_indices = tensors.indices.bytes > rules.max_bytes;
-  if (cuts_indices)
-    cut.limit((rules.max_bytes - smaller(rules.max_bytes, spare_bytes)) / index_bytes);
-  if (for_index) cut.limit(multiple_below(max_index, tile) / map.row_elements);
-  cut.align(tensors.output);
-  cut.check_least("output bytes of the smallest aligned segment", tensors.output);
-  const uint64_t tokens = cut.rows(map.tokens);
+  uint64_t tokens = map.tokens;
+  RowCut cut{checks, rules, geometry.gather_axis};
+  if (cut.needs("output bytes", tensors.output) || cut.needs("index bytes", tensors.indices) ||
+      for_index) {
+    if (tensors.indices.bytes > rules.max_bytes)
+      cut.limit((rules.max_bytes - smaller(rules.max_bytes, spare_bytes)) / index_bytes);
+    if (for_index) cut.limit(multiple_below(max_index, tile) / map.row_elements);
+    cut.align(tensors.output);
+    cut.check_least("output bytes of the smallest aligned segment", tensors.output);
+    tokens = cut.rows(tokens);
+  }
   const Size bound_bytes =
       smaller((Size{tokens} * index_bytes + spare_bytes).value(), tensors.indices.bytes);
+  const Size padded = round_up(Size{tokens} * geometry.outer * map.row_elements, tile);
   checks.at_most(ErrorCode::device_limit, "index bytes of the smallest aligned segment",
                  bound_bytes, rules.max_bytes, "gather fewer indices at a time");
-  check_offset(checks, policy, "last entry of the indices' binding",
-               last_of(ceil_div(bound_bytes, index_bytes)));
+  check_offset(checks, policy, "entries of the indices' binding",
+               ceil_div(bound_bytes, index_bytes));
+  check_offset(checks, policy, "last padded output offset", last_of(padded));
   return tokens;
 }
 

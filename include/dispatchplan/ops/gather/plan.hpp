@@ -6,6 +6,16 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
+namespace detail {
+
+/// As many elements as one 16-byte store holds, if rows and blocks are made of such runs.
+constexpr uint64_t widest_run(const GatherMap<uint64_t>& map, ElementType output) noexcept {
+  const uint64_t lengths = map.quant_stride == 1 ? map.quant_length | map.block : 0;
+  return lowest_bit(map.row_elements | lengths | 128 / bits_of(output));
+}
+
+}  // namespace detail
+
 /// The work of one table segment on one output segment. Bind these ranges, pass `map` to the
 /// kernel, and launch `dispatch`, whose items are the output segment's elements, counted flat.
 /// `Launch::base` plus a local item always fits the kernel's index.
@@ -67,6 +77,9 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
  private:
   friend constexpr Result<GatherPlan> plan_gather(const Policy&, const GatherRequest&) noexcept;
 
+  constexpr void fill(detail::Checks& checks, const Policy& policy,
+                      const GatherRequest& request) noexcept;
+
   [[nodiscard]] constexpr Binding bind(const GatherBuffer& buffer, Span<> rows,
                                        uint64_t segments) const noexcept {
     if (segments == 1) return rules_.bind(0, buffer.bytes);
@@ -83,77 +96,63 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
   Dispatch last_{};
 };
 
-namespace detail {
+constexpr void GatherPlan::fill(detail::Checks& checks, const Policy& policy,
+                                const GatherRequest& request) noexcept {
+  checks.adopt(policy.error());
+  const detail::GatherGeometry geometry = detail::check_gather(checks, request, *this);
+  if (!checks.ok()) return;
 
-/// As many elements as one 16-byte store holds, if rows and blocks are made of such runs.
-constexpr uint64_t elements_per_thread(const GatherMap<uint64_t>& map,
-                                       ElementType output) noexcept {
-  const uint64_t lengths = map.quant_stride == 1 ? map.quant_length | map.block : 0;
-  return lowest_bit(map.row_elements | lengths | 128 / bits_of(output));
+  const GatherMap<uint64_t>& map = geometry.map;
+  elements_per_thread = checks.positive(
+      "elements per thread",
+      request.elements_per_thread.value_or(detail::widest_run(map, request.output_type)));
+  group_size = detail::check_group_size(checks, policy, request.group_size);
+  const uint64_t tile = checks.positive("tile", Size{group_size} * elements_per_thread);
+  const Size source = detail::source_span(geometry, map.rows);
+  const Size padded_output = round_up(geometry.output_elements, tile);
+  source_index = detail::width_for(detail::last_of(source).value());
+  output_index = detail::width_for(detail::last_of(padded_output).value());
+  const auto dispatch = [&](uint64_t tokens) {
+    return checks.take(policy.plan_dispatch({Size{tokens} * geometry.outer * map.row_elements},
+                                            {tile}, {group_size}));
+  };
+  if (geometry.output_elements == 0) {
+    dispatch(0);  // A skip, once the kernel is found valid.
+    return;
+  }
+
+  detail::check_bindings(checks, policy,
+                         3U + (scales.bytes != 0 ? 1U : 0U) + (zero_points.bytes != 0 ? 1U : 0U));
+  rules_ = detail::BindingRules{policy.limits()};
+  rows_per_segment = map.rows;
+  tokens_per_segment = map.tokens;
+  table_segments = 1;
+  output_segments = 1;
+  rows_per_scale_row_ = geometry.rows_per_scale_row;
+  map_ = map;
+  map_.block = detail::smaller(map.block, map.quant_length);  // The same blocks, in any index type.
+  const uint64_t max_index = index_max(policy.index());
+  if (!source.fits(max_index) ||
+      (data.bytes | scales.bytes | zero_points.bytes) > rules_.max_bytes) {
+    rows_per_segment = detail::cut_table(checks, policy, rules_, geometry, *this);
+    table_segments = detail::divide_up(map.rows, rows_per_segment);
+  }
+  if (!padded_output.fits(max_index) || (output.bytes | indices.bytes) > rules_.max_bytes) {
+    tokens_per_segment = detail::cut_output(checks, policy, rules_, geometry, *this, tile);
+    output_segments = detail::divide_up(map.tokens, tokens_per_segment);
+  }
+  last_ = dispatch(map.tokens - (output_segments - 1) * tokens_per_segment);
+  if (output_segments > 1) full_ = dispatch(tokens_per_segment);
+  checks.size("launch count",
+              (Size{full_.size()} * (output_segments - 1) + last_.size()) * table_segments);
 }
-
-}  // namespace detail
 
 /// Plans a gather. The table and the output are cut where a binding requires it, and under `Split`
 /// also where the kernel's index does; only a gather on axis 0 can be cut.
 constexpr Result<GatherPlan> plan_gather(const Policy& policy,
                                          const GatherRequest& request) noexcept {
-  detail::Checks checks;
-  checks.adopt(policy.error());
-  GatherPlan plan;
-  const detail::GatherGeometry geometry = detail::check_gather(checks, request, plan);
-  if (!checks.ok()) return checks.error();
-
-  const GatherMap<uint64_t>& map = geometry.map;
-  plan.elements_per_thread = checks.positive(
-      "elements per thread",
-      request.elements_per_thread.value_or(detail::elements_per_thread(map, request.output_type)));
-  plan.group_size = detail::check_group_size(checks, policy, request.group_size);
-  const uint64_t tile = checks.positive("tile", Size{plan.group_size} * plan.elements_per_thread);
-  plan.source_index = detail::width_for(detail::last_source_offset(geometry, map.rows).value());
-  plan.output_index =
-      detail::width_for(detail::last_of(round_up(geometry.output_elements, tile)).value());
-  const auto dispatch = [&](uint64_t tokens) {
-    const auto launches = policy.plan_dispatch({Size{tokens} * geometry.outer * map.row_elements},
-                                               {tile}, {plan.group_size});
-    checks.adopt(launches.error());
-    return *launches;
-  };
-  if (geometry.output_elements == 0) {
-    dispatch(0);  // A skip, once the kernel is found valid.
-    return checks.result(plan);
-  }
-
-  detail::check_bindings(
-      checks, policy,
-      3U + (plan.scales.bytes != 0 ? 1U : 0U) + (plan.zero_points.bytes != 0 ? 1U : 0U));
-  plan.rules_ = detail::BindingRules{policy.limits()};
-  plan.rows_per_segment = detail::cut_table(checks, policy, plan.rules_, geometry, plan);
-  plan.tokens_per_segment = detail::cut_output(checks, policy, plan.rules_, geometry, plan, tile);
-  plan.table_segments = detail::divide_up(map.rows, plan.rows_per_segment);
-  plan.output_segments = detail::divide_up(map.tokens, plan.tokens_per_segment);
-  plan.rows_per_scale_row_ = geometry.rows_per_scale_row;
-  plan.map_ = map;
-  plan.map_.block =
-      detail::smaller(map.block, map.quant_length);  // The same blocks, in any index type.
-
-  const Size padded_output =
-      round_up(Size{plan.tokens_per_segment} * geometry.outer * map.row_elements, tile);
-  detail::check_offset(checks, policy, "last source offset",
-                       detail::last_source_offset(geometry, plan.rows_per_segment));
-  detail::check_offset(checks, policy, "last padded output offset", detail::last_of(padded_output));
-  detail::check_offset(checks, policy, "number of indices", plan.tokens_per_segment);
-  detail::check_offset(checks, policy, "table rows", map.rows);
-  detail::check_offset(checks, policy, "longest table stride",
-                       detail::larger(detail::larger(map.row_elements, map.row_stride),
-                                      detail::larger(map.quant_length, map.quant_stride)));
-
-  plan.last_ = dispatch(map.tokens - (plan.output_segments - 1) * plan.tokens_per_segment);
-  if (plan.output_segments > 1) plan.full_ = dispatch(plan.tokens_per_segment);
-  checks.size("launch count",
-              (Size{plan.full_.size()} * (plan.output_segments - 1) + plan.last_.size()) *
-                  plan.table_segments);
-  return checks.result(plan);
+  return detail::Checks::build<GatherPlan>(
+      [&](detail::Checks& checks, GatherPlan& plan) { plan.fill(checks, policy, request); });
 }
 
 }  // namespace DISPATCHPLAN_ABI

@@ -105,8 +105,7 @@ constexpr Dims check_table(Checks& checks, const GatherRequest& request,
                            GatherGeometry& geometry) noexcept {
   Dims table = check_dims(checks, "data shape", request.data_shape);
   const Packing packing = request.format.packing;
-  const uint64_t rank = checks.at_least(ErrorCode::too_small, "data rank", table.size(),
-                                        packing == Packing::flat ? 1 : 2,
+  const uint64_t rank = checks.at_least(ErrorCode::too_small, "data rank", table.size(), 2,
                                         "a table has rows, each of one or more blocks");
   const auto last = static_cast<uint32_t>(rank - 1);
   geometry.gather_axis = check_axis(checks, "gather axis", request.gather_axis, last + 1);
@@ -127,9 +126,11 @@ constexpr Dims check_table(Checks& checks, const GatherRequest& request,
 
 /// A buffer of this shape.
 constexpr GatherBuffer check_buffer_size(Checks& checks, const char* quantity, const Dims& shape,
-                                         uint32_t gather_axis, uint64_t bits) noexcept {
-  return {checks.size(quantity, bytes_of(product(shape), bits)),
-          checks.size(quantity, product(shape, gather_axis + 1) * bits)};
+                                         const GatherGeometry& geometry, uint64_t bits) noexcept {
+  const uint64_t row_bits = checks.size(quantity, product(shape, geometry.gather_axis + 1) * bits);
+  return {
+      checks.size(quantity, bytes_of(Size{geometry.outer} * shape[geometry.gather_axis], row_bits)),
+      row_bits};
 }
 
 /// The data buffer, and the map's row stride.
@@ -171,8 +172,7 @@ constexpr void check_scales(Checks& checks, const GatherRequest& request, const 
   const uint64_t scale_bits =
       checks.size("scale bits", request.format.scale_bits.value_or(bits_of(request.output_type)));
   tensors.scales_shape = shape;
-  tensors.scales =
-      check_buffer_size(checks, "scale bytes", shape, geometry.gather_axis, scale_bits);
+  tensors.scales = check_buffer_size(checks, "scale bytes", shape, geometry, scale_bits);
   if (request.format.has_biases) tensors.zero_points = tensors.scales;
 
   uint64_t zero_point_bits = map.bits;
@@ -185,7 +185,7 @@ constexpr void check_scales(Checks& checks, const GatherRequest& request, const 
   check_shape(checks, "zero points rank", "zero points shape", request.zero_points_shape, shape);
   if (request.has_zero_points) {
     tensors.zero_points =
-        check_buffer_size(checks, "zero point bytes", shape, geometry.gather_axis, zero_point_bits);
+        check_buffer_size(checks, "zero point bytes", shape, geometry, zero_point_bits);
   } else if (!request.format.has_biases) {
     checks.equal("zero points rank", request.zero_points_shape.given(), 0, "set has_zero_points");
   }
@@ -217,7 +217,8 @@ constexpr void check_output(Checks& checks, const GatherRequest& request, const 
   }
   checks.at_most(ErrorCode::too_large, "output rank", tensors.output_shape.given(), max_rank,
                  "flatten the indices");
-  geometry.output_elements = checks.size("output elements", product(tensors.output_shape));
+  geometry.output_elements =
+      checks.size("output elements", Size{map.row_elements} * geometry.outer * map.tokens);
   const uint64_t index_bits = bits_of(request.index_type);
   tensors.indices = {checks.size("index bytes", Size{map.tokens} * (index_bits / 8)), index_bits};
   tensors.output = {
@@ -237,7 +238,7 @@ constexpr GatherGeometry check_gather(Checks& checks, const GatherRequest& reque
   map.rows = map.table_rows;
   map.row_elements = checks.size("data elements", product(table, geometry.gather_axis + 1));
   geometry.outer = checks.size("data elements", product(table, 0, geometry.gather_axis));
-  checks.size("data elements", product(table));
+  checks.size("data elements", Size{map.row_elements} * map.rows * geometry.outer);
   tensors.data = check_data(checks, request, geometry);
   check_scales(checks, request, table, geometry, tensors);
   check_output(checks, request, table, geometry, tensors);
