@@ -14,7 +14,8 @@ inline constexpr uint32_t max_gemm_ranked = 8;
 /// The kernels that an engine has: a braced list, or `GemmKernels{first, last}`.
 using GemmKernels = List<GemmKernel, max_gemm_candidates>;
 
-/// How to choose: `GemmChoiceOptions{{gemm_rates::h100}}`.
+/// How to choose: `GemmChoiceOptions{{gemm_rates::h100}}`. The policy tells nothing of rates, so
+/// without these options they are `gemm_rates::assumed`, whatever the device.
 struct GemmChoiceOptions {
   GemmModel model = {};
   /// The splits allowed, in any order, unless the request pins `split_k` or has no reduction. The
@@ -38,9 +39,10 @@ using GemmRanking = List<GemmChoice, max_gemm_ranked>;
 
 namespace detail {
 
+/// A pinned split stays as it was given: it makes the same slices, and may be a fault itself.
 constexpr Result<GemmPlan> plan_choice(const Policy& policy, GemmRequest request,
                                        const GemmKernel& kernel, uint64_t split) noexcept {
-  request.split_k = split;
+  request.split_k = request.split_k.value_or(split);
   return plan_gemm(policy, request, kernel);
 }
 
@@ -82,7 +84,7 @@ class GemmSearch {
       }
       for (const Size split : options.splits) {
         const uint64_t bytes =
-            divide_up(product(job_.outputs, split.value(), job_.partial_bits), uint64_t{8});
+            divide_up(times(job_.outputs, split.value(), job_.partial_bits), uint64_t{8});
         if (split.value() > least_split_ && bytes <= cap) other_splits_.push_back(split.value());
       }
     }
@@ -174,7 +176,7 @@ class GemmSearch {
     return best;
   }
 
-  /// The limit that some kernel passes by the least factor. Any other fault is the request's own.
+  /// The limit that some kernel exceeds by the least factor. Any other fault is the request's own.
   [[nodiscard]] constexpr Error nearest_miss() const noexcept {
     Error nearest;
     uint64_t least_excess = UINT64_MAX;
@@ -182,7 +184,7 @@ class GemmSearch {
       const Error miss = plan_choice(policy_, job_.request, kernels_[index], least_split_).error();
       if (miss.code != ErrorCode::device_limit && miss.code != ErrorCode::index_limit) return miss;
       const uint64_t excess =
-          product(Size{miss.value}.value(), 65536) / larger(Size{miss.limit}.value(), uint64_t{1});
+          times(Size{miss.value}.value(), 65536) / larger(Size{miss.limit}.value(), uint64_t{1});
       if (excess >= least_excess) continue;
       least_excess = excess;
       nearest = miss;
@@ -246,7 +248,7 @@ constexpr GemmRequest with_fixed_rows(GemmRequest request, Size m) noexcept {
 
 /// The best `count` kernels, each with its best split, for an engine that times them. Kernels that
 /// `plan_gemm` refuses are dropped, so there may be fewer. If none is left, the refusal is that of
-/// the nearest miss: the kernel that passes a limit by the least factor. An empty job gets the
+/// the nearest miss: the kernel that exceeds a limit by the least factor. An empty job gets the
 /// first kernels that can run.
 ///
 /// Under `Reduction::batch_invariant` the ranking depends on neither M nor the batch. If a choice
@@ -314,8 +316,8 @@ constexpr Result<GemmChoice> choose_gemm(const Policy& policy, const GemmRequest
   };
   for (uint32_t index = 0; index < kernels.size(); ++index) {
     GemmKernel& kernel = kernels[index];
-    const Size row_bits = kernel.tile_m * bits_of(a) + kernel.tile_n * bits_of(b);
-    kernel.shared_bytes = ceil_div(kernel.stages * kernel.tile_k * row_bits, 8);
+    const Size column_bits = kernel.tile_m * bits_of(a) + kernel.tile_n * bits_of(b);
+    kernel.shared_bytes = ceil_div(kernel.stages * kernel.tile_k * column_bits, 8);
   }
   return kernels;
 }

@@ -13,7 +13,7 @@ struct GemmRates {
   uint64_t cache_bytes = 4194304;  ///< Of the last level, which all cores share.
   uint64_t gflops_16_bit = 10000;  ///< Dense. Wider types are slower in proportion.
   uint64_t gflops_8_bit = 10000;   ///< Where neither A nor B is wider than 8 bits.
-  uint64_t matrix_rows = 1;        ///< The least `tile_m` that reaches those rates.
+  uint64_t matrix_rows = 1;        ///< The least `tile_m` for those; 1 without matrix units.
 
   // These stand in for `Limits::cores` and `Limits::core` where the limits leave them out.
   uint64_t cores = 32;
@@ -22,6 +22,9 @@ struct GemmRates {
 };
 
 namespace gemm_rates {
+
+/// For a device whose rates are unknown.
+inline constexpr GemmRates assumed = {};
 
 /// The nominal rates of the H100 80GB HBM3 and of the H200.
 inline constexpr GemmRates h100 = {3350, 52428800, 989000, 1979000, 64, 132, 2048, 233472};
@@ -51,12 +54,12 @@ struct GemmModel {
 };
 
 // Times are in picoseconds, and a rate is held as the femtoseconds of one unit. `Size` would take
-// most of the time here, so the arithmetic saturates instead: every term of a sum is a `product`,
-// or a part of one, and no sum has 16 terms.
+// most of the time here, so the arithmetic saturates instead: every term of a sum comes from
+// `times`, and no sum has 16 terms.
 namespace detail {
 
 inline constexpr uint64_t saturated = uint64_t{1} << 60;
-/// Estimates stop here, at 19 minutes. One in which anything saturated is never below it.
+/// Estimates stop here, at 19 minutes, before saturation can lift a bound above one.
 inline constexpr uint64_t longest_time = uint64_t{1} << 50;
 
 inline constexpr uint64_t cache_line_bytes = 128;
@@ -64,21 +67,21 @@ inline constexpr uint64_t band_tiles = 8;          ///< Tile rows that share one
 inline constexpr uint64_t lockstep_subgroups = 4;  ///< That issue a matrix instruction together.
 
 /// min(a * b, saturated)
-constexpr uint64_t product(uint64_t a, uint64_t b) noexcept {
+constexpr uint64_t times(uint64_t a, uint64_t b) noexcept {
   const bool fits = (a | b) >> 30 == 0 || b == 0 || a <= saturated / b;
   return fits ? a * b : saturated;
 }
 
-constexpr uint64_t product(uint64_t a, uint64_t b, uint64_t c) noexcept {
-  return product(product(a, b), c);
+constexpr uint64_t times(uint64_t a, uint64_t b, uint64_t c) noexcept {
+  return times(times(a, b), c);
 }
 
 constexpr uint64_t time_of(uint64_t units, uint64_t unit_fs) noexcept {
-  return product(units, unit_fs) / 1000;
+  return times(units, unit_fs) / 1000;
 }
 
 constexpr uint64_t percent_of(uint64_t whole, uint64_t percent) noexcept {
-  return product(whole, percent) / 100;
+  return times(whole, percent) / 100;
 }
 
 constexpr uint64_t byte_fs(uint64_t gb_per_s) noexcept {
@@ -86,8 +89,8 @@ constexpr uint64_t byte_fs(uint64_t gb_per_s) noexcept {
 }
 
 /// What a row of a step costs to load. One shorter than a cache line pays for half the rest.
-constexpr uint64_t row_bytes(uint64_t tile_k, uint64_t bits) noexcept {
-  const uint64_t bytes = product(tile_k, bits) / 8;
+constexpr uint64_t loaded_row_bytes(uint64_t tile_k, uint64_t bits) noexcept {
+  const uint64_t bytes = times(tile_k, bits) / 8;
   return larger(bytes, (bytes + cache_line_bytes) / 2);
 }
 
@@ -130,38 +133,38 @@ struct GemmJob {
   uint64_t n = request.n.value();
   uint64_t k = request.k.value();
   uint64_t batch = request.batch.value();
-  uint64_t outputs = product(batch, m, n);
+  uint64_t outputs = times(batch, m, n);
   uint64_t a_bits = bits_of(request.a.type);
   uint64_t b_bits = bits_of(request.b.type);
   uint64_t c_bits = bits_of(request.c.type);
   uint64_t partial_bits = bits_of(request.partial_type);
   uint64_t cores = limits.cores != 0 ? limits.cores : model.rates.cores;
 
-  uint64_t latency = product(model.constants.latency_ns, 1000);
+  uint64_t latency = times(model.constants.latency_ns, 1000);
   uint64_t memory_fs = byte_fs(model.rates.memory_gb_per_s);
   uint64_t load_fs = byte_fs(model.constants.load_gb_per_s);
-  uint64_t cache_fs = byte_fs(product(cores, model.constants.cache_gb_per_s));
+  uint64_t cache_fs = byte_fs(times(cores, model.constants.cache_gb_per_s));
   uint64_t matrix_fs = multiply_add_fs(larger(a_bits, b_bits));
   uint64_t short_matrix_fs =
       percent_of(multiply_add_fs(larger(larger(a_bits, b_bits), uint64_t{16})),
                  model.constants.short_tile_percent);
   /// Of one row of padding in one column of tiles. The M real rows serve it between them.
   uint64_t padding_fs =
-      product(product(batch, k, a_bits) / 8, byte_fs(model.constants.hot_row_gb_per_s)) /
+      times(times(batch, k, a_bits) / 8, byte_fs(model.constants.hot_row_gb_per_s)) /
       larger(m, uint64_t{1});
 
-  uint64_t a_time = time_of(product(product(batch, m, k), a_bits) / 8, memory_fs);
-  uint64_t b_bytes = product(product(batch, n, k), b_bits) / 8;
-  uint64_t b_step_overhead_bytes = product(batch, n, model.constants.row_overhead_bytes);
-  bool b_stays_cached = product(n, k, b_bits) / 8 <= model.rates.cache_bytes;
-  uint64_t c_time = time_of(product(outputs, c_bits) / 8, memory_fs);
-  uint64_t slice_time = product(model.constants.slice_ns, 1000) +
-                        time_of(product(outputs, partial_bits) / 8, memory_fs);
+  uint64_t a_time = time_of(times(times(batch, m, k), a_bits) / 8, memory_fs);
+  uint64_t b_bytes = times(times(batch, n, k), b_bits) / 8;
+  uint64_t b_step_overhead_bytes = times(batch, n, model.constants.row_overhead_bytes);
+  bool b_stays_cached = times(n, k, b_bits) / 8 <= model.rates.cache_bytes;
+  uint64_t c_time = time_of(times(outputs, c_bits) / 8, memory_fs);
+  uint64_t slice_time =
+      times(model.constants.slice_ns, 1000) + time_of(times(outputs, partial_bits) / 8, memory_fs);
 
   /// On one core.
   [[nodiscard]] constexpr uint64_t multiply_add_fs(uint64_t bits) const noexcept {
-    if (bits <= 8) return product(cores, 2000000) / model.rates.gflops_8_bit;
-    return product(cores, 2000000, bits / 16) / model.rates.gflops_16_bit;
+    if (bits <= 8) return times(cores, 2000000) / model.rates.gflops_8_bit;
+    return times(cores, 2000000, bits / 16) / model.rates.gflops_16_bit;
   }
 
   /// Two activities that run side by side take the longer time, and more when they are close.
@@ -171,7 +174,7 @@ struct GemmJob {
 
   /// The second launch, which sums the partials.
   [[nodiscard]] constexpr uint64_t sum_time(uint64_t split) const noexcept {
-    return split == 1 ? 0 : latency + product(split, slice_time) + c_time;
+    return split == 1 ? 0 : latency + times(split, slice_time) + c_time;
   }
 
   /// A time as an estimate gives it.
@@ -200,8 +203,8 @@ struct GemmJob {
   /// large groups, it shows in wide tiles without a split, and in all other tiles with one.
   [[nodiscard]] constexpr bool stalls(const GemmKernel& kernel, bool is_split) const noexcept {
     const bool is_wide = kernel.tile_n.value() > kernel.tile_m.value();
-    return kernel.threads.value() > product(limits.subgroup_size, lockstep_subgroups) &&
-           is_wide != is_split;
+    const bool is_large = kernel.threads.value() > times(limits.subgroup_size, lockstep_subgroups);
+    return model.rates.matrix_rows > 1 && is_large && is_wide != is_split;
   }
 
   [[nodiscard]] constexpr GemmCost cost(const GemmKernel& kernel) const noexcept {
@@ -210,26 +213,26 @@ struct GemmJob {
     const uint64_t tile_k = kernel.tile_k.value();
     const uint64_t tiles_m = divide_up(m, tile_m);
     const uint64_t tiles_n = divide_up(n, tile_n);
-    const uint64_t step_bytes =
-        product(tile_m, row_bytes(tile_k, a_bits)) + product(tile_n, row_bytes(tile_k, b_bits));
+    const uint64_t step_bytes = times(tile_m, loaded_row_bytes(tile_k, a_bits)) +
+                                times(tile_n, loaded_row_bytes(tile_k, b_bits));
     GemmCost result;
-    result.tiles = product(tiles_m, tiles_n, batch);
+    result.tiles = times(tiles_m, tiles_n, batch);
     result.steps = divide_up(k, tile_k);
     result.load = time_of(step_bytes, load_fs);
     result.matrix =
-        time_of(product(tile_m, tile_n, tile_k), is_short(kernel) ? short_matrix_fs : matrix_fs);
+        time_of(times(tile_m, tile_n, tile_k), is_short(kernel) ? short_matrix_fs : matrix_fs);
 
-    const uint64_t all_steps = product(result.tiles, result.steps);
-    const uint64_t cache = time_of(product(all_steps, step_bytes), cache_fs) +
-                           time_of(product(tiles_m * tile_m - m, tiles_n), padding_fs);
+    const uint64_t all_steps = times(result.tiles, result.steps);
+    const uint64_t cache = time_of(times(all_steps, step_bytes), cache_fs) +
+                           time_of(times(tiles_m * tile_m - m, tiles_n), padding_fs);
     const uint64_t b_passes = b_stays_cached ? 1 : divide_up(tiles_m, band_tiles);
-    const uint64_t b_pass_bytes = b_bytes + product(result.steps, b_step_overhead_bytes);
-    const uint64_t b_time = time_of(product(b_pass_bytes, b_passes), memory_fs);
+    const uint64_t b_pass_bytes = b_bytes + times(result.steps, b_step_overhead_bytes);
+    const uint64_t b_time = time_of(times(b_pass_bytes, b_passes), memory_fs);
     result.traffic = overlap(cache, a_time + b_time + c_time);
 
     // At best the steps spread evenly over the cores, between one ramp and one store.
-    const uint64_t work = product(divide_up(all_steps, cores), larger(result.matrix, result.load));
-    const uint64_t ends = 2 * latency + product(kernel.stages.value(), result.load);
+    const uint64_t work = times(divide_up(all_steps, cores), larger(result.matrix, result.load));
+    const uint64_t ends = 2 * latency + times(kernel.stages.value(), result.load);
     result.bound = overlap(work + ends, result.traffic);
     return result;
   }
@@ -241,12 +244,12 @@ struct GemmJob {
     const uint64_t stall_percent = stalls(kernel, is_split) ? model.constants.stall_percent : 0;
     const uint64_t element_wait = is_short(kernel) ? model.constants.short_tile_wait_ps : 0;
     const uint64_t tile_bits =
-        product(tile_m, kernel.tile_n.value(), is_split ? partial_bits : c_bits);
+        times(tile_m, kernel.tile_n.value(), is_split ? partial_bits : c_bits);
     GemmPace result;
     result.busy = larger(cost.matrix + percent_of(cost.load, stall_percent), cost.load);
-    result.wait = result.busy / ahead + product(tile_m, kernel.tile_k.value(), element_wait);
+    result.wait = result.busy / ahead + times(tile_m, kernel.tile_k.value(), element_wait);
     result.least_step = (latency + result.busy + result.wait) / ahead;
-    result.ramp = latency + product(kernel.stages.value(), cost.load + result.wait);
+    result.ramp = latency + times(kernel.stages.value(), cost.load + result.wait);
     result.store = latency + time_of(tile_bits / 8, load_fs);
     return result;
   }
@@ -256,12 +259,12 @@ struct GemmJob {
                                             uint64_t split, uint64_t steps,
                                             uint64_t resident) const noexcept {
     const auto wave = [&](uint64_t groups) {
-      const uint64_t step = larger(product(groups, pace.busy) + pace.wait, pace.least_step);
-      return pace.ramp + product(steps, step);
+      const uint64_t step = larger(times(groups, pace.busy) + pace.wait, pace.least_step);
+      return pace.ramp + times(steps, step);
     };
-    const uint64_t groups = divide_up(product(cost.tiles, split), cores);  // Of the busiest core.
-    uint64_t core = product(groups, pace.store);
-    if (groups >= resident) core += product(groups / resident, wave(resident));
+    const uint64_t groups = divide_up(times(cost.tiles, split), cores);  // Of the busiest core.
+    uint64_t core = times(groups, pace.store);
+    if (groups >= resident) core += times(groups / resident, wave(resident));
     if (groups % resident != 0) core += wave(groups % resident);
     return reported(overlap(core, cost.traffic) + sum_time(split));
   }
