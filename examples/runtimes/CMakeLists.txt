@@ -1,0 +1,12 @@
+if(NOT DISPATCHPLAN_RUNTIMES)
+  return()
+endif()
+include(runtimes.cmake)
+
+dispatchplan_runtime_program(webgpu webgpu_embedding webgpu/embedding.cpp)
+dispatchplan_runtime_program(webgpu webgpu_relu webgpu/relu.cpp)
+dispatchplan_runtime_program(vulkan vulkan_transpose vulkan/transpose.cpp vulkan/transpose.comp)
+dispatchplan_runtime_program(opencl opencl_saxpy opencl/saxpy.cpp)
+dispatchplan_runtime_program(cuda cuda_embedding cuda/embedding.cu)
+dispatchplan_runtime_program(cuda cuda_embedding_sweep cuda/embedding_sweep.cu)
+dispatchplan_runtime_program(cuda cuda_gemm_pieces cuda/gemm_pieces.cu)

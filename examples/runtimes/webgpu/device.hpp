@@ -1,0 +1,180 @@
+// The least WebGPU set-up that runs a kernel, on wgpu-native. Every validation error is thrown.
+#pragma once
+
+#include <webgpu.h>
+#include <wgpu.h>
+
+#include <cstring>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "../common.hpp"
+
+namespace webgpu {
+
+using Buffer = std::shared_ptr<WGPUBufferImpl>;
+using Pipeline = std::shared_ptr<WGPUComputePipelineImpl>;
+
+/// The part of a buffer that a kernel sees.
+struct Bound {
+  Buffer buffer;
+  uint64_t offset_bytes = 0;
+  uint64_t size_bytes = WGPU_WHOLE_SIZE;
+};
+
+/// A device with WebGPU's default limits.
+class Device {
+ public:
+  Device() {
+    // wgpu-native answers both requests before it returns.
+    const auto keep = [](auto /*status*/, auto answer, WGPUStringView, void* to, void*) {
+      *static_cast<decltype(answer)*>(to) = answer;
+    };
+    const auto instance = own(wgpuCreateInstance(nullptr), wgpuInstanceRelease);
+    WGPUAdapter found = nullptr;
+    wgpuInstanceRequestAdapter(instance.get(), nullptr, {nullptr, mode, keep, &found, nullptr});
+    if (found == nullptr) throw NoDriver("WebGPU has no adapter");
+    const auto adapter = own(found, wgpuAdapterRelease);
+
+    const auto log = [](const WGPUDevice*, WGPUErrorType, WGPUStringView text, void* to, void*) {
+      static_cast<std::string*>(to)->append(text.data, text.length);
+    };
+    WGPUDeviceDescriptor descriptor{};
+    descriptor.uncapturedErrorCallbackInfo = {nullptr, log, errors_.get(), nullptr};
+    WGPUDevice device = nullptr;
+    wgpuAdapterRequestDevice(found, &descriptor, {nullptr, mode, keep, &device, nullptr});
+    if (device == nullptr) throw NoDriver("the WebGPU adapter has less than the default limits");
+    device_ = own(device, wgpuDeviceRelease);
+    queue_ = own(wgpuDeviceGetQueue(device), wgpuQueueRelease);
+    ensure(wgpuDeviceGetLimits(device, &limits_) == WGPUStatus_Success, "cannot read the limits");
+  }
+
+  [[nodiscard]] dp::Limits limits() const { return dp::limits_from_webgpu(limits_); }
+  [[nodiscard]] uint64_t uniform_alignment_bytes() const {
+    return limits_.minUniformBufferOffsetAlignment;
+  }
+
+  /// A zeroed buffer, for storage or uniforms.
+  Buffer buffer(uint64_t bytes) {
+    return create(bytes, WGPUBufferUsage_Storage | WGPUBufferUsage_Uniform |
+                             WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst);
+  }
+
+  void write(const Buffer& to, uint64_t offset_bytes, const void* from, uint64_t bytes) {
+    wgpuQueueWriteBuffer(queue_.get(), to.get(), offset_bytes, from, bytes);
+    throw_errors();
+  }
+
+  template <class T>
+  Buffer upload(const std::vector<T>& values) {
+    Buffer result = buffer(values.size() * sizeof(T));
+    write(result, 0, values.data(), values.size() * sizeof(T));
+    return result;
+  }
+
+  /// Copies all of `from` to the host.
+  void read(const Buffer& from, void* to) {
+    const uint64_t bytes = wgpuBufferGetSize(from.get());
+    const Buffer staging = create(bytes, WGPUBufferUsage_MapRead | WGPUBufferUsage_CopyDst);
+    submit([&](WGPUCommandEncoder encoder) {
+      wgpuCommandEncoderCopyBufferToBuffer(encoder, from.get(), 0, staging.get(), 0, bytes);
+    });
+    WGPUMapAsyncStatus mapped = WGPUMapAsyncStatus_Unknown;
+    const auto keep = [](WGPUMapAsyncStatus status, WGPUStringView, void* into, void*) {
+      *static_cast<WGPUMapAsyncStatus*>(into) = status;
+    };
+    wgpuBufferMapAsync(staging.get(), WGPUMapMode_Read, 0, bytes,
+                       {nullptr, mode, keep, &mapped, nullptr});
+    wgpuDevicePoll(device_.get(), 1, nullptr);
+    ensure(mapped == WGPUMapAsyncStatus_Success, "cannot map a buffer");
+    std::memcpy(to, wgpuBufferGetConstMappedRange(staging.get(), 0, bytes), bytes);
+  }
+
+  /// Compiles `kernel` after the library's decodes and a constant `group_size: vec3u`.
+  Pipeline pipeline(const char* kernel, dp::Xyz<uint32_t> group_size, const char* entry = "main") {
+    const std::string text = "const group_size = vec3u(" + std::to_string(group_size.x) + "," +
+                             std::to_string(group_size.y) + "," + std::to_string(group_size.z) +
+                             ");" + dp::shaders::wgsl + kernel;
+    const WGPUShaderSourceWGSL source = {{nullptr, WGPUSType_ShaderSourceWGSL},
+                                         {text.data(), text.size()}};
+    const WGPUShaderModuleDescriptor code = {&source.chain, {}};
+    const auto shader =
+        own(wgpuDeviceCreateShaderModule(device_.get(), &code), wgpuShaderModuleRelease);
+    WGPUComputePipelineDescriptor descriptor{};
+    descriptor.compute.module = shader.get();
+    descriptor.compute.entryPoint = {entry, WGPU_STRLEN};
+    return own(wgpuDeviceCreateComputePipeline(device_.get(), &descriptor),
+               wgpuComputePipelineRelease);
+  }
+
+  /// Sets the pipeline, and its bindings in order.
+  void bind(WGPUComputePassEncoder pass, const Pipeline& kernel, const std::vector<Bound>& parts) {
+    std::vector<WGPUBindGroupEntry> entries;
+    entries.reserve(parts.size());
+    for (const Bound& part : parts) {
+      entries.push_back({nullptr, static_cast<uint32_t>(entries.size()), part.buffer.get(),
+                         part.offset_bytes, part.size_bytes, nullptr, nullptr});
+    }
+    const auto layout =
+        own(wgpuComputePipelineGetBindGroupLayout(kernel.get(), 0), wgpuBindGroupLayoutRelease);
+    const WGPUBindGroupDescriptor descriptor = {
+        nullptr, {}, layout.get(), entries.size(), entries.data()};
+    const auto group =
+        own(wgpuDeviceCreateBindGroup(device_.get(), &descriptor), wgpuBindGroupRelease);
+    wgpuComputePassEncoderSetPipeline(pass, kernel.get());
+    wgpuComputePassEncoderSetBindGroup(pass, 0, group.get(), 0, nullptr);
+  }
+
+  /// Submits one encoder with one compute pass, which `record(pass)` fills.
+  template <class Record>
+  void compute(const Record& record) {
+    submit([&](WGPUCommandEncoder encoder) {
+      const auto pass =
+          own(wgpuCommandEncoderBeginComputePass(encoder, nullptr), wgpuComputePassEncoderRelease);
+      record(pass.get());
+      wgpuComputePassEncoderEnd(pass.get());
+    });
+  }
+
+ private:
+  static constexpr WGPUCallbackMode mode = WGPUCallbackMode_AllowSpontaneous;
+
+  void throw_errors() {
+    if (!errors_->empty()) throw std::runtime_error(std::exchange(*errors_, {}));
+  }
+
+  template <class T>
+  std::shared_ptr<T> own(T* handle, void (*release)(T*)) {
+    ensure(handle != nullptr, "WebGPU returned no object");
+    std::shared_ptr<T> owner(handle, release);
+    throw_errors();
+    return owner;
+  }
+
+  Buffer create(uint64_t bytes, WGPUBufferUsage usage) {
+    const WGPUBufferDescriptor descriptor = {nullptr, {}, usage, bytes, 0};
+    return own(wgpuDeviceCreateBuffer(device_.get(), &descriptor), wgpuBufferRelease);
+  }
+
+  template <class Record>
+  void submit(const Record& record) {
+    const auto encoder =
+        own(wgpuDeviceCreateCommandEncoder(device_.get(), nullptr), wgpuCommandEncoderRelease);
+    record(encoder.get());
+    // An illegal dispatch is thrown here. Submitting it would abort the process.
+    const auto commands =
+        own(wgpuCommandEncoderFinish(encoder.get(), nullptr), wgpuCommandBufferRelease);
+    WGPUCommandBuffer list = commands.get();
+    wgpuQueueSubmit(queue_.get(), 1, &list);
+    wgpuDevicePoll(device_.get(), 1, nullptr);
+    throw_errors();
+  }
+
+  std::unique_ptr<std::string> errors_ = std::make_unique<std::string>();
+  std::shared_ptr<WGPUDeviceImpl> device_;
+  std::shared_ptr<WGPUQueueImpl> queue_;
+  WGPULimits limits_{};
+};
+
+}  // namespace webgpu

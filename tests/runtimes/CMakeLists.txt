@@ -1,0 +1,22 @@
+if(NOT DISPATCHPLAN_RUNTIMES)
+  return()
+endif()
+include(${PROJECT_SOURCE_DIR}/examples/runtimes/runtimes.cmake)
+
+dispatchplan_runtime_program(webgpu webgpu_checks webgpu.cpp)
+dispatchplan_runtime_program(vulkan vulkan_checks vulkan.cpp count.comp row_max.comp)
+dispatchplan_runtime_program(opencl opencl_checks opencl.cpp)
+dispatchplan_runtime_program(cuda cuda_checks cuda.cu)
+
+# The checks are compiled once, with the flags of the first program that links them.
+foreach(program webgpu_checks vulkan_checks opencl_checks cuda_checks)
+  if(NOT TARGET ${program})
+    continue()
+  elseif(NOT TARGET runtime_harness)
+    add_library(runtime_harness OBJECT harness.cpp)
+    target_compile_options(runtime_harness PRIVATE $<TARGET_PROPERTY:${program},COMPILE_OPTIONS>)
+    target_include_directories(runtime_harness PUBLIC ${PROJECT_SOURCE_DIR}/examples/runtimes)
+    target_link_libraries(runtime_harness PUBLIC dispatchplan::dispatchplan GTest::gtest)
+  endif()
+  target_link_libraries(${program} PRIVATE runtime_harness)
+endforeach()
