@@ -1,0 +1,16 @@
+dispatchplan_program(dispatchplan_glue glue.cpp NO_SANITIZE)
+target_compile_options(dispatchplan_glue PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O2>)
+target_link_libraries(dispatchplan_glue PRIVATE GTest::gtest_main)
+add_test(NAME proof.glue COMMAND dispatchplan_glue)
+
+find_path(Z3_INCLUDE_DIR z3++.h)
+find_library(Z3_LIBRARY z3)
+if(NOT Z3_INCLUDE_DIR OR NOT Z3_LIBRARY)
+  dispatchplan_skip(proof.z3 "Z3 is missing (Debian: libz3-dev)")
+  return()
+endif()
+dispatchplan_program(dispatchplan_proof prover.cpp arithmetic.cpp launch.cpp NO_SANITIZE)
+target_include_directories(dispatchplan_proof SYSTEM PRIVATE ${Z3_INCLUDE_DIR})
+target_link_libraries(dispatchplan_proof PRIVATE GTest::gtest_main ${Z3_LIBRARY})
+add_test(NAME proof.z3 COMMAND dispatchplan_proof)
+set_tests_properties(proof.z3 PROPERTIES TIMEOUT 600) # Z3 can be slow to give up.

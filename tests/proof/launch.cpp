@@ -1,0 +1,207 @@
+// The claims about fold, loop and split. Except in a split's host arithmetic, `type_max()` is any
+// positive number, so they hold for every index type.
+#include <gtest/gtest.h>
+
+#include <dispatchplan/launch/decode.hpp>
+#include <dispatchplan/launch/grid.hpp>
+
+#include "model.hpp"
+#include "prover.hpp"
+
+namespace proof {
+namespace {
+
+namespace dp = dispatchplan;
+using Point = dp::Xyz<Int>;
+
+Point point_input(const std::string& name, int least) {
+  return {input(name + ".x", least), input(name + ".y", least), input(name + ".z", least)};
+}
+
+Number volume(const Point& box) { return *box.x * *box.y * *box.z; }
+Fact inside(const Point& p, const Point& box) {
+  return *p.x < *box.x && *p.y < *box.y && *p.z < *box.z;
+}
+Fact same(const Point& a, const Point& b) { return *a.x == *b.x && *a.y == *b.y && *a.z == *b.z; }
+
+/// The place of a point in a box, with x fastest.
+Number flat(const Point& p, const Point& box) { return *p.x + *box.x * (*p.y + *box.y * *p.z); }
+
+std::string spreads(Point (*fold)(Int, const Point&)) {
+  return prove([&] {
+    const Number count = input("count", 1);
+    const Point most = point_input("most", 1);
+    assume(2 * count <= type_max() && count <= volume(most));
+    const Point groups = fold(count, most);
+    for (int axis = 0; axis < 3; ++axis) {
+      show("it is within the limits", 1 <= *groups[axis] && *groups[axis] <= *most[axis]);
+    }
+    show("there are enough groups", volume(groups) >= count);
+    show("fewer than y * z are idle", volume(groups) - count < *groups.y * *groups.z);
+    show("fewer than half are idle", volume(groups) < 2 * count);
+  });
+}
+
+TEST(Fold, GroupsAreEnoughAndLegal) {
+  EXPECT_EQ(spreads(dp::detail::fold_groups<Int>), "proved");
+  const auto never_z = [](Int count, const Point& most) {
+    const Int rows = dp::detail::divide_up(count, most.x);
+    return Point{dp::detail::divide_up(count, rows), rows};
+  };
+  EXPECT_REFUTED(spreads(never_z), "it is within the limits");
+}
+
+// With the next claim, this makes a fold exact: both sides number their box 0, 1, 2 and so on, and
+// the group of number n computes the tile of number n.
+TEST(Fold, FlatNumbersAreOneToOne) {
+  const auto distinct = [] {
+    const Point box = point_input("box", 1);
+    const Point a = point_input("a", 0);
+    const Point b = point_input("b", 0);
+    assume(inside(a, box) && inside(b, box));
+    show("a number is below the volume", flat(a, box) < volume(box));
+    assume(flat(a, box) == flat(b, box));
+    show("it has one row", *a.y + *box.y * *a.z == *b.y + *box.y * *b.z);
+    show("it has one point", same(a, b));
+  };
+  const auto complete = [] {
+    const Point box = point_input("box", 1);
+    const Int n = input("n");
+    assume(*n < volume(box));
+    const Point p = {n % box.x, n / box.x % box.y, n / box.x / box.y};
+    show("each number has a point", inside(p, box) && flat(p, box) == *n);
+  };
+  EXPECT_EQ(prove(distinct), "proved");
+  EXPECT_EQ(prove(complete), "proved");
+}
+
+using Decode = dp::FoldedTile<Int> (*)(const Point& id, const Point& groups, const Point& tiles);
+
+std::string keeps_numbers(Decode decode) {
+  return prove([&] {
+    const Point id = point_input("id", 0);
+    const Point groups = point_input("groups", 1);
+    const Point tiles = point_input("tiles", 1);
+    assume(inside(id, groups));
+    assume(volume(tiles) <= type_max() && volume(groups) - 1 <= type_max());
+    const auto [idle, tile] = decode(id, groups, tiles);
+    const Fact has_work = flat(id, groups) < volume(tiles);
+    show("just the surplus is idle", idle ? !has_work : has_work);
+    assume(!idle);
+    show("the tile exists", inside(tile, tiles));
+    show("it has the group's number", flat(tile, tiles) == flat(id, groups));
+  });
+}
+
+TEST(Fold, GroupNComputesTileN) {
+  EXPECT_EQ(keeps_numbers(dp::fold_tile<Int>), "proved");
+  const auto never_idle = [](const Point& id, const Point& groups, const Point& tiles) {
+    return dp::FoldedTile<Int>{false, dp::fold_tile(id, groups, tiles).tile};
+  };
+  EXPECT_REFUTED(keeps_numbers(never_idle), "just the surplus is idle");
+}
+
+std::string loops_once(Int (*trips_of)(Int id, Int groups, Int tiles)) {
+  return prove([&] {
+    const Number tiles = input("tiles", 1);
+    const Number groups = input("groups", 1);
+    const Number id = input("id");
+    const Number trip = input("trip");
+    const Number tile = input("tile");
+    assume(id < groups && tile < tiles);
+    const Fact is_owner = id == remainder(tile, groups) && trip == quotient(tile, groups);
+    const Number trips = *trips_of(id, groups, tiles);
+    show("the trip of each tile is made", implies(is_owner, trip < trips));
+    assume(trip < trips);
+    const Number computed = *dp::loop_tile<Int>(id, groups, trip);
+    show("each trip has a tile", computed < tiles);
+    show("a tile has that trip alone", (computed == tile) == is_owner);
+  });
+}
+
+TEST(Loop, EachTileHasOneTrip) {
+  EXPECT_EQ(loops_once(dp::loop_trips<Int>), "proved");
+  EXPECT_REFUTED(loops_once([](Int /*id*/, Int groups, Int tiles) { return tiles / groups; }),
+                 "the trip of each tile is made");
+  const auto by_stride = [](Int id, Int groups, Int tiles) {
+    return id < tiles ? (tiles - id - 1 + groups) / groups : Int{0};
+  };
+  EXPECT_REFUTED(loops_once(by_stride), "no wrap");
+}
+
+using Cap = Point (*)(Point tiles, const Point& most, Int total, dp::Oversize axes);
+
+std::string caps(Cap cap, dp::Oversize axes) {
+  return prove([&] {
+    const Point tiles = point_input("tiles", 1);
+    const Point most = point_input("most", 1);
+    const Number total = input("total");
+    const Point groups = cap(tiles, most, total, axes);
+    Number fixed = constant(1);
+    for (int axis = 0; axis < 3; ++axis) {
+      const bool loops = (axes >> axis & 1) != 0;
+      const Number& count = *groups[axis];
+      show("looping axes are legal, and others stay",
+           loops ? 1 <= count && count <= *most[axis] && count <= *tiles[axis]
+                 : count == *tiles[axis]);
+      fixed = loops ? fixed : fixed * count;
+    }
+    assume(fixed <= total);
+    show("the total is legal", volume(groups) <= total);
+    for (int axis = 0; axis < 3; ++axis) {
+      const Number& count = *groups[axis];
+      const Number others = *groups[(axis + 1) % 3] * *groups[(axis + 2) % 3];
+      show("no axis has room for one more",
+           count == *tiles[axis] || count == *most[axis] || (count + 1) * others > total);
+    }
+  });
+}
+
+TEST(Loop, GroupsAreLegal) {
+  for (int axes = dp::Refuse; axes <= dp::Loop; ++axes) {
+    EXPECT_EQ(caps(dp::detail::cap_groups<Int>, static_cast<dp::Oversize>(axes)), "proved") << axes;
+  }
+  const auto no_total = [](Point tiles, const Point& most, Int /*total*/, dp::Oversize axes) {
+    return dp::detail::cap_groups<Int>(std::move(tiles), most, type_max(), axes);
+  };
+  EXPECT_REFUTED(caps(no_total, dp::LoopX), "the total is legal");
+}
+
+std::string splits(Int (*most_tiles)(Int extent, Int tile, Int max_index)) {
+  return prove([&] {
+    const Number extent = size_input("extent", 1);
+    const Number tile = size_input("tile", 1);
+    const Number max_index = size_input("max_index", 1);
+    assume(tile <= max_index);
+    const Number most = *most_tiles(extent, tile, max_index);
+    show("a launch has room for a tile", most >= 1);
+
+    // What `cap_groups` is proved to give.
+    const Number groups = input("groups", 1);
+    assume(groups <= most && groups <= *dp::detail::divide_up<Int>(extent, tile));
+    const Number boxes = *split_boxes<Int>(extent, tile, groups);
+    show("the boxes are the parts of `nth_span`",
+         boxes * (groups * tile) >= extent && (boxes - 1) * (groups * tile) < extent);
+
+    const Number i = input("i");
+    assume(i < boxes);
+    const Int items = split_box<Int>(extent, tile, groups, i).count;
+    const Number tiles = *dp::detail::divide_up<Int>(items, tile);
+    show("a launch has 1 to `groups` groups", 1 <= tiles && tiles <= groups);
+    show("its extent fits the index", *items <= max_index);
+    show("its last padded coordinate fits the index", tiles * tile - 1 <= max_index);
+  });
+}
+
+TEST(Split, LaunchesCoverTheExtentWithinTheIndex) {
+  EXPECT_EQ(splits(dp::detail::indexable_tiles<Int>), "proved");
+  EXPECT_REFUTED(splits([](Int /*extent*/, Int tile, Int last) { return (last + 1) / tile; }),
+                 "its extent fits the index");
+  const auto no_padding = [](Int extent, Int tile, Int last) {
+    return extent <= last ? dp::detail::divide_up(extent, tile) : last / tile;
+  };
+  EXPECT_REFUTED(splits(no_padding), "its last padded coordinate fits the index");
+}
+
+}  // namespace
+}  // namespace proof
