@@ -1,0 +1,101 @@
+// dispatchplan chunked
+#include <algorithm>
+#include <dispatchplan/text/chunked.hpp>
+
+#include "command.hpp"
+
+namespace {
+
+/// The whole buffer as a bar with a letter for each region, and under it each region by name.
+void draw(Report& report, const dp::Workspace& layout, uint64_t buffer_bytes) {
+  constexpr std::size_t width = 64;
+  const uint64_t cell_bytes = dp::ceil_div(buffer_bytes, width).value();
+  std::string whole(width, '.');
+  Report rows;
+  for (std::uint32_t i = 0; i < layout.regions.size(); ++i) {
+    const auto [name, offset, bytes] = layout.regions[i];
+    std::string row(width, ' ');
+    for (uint64_t cell = offset / cell_bytes; cell * cell_bytes < offset + bytes; ++cell) {
+      whole.at(cell) = row.at(cell) = static_cast<char>('a' + i);
+    }
+    rows.add((i < 10 ? "bar_0" : "bar_") + std::to_string(i), '|' + row + "| " + name);
+  }
+  report.add("layout", '|' + whole + "| " + std::to_string(layout.required_bytes) + " of " +
+                           std::to_string(buffer_bytes) + " bytes");
+  report.text += rows.text;
+}
+
+Report explain_ascend(Flags& flags, const dp::ChunkedShape& shape, const Numbers& cu_seqlens) {
+  dp::Limits limits = flags.limits();
+  limits.max_shared_bytes = flags.size("--ub-bytes", limits.max_shared_bytes).value();
+  const auto plan = dp::plan_ascend_chunked(flags.policy(limits, dp::Split), {shape});
+  Report report = explain(plan, flags);
+  if (flags.has("--draw") && plan->items != 0) draw(report, *plan->on_chip(), plan->buffer_bytes);
+  if (!plan || cu_seqlens.empty()) return report;
+
+  Numbers starts(plan->block_dim + 1);
+  const auto heaviest =
+      dp::deal_items(*plan, cu_seqlens.data(), cu_seqlens.size(), starts.data(), starts.size());
+  if (!heaviest) return explain<dp::Done>(heaviest.error(), flags);
+  report.add("core_starts", starts);
+  report.add("heaviest_core_tokens", std::to_string(*heaviest));
+  return report;
+}
+
+Report explain_gpu(Flags& flags, dp::ChunkedRequest request, const Numbers& cu_seqlens) {
+  const dp::Policy policy = flags.policy(flags.limits(), dp::Split);
+  request.input_type = flags.pick("--type", input_types).value;
+  if (cu_seqlens.empty()) return explain(dp::plan_chunked(policy, request), flags);
+
+  constexpr uint64_t most_chunks = 1 << 20;
+  Numbers offsets(cu_seqlens.size());
+  Numbers indices(2 * most_chunks);
+  const dp::ChunkTables<uint64_t> tables{cu_seqlens.data(), cu_seqlens.size(), offsets.data(),
+                                         offsets.size(),    indices.data(),    indices.size()};
+  const auto plan = dp::plan_chunked(policy, request, tables);
+  dp::Error error = plan.error();
+  if (error.code == dp::ErrorCode::short_buffer && error.value == 2 * most_chunks) {
+    error.help = "this tool lists at most 2^20 chunks; use --packed without --cu-seqlens";
+    return explain<dp::Done>(error, flags);
+  }
+  Report report = explain(plan, flags);
+  indices.resize(2 * plan->num_chunks);
+  report.add("chunk_offsets", offsets);
+  report.add("chunk_indices", indices);
+  return report;
+}
+
+Report explain_chunked(Flags& flags) {
+  dp::ChunkedShape shape{flags.size("--batch"), flags.size("--tokens"),
+                         flags.size("--heads"), flags.size("--dk"),
+                         flags.size("--dv"),    flags.optional_size("--key-heads")};
+  shape.chunk = flags.size("--chunk", shape.chunk);
+  const Numbers cu_seqlens = flags.list("--cu-seqlens");
+  const bool packed = flags.has("--packed");
+  return flags.device_is("ascend") ? explain_ascend(flags, shape, cu_seqlens)
+                                   : explain_gpu(flags, {shape, packed}, cu_seqlens);
+}
+
+}  // namespace
+
+Command chunked_command() {
+  const std::vector<Flag> flags = {
+      {Use::required, "--batch", "N", "Sequences"},
+      {Use::required, "--tokens", "N", "Of all sequences if they are packed, else of each"},
+      {Use::required, "--heads", "N", "Value heads"},
+      {Use::required, "--dk", "N", "The length of a key"},
+      {Use::required, "--dv", "N", "The length of a value"},
+      {Use::optional, "--key-heads", "N", "Default the value heads"},
+      {Use::optional, "--chunk", "N", "Tokens per chunk; default 64"},
+      {Use::optional, "--packed", "", "Sequences of any lengths, as they always are on Ascend"},
+      {Use::optional, "--cu-seqlens", "LIST", "Running totals of packed sequences, from 0"},
+      {Use::optional, "--type", "bf16|fp16|fp32|fp8", "On a GPU: of the inputs; default bf16"},
+      {Use::optional, "--ub-bytes", "N", "On Ascend: the unified buffer; default the preset's"},
+      {Use::optional, "--cores", "N", "Default the preset's"},
+      {Use::optional, "--draw", "", "On Ascend: draw the on-chip layout"},
+      launch_flag()};
+  return {"chunked", "Plan the chunked gated delta rule, for Ascend or a GPU",
+          "--device ascend-910b --batch 64 --tokens 4096 --heads 48 --dk 128 --dv 128\n"
+          "v_step=80\nblock_dim=40",
+          explain_chunked, with_policy("split", flags)};
+}

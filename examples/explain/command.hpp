@@ -1,0 +1,87 @@
+// What a command is, and what it gives.
+#pragma once
+
+#include <dispatchplan/text/error.hpp>
+
+#include "flags.hpp"
+
+/// A command's output: `key=value` lines.
+struct Report {
+  std::string text;
+  bool refused = false;
+
+  /// Adds a key to the library's own. A refusal gets none.
+  void add(const std::string& key, const std::string& value) {
+    if (!refused) text += key + '=' + value + '\n';
+  }
+
+  void add(const std::string& key, const Numbers& numbers) {
+    std::string list;
+    for (const uint64_t n : numbers) {
+      list += (list.empty() ? "" : ",") + std::to_string(n);
+    }
+    add(key, list);
+  }
+};
+
+/// The library's description of an answer or a refusal, with the launch that --launch names.
+template <class T>
+Report explain(const dp::Result<T>& result, Flags& flags) {
+  char text[8192];
+  const auto written = dp::describe(result, text, sizeof text, flags.size("--launch"));
+  if (written) return {text, !result};
+  if (written.error().code == dp::ErrorCode::too_large) {
+    flags.reject("--launch",
+                 "a launch of this plan, from 0 to " + std::to_string(written.error().limit));
+  }
+  return explain(dp::Result<>{written.error()}, flags);
+}
+
+inline constexpr Named<dp::ElementType> output_types[] = {{"fp16", dp::ElementType::fp16},
+                                                          {"bf16", dp::ElementType::bf16},
+                                                          {"fp32", dp::ElementType::fp32}};
+
+inline constexpr Named<dp::ElementType> input_types[] = {{"bf16", dp::ElementType::bf16},
+                                                         {"fp16", dp::ElementType::fp16},
+                                                         {"fp32", dp::ElementType::fp32},
+                                                         {"fp8", dp::ElementType::fp8_e4m3}};
+
+enum class Use : std::uint8_t { required, optional, repeated };
+
+struct Flag {
+  Use use;
+  const char* name;
+  const char* value;  ///< What --help calls its value; empty if it takes none.
+  std::string help;
+};
+
+struct Command {
+  const char* name;
+  const char* summary;
+  const char* example;  ///< Its flags, and then some lines of its output.
+  Report (*run)(Flags&);
+  std::vector<Flag> flags;
+};
+
+inline Flag device_flag(Use use = Use::required) {
+  return {use, "--device", "PRESET", "A preset that `dispatchplan devices` lists"};
+}
+
+inline Flag launch_flag() { return {Use::optional, "--launch", "N", "The launch to show, from 0"}; }
+
+/// `flags`, between --device and the flags of a policy.
+inline std::vector<Flag> with_policy(const std::string& oversize, std::vector<Flag> flags) {
+  flags.insert(flags.begin(), device_flag());
+  flags.push_back({Use::optional, "--index", "i32|u32|i64",
+                   "The kernel's index; default u32 on WebGPU, Vulkan and D3D12, else i64"});
+  flags.push_back({Use::optional, "--oversize", "refuse|fold|loop|split",
+                   "What the kernel does about an oversized grid; default " + oversize});
+  flags.push_back({Use::optional, "--loop-axes", "AXES",
+                   "With --oversize loop: the axes that loop, such as y,z; default all"});
+  return flags;
+}
+
+std::vector<Command> basic_commands();
+Command gather_command();
+Command chunked_command();
+Command gemm_command();

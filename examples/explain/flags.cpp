@@ -1,0 +1,130 @@
+#include "flags.hpp"
+
+#include <cctype>
+#include <charconv>
+#include <string_view>
+
+namespace {
+
+/// `from_chars` takes no plus sign, space or base prefix, and reports what does not fit.
+std::int64_t decimal(const char* flag, std::string_view text, bool is_signed = false) {
+  std::int64_t value = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error == std::errc{} && stop == end && (is_signed || text[0] != '-')) return value;
+  throw UsageError{std::string{flag} + ": '" + std::string{text} +
+                   "' is not a decimal integer from " + (is_signed ? "-2^63" : "0") +
+                   " to 2^63 - 1"};
+}
+
+Numbers decimals(const char* flag, std::string_view text) {
+  Numbers numbers;
+  for (std::size_t comma = 0; comma != std::string_view::npos; text.remove_prefix(comma + 1)) {
+    comma = text.find(',');
+    numbers.push_back(static_cast<uint64_t>(decimal(flag, text.substr(0, comma))));
+  }
+  return numbers;
+}
+
+}  // namespace
+
+bool Flags::has(const char* flag) {
+  read_.insert(flag);
+  return given.count(flag) != 0;
+}
+
+const std::string& Flags::text(const char* flag) {
+  read_.insert(flag);
+  return given.at(flag).front();
+}
+
+dp::OptionalSize Flags::optional_size(const char* flag) {
+  return has(flag) ? decimal(flag, text(flag)) : dp::OptionalSize{};
+}
+
+dp::Size Flags::size(const char* flag, dp::Size otherwise) {
+  return optional_size(flag).value_or(otherwise);
+}
+
+std::int64_t Flags::axis(const char* flag, std::int64_t otherwise) {
+  return has(flag) ? decimal(flag, text(flag), true) : otherwise;
+}
+
+std::vector<Numbers> Flags::lists(const char* flag) {
+  std::vector<Numbers> all;
+  if (!has(flag)) return all;
+  for (const std::string& value : given.at(flag)) {
+    all.push_back(decimals(flag, value));
+  }
+  return all;
+}
+
+Numbers Flags::list(const char* flag) { return has(flag) ? decimals(flag, text(flag)) : Numbers{}; }
+
+dp::Shape Flags::shape(const char* flag) {
+  const Numbers numbers = list(flag);
+  return {numbers.begin(), numbers.end()};
+}
+
+dp::Sizes Flags::sizes(const char* flag, const dp::Sizes& otherwise) {
+  Numbers numbers = list(flag);
+  if (numbers.empty()) return otherwise;
+  if (numbers.size() > 3) reject(flag, "one to three numbers");
+  numbers.resize(3, 1);
+  return {numbers[0], numbers[1], numbers[2]};
+}
+
+void Flags::reject(const char* flag, const std::string& wanted) {
+  throw UsageError{std::string{flag} + ": '" + text(flag) + "' is not " + wanted};
+}
+
+void Flags::reject_unread() const {
+  for (const auto& entry : given) {
+    if (read_.count(entry.first) == 0) {
+      throw UsageError{entry.first + " has no effect beside the other flags; see --help"};
+    }
+  }
+}
+
+const dp::devices::Preset& Flags::device() { return pick("--device", dp::devices::all); }
+
+bool Flags::device_is(const char* family) { return lowercase("--device").rfind(family, 0) == 0; }
+
+dp::Limits Flags::limits() {
+  dp::Limits limits = *device().limits;
+  limits.cores = size("--cores", limits.cores).value();
+  return limits;
+}
+
+dp::Policy Flags::policy(const dp::Limits& limits, dp::Oversize otherwise) {
+  using dp::IndexWidth;
+  static constexpr Named<IndexWidth> widths[] = {
+      {"i32", IndexWidth::i32}, {"u32", IndexWidth::u32}, {"i64", IndexWidth::i64}};
+  static constexpr Named<dp::Oversize> strategies[] = {
+      {"refuse", dp::Refuse}, {"fold", dp::Fold}, {"loop", dp::Loop}, {"split", dp::Split}};
+  const bool is_shader = device_is("webgpu") || device_is("vulkan") || device_is("d3d12");
+  const IndexWidth usual = is_shader ? IndexWidth::u32 : IndexWidth::i64;
+  const IndexWidth index = has("--index") ? pick("--index", widths).value : usual;
+  const dp::Oversize strategy =
+      has("--oversize") ? pick("--oversize", strategies).value : otherwise;
+  return {limits, index, strategy == dp::Loop ? loop_axes() : strategy};
+}
+
+std::string Flags::lowercase(const char* flag) {
+  std::string name = text(flag);
+  for (char& c : name) {
+    c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  }
+  return name;
+}
+
+dp::Oversize Flags::loop_axes() {
+  if (!has("--loop-axes")) return dp::Loop;
+  const std::string names = lowercase("--loop-axes");
+  const auto bit = [&](char name, int axis) { return names.find(name) == names.npos ? 0 : axis; };
+  const int axes = bit('x', dp::LoopX) | bit('y', dp::LoopY) | bit('z', dp::LoopZ);
+  if (axes == 0 || names.find_first_not_of("xyz,") != names.npos) {
+    reject("--loop-axes", "some of x, y and z");
+  }
+  return static_cast<dp::Oversize>(axes);
+}

@@ -1,0 +1,95 @@
+// dispatchplan gemm
+#include <dispatchplan/compat/gfx950.hpp>
+#include <dispatchplan/text/gemm.hpp>
+#include <dispatchplan/text/gemm_choice.hpp>
+
+#include "command.hpp"
+
+namespace {
+
+dp::GemmRequest gemm_request(Flags& flags) {
+  static constexpr Named<dp::Reduction> reductions[] = {
+      {"ordered", dp::Reduction::ordered},
+      {"atomic", dp::Reduction::atomic},
+      {"batch-invariant", dp::Reduction::batch_invariant}};
+  dp::GemmRequest request{flags.size("--m"), flags.size("--n"), flags.size("--k"),
+                          flags.size("--batch", 1)};
+  const dp::ElementType type = flags.pick("--type", input_types).value;
+  request.a.type = request.b.type = type;
+  request.c.type = type == dp::ElementType::fp8_e4m3 ? dp::ElementType::bf16 : type;
+  request.quant_block = flags.size("--quant-block", 1);
+  request.reduction = flags.pick("--reduction", reductions).value;
+  request.max_workspace_bytes = flags.optional_size("--max-workspace-bytes");
+  if (flags.has("--gfx950-guard")) request.guard = dp::gfx950_guard;
+  return request;
+}
+
+dp::GemmKernels candidates(Flags& flags, dp::ElementType type) {
+  if (!flags.has("--tile")) return dp::default_gemm_kernels(type, type);
+  dp::GemmKernels kernels;
+  for (const Numbers& n : flags.lists("--tile")) {
+    if (n.size() != 7) throw UsageError{"--tile takes M,N,K,STAGES,THREADS,REGISTERS,SHARED_BYTES"};
+    kernels.push_back({n[0], n[1], n[2], n[3], n[4], n[5], n[6]});
+  }
+  return kernels;
+}
+
+const Named<dp::GemmRates>& device_rates(Flags& flags) {
+  static constexpr Named<dp::GemmRates> rates[] = {
+      {"assumed", {}}, {"h100", dp::gemm_rates::h100}, {"h200", dp::gemm_rates::h200}};
+  for (const auto& card : rates) {
+    if (flags.device_is(card.name) && !flags.has("--rates")) return card;
+  }
+  return flags.pick("--rates", rates);
+}
+
+Report explain_gemm(Flags& flags) {
+  const dp::Policy policy = flags.policy(flags.limits(), dp::Split);
+  dp::GemmRequest request = gemm_request(flags);
+  const dp::GemmKernels kernels = candidates(flags, request.a.type);
+  const auto& rates = device_rates(flags);
+  dp::GemmChoiceOptions options{{rates.value}};
+  const Numbers splits = flags.list("--splits");
+  if (!splits.empty()) options.splits = {splits.begin(), splits.end()};
+
+  const auto ranking = dp::rank_gemm(policy, request, kernels, flags.size("--top", 1), options);
+  if (!ranking) return explain(ranking, flags);
+  const dp::GemmChoice& best = (*ranking)[0];
+  const dp::GemmKernel& tile = best.kernel;
+  request.split_k = best.split_k;
+  Report report = explain(dp::plan_gemm(policy, request, tile), flags);
+  report.add("tile", Numbers{tile.tile_m.value(), tile.tile_n.value(), tile.tile_k.value(),
+                             tile.stages.value(), tile.threads.value(), tile.registers.value(),
+                             tile.shared_bytes.value()});
+  report.add("estimate_ps", std::to_string(best.picoseconds));
+  report.add("rates", rates.name);
+  if (flags.has("--top")) report.text += explain(ranking, flags).text;
+  return report;
+}
+
+}  // namespace
+
+Command gemm_command() {
+  const std::vector<Flag> flags = {
+      {Use::required, "--m", "N", "Rows of A and C"},
+      {Use::required, "--n", "N", "Rows of B, and columns of C"},
+      {Use::required, "--k", "N", "Columns of A and B"},
+      {Use::required, "--type", "bf16|fp16|fp32|fp8", "Of all three, but fp8 gives a bf16 C"},
+      {Use::optional, "--batch", "N", "Default 1"},
+      {Use::repeated, "--tile", "M,N,K,STAGES,THREADS,REGISTERS,SHARED_BYTES",
+       "A candidate kernel; repeat it. Default the library's list"},
+      {Use::optional, "--splits", "LIST", "The splits of K allowed; default 1,2,3,4,6,8,16"},
+      {Use::optional, "--reduction", "atomic|ordered|batch-invariant", "Default ordered"},
+      {Use::optional, "--quant-block", "N", "K slices are made of whole blocks; default 1"},
+      {Use::optional, "--max-workspace-bytes", "N", "Default no cap"},
+      {Use::optional, "--gfx950-guard", "", "Apply the gfx950 rule; other devices pass it"},
+      {Use::optional, "--cores", "N", "Default the preset's, or that of --rates if it has none"},
+      {Use::optional, "--rates", "h100|h200|assumed",
+       "Default the device's if known, else assumed"},
+      {Use::optional, "--top", "N", "Also list the best N choices"},
+      launch_flag()};
+  return {"gemm", "Choose a kernel and split for C = A B^T, and plan it",
+          "--device h100 --m 16 --n 4096 --k 14336 --type bf16 --splits 4\n"
+          "split_k=4\nworkspace_bytes=1048576",
+          explain_gemm, with_policy("split", flags)};
+}

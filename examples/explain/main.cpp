@@ -1,0 +1,77 @@
+// Answers "what would the library do with this shape, and why" from a shell. See docs/tool.md.
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "command.hpp"
+
+namespace {
+
+enum Status : std::uint8_t { answered = 0, refused = 1, wrong_usage = 2, cannot_write = 3 };
+
+std::string example_of(const Command& command) {
+  return std::string{"$ dispatchplan "} + command.name + ' ' + command.example + '\n';
+}
+
+/// CLI11 sorts the words, and leaves their meaning to `Flags`: its own numbers may be octal.
+void add_flag(CLI::App& app, const Flag& flag, Flags& flags) {
+  const auto keep = [&flags, name = flag.name](const CLI::results_t& values) {
+    flags.given[name] = values;
+    return true;
+  };
+  if (*flag.value == '\0') {
+    app.add_flag_callback(flag.name, [keep] { keep({""}); }, flag.help)->disable_flag_override();
+    return;
+  }
+  CLI::Option* option = app.add_option(flag.name, CLI::callback_t{keep}, flag.help);
+  option->type_name(flag.value)->required(flag.use == Use::required);
+  if (flag.use == Use::repeated) option->take_all();
+}
+
+/// The message may quote the user, so only printable ASCII gets through.
+Status complain(std::string message) {
+  std::replace_if(message.begin(), message.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
+  std::fprintf(stderr, "dispatchplan: %s\n", message.c_str());
+  return wrong_usage;
+}
+
+Status print(const Report& report) {
+  if (std::fputs(report.text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
+    std::perror("dispatchplan: cannot write the output");
+    return cannot_write;
+  }
+  return report.refused ? refused : answered;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  std::vector<Command> commands = basic_commands();
+  commands.insert(commands.end(), {gather_command(), chunked_command(), gemm_command()});
+
+  CLI::App app{"Shows what dispatchplan would do with a shape, as key=value lines.",
+               "dispatchplan"};
+  app.require_subcommand(0, 1);
+  Flags flags;
+  Report report;
+  std::string examples;
+  for (const Command& command : commands) {
+    CLI::App* parser = app.add_subcommand(command.name, command.summary);
+    for (const Flag& flag : command.flags) {
+      add_flag(*parser, flag, flags);
+    }
+    parser->footer(example_of(command))->callback([&] { report = command.run(flags); });
+    examples += example_of(command) + '\n';
+  }
+  app.footer(examples + "Exit status: 0 for a plan or a skip, 1 for a refusal, 2 for wrong usage.");
+
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) return complain("name a command; --help lists them");
+    flags.reject_unread();
+  } catch (const CLI::Success& help) {
+    return app.exit(help);
+  } catch (const std::runtime_error& error) {  // CLI11's, or a UsageError.
+    return complain(error.what());
+  }
+  return print(report);
+}
