@@ -1,0 +1,198 @@
+// Shapes, values and refusals against ONNX Runtime's operator, as onnx/record.py recorded them.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <dispatchplan/device/presets.hpp>
+#include <dispatchplan/launch/walk.hpp>
+#include <dispatchplan/ops/gather/plan.hpp>
+#include <fstream>
+#include <sstream>
+#include <string>
+#include <vector>
+
+namespace {
+
+namespace dp = dispatchplan;
+using std::int64_t;
+using std::uint64_t;
+using Bytes = std::vector<std::uint8_t>;
+
+struct OnnxCase {
+  std::string line;
+  uint64_t seed = 0;
+  std::string data_type;
+  dp::GatherRequest request;
+  std::vector<int64_t> indices;
+  std::string answer;
+};
+
+std::vector<int64_t> read_list(std::istream& in) {
+  std::string word;
+  in >> word;
+  std::replace(word.begin(), word.end(), ',', ' ');
+  std::istringstream numbers{word.substr(1)};
+  std::vector<int64_t> list;
+  for (int64_t n = 0; numbers >> n;) {
+    list.push_back(n);
+  }
+  return list;
+}
+
+OnnxCase parse_case(const std::string& line) {
+  OnnxCase c;
+  c.line = line;
+  dp::GatherRequest& request = c.request;
+  int64_t bits = 0;
+  int64_t block = 0;
+  std::string index_type;
+  std::string output_type;
+  std::istringstream in{line};
+  in >> c.seed >> c.data_type >> bits >> block >> request.gather_axis >> request.quantize_axis >>
+      index_type >> output_type;
+  request.format =
+      c.data_type == "uint8" ? dp::formats::onnx_uint8(bits, block) : dp::formats::onnx_4bit(block);
+  request.index_type = index_type == "i32" ? dp::ElementType::i32 : dp::ElementType::i64;
+  request.output_type = output_type == "fp16" ? dp::ElementType::fp16 : dp::ElementType::fp32;
+  for (dp::Shape* shape : {&request.data_shape, &request.scales_shape, &request.zero_points_shape,
+                           &request.indices_shape}) {
+    const std::vector<int64_t> lengths = read_list(in);
+    *shape = dp::Shape(lengths.begin(), lengths.end());
+  }
+  request.has_zero_points = request.zero_points_shape.size() != 0;
+  c.indices = read_list(in);
+  c.answer = line.substr(line.find("-> ") + 3);
+  return c;
+}
+
+std::vector<OnnxCase> recorded_cases() {
+  std::ifstream file{TESTS_DIR "/ops/onnx/gather_cases.txt"};
+  std::vector<OnnxCase> cases;
+  for (std::string line; std::getline(file, line);) {
+    if (line.at(0) != '#') cases.push_back(parse_case(line));
+  }
+  return cases;
+}
+
+/// As in record.py.
+Bytes noise(uint64_t seed, uint64_t count) {
+  Bytes bytes(count);
+  for (std::uint8_t& byte : bytes) {
+    seed = seed * 6364136223846793005U + 1442695040888963407U;
+    byte = static_cast<std::uint8_t>(seed >> 56);
+  }
+  return bytes;
+}
+
+/// Entry i as a kernel sees it through `binding`. An access outside the binding fails the test.
+template <class Buffer>
+auto& bound(Buffer& buffer, const dp::Binding& binding, uint64_t i, uint64_t entry_bytes = 1) {
+  EXPECT_LE((i + 1) * entry_bytes, binding.size_bytes);
+  return buffer.at(binding.offset_bytes / entry_bytes + i);
+}
+
+/// Runs a plan as a kernel with a 32-bit index would, and answers in the words of the fixture.
+class OnnxRun {
+ public:
+  OnnxRun(const OnnxCase& c, const dp::GatherPlan& plan) : case_(c), plan_(plan) {
+    for (const dp::GatherPass& pass : plan) {
+      for (const dp::Launch& launch : pass.dispatch) {
+        dp::for_each_tile(launch, [&](dp::Span<> x, dp::Span<>, dp::Span<>) {
+          for (uint64_t element = x.first; element < x.first + x.count; ++element) {
+            gather(pass, static_cast<int>(element));
+          }
+        });
+      }
+    }
+  }
+
+  [[nodiscard]] std::string answer() const {
+    if (writes_ != std::vector<int>(output_.size(), 1)) return "not written exactly once";
+    if (out_of_range_) return "out_of_range";
+    std::string shape;
+    for (const uint64_t length : plan_.output_shape) {
+      shape += (shape.empty() ? "" : ",") + std::to_string(length);
+    }
+    uint64_t checksum = 0;
+    for (const int value : output_) {
+      checksum = checksum * 1000003 + static_cast<uint64_t>(value);
+    }
+    return "[" + shape + "] " + std::to_string(checksum);
+  }
+
+ private:
+  void gather(const dp::GatherPass& pass, int element) {
+    const auto map = dp::as_index<int>(pass.map);
+    const auto position = dp::gather_position(map, element);
+    const uint64_t index_bytes = dp::bits_of(case_.request.index_type) / 8;
+    const auto [action, row] =
+        dp::gather_row(map, bound(case_.indices, pass.indices, position.token, index_bytes));
+    if (action == dp::RowAction::skip) return;
+    ++bound(writes_, pass.output, element, float_bytes_);
+    if (action == dp::RowAction::out_of_range) {
+      out_of_range_ = true;
+      return;
+    }
+    const auto unpack = [&](const Bytes& bytes, const dp::Binding& binding, dp::BitPlace<int> at) {
+      const int code = bound(bytes, binding, at.byte) >> at.shift & ((1 << map.bits) - 1);
+      return case_.data_type == "int4" && code >= 8 ? code - 16 : code;
+    };
+    const auto source = dp::gather_source(map, position, row);
+    const int zero_point = case_.request.has_zero_points
+                               ? unpack(zero_points_, pass.zero_points, source.zero_point)
+                               : static_cast<int>(plan_.default_zero_point);
+    const int scale = bound(scales_, pass.scales, source.scale, float_bytes_) % 8 + 1;
+    bound(output_, pass.output, element, float_bytes_) =
+        (unpack(data_, pass.data, source.code) - zero_point) * scale;
+  }
+
+  const OnnxCase& case_;
+  const dp::GatherPlan& plan_;
+  uint64_t float_bytes_ = dp::bits_of(case_.request.output_type) / 8;
+  Bytes data_ = noise(3 * case_.seed, plan_.data.bytes);
+  Bytes scales_ = noise(3 * case_.seed + 1, plan_.scales.bytes / float_bytes_);
+  Bytes zero_points_ = noise(3 * case_.seed + 2, plan_.zero_points.bytes);
+  std::vector<int> output_ = std::vector<int>(plan_.output.bytes / float_bytes_);
+  std::vector<int> writes_ = output_;
+  bool out_of_range_ = false;
+};
+
+TEST(GatherOnnx, AgreesOnShapesValuesAndRefusals) {
+  const dp::DispatchSizePolicy<int> policy{dp::devices::webgpu};
+  int values = 0;
+  int refusals = 0;
+  for (const OnnxCase& c : recorded_cases()) {
+    const auto plan = dp::plan_gather(policy, c.request);
+    EXPECT_EQ(plan ? OnnxRun(c, *plan).answer() : "refused", c.answer) << c.line;
+    values += c.answer[0] == '[' ? 1 : 0;
+    refusals += c.answer == "refused" ? 1 : 0;
+  }
+  EXPECT_GE(values, 300);
+  EXPECT_GE(refusals, 100);
+}
+
+TEST(GatherOnnx, AgreesWhenBindingsCutTheTableAndTheOutput) {
+  int cut_tables = 0;
+  int cut_outputs = 0;
+  for (const OnnxCase& c : recorded_cases()) {
+    dp::Limits limits = dp::devices::webgpu;
+    const auto whole = dp::plan_gather(dp::DispatchSizePolicy<int>{limits}, c.request);
+    if (whole->empty()) continue;
+    limits.max_groups = {3, 1, 1};
+    limits.binding_alignment_bytes = 4 << c.seed % 3;
+    for (const uint64_t bytes : {whole->data.bytes * 2 / 3, whole->output.bytes / 2}) {
+      limits.max_binding_bytes = bytes + 4;
+      const auto plan = dp::plan_gather(dp::DispatchSizePolicy<int, dp::Split>{limits}, c.request);
+      if (!plan) {
+        EXPECT_EQ(plan.error().code, dp::ErrorCode::device_limit) << c.line;
+        continue;
+      }
+      EXPECT_EQ(OnnxRun(c, *plan).answer(), c.answer) << c.line;
+      cut_tables += plan->table_segments > 1 ? 1 : 0;
+      cut_outputs += plan->output_segments > 1 ? 1 : 0;
+    }
+  }
+  EXPECT_GE(cut_tables, 100);
+  EXPECT_GE(cut_outputs, 100);
+}
+
+}  // namespace
