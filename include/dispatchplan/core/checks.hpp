@@ -9,6 +9,13 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
+constexpr bool same_text(const char* a, const char* b) noexcept {
+  for (; *a == *b; ++a, ++b) {
+    if (*a == '\0') return true;
+  }
+  return false;
+}
+
 constexpr ErrorAxis grid_axis(int axis) noexcept { return {axis, true}; }
 constexpr ErrorAxis tensor_axis(uint32_t axis) noexcept { return {static_cast<int>(axis), false}; }
 
@@ -30,11 +37,11 @@ class Checks {
   /// where the caller receives it, since copying it would cost as much as planning it.
   template <class T, class Fill>
   DISPATCHPLAN_FLATTEN static constexpr Result<T> build(const Fill& fill) noexcept {
-    Result<T> result;
+    Result<T> built;
     Checks checks;
-    fill(checks, result.value_);
-    if (!checks.ok()) result = checks.error();
-    return result;
+    fill(checks, built.value_);
+    if (!checks.ok()) built = checks.error();
+    return built;
   }
 
   /// Takes over the refusal of another call, if it has one.
@@ -44,9 +51,9 @@ class Checks {
 
   /// The answer of another call, whose refusal is taken over.
   template <class T>
-  DISPATCHPLAN_INLINE constexpr T take(const Result<T>& result) noexcept {
-    adopt(result.error());
-    return *result;
+  DISPATCHPLAN_INLINE constexpr T take(const Result<T>& other) noexcept {
+    adopt(other.error());
+    return *other;
   }
 
   /// Records a fault. A negative or overflowed value is reported as that, whatever the code.

@@ -25,10 +25,7 @@ class Architecture {
   [[nodiscard]] constexpr const char* c_str() const noexcept { return text_; }
 
   friend constexpr bool operator==(const Architecture& a, const Architecture& b) noexcept {
-    for (int i = 0; i < 15; ++i) {
-      if (a.text_[i] != b.text_[i]) return false;
-    }
-    return true;
+    return detail::same_text(a.text_, b.text_);
   }
 
  private:

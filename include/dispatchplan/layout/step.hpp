@@ -37,10 +37,10 @@ constexpr Result<Step> solve_step(const StepRequest& request, const Footprint& f
   if (!checks.ok()) return checks.error();
 
   Size bytes = footprint(step);
-  const auto take_if_it_fits = [&](uint64_t steps) {
-    const Size needed = footprint(steps * alignment);
-    if (!needed.fits(budget) && steps > 1) return false;
-    step = steps * alignment;  // The smallest is taken in any case, for the refusal to name.
+  const auto take_if_it_fits = [&](uint64_t n) {
+    const Size needed = footprint(n * alignment);
+    if (!needed.fits(budget) && n > 1) return false;
+    step = n * alignment;  // The smallest is taken in any case, for the refusal to name.
     bytes = needed;
     return true;
   };

@@ -25,6 +25,14 @@ struct Workspace {
   uint64_t required_bytes = 0;             ///< Up to the end of the last region.
   uint64_t total_bytes = 0;                ///< What to allocate: at least the floor.
   uint64_t alignment_bytes = 1;            ///< That the allocation must have.
+
+  /// The first region of that name. If there is none, an empty one whose name is "".
+  [[nodiscard]] constexpr Region find(const char* name) const noexcept {
+    for (const Region& region : regions) {
+      if (detail::same_text(region.name, name)) return region;
+    }
+    return {};
+  }
 };
 
 namespace detail {

@@ -11,13 +11,10 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-/// The group size that planners choose where the limits allow it.
-inline constexpr uint64_t usual_group_size = 256;
-
-/// The caller's group size, or a chosen one.
-constexpr uint64_t check_group_size(Checks& checks, const Policy& policy,
-                                    OptionalSize pinned) noexcept {
-  return checks.positive("group size", pinned.value_or(policy.fit_group_size(usual_group_size)));
+/// The caller's group size, or as much of the `wanted` one as the limits allow.
+constexpr uint64_t check_group_size(Checks& checks, const Policy& policy, OptionalSize pinned,
+                                    Size wanted = 256) noexcept {
+  return checks.positive("group size", pinned.value_or(policy.fit_group_size(wanted)));
 }
 
 constexpr void check_bindings(Checks& checks, const Policy& policy, uint64_t count) noexcept {

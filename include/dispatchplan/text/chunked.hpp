@@ -35,6 +35,7 @@ constexpr void write(Writer& out, const AscendPlan<Footprint>& plan) noexcept {
       .line("scratch_bytes", plan.scratch_bytes)
       .line("rest_bytes", plan.rest_bytes);
   out.line("items", plan.items).line("block_dim", plan.block_dim);
+  out.line("state_row_elements", plan.state_row_elements);
   out.line("state_bytes", plan.state_bytes)
       .line("required_bytes", plan.required_bytes)
       .line("workspace_bytes", plan.workspace_bytes);

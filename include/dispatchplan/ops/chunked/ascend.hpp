@@ -42,6 +42,7 @@ struct AscendTiling {
   uint64_t rest_bytes = 0;  ///< The unified buffer, less the queue.
   uint64_t items = 0;       ///< Decoded by `chunked_item`, and dealt out by `deal_items`.
   uint64_t block_dim = 0;
+  uint64_t state_row_elements = 0;  ///< dv, padded. The FP32 state is [batch, head, dk, that].
   uint64_t state_bytes = 0;
   uint64_t required_bytes = 0;   ///< The state, and each core's staging.
   uint64_t workspace_bytes = 0;  ///< What to allocate.
@@ -132,7 +133,8 @@ constexpr void plan_ascend_launch(Checks& checks, const Policy& policy,
                                   const AscendRequest& request, AscendTiling& plan) noexcept {
   const ChunkedDims& dims = plan.dims;
   const Size heads = Size{dims.batch} * dims.value_heads;
-  const Size state_elements = heads * dims.dk * round_up(dims.dv, 8);
+  plan.state_row_elements = round_up(dims.dv, 8).value();
+  const Size state_elements = heads * dims.dk * plan.state_row_elements;
   const Size widest_row = Size{dims.value_heads} * larger(dims.dk, dims.dv);
   plan.items = checks.size("work items", heads * plan.v_tile_count);
   check_offset(checks, policy, "work items", plan.items);

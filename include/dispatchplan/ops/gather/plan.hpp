@@ -8,10 +8,15 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-/// As many elements as one 16-byte store holds, if rows and blocks are made of such runs.
-constexpr uint64_t widest_run(const GatherMap<uint64_t>& map, ElementType output) noexcept {
+/// From this many output elements on, a thread stores 32 bytes instead of 16, in groups of 128
+/// instead of 256. A small gather needs many threads; a large one waits on each thread's chain of
+/// loads. On an H100 the two cross near this size.
+inline constexpr uint64_t large_gather = uint64_t{1} << 22;
+
+/// The most elements, up to the power of two `wanted`, of which rows and blocks are whole runs.
+constexpr uint64_t widest_run(const GatherMap<uint64_t>& map, uint64_t wanted) noexcept {
   const uint64_t lengths = map.quant_stride == 1 ? map.quant_length | map.block : 0;
-  return lowest_bit(map.row_elements | lengths | 128 / bits_of(output));
+  return lowest_bit(map.row_elements | lengths | wanted);
 }
 
 }  // namespace detail
@@ -103,10 +108,11 @@ constexpr void GatherPlan::fill(detail::Checks& checks, const Policy& policy,
   if (!checks.ok()) return;
 
   const GatherMap<uint64_t>& map = geometry.map;
+  const bool large = geometry.output_elements >= detail::large_gather;
+  const uint64_t wanted = (large ? 16U : 8U) / (request.output_type == ElementType::fp32 ? 2U : 1U);
   elements_per_thread = checks.positive(
-      "elements per thread",
-      request.elements_per_thread.value_or(detail::widest_run(map, request.output_type)));
-  group_size = detail::check_group_size(checks, policy, request.group_size);
+      "elements per thread", request.elements_per_thread.value_or(detail::widest_run(map, wanted)));
+  group_size = detail::check_group_size(checks, policy, request.group_size, large ? 128 : 256);
   const uint64_t tile = checks.positive("tile", Size{group_size} * elements_per_thread);
   const Size source = detail::source_span(geometry, map.rows);
   const Size padded_output = round_up(geometry.output_elements, tile);

@@ -21,6 +21,7 @@ struct GatherRequest {
   Shape scales_shape = {};                      ///< If given, it is checked.
   Shape zero_points_shape = {};                 ///< If given, it is checked.
   OptionalSize row_stride_bytes = {};  ///< Of a table gathered on axis 0 whose rows are padded.
+  /// Pin these two for a kernel that is compiled for one value: the choice depends on the sizes.
   OptionalSize elements_per_thread = {};
   OptionalSize group_size = {};
 };
