@@ -1,0 +1,102 @@
+#include <random>
+
+#include "support/expect.hpp"
+
+namespace {
+
+using Wide = __int128_t;
+
+static_assert((dp::Size{3U} * 4L + short{5}).value() == 17);
+static_assert(dp::ceil_div(INT64_MAX, 2).value() == uint64_t{1} << 62);
+
+TEST(Size, AgreesWithWideArithmetic) {
+  std::vector<int64_t> values = {0, 1, 2, 3, 7, 3037000499, 3037000500, INT64_MAX - 1, INT64_MAX};
+  std::mt19937_64 random{1};
+  for (const int power : {16, 30, 31, 32, 33, 61, 62}) {
+    values.insert(values.end(), {two_to(power) - 1, two_to(power), two_to(power) + 1});
+  }
+  for (int shift = 1; shift < 63; ++shift) {
+    const auto n = static_cast<int64_t>(random() >> shift) + 2;
+    values.insert(values.end(), {n, INT64_MAX / n, INT64_MAX / n + 1, INT64_MAX - n});
+  }
+  const auto expected = [](Wide n) {
+    return n > INT64_MAX ? dp::overflowed : static_cast<int64_t>(n);
+  };
+  for (const int64_t a : values) {
+    for (const int64_t b : values) {
+      ASSERT_EQ((dp::Size{a} + b).raw(), expected(Wide{a} + b)) << a << " + " << b;
+      ASSERT_EQ((dp::Size{a} * b).raw(), expected(Wide{a} * b)) << a << " * " << b;
+      if (b == 0) continue;
+      ASSERT_EQ(dp::ceil_div(a, b).raw(), expected((Wide{a} + b - 1) / b)) << a << " / " << b;
+      ASSERT_EQ(dp::round_up(a, b).raw(), expected((Wide{a} + b - 1) / b * b)) << a << " to " << b;
+    }
+  }
+}
+
+TEST(Size, RemembersTheFirstFault) {
+  EXPECT_EQ((dp::Size{-3} * -4 + 100).raw(), -3);
+  EXPECT_EQ((dp::Size{5} * -4).raw(), -4);
+  EXPECT_EQ((dp::Size{5} + -4).raw(), -4);
+  EXPECT_EQ(dp::ceil_div(-8, 2).raw(), -8);
+  EXPECT_EQ(dp::ceil_div(8, -2).raw(), -2);
+  EXPECT_EQ(dp::ceil_div(8, 0).raw(), dp::overflowed);
+  EXPECT_EQ((dp::Size{two_to(32)} * two_to(32) * 0).raw(), dp::overflowed);
+  EXPECT_EQ(dp::Size{UINT64_MAX}.raw(), dp::overflowed);
+  EXPECT_EQ(dp::Size{uint64_t{INT64_MAX}}.raw(), INT64_MAX);
+  EXPECT_FALSE(dp::Size{-1}.fits(UINT64_MAX));
+  EXPECT_TRUE(dp::Size{}.fits(0));
+}
+
+TEST(Size, OptionalTellsZeroFromNothing) {
+  EXPECT_EQ(dp::OptionalSize{}.value_or(7).value(), 7U);
+  EXPECT_EQ(dp::OptionalSize{0}.value_or(7).value(), 0U);
+}
+
+TEST(Narrow, HoldsEachTypesRange) {
+  EXPECT_EQ(*dp::narrow<int>(INT32_MAX), INT32_MAX);
+  EXPECT_EQ(*dp::narrow<uint32_t>(UINT32_MAX), UINT32_MAX);
+  EXPECT_EQ(*dp::narrow<int64_t>(INT64_MAX), INT64_MAX);
+  EXPECT_TRUE(
+      refuses(dp::narrow<int>(two_to(31), "rows"), Code::too_large, "rows", two_to(31), INT32_MAX));
+  EXPECT_TRUE(refuses(dp::narrow<std::uint8_t>(256), Code::too_large, "value", 256, 255));
+  EXPECT_TRUE(refuses(dp::narrow<uint64_t>(-1), Code::negative, "value", -1, 0));
+  EXPECT_EQ(*dp::narrow<int>(-1), 0);
+}
+
+TEST(Xyz, ComparesEveryAxis) {
+  EXPECT_TRUE((dp::Xyz<int>{2} == dp::Xyz<int>{2, 1, 1}));
+  for (int axis = 0; axis < 3; ++axis) {
+    dp::Xyz<int> other;
+    other[axis] = 2;
+    EXPECT_TRUE(other != dp::Xyz<int>{});
+  }
+}
+
+TEST(List, RemembersThatItWasTooLong) {
+  const std::vector<int> dims(11, 3);
+  const dp::Shape shape(dims.begin(), dims.end());
+  EXPECT_EQ(shape.given(), 11U);
+  EXPECT_EQ(shape.size(), 8U);
+  EXPECT_EQ(shape[7].value(), 3U);
+}
+
+TEST(Types, HaveTheirBitsAndFrozenValues) {
+  Numbers bits;
+  for (std::uint8_t type = 0; type <= 16; ++type) {
+    bits.push_back(dp::bits_of(static_cast<Type>(type)));
+  }
+  EXPECT_EQ(bits, (Numbers{4, 4, 8, 8, 16, 16, 32, 32, 64, 64, 8, 8, 16, 16, 32, 64, 0}));
+}
+
+TEST(ErrorCode, ValuesAreFrozen) {
+  int value = 0;
+  for (const Code code :
+       {Code::ok, Code::negative, Code::overflow, Code::too_small, Code::too_large,
+        Code::not_multiple, Code::not_power_of_two, Code::mismatch, Code::bad_limits,
+        Code::device_limit, Code::index_limit, Code::short_buffer, Code::zero_groups,
+        Code::dropped_tail, Code::surplus_groups}) {
+    EXPECT_EQ(static_cast<int>(code), value++);
+  }
+}
+
+}  // namespace

@@ -1,0 +1,90 @@
+// Each field of each API reaches its limit. The runtime tests do the same with the real structs.
+#include <cstring>
+#include <dispatchplan/device/live.hpp>
+#include <map>
+
+#include "support/expect.hpp"
+
+namespace {
+
+Numbers fields(const dp::Limits& l) {
+  return {l.max_groups.x,     l.max_groups.y,     l.max_groups.z,      l.max_group_size.x,
+          l.max_group_size.y, l.max_group_size.z, l.max_group_threads, l.max_shared_bytes};
+}
+
+Numbers bindings(const dp::Limits& l) {
+  return {l.max_buffer_bytes, l.max_binding_bytes, l.max_bindings, l.binding_alignment_bytes};
+}
+
+// NOLINTBEGIN(readability-identifier-naming): the names are the APIs'.
+struct WebGpu {
+  uint32_t maxComputeWorkgroupsPerDimension = 1, maxComputeWorkgroupSizeX = 2,
+           maxComputeWorkgroupSizeY = 3, maxComputeWorkgroupSizeZ = 4,
+           maxComputeInvocationsPerWorkgroup = 5, maxComputeWorkgroupStorageSize = 6,
+           maxBufferSize = 7, maxStorageBufferBindingSize = 8, maxStorageBuffersPerShaderStage = 9,
+           minStorageBufferOffsetAlignment = 10;
+};
+
+struct Vulkan {
+  uint32_t maxComputeWorkGroupCount[3] = {1, 2, 3}, maxComputeWorkGroupSize[3] = {4, 5, 6},
+           maxComputeWorkGroupInvocations = 7, maxComputeSharedMemorySize = 8,
+           maxStorageBufferRange = 9, maxPerStageDescriptorStorageBuffers = 10,
+           minStorageBufferOffsetAlignment = 11;
+};
+
+struct Properties {
+  int maxGridSize[3] = {1, 2, -1}, maxThreadsDim[3] = {4, 5, 6}, maxThreadsPerBlock = 7,
+      sharedMemPerBlock = 8, sharedMemPerBlockOptin = 9, warpSize = 10, multiProcessorCount = 11,
+      maxThreadsPerMultiProcessor = 12, maxBlocksPerMultiProcessor = 13, regsPerMultiprocessor = 14,
+      sharedMemPerMultiprocessor = 15, reservedSharedMemPerBlock = 16;
+  char gcnArchName[32] = "gfx950:xnack-";
+};
+// NOLINTEND(readability-identifier-naming)
+
+TEST(Live, WebGpuAndVulkan) {
+  EXPECT_EQ(fields(dp::limits_from_webgpu(WebGpu{})), (Numbers{1, 1, 1, 2, 3, 4, 5, 6}));
+  EXPECT_EQ(bindings(dp::limits_from_webgpu(WebGpu{})), (Numbers{7, 8, 9, 10}));
+  EXPECT_EQ(fields(dp::limits_from_vulkan(Vulkan{})), (Numbers{1, 2, 3, 4, 5, 6, 7, 8}));
+  EXPECT_EQ(bindings(dp::limits_from_vulkan(Vulkan{})), (Numbers{1U << 30, 9, 10, 11}));
+}
+
+TEST(Live, CudaAndHip) {
+  const dp::Limits cuda = dp::limits_from_cuda(Properties{});
+  EXPECT_EQ(fields(cuda), (Numbers{1, 2, 0, 4, 5, 6, 7, 9}));
+  EXPECT_EQ((Numbers{cuda.shared_opt_in_bytes, cuda.subgroup_size, cuda.cores,
+                     cuda.core.max_threads, cuda.core.max_groups, cuda.core.registers,
+                     cuda.core.shared_bytes, cuda.core.reserved_shared_bytes}),
+            (Numbers{8, 10, 11, 12, 13, 14, 15, 16}));
+  const dp::Limits hip = dp::limits_from_hip(Properties{});
+  EXPECT_EQ(fields(hip), (Numbers{1, 2, 0, 4, 5, 6, 7, 8}));
+  EXPECT_EQ(hip.max_total_threads, UINT32_MAX);
+  EXPECT_STREQ(hip.architecture.c_str(), "gfx950");
+}
+
+// The answers of an OpenCL device on a little-endian host, by the codes of cl.h.
+using Answers = std::map<uint32_t, Numbers>;
+
+int get_device_info(const Answers* device, uint32_t code, std::size_t size, void* out,
+                    std::size_t* /*written*/) {
+  const auto found = device->find(code);
+  if (found == device->end()) return -30;
+  std::memcpy(out, found->second.data(), std::min(size, found->second.size() * 8));
+  return 0;
+}
+
+TEST(Live, OpenCl) {
+  Answers device = {{0x1002, {2}}, {0x1004, {7}},    {0x1005, {4, 5, 6}}, {0x100d, {32}},
+                    {0x1010, {9}}, {0x1019, {1024}}, {0x1023, {8}}};
+  const dp::Limits limits = *dp::limits_from_opencl(get_device_info, &device);
+  EXPECT_EQ(fields(limits), (Numbers{dp::unlimited, dp::unlimited, dp::unlimited, 4, 5, 6, 7, 8}));
+  EXPECT_EQ((Numbers{limits.cores, limits.max_buffer_bytes, limits.binding_alignment_bytes,
+                     limits.max_axis_threads}),
+            (Numbers{2, 9, 128, UINT32_MAX}));
+  device[0x100d] = {64};
+  EXPECT_EQ(dp::limits_from_opencl(get_device_info, &device)->max_axis_threads, dp::unlimited);
+  device.erase(0x1023);
+  EXPECT_TRUE(refuses(dp::limits_from_opencl(get_device_info, &device), Code::mismatch,
+                      "status of CL_DEVICE_LOCAL_MEM_SIZE", -30, 0));
+}
+
+}  // namespace

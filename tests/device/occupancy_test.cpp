@@ -1,0 +1,91 @@
+#include <dispatchplan/device/occupancy.hpp>
+
+#include "support/expect.hpp"
+
+#ifdef HAVE_CUDA_CALCULATOR
+#include "cuda_calculator.hpp"
+#endif
+
+namespace {
+
+static_assert(dp::occupancy(dp::devices::sm_90, {256, 32})->resident_groups == 8);
+static_assert(dp::best_occupancy(dp::devices::sm_86, {1024, 32})->group_size == 768);
+
+TEST(Occupancy, RefusesAKernelThatCannotRun) {
+  const dp::Limits& h100 = dp::devices::h100;
+  EXPECT_TRUE(refuses(dp::occupancy(h100, {0}), Code::too_small, "threads per group", 0, 1));
+  EXPECT_TRUE(
+      refuses(dp::occupancy(h100, {1025}), Code::device_limit, "threads per group", 1025, 1024));
+  EXPECT_TRUE(refuses(dp::occupancy(h100, {32, 256}), Code::device_limit, "registers per thread",
+                      256, 255));
+  EXPECT_TRUE(refuses(dp::occupancy(h100, {1024, 128}), Code::device_limit,
+                      "threads per group at this register count", 1024, 512));
+  EXPECT_TRUE(refuses(dp::occupancy(h100, {32, 0, 232449}), Code::device_limit, "shared bytes",
+                      232449, 232448));
+  EXPECT_TRUE(refuses(dp::occupancy(dp::devices::webgpu, {64}), Code::bad_limits,
+                      "core.max_threads", 0, 64));
+}
+
+TEST(Occupancy, TakesAnotherDevicesResources) {
+  dp::Limits device = dp::devices::gfx950;
+  device.core = {2048, 16, 131072, 4, 512, 512, 163840, 1280, 0};
+  EXPECT_EQ(dp::occupancy(device, {256, 160})->resident_groups,
+            3U);  // 512 / 160 subgroups in each of 4 banks.
+  EXPECT_EQ(dp::occupancy(device, {64, 0, 32768})->resident_groups, 4U);  // Each takes 33280 bytes.
+  EXPECT_EQ(dp::best_occupancy(device, {100})->group_size, 100U);
+  device.core.shared_bytes = 1000;
+  EXPECT_TRUE(refuses(dp::occupancy(device, {64, 0, 1}), Code::device_limit,
+                      "shared bytes as allocated", 1280, 1000));
+}
+
+TEST(Occupancy, BoundsItsSearch) {
+  dp::Limits device;
+  device.core = {1 << 20, 1};
+  EXPECT_EQ(dp::best_occupancy(device, {4096})->group_size, 4096U);
+  EXPECT_TRUE(refuses(dp::best_occupancy(device, {4097}), Code::too_large, "subgroups per group",
+                      4097, 4096));
+}
+
+#ifdef HAVE_CUDA_CALCULATOR
+void expect_as_toolkit(const dp::Limits& device, const CudaCalculator& toolkit, int registers,
+                       int shared) {
+  const unsigned factors[] = {OCC_LIMIT_WARPS, OCC_LIMIT_REGISTERS, OCC_LIMIT_SHARED_MEMORY,
+                              OCC_LIMIT_BLOCKS};
+  for (int threads = 1 + registers % 32; threads <= 1056; threads += 32) {
+    const cudaOccResult expected = toolkit.resident(threads, registers, shared);
+    const auto found = dp::occupancy(device, {threads, registers, shared});
+    ASSERT_EQ(static_cast<int>(found->resident_groups), expected.activeBlocksPerMultiprocessor)
+        << threads << " threads";
+    ASSERT_TRUE(!found ||
+                (factors[static_cast<int>(found->limited_by)] & expected.limitingFactors) != 0);
+  }
+  for (const int most : {1024, 1000, 224}) {
+    ASSERT_EQ(static_cast<int>(dp::best_occupancy(device, {most, registers, shared})->group_size),
+              toolkit.best_group_size(most, registers, shared));
+  }
+}
+
+TEST(Occupancy, EqualsTheCudaToolkitsCalculator) {
+  using namespace dp::devices;
+  const std::pair<const dp::Limits&, CudaArchitecture> architectures[] = {
+      {sm_70, {7, 0, 2048, 96, 96}},     {sm_75, {7, 5, 1024, 64, 64}},
+      {sm_80, {8, 0, 2048, 164, 163}},   {sm_86, {8, 6, 1536, 100, 99}},
+      {sm_87, {8, 7, 1536, 164, 163}},   {sm_89, {8, 9, 1536, 100, 99}},
+      {sm_90, {9, 0, 2048, 228, 227}},   {sm_100, {10, 0, 2048, 228, 227}},
+      {sm_103, {10, 3, 2048, 228, 227}}, {sm_110, {11, 0, 1536, 228, 227}},
+      {sm_120, {12, 0, 1536, 100, 99}},  {sm_121, {12, 1, 1536, 100, 99}}};
+  for (const auto& [device, architecture] : architectures) {
+    const int most = static_cast<int>(architecture.opt_in_kib) * 1024;
+    for (int registers = 0; registers <= 255; ++registers) {
+      for (const int shared : {0, registers * 67, registers * 907, most + registers % 2}) {
+        SCOPED_TRACE(testing::Message() << device.architecture.c_str() << ", " << registers
+                                        << " registers, " << shared << " bytes");
+        ASSERT_NO_FATAL_FAILURE(
+            expect_as_toolkit(device, CudaCalculator{architecture}, registers, shared));
+      }
+    }
+  }
+}
+#endif
+
+}  // namespace

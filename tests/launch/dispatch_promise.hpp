@@ -1,0 +1,140 @@
+// The promise for the policy, and the audit's verdict on any grid.
+#pragma once
+
+#include <dispatchplan/text/launch.hpp>
+
+#include "../support/promise.hpp"
+
+namespace promise {
+
+struct Job {
+  dp::Sizes extent;
+  dp::Sizes tile;
+  dp::Sizes size;
+  dp::Size shared_bytes;
+
+  explicit Job(Source& source) {
+    const uint64_t axes = source.below(3);
+    for (int axis = 0; axis <= static_cast<int>(axes); ++axis) {
+      extent[axis] = source.one_in(8) ? source.raw() : source.magnitude(axes == 0 ? 36 : 20);
+      size[axis] = source.magnitude(axes == 0 ? 8 : 3);
+      tile[axis] = source.one_in(2) ? size[axis] : source.magnitude(10);
+    }
+    if (source.one_in(32)) extent[static_cast<int>(source.below(3))] = 0;
+    shared_bytes = source.size(0, 1024);
+  }
+
+  static dp::Xyz<Wide> numbers(const dp::Sizes& v) { return {wide(v.x), wide(v.y), wide(v.z)}; }
+
+  [[nodiscard]] dp::Xyz<Wide> tiles() const {
+    return {ceiling(wide(extent.x), wide(tile.x)), ceiling(wide(extent.y), wide(tile.y)),
+            ceiling(wide(extent.z), wide(tile.z))};
+  }
+
+  /// Whether the numbers are sizes, and one group of this kernel can run.
+  [[nodiscard]] bool is_valid(const dp::Policy& policy) const {
+    if (policy.error().code != dp::ErrorCode::ok) return false;
+    for (int axis = 0; axis < 3; ++axis) {
+      if (wide(extent[axis]) < 0 || wide(tile[axis]) < 1 || wide(tile[axis]) > max_index(policy))
+        return false;
+    }
+    return wide(shared_bytes) >= 0 && wide(shared_bytes) <= policy.limits().max_shared_bytes &&
+           accepts(policy.limits(), {}, numbers(size));
+  }
+
+  /// Whether the kernel can index a launch in which it reaches `reached` tiles.
+  [[nodiscard]] bool is_indexable(const dp::Policy& policy, const dp::Xyz<Wide>& reached) const {
+    for (int axis = 0; axis < 3; ++axis) {
+      if (std::max(wide(extent[axis]), reached[axis] * wide(tile[axis]) - 1) > max_index(policy))
+        return false;
+    }
+    return policy.oversize() != dp::Fold || volume(tiles()) <= max_index(policy);
+  }
+
+  /// Whether a refusal would surely be wrong. For a fold, that is when even twice the groups fit.
+  [[nodiscard]] bool must_plan(const dp::Policy& policy) const {
+    if (!is_valid(policy)) return false;
+    dp::Xyz<Wide> least = tiles();
+    if (volume(least) == 0) return true;
+    if (policy.oversize() == dp::Split) return volume(least) <= INT64_MAX;
+    if (!is_indexable(policy, least)) return false;
+    for (int axis = 0; axis < 3; ++axis) {
+      if (loops(policy.oversize(), axis)) least[axis] = 1;
+    }
+    if (accepts(policy.limits(), least, numbers(size))) return true;
+    const Wide rows = ceiling(volume(least), policy.limits().max_groups.x);
+    return policy.oversize() == dp::Fold && 2 * volume(least) <= max_index(policy) &&
+           accepts(policy.limits(), {policy.limits().max_groups.x, rows, 1}, numbers(size));
+  }
+};
+
+inline Outcome dispatch(Source& source) {
+  const dp::Policy policy = source.policy();
+  const Job job{source};
+  const auto plan = policy.plan_dispatch(job.extent, job.tile, job.size, job.shared_bytes);
+  described(source, plan);
+  if (!plan) {
+    PROMISE(!job.must_plan(policy));
+    return refused(source, plan);
+  }
+  dispatched(source, policy, *plan, Job::numbers(job.extent));
+  if (plan->empty()) return Outcome::skipped;
+
+  // An axis is cut or capped only as far as it must be.
+  const dp::Launch launch = (*plan)[0];
+  const dp::Xyz<Wide> tiles = job.tiles();
+  PROMISE(dp::as_index<Wide>(launch.tile) == Job::numbers(job.tile) &&
+          launch.shared_bytes == wide(job.shared_bytes));
+  PROMISE(dp::as_index<Wide>(launch.group_size) == Job::numbers(job.size));
+  const bool is_whole = dp::as_index<Wide>(launch.groups) == tiles;
+  PROMISE(is_whole == (accepts(policy.limits(), tiles, Job::numbers(job.size)) &&
+                       job.is_indexable(policy, tiles)));
+  for (int axis = 0; policy.oversize() != dp::Fold && axis < 3; ++axis) {
+    dp::Xyz<Wide> more = dp::as_index<Wide>(launch.groups);
+    more[axis] += 1;
+    PROMISE(more[axis] > tiles[axis] || !accepts(policy.limits(), more, Job::numbers(job.size)) ||
+            more[axis] * launch.tile[axis] > max_index(policy));
+  }
+  return is_whole ? Outcome::whole : Outcome::cut;
+}
+
+/// Whether groups that the device accepts cover a job, and have no surplus unless they are a bound.
+inline bool is_right(const dp::Policy& policy, const Job& job, const dp::Xyz<Wide>& groups,
+                     bool is_bound) {
+  const dp::Xyz<Wide> tiles = job.tiles();
+  dp::Xyz<Wide> reached = tiles;
+  if (volume(tiles) == 0 && !is_bound) return false;
+  for (int axis = 0; axis < 3; ++axis) {
+    dp::Xyz<Wide> fewer = groups;
+    fewer[axis] -= 1;
+    const bool folds = policy.oversize() == dp::Fold;
+    if (!is_bound && (folds ? volume(fewer) >= volume(tiles) : fewer[axis] >= tiles[axis]))
+      return false;
+    if (folds && (volume(groups) < volume(tiles) || volume(groups) - 1 > max_index(policy)))
+      return false;
+    if (folds || loops(policy.oversize(), axis)) continue;
+    if (groups[axis] < tiles[axis] && volume(tiles) != 0) return false;
+    reached[axis] = groups[axis];
+  }
+  return job.is_indexable(policy, tiles) && job.is_indexable(policy, reached);
+}
+
+inline Outcome audit(Source& source) {
+  const dp::Policy policy = source.policy();
+  const Job job{source};
+  const bool is_bound = source.one_in(3);
+  const auto plan = policy.plan_dispatch(job.extent, job.tile, job.size, job.shared_bytes);
+  dp::Sizes groups = plan->empty() ? dp::Sizes{} : dp::as_index<dp::Size>((*plan)[0].groups);
+  dp::Size& changed = groups[static_cast<int>(source.below(3))];
+  changed = source.size(changed.value() - 1, changed.value() + 1);
+
+  const auto verdict =
+      dp::audit(policy, {job.extent, job.tile, job.size, groups, job.shared_bytes, is_bound});
+  const bool is_legal = job.is_valid(policy) &&
+                        accepts(policy.limits(), Job::numbers(groups), Job::numbers(job.size));
+  PROMISE(static_cast<bool>(verdict) ==
+          (is_legal && is_right(policy, job, Job::numbers(groups), is_bound)));
+  return verdict ? Outcome::whole : refused(source, verdict.error());
+}
+
+}  // namespace promise

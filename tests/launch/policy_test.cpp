@@ -1,0 +1,147 @@
+#include <dispatchplan/launch/walk.hpp>
+
+#include "dispatch_promise.hpp"
+#include "support/expect.hpp"
+#include "support/seeded.hpp"
+
+namespace {
+
+constexpr dp::DispatchSizePolicy<uint32_t> webgpu{dp::devices::webgpu};
+constexpr dp::DispatchSizePolicy<uint32_t, dp::Fold> folding{dp::devices::webgpu};
+
+static_assert((*webgpu.plan_dispatch({1000}, {256}))[0].groups.x == 4);
+static_assert((*folding.plan_dispatch({65536}, {1}))[0].groups == dp::Xyz<uint32_t>{32768, 2, 1});
+static_assert(webgpu.plan_dispatch({0}, {256})->empty() && !webgpu.plan_dispatch({65536}, {1}));
+static_assert(dp::DispatchSizePolicy<int>{dp::devices::cuda}.index() == Width::i32);
+static_assert(dp::DispatchSizePolicy<uint64_t>{dp::devices::cuda}.index() == Width::i64 &&
+              webgpu.index() == Width::u32);
+
+TEST(Policy, KeepsThePromise) { promise::holds(promise::dispatch, 30000); }
+
+TEST(Policy, RoundsUpAndSkips) {
+  EXPECT_EQ(groups(webgpu.plan_dispatch({200, 128}, {64, 64}, {256})), (Numbers{4, 2, 1}));
+  EXPECT_EQ(groups(webgpu.plan_dispatch({1, 1}, {64, 64}, {256})), (Numbers{1, 1, 1}));
+  EXPECT_TRUE(skips(webgpu.plan_dispatch({0, 128}, {64, 64}, {256})));
+  EXPECT_TRUE(skips(webgpu.plan_dispatch({INT64_MAX, 1, 0}, {64})));
+  int launches = 0;
+  for (const dp::Launch& launch : *webgpu.plan_dispatch({1000}, {256})) {  // Over a temporary.
+    EXPECT_EQ(numbers(launch.idle_items()), (Numbers{24, 0, 0}));
+    EXPECT_EQ(numbers(launch.tail()), (Numbers{232, 1, 1}));
+    ++launches;
+  }
+  EXPECT_EQ(launches, 1);
+}
+
+TEST(Policy, NamesBadInput) {
+  EXPECT_TRUE(refuses(webgpu.plan_dispatch({4, -2}, {64}), Code::negative, "extent", -2, 0, 1));
+  EXPECT_TRUE(
+      refuses(webgpu.plan_dispatch({0}, {64, 1, 0}), Code::too_small, "group size", 0, 1, 2));
+  EXPECT_TRUE(refuses(webgpu.plan_dispatch({9}, {0}, {64}), Code::too_small, "tile", 0, 1, 0));
+  EXPECT_TRUE(refuses(webgpu.plan_dispatch({9}, {32, 16}), Code::device_limit, "threads per group",
+                      512, 256));
+  EXPECT_TRUE(refuses(webgpu.plan_dispatch({9}, {1}, {1}, 16385), Code::device_limit,
+                      "shared bytes", 16385, 16384));
+  EXPECT_TRUE(
+      overflows(webgpu.plan_dispatch({dp::Size{two_to(32)} * two_to(32)}, {64}), "extent", 0));
+  EXPECT_FALSE(dp::Policy{}.plan_dispatch({-1}, {1}));
+}
+
+TEST(Policy, PaddingNeverWrapsTheIndex) {
+  const dp::Policy policy{dp::devices::cuda, Width::i32};
+  EXPECT_TRUE(policy.plan_dispatch({INT32_MAX}, {256}));
+  EXPECT_TRUE(refuses(policy.plan_dispatch({INT32_MAX}, {96}), Code::index_limit,
+                      "last padded coordinate", 2147483711, INT32_MAX, 0));
+  EXPECT_TRUE(refuses(policy.plan_dispatch({two_to(31)}, {256}), Code::index_limit, "extent",
+                      two_to(31), INT32_MAX, 0));
+  EXPECT_TRUE(folding.plan_dispatch({4294049793}, {128}));  // A square fold wraps here.
+  EXPECT_TRUE(refuses(folding.plan_dispatch({UINT32_MAX}, {1}), Code::index_limit,
+                      "last linear group id", 4295032829, UINT32_MAX));
+  EXPECT_TRUE(refuses(folding.plan_dispatch({65535, 65535, 2}, {1}), Code::index_limit,
+                      "tiles in all", 8589672450, UINT32_MAX));
+}
+
+TEST(Policy, FoldsWithFewIdleGroups) {
+  const dp::Launch launch = first(folding.plan_dispatch({1000003}, {1}));
+  EXPECT_EQ(numbers(launch.groups), (Numbers{62501, 16, 1}));
+  EXPECT_EQ(launch.idle_groups(), 13U);
+}
+
+TEST(Policy, SplitsAnyExtentIntoACountedRange) {
+  const dp::Policy policy{dp::devices::webgpu, Width::i32, dp::Split};
+  const auto plan = policy.plan_dispatch({INT64_MAX}, {256});
+  EXPECT_EQ(plan->size(), 549764202625U);  // ceil(2^55 / 65535)
+  const dp::Launch last = (*plan)[plan->size() - 1];
+  EXPECT_EQ(last.base.x + last.extent.x, uint64_t{INT64_MAX});
+  EXPECT_TRUE(overflows(policy.plan_dispatch({INT64_MAX, INT64_MAX}, {1}), "launch count"));
+}
+
+TEST(Policy, FitsAGroupSizeToTheLimits) {
+  const auto fit = [](const dp::Limits& limits, int wanted) {
+    return dp::Policy{limits, Width::i32}.fit_group_size(wanted).raw();
+  };
+  dp::Limits narrow = dp::devices::cuda;
+  narrow.max_group_size.x = 100;
+  EXPECT_EQ((std::vector{fit(dp::devices::cuda, 5000), fit(narrow, 256), fit(narrow, 33),
+                         fit(narrow, 31), fit(narrow, 0), fit(narrow, -4)}),
+            (std::vector<int64_t>{1024, 96, 32, 31, 0, -4}));
+}
+
+/// Runs every group of every launch, and counts the writes to each item.
+std::vector<int> writes(const dp::Dispatch& plan, const dp::Xyz<uint64_t>& extent) {
+  std::vector<int> counts(extent.x * extent.y * extent.z);
+  for (const dp::Launch& launch : plan) {
+    dp::for_each_tile(launch, [&](dp::Span<> x, dp::Span<> y, dp::Span<> z) {
+      for (uint64_t i = 0; i < x.count * y.count * z.count; ++i) {
+        const uint64_t row =
+            (z.first + i / x.count / y.count) * extent.y + y.first + i / x.count % y.count;
+        ++counts.at(row * extent.x + x.first + i % x.count);
+      }
+    });
+  }
+  return counts;
+}
+
+TEST(Policy, WritesEachItemOnceUnderEveryStrategy) {
+  std::mt19937 random{2};
+  const auto up_to = [&](uint64_t n) { return 1 + random() % n; };
+  for (std::uint8_t oversize = dp::Refuse; oversize <= dp::Split; ++oversize) {
+    int planned = 0;
+    for (int round = 0; round < 400; ++round) {
+      dp::Limits limits;
+      limits.max_groups = {up_to(6), up_to(6), up_to(6)};
+      limits.max_total_groups = up_to(150);
+      const dp::Xyz<uint64_t> extent = {up_to(24), up_to(9), up_to(5)};
+      const auto plan =
+          dp::Policy{limits, Width::i32, static_cast<dp::Oversize>(oversize)}.plan_dispatch(
+              dp::as_index<dp::Size>(extent), {up_to(5), up_to(3), up_to(2)}, {1});
+      if (!plan) continue;
+      ASSERT_EQ(writes(*plan, extent), std::vector<int>(extent.x * extent.y * extent.z, 1));
+      ++planned;
+    }
+    EXPECT_GT(planned, 40);
+  }
+}
+
+TEST(Decode, AGroupPastTheTilesMakesNoTrips) {
+  EXPECT_EQ(dp::loop_trips(5U, 8U, 5U), 0U);
+  EXPECT_EQ(dp::loop_trips(4U, 8U, 5U), 1U);
+}
+
+TEST(Audit, AgreesWithAnIndependentVerdict) {
+  promise::holds(promise::audit, 30000, {promise::Outcome::refused, promise::Outcome::whole});
+}
+
+TEST(Audit, NamesTheFault) {
+  EXPECT_TRUE(refuses(dp::audit(webgpu, {{200, 128}, {64, 64}, {256}, {3, 2}}), Code::dropped_tail,
+                      "group count", 3, 4, 0));
+  EXPECT_TRUE(refuses(dp::audit(folding, {{70000}, {1}, {1}, {34999, 2}}), Code::dropped_tail,
+                      "groups in all", 69998, 70000));
+  EXPECT_TRUE(refuses(dp::audit(webgpu, {{0}, {64}, {64}, {1}}), Code::surplus_groups,
+                      "groups in all", 1, 0));
+  EXPECT_TRUE(dp::audit(webgpu, {{100}, {64}, {64}, {9}, 0, true}));
+  EXPECT_TRUE(refuses(dp::audit(dp::Policy{dp::devices::cuda, Width::i32},
+                                {{100}, {1024}, {1024}, {1 << 22}, 0, true}),
+                      Code::index_limit, "last padded coordinate", UINT32_MAX, INT32_MAX, 0));
+}
+
+}  // namespace

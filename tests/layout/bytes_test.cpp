@@ -1,0 +1,108 @@
+// Index widths, segments and workspaces.
+#include "layout_promise.hpp"
+#include "support/expect.hpp"
+#include "support/seeded.hpp"
+
+namespace {
+
+using promise::Outcome;
+
+static_assert(dp::index_width({{262144, 8960}})->element_index == Width::u32);
+static_assert(dp::WorkspaceBuilder{}.add("a", 3).add("b", 5, 16).finish()->total_bytes == 21);
+
+TEST(IndexWidth, AgreesWithWideArithmetic) {
+  promise::holds(promise::index_width, 10000, {Outcome::refused, Outcome::whole});
+}
+
+TEST(IndexWidth, ChangesExactlyAtEachTypesEnd) {
+  const auto width = [](int64_t count) { return dp::index_width({{count}})->element_index; };
+  EXPECT_EQ((std::vector{width(two_to(31)), width(two_to(31) + 1), width(two_to(32)),
+                         width(two_to(32) + 1)}),
+            (std::vector{Width::i32, Width::u32, Width::u32, Width::i64}));
+  EXPECT_EQ(dp::index_width({{two_to(31)}, {}, {96}})->element_index, Width::u32);
+  EXPECT_EQ(dp::index_width({{two_to(32)}, {}, {}, 4})->byte_index, Width::i32);
+  EXPECT_EQ(dp::index_width({{10}})->max_offset_bytes, 9U);
+  EXPECT_TRUE(dp::index_width({{0, INT64_MAX, INT64_MAX}, {}, {2, 2, 2}}));
+}
+
+TEST(IndexWidth, NamesBadInput) {
+  EXPECT_TRUE(refuses(dp::index_width({{2, -3}}), Code::negative, "shape", -3, 0, 1));
+  EXPECT_TRUE(refuses(dp::index_width({{2, 3}, {1}}), Code::mismatch, "number of strides", 1, 2));
+  EXPECT_TRUE(
+      refuses(dp::index_width({{2, 3}, {}, {8}}), Code::mismatch, "length of pad_to", 1, 2));
+  EXPECT_TRUE(refuses(dp::index_width({{2, 3}, {}, {8, 0}}), Code::too_small, "pad_to", 0, 1, 1));
+  EXPECT_TRUE(
+      refuses(dp::index_width({{1, 1, 1, 1, 1, 1, 1, 1, 1}}), Code::too_large, "rank", 9, 8));
+  EXPECT_TRUE(overflows(dp::index_width({{two_to(62)}, {}, {}, 32}), "last byte offset"));
+}
+
+TEST(Segments, CoverABufferWithLegalBindings) {
+  promise::holds(promise::segments, 10000, {Outcome::refused, Outcome::whole, Outcome::cut});
+}
+
+TEST(Segments, HaveAsManyRowsAsAlignmentAllows) {
+  dp::Limits device = dp::devices::webgpu;
+  device.max_binding_bytes = 1003;
+  device.binding_alignment_bytes = 16;
+  for (uint64_t bits = 1; bits < 700; ++bits) {
+    uint64_t best = 0;
+    for (uint64_t rows = 1; rows * bits <= 8000; ++rows) {
+      if (rows * bits % 128 == 0) best = rows;
+    }
+    EXPECT_EQ(dp::plan_segments(device, 9000, bits)->rows_per_segment, best) << bits;
+  }
+  EXPECT_EQ(dp::plan_segments(device, 1000, 8)->size(), 1U);
+  EXPECT_TRUE(skips(dp::plan_segments(device, 0, 8)));
+  EXPECT_TRUE(refuses(dp::plan_segments(device, 9000, 63), Code::device_limit,
+                      "bytes of the smallest aligned segment", 1008, 1000));
+}
+
+TEST(BindAt, RefusesWhatCannotBeBound) {
+  EXPECT_TRUE(
+      refuses(dp::bind_at(dp::devices::webgpu, 0, 0), Code::too_small, "binding bytes", 0, 1));
+  EXPECT_TRUE(dp::bind_at(dp::devices::webgpu, 256, two_to(27)));
+  EXPECT_TRUE(refuses(dp::bind_at(dp::devices::webgpu, 257, two_to(27)), Code::device_limit,
+                      "binding bytes", two_to(27) + 4, two_to(27)));
+  EXPECT_TRUE(overflows(dp::bind_at(dp::devices::cuda, INT64_MAX, 1), "end of the binding"));
+}
+
+TEST(Workspace, AgreesWithWideArithmetic) {
+  promise::holds(promise::workspace, 10000, {Outcome::refused, Outcome::whole});
+}
+
+TEST(Workspace, NamesBadInput) {
+  EXPECT_TRUE(
+      refuses(dp::WorkspaceBuilder{}.add("keys", -4).finish(), Code::negative, "keys", -4, 0));
+  EXPECT_TRUE(refuses(dp::WorkspaceBuilder{}.add("keys", 4, 24).finish(), Code::not_power_of_two,
+                      "region alignment", 24, 16));
+  EXPECT_TRUE(
+      overflows(dp::WorkspaceBuilder{}.add("a", INT64_MAX).add("b", 0, 2).add("c", 1).finish(),
+                "workspace bytes"));
+  dp::WorkspaceBuilder many;
+  for (int i = 0; i < 16; ++i) {
+    many.add("region", 1);
+  }
+  EXPECT_EQ(many.finish()->total_bytes, 16U);
+  EXPECT_TRUE(
+      refuses(many.add("region", 1).finish(), Code::too_large, "number of regions", 17, 16));
+}
+
+TEST(Workspace, ChecksACallersBuffer) {
+  alignas(64) char buffer[128] = {};
+  const dp::Workspace layout = *dp::WorkspaceBuilder{}.add("a", 10, 64).add("b", 10, 4).finish(100);
+  EXPECT_EQ((Numbers{layout.find("b").offset_bytes, layout.find("bb").size_bytes}),
+            (Numbers{12, 0}));
+  EXPECT_TRUE(dp::check_buffer(layout, buffer, 100));
+  EXPECT_TRUE(refuses(dp::check_buffer(layout, buffer, 99), Code::short_buffer,
+                      "workspace buffer bytes", 99, 100));
+  EXPECT_TRUE(refuses(dp::check_buffer(layout, nullptr, 128), Code::short_buffer,
+                      "workspace buffer bytes", 0, 100));
+  EXPECT_EQ(dp::check_buffer(layout, buffer + 4, 100).error().code, Code::not_multiple);
+  EXPECT_TRUE(dp::check_buffer(*dp::WorkspaceBuilder{}.finish(), nullptr, 0));
+}
+
+TEST(Occupancy, AgreesWithWideArithmetic) {
+  promise::holds(promise::occupancy, 10000, {Outcome::refused, Outcome::whole});
+}
+
+}  // namespace

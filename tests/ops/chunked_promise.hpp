@@ -1,0 +1,157 @@
+// The promise for both chunked planners.
+#pragma once
+
+#include <dispatchplan/compat/ascend_tiling.hpp>
+#include <dispatchplan/text/chunked.hpp>
+
+#include "../support/promise.hpp"
+
+namespace promise {
+
+inline dp::ChunkedShape draw_chunked(Source& source) {
+  const dp::Size key_heads = source.size(1, 16);
+  return {source.magnitude(17),          source.one_in(32) ? 0 : source.magnitude(18),
+          key_heads * source.size(1, 4), source.magnitude(9),
+          source.magnitude(9),           source.maybe(key_heads),
+          source.power_of_two(4, 6)};
+}
+
+inline bool has_work(const dp::ChunkedShape& shape) {
+  return times(wide(shape.batch), wide(shape.tokens),
+               times(wide(shape.value_heads), wide(shape.dv))) != 0;
+}
+
+/// The scratch bytes of the Ascend kernel, as its table of buffers gives them.
+inline Wide scratch_bytes(Wide c, Wide k, Wide v, bool overlaid) {
+  const auto bytes = [](Wide elements) { return padded(elements * 4, 32); };
+  const Wide scores_and_state =
+      overlaid ? std::max(bytes(c * c), bytes(k * v)) : bytes(c * c) + bytes(k * v);
+  return 2 * bytes(c * k) + bytes(c * c) + 2 * bytes(c * v) + scores_and_state + 2 * bytes(c) +
+         c * 4 + bytes(std::max({k, c, v})) + bytes(std::max(k, c));
+}
+
+inline Outcome ascend(Source& source) {
+  dp::Limits limits = source.one_in(4) ? source.limits() : dp::devices::ascend_910b;
+  if (source.one_in(2)) limits.max_shared_bytes = source.size(40000, 300000).value();
+  const dp::Policy policy{limits, source.choice(dp::IndexWidth::i64), source.choice(dp::Split)};
+  const dp::AscendRequest request{draw_chunked(source), &dp::cube_dk_buckets,
+                                  source.size(0, 200000), source.magnitude(26)};
+  const bool overlay = source.one_in(2);
+  const auto plan = dp::plan_ascend_chunked(policy, request, dp::DeltaRuleFootprint{overlay});
+  described(source, plan);
+  PROMISE(plan->dispatch.empty() == !(plan && has_work(request.shape)));
+  if (!plan) return refused(source, plan.error());
+  if (plan->dispatch.empty()) return Outcome::skipped;
+
+  const dp::ChunkedDims& dims = plan->dims;
+  const Wide heads = Wide{dims.batch} * dims.value_heads;
+  const Wide state = heads * dims.dk * padded(dims.dv, 8);
+  PROMISE(plan->num_chunks == ceiling(dims.tokens, dims.chunk) &&
+          dims.tokens + plan->pad_size == padded(dims.tokens, dims.chunk));
+  PROMISE(plan->align_k >= dims.dk && plan->v_tile_count == ceiling(dims.dv, plan->v_step) &&
+          plan->items == heads * plan->v_tile_count);
+  PROMISE(plan->queue_bytes == Wide{2} * plan->v_step * std::max(plan->align_k, dims.chunk));
+  PROMISE(plan->scratch_bytes == scratch_bytes(dims.chunk, plan->align_k, plan->v_step,
+                                               overlay || plan->v_step >= dims.dv));
+  PROMISE(plan->scratch_bytes <= plan->rest_bytes &&
+          plan->rest_bytes + plan->queue_bytes == limits.max_shared_bytes);
+  PROMISE(plan->on_chip()->total_bytes == plan->queue_bytes + plan->scratch_bytes);
+  PROMISE(plan->block_dim == std::min(plan->items, limits.cores) && plan->dispatch.size() == 1 &&
+          plan->dispatch[0].groups.x == plan->block_dim);
+  PROMISE(plan->state_row_elements == padded(dims.dv, 8));
+  PROMISE(plan->state_bytes == state * 4 &&
+          plan->required_bytes == state * 4 + wide(request.per_core_bytes) * plan->block_dim);
+  PROMISE(plan->workspace_bytes == std::max<Wide>(plan->required_bytes, wide(request.floor_bytes)));
+  PROMISE(plan->workspace()->total_bytes == plan->workspace_bytes &&
+          plan->workspace()->regions[1].offset_bytes == plan->state_bytes);
+  PROMISE(std::max(state, padded(dims.tokens, dims.chunk) * dims.value_heads *
+                              std::max(dims.dk, dims.dv)) -
+              1 <=
+          max_index(policy));
+  dispatched(source, policy, plan->dispatch, {plan->block_dim});
+  const auto data = dp::to_tiling_data(*plan, {});
+  PROMISE(!data || (data->t == dims.tokens && data->b == dims.batch &&
+                    data->ub_cal_size == limits.max_shared_bytes));
+  return plan->v_tile_count == 1 ? Outcome::whole : Outcome::cut;
+}
+
+/// A packed batch of a few sequences, whose tables are checked entry by entry.
+inline dp::Result<dp::ChunkedPlan> plan_exactly(Source& source, const dp::Policy& policy,
+                                                dp::ChunkedRequest& request) {
+  int cu_seqlens[9] = {};
+  int offsets[9] = {};
+  int indices[128] = {};
+  const uint64_t batch = source.below(9);
+  for (uint64_t i = 0; i < batch; ++i) {
+    cu_seqlens[i + 1] = source.wild()
+                            ? *dp::narrow<int>(source.raw())
+                            : cu_seqlens[i] % 1000000 + static_cast<int>(source.below(130));
+  }
+  request.shape.batch = batch;
+  request.shape.tokens = source.wild() ? source.magnitude(10) : cu_seqlens[batch];
+  const auto plan = dp::plan_chunked(
+      policy, request, dp::ChunkTables<int>{cu_seqlens, batch + 1, offsets, 9, indices, 128});
+  Wide next = 0;
+  for (uint64_t i = 0; plan && i < batch; ++i) {
+    PROMISE(offsets[i] == next && cu_seqlens[i] <= cu_seqlens[i + 1]);
+    for (Wide chunk = 0; chunk * plan->dims.chunk < cu_seqlens[i + 1] - cu_seqlens[i];
+         ++chunk, ++next) {
+      PROMISE(indices[2 * next] == Wide{i} && indices[2 * next + 1] == chunk);
+    }
+  }
+  PROMISE(offsets[batch] == next && plan->num_chunks == next && !plan->is_bound);
+  return plan;
+}
+
+inline Outcome chunked(Source& source) {
+  const dp::Policy policy = source.policy();
+  dp::ChunkedRequest request{
+      draw_chunked(source),      source.one_in(2),          source.choice(dp::ElementType::fp64),
+      source.power_of_two(5, 6), source.power_of_two(5, 7), source.maybe(source.size(1, 128))};
+  const bool is_exact = request.packed && source.one_in(2);
+  const auto plan =
+      is_exact ? plan_exactly(source, policy, request) : dp::plan_chunked(policy, request);
+  described(source, plan);
+  PROMISE(plan->output_step.empty() == !(plan && has_work(request.shape)));
+  if (!plan) return refused(source, plan.error());
+  if (plan->output_step.empty()) return Outcome::skipped;
+
+  const dp::ChunkedDims& dims = plan->dims;
+  const Wide chunks = plan->num_chunks;
+  const Wide runs = std::min(dims.batch, dims.tokens);
+  PROMISE(is_exact || chunks == (request.packed ? runs + (dims.tokens - runs) / dims.chunk
+                                                : ceiling(dims.tokens, dims.chunk)));
+  const Wide heads = Wide{request.packed ? 1 : dims.batch} * dims.value_heads;
+  const dp::Dispatch* const per_chunk[] = {&plan->gate_step, &plan->solve_step, &plan->wu_step};
+  dispatched(source, policy, *per_chunk[source.below(3)], {chunks, heads});
+  dispatched(source, policy, plan->scan_step,
+             {ceiling(dims.dv, wide(request.scan_v_tile)) * dims.batch * dims.value_heads});
+  dispatched(source, policy, plan->output_step, {dims.dv, chunks, heads});
+
+  const Wide bits = dp::bits_of(request.input_type);
+  const Wide rows = heads * dims.tokens;
+  const Wide spare_rows =
+      Wide{request.packed ? dims.chunk - 1 : padded(dims.tokens, dims.chunk) - dims.tokens} *
+      dims.value_heads;
+  const Wide spare_v = std::max(padded(dims.dv, wide(request.scan_v_tile)),
+                                padded(dims.dv, wide(request.output_v_tile))) -
+                       dims.dv;
+  const auto holds = [&](const dp::ChunkedTensor& tensor, Wide elements, Wide spare,
+                         Wide element_bits) {
+    const Wide last = elements + spare - 1;
+    PROMISE(tensor.bytes == ceiling(elements * element_bits, 8) && last <= max_index(policy));
+    PROMISE(static_cast<int>(tensor.index) == int{last > INT32_MAX} + int{last > UINT32_MAX});
+    bindable(policy.limits(), 0, tensor.bytes);
+  };
+  holds(plan->gate_sums, rows, spare_rows, 32);
+  holds(plan->a, rows * dims.chunk, spare_rows * dims.chunk, bits);
+  holds(plan->w, rows * dims.dk, spare_rows * dims.dk, bits);
+  for (const dp::ChunkedTensor& tensor : {plan->u, plan->new_v, plan->output}) {
+    holds(tensor, rows * dims.dv, spare_rows * dims.dv + spare_v, bits);
+  }
+  holds(plan->h, heads * chunks * dims.dk * dims.dv, spare_v, bits);
+  holds(plan->final_state, Wide{dims.batch} * dims.value_heads * dims.dk * dims.dv, spare_v, 32);
+  return plan->output_step.size() == 1 ? Outcome::whole : Outcome::cut;
+}
+
+}  // namespace promise

@@ -1,0 +1,80 @@
+#include "chunked_promise.hpp"
+#include "support/expect.hpp"
+#include "support/seeded.hpp"
+
+namespace {
+
+constexpr dp::DispatchSizePolicy<int64_t, dp::Split> cuda{dp::devices::h100};
+
+struct Packed {
+  std::vector<int> cu_seqlens;
+  std::vector<int> offsets = std::vector<int>(cu_seqlens.size(), -1);
+  std::vector<int> indices = std::vector<int>(10, -1);
+
+  dp::Result<dp::ChunkedPlan> plan(int batch, int tokens) {
+    return dp::plan_chunked(
+        cuda, {{batch, tokens, 4, 128, 128}},
+        dp::ChunkTables<int>{cu_seqlens.data(), cu_seqlens.size(), offsets.data(), offsets.size(),
+                             indices.data(), indices.size()});
+  }
+};
+
+TEST(Chunked, KeepsThePromise) { promise::holds(promise::chunked, 20000); }
+
+TEST(Chunked, GivesEachStepsGrid) {
+  const dp::ChunkedPlan plan = *dp::plan_chunked(cuda, {{3, 130, 6, 256, 512}});
+  EXPECT_EQ((std::vector{groups(plan.gate_step), groups(plan.scan_step), groups(plan.output_step)}),
+            (std::vector<Numbers>{{3, 18, 1}, {144, 1, 1}, {8, 3, 18}}));
+  EXPECT_FALSE(plan.is_bound);
+  EXPECT_TRUE(dp::plan_chunked(cuda, {{3, 130, 6, 256, 512}, true})->is_bound);
+}
+
+TEST(Chunked, PlansGridsPast65535) {
+  for (const dp::Oversize oversize : {dp::Fold, dp::Loop, dp::Split}) {
+    const dp::Policy policy{dp::devices::h100, Width::i64, oversize};
+    for (const dp::ChunkedRequest& request :
+         {dp::ChunkedRequest{{10923, 64, 6, 256, 512}}, {{65536, 65536, 6, 256, 512}, true}}) {
+      const auto plan = dp::plan_chunked(policy, request);
+      EXPECT_NO_THROW(promise::launched(policy, first(plan->output_step)));
+    }
+  }
+}
+
+TEST(Chunked, HPassesInt32First) {
+  const auto h = [](int batch, int tokens, bool packed) {
+    return dp::plan_chunked(cuda, {{batch, tokens, 32, 128, 128}, packed})->h.index;
+  };
+  EXPECT_EQ((std::vector{h(1, 262144, false), h(1, 262145, false), h(4096, 4096, true),
+                         h(4097, 4097, true)}),
+            (std::vector{Width::i32, Width::u32, Width::i32, Width::u32}));
+  EXPECT_TRUE(
+      refuses(dp::plan_chunked({dp::devices::h100, Width::i32}, {{1, 262145, 32, 128, 128}}),
+              Code::index_limit, "last offset of h", 2148007935, INT32_MAX));
+}
+
+TEST(Chunked, FillsAPackedBatchsTables) {
+  Packed batch{{0, 100, 100, 230}};
+  EXPECT_EQ(batch.plan(3, 230)->num_chunks, 5U);
+  EXPECT_EQ(batch.offsets, (std::vector{0, 2, 2, 5}));
+  EXPECT_EQ(batch.indices, (std::vector{0, 0, 0, 1, 2, 0, 2, 1, 2, 2}));
+  Packed empty{{0, 0}, {-1, -1}, {}};
+  EXPECT_TRUE(empty.plan(1, 0));
+}
+
+TEST(Chunked, NamesBadTablesAndWritesNothing) {
+  EXPECT_TRUE(refuses(Packed{{0, 100, 90, 230}}.plan(3, 230), Code::too_small,
+                      "an entry of cu_seqlens", 90, 100));
+  EXPECT_TRUE(refuses(Packed{{0, 100, 230}}.plan(2, 231), Code::mismatch,
+                      "last entry of cu_seqlens", 230, 231));
+  EXPECT_TRUE(refuses(Packed{{1, 100, 230}}.plan(2, 230), Code::mismatch,
+                      "first entry of cu_seqlens", 1, 0));
+  EXPECT_TRUE(
+      refuses(Packed{{0, 100, 230}}.plan(1, 100), Code::mismatch, "entries of cu_seqlens", 3, 2));
+  EXPECT_TRUE(refuses((Packed{{0, 100, 230}, {0, 0}}.plan(2, 230)), Code::short_buffer,
+                      "entries of chunk_offsets", 2, 3));
+  Packed batch{{0, 100, 300}};
+  EXPECT_TRUE(refuses(batch.plan(2, 300), Code::short_buffer, "entries of chunk_indices", 10, 12));
+  EXPECT_EQ(batch.offsets, std::vector<int>(3, -1));
+}
+
+}  // namespace

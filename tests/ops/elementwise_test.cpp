@@ -1,0 +1,63 @@
+#include "elementwise_promise.hpp"
+#include "support/expect.hpp"
+#include "support/seeded.hpp"
+
+namespace {
+
+constexpr dp::DispatchSizePolicy<int, dp::Split> cuda{dp::devices::h100};
+
+static_assert(dp::plan_elementwise(cuda, {{1000}, {{Type::fp16}}})->vector_width == 8);
+
+TEST(Elementwise, KeepsThePromise) { promise::holds(promise::elementwise, 20000); }
+
+TEST(Elementwise, GivesTheGuardAndTheByteLengths) {
+  const dp::ElementwisePiece piece =
+      (*dp::plan_elementwise(cuda, {{1000}, {{Type::fp32}, {Type::fp16}}, 1}))[0];
+  EXPECT_EQ(
+      (Numbers{piece.launch.groups.x, piece.launch.group_size.x, piece.launch.idle_items().x}),
+      (Numbers{4, 256, 24}));
+  EXPECT_EQ(numbers(piece.size_bytes), (Numbers{4000, 2000}));
+  EXPECT_TRUE(piece.needs_guard);
+}
+
+TEST(Elementwise, TakesTheWidestLegalVector) {
+  const auto width = [](int length, const dp::ElementwiseOperand& other) {
+    return dp::plan_elementwise(cuda, {{6, length}, {{Type::u4}, other}})->vector_width;
+  };
+  EXPECT_EQ((Numbers{width(64, {Type::u4}), width(64, {Type::i8}), width(64, {Type::fp32}),
+                     width(64, {Type::fp16, 4}), width(64, {Type::fp64, 8}), width(5, {Type::fp16}),
+                     width(64, {Type::fp16, 0, {68, 1}}), width(64, {Type::fp16, 0, {1, 6}}),
+                     width(64, {Type::fp32, 4, {1, 0}})}),
+            (Numbers{32, 16, 4, 2, 1, 2, 4, 1, 32}));
+}
+
+TEST(Elementwise, MergesAxesThatEveryOperandAllows) {
+  const auto plan =
+      dp::plan_elementwise(cuda, {{2, 3, 1, 4, 5}, {{}, {Type::fp32, 0, {0, 0, 7, 5, 1}}}});
+  EXPECT_EQ(
+      (std::vector{numbers(plan->shape), numbers(plan->strides[0]), numbers(plan->strides[1])}),
+      (std::vector<Numbers>{{6, 20}, {20, 1}, {0, 1}}));
+  EXPECT_EQ(numbers(dp::plan_elementwise(cuda, {{}, {{}}})->shape), Numbers{1});
+}
+
+TEST(Elementwise, CutsAContiguousTensorAtAlignedOffsets) {
+  const auto plan =
+      dp::plan_elementwise({dp::devices::webgpu, Width::u32, dp::Split}, {{two_to(26)}, {{}}});
+  ASSERT_EQ(plan->size(), 2U);
+  EXPECT_EQ((*plan)[1].offset_elements[0], 1U << 25);
+}
+
+TEST(Elementwise, NamesBadInput) {
+  EXPECT_TRUE(
+      refuses(dp::plan_elementwise(cuda, {{8}, {}}), Code::too_small, "number of operands", 0, 1));
+  EXPECT_TRUE(
+      refuses(dp::plan_elementwise(cuda, {{6}, {{}}, 4}), Code::too_large, "vector width", 4, 2));
+  EXPECT_TRUE(refuses(dp::plan_elementwise(cuda, {{8}, {{Type::fp32, 2}}}), Code::not_multiple,
+                      "offset bytes of an operand", 2, 4));
+  EXPECT_TRUE(refuses(dp::plan_elementwise(cuda, {{0}, {{}}, {}, 2048}), Code::device_limit,
+                      "group size", 2048, 1024, 0));
+  EXPECT_TRUE(refuses(dp::plan_elementwise(cuda, {{2, 48}, {{Type::u4, 0, {64, 1}}}, {}, {}, 32}),
+                      Code::not_multiple, "length of a strided row", 48, 32));
+}
+
+}  // namespace

@@ -1,0 +1,201 @@
+// The promise for a gather, against the contract written out in coordinates.
+#pragma once
+
+#include <dispatchplan/text/gather.hpp>
+
+#include "../support/promise.hpp"
+
+namespace promise {
+
+inline dp::GatherRequest draw_gather(Source& source) {
+  dp::GatherRequest request;
+  const uint64_t kind = source.below(8);
+  const dp::Size block = source.power_of_two(4, 7);
+  if (kind < 3) request.format = dp::formats::onnx_4bit(block);
+  if (kind == 3 || kind == 4)
+    request.format = dp::formats::onnx_uint8(source.power_of_two(1, 3), block);
+  if (kind == 5) request.format = dp::formats::mlx(source.size(2, 8), block);
+  if (kind == 6)
+    request.format = dp::formats::self_contained(source.size(1, 256), source.size(1, 300));
+  if (kind == 7)
+    request.format = {
+        source.choice(dp::Packing::blocks), source.size(0, 8), block, source.size(128, 140),
+        source.maybe(source.size(0, 32)),   source.one_in(2)};
+  const uint64_t rank = source.wild() ? source.below(10) : 2 + source.below(3);
+  for (uint64_t axis = 0; axis < rank; ++axis) {
+    const dp::Size length = source.magnitude(axis == 0 ? 22 : (rank == 2 ? 12 : 5));
+    request.data_shape.push_back(kind >= 5 && axis + 1 == rank ? length * request.format.block
+                                                               : length);
+  }
+  for (uint64_t rest = source.wild() ? source.below(10) : source.below(3); rest > 0; --rest) {
+    request.indices_shape.push_back(source.one_in(32) ? 0 : source.magnitude(12));
+  }
+  const auto axis = [&](int64_t usual) {
+    if (source.wild()) return static_cast<int64_t>(source.raw());
+    return kind < 3 && source.one_in(2)
+               ? static_cast<int64_t>(source.below(2 * rank + 1)) - static_cast<int64_t>(rank)
+               : usual;
+  };
+  request.gather_axis = axis(0);
+  request.quantize_axis = axis(-1);
+  request.has_zero_points = (kind < 5 || source.wild()) && source.one_in(2);
+  if (source.one_in(2))
+    request.output_type =
+        source.wild() ? source.choice(dp::ElementType::fp64) : dp::ElementType::fp32;
+  if (source.one_in(2))
+    request.index_type =
+        source.wild() ? source.choice(dp::ElementType::fp64) : dp::ElementType::i64;
+  if (source.one_in(4)) request.row_stride_bytes = source.magnitude(18);
+  if (source.wild()) request.scales_shape = request.data_shape;
+  request.elements_per_thread = source.maybe(source.size(1, 16));
+  request.group_size = source.maybe(source.size(1, 128));
+  return request;
+}
+
+/// A request that was accepted, as plain numbers.
+struct Table {
+  const dp::GatherRequest& request;
+  uint32_t rank = request.data_shape.size();
+  uint32_t gather_axis = static_cast<uint32_t>((request.gather_axis + rank) % rank);
+  uint32_t quantize_axis = static_cast<uint32_t>((request.quantize_axis + rank) % rank);
+  Wide bits = wide(request.format.bits);
+  Wide block = wide(request.format.block);
+  bool in_blocks = request.format.packing == dp::Packing::blocks;
+  bool in_bytes = request.format.packing == dp::Packing::bytes;
+
+  [[nodiscard]] Wide length(uint32_t axis) const {
+    return wide(request.data_shape[axis]) * (in_bytes && axis + 1 == rank ? 8 / bits : 1);
+  }
+
+  [[nodiscard]] Wide elements(uint32_t first, uint32_t last) const {
+    return first == last ? 1 : times(length(first), elements(first + 1, last));
+  }
+
+  /// The place of an element among the scales or the zero points, whose lines hold a multiple of
+  /// `unit`.
+  [[nodiscard]] Wide scale_of(Wide element, Wide unit) const {
+    Wide place = 0;
+    for (uint32_t axis = 0; axis < rank; ++axis) {
+      const Wide at = element / elements(axis + 1, rank) % length(axis);
+      place = axis == quantize_axis
+                  ? place * padded(ceiling(length(axis), block), unit) + at / block
+                  : place * length(axis) + at;
+    }
+    return place;
+  }
+
+  /// The first bit of an element's code.
+  [[nodiscard]] Wide code_of(Wide element) const {
+    const auto tight = [&](Wide i) {
+      return in_blocks ? i / block * wide(request.format.block_bytes) * 8 + i % block * bits
+                       : i * bits;
+    };
+    if (!request.row_stride_bytes.given()) return tight(element);
+    return element / elements(1, rank) * wide(request.row_stride_bytes.value_or(0)) * 8 +
+           tight(element % elements(1, rank));
+  }
+};
+
+/// That `bits` at bit `local` of a binding are those at bit `global` of its buffer.
+inline void same_place(const dp::Binding& binding, Wide local, Wide global, Wide bits) {
+  PROMISE(Wide{binding.offset_bytes} * 8 + local == global &&
+          local + bits <= Wide{binding.size_bytes} * 8);
+}
+
+/// Follows one output element of a pass, as its kernel would.
+template <class Index>
+void gathers(Source& source, const Table& table, const dp::GatherPlan& plan,
+             const dp::GatherPass& pass, Wide count) {
+  const auto map = dp::as_index<Index>(pass.map);
+  const Wide inner = table.elements(table.gather_axis + 1, table.rank);
+  const Wide rows = table.length(table.gather_axis);
+  const auto element = static_cast<Index>(sample(source, static_cast<uint64_t>(count)));
+  const Wide token = pass.tokens.first + element / inner % pass.tokens.count;
+  const Wide output_bits = dp::bits_of(table.request.output_type);
+  const Wide index_bits = dp::bits_of(table.request.index_type);
+  const auto position = dp::gather_position(map, element);
+  same_place(pass.output, element * output_bits,
+             (pass.tokens.first * inner + element) * output_bits, output_bits);
+  same_place(pass.indices, position.token * index_bits, token * index_bits, index_bits);
+
+  const Wide row = pass.map.first_row + sample(source, pass.map.rows);
+  const auto found = dp::gather_row(map, static_cast<int64_t>(source.one_in(2) ? row : row - rows));
+  const auto action = [&](Wide index) {
+    return dp::gather_row(map, static_cast<int64_t>(index)).action;
+  };
+  const auto stray = pass.table_segment == 0 ? dp::RowAction::out_of_range : dp::RowAction::skip;
+  PROMISE(found.action == dp::RowAction::copy && action(rows) == stray &&
+          action(-rows - 1) == stray);
+  PROMISE(pass.map.first_row == 0 || action(pass.map.first_row - 1) == dp::RowAction::skip);
+  PROMISE(pass.map.first_row + pass.map.rows == rows ||
+          action(pass.map.first_row + pass.map.rows) == dp::RowAction::skip);
+
+  const Wide from = (element / inner / pass.tokens.count * rows + row) * inner + element % inner;
+  const auto at = dp::gather_source(map, position, found.row);
+  const Wide scale_bits =
+      wide(table.request.format.scale_bits.value_or(static_cast<int>(output_bits)));
+  same_place(pass.data, Wide{at.code.byte} * 8 + at.code.shift, table.code_of(from), table.bits);
+  PROMISE(at.in_block == from / table.elements(table.quantize_axis + 1, table.rank) %
+                             table.length(table.quantize_axis) % table.block);
+  if (scale_bits != 0)
+    same_place(pass.scales, at.scale * scale_bits, table.scale_of(from, 1) * scale_bits,
+               scale_bits);
+  if (table.request.format.has_biases)
+    PROMISE(pass.zero_points.size_bytes == pass.scales.size_bytes);
+  if (table.request.has_zero_points) {
+    same_place(pass.zero_points, Wide{at.zero_point.byte} * 8 + at.zero_point.shift,
+               table.scale_of(from, table.in_bytes ? 8 / table.bits : 1) * table.bits, table.bits);
+  }
+  if (!table.request.elements_per_thread.given()) {
+    const Wide run = plan.elements_per_thread;
+    PROMISE(inner % run == 0);
+    PROMISE(table.quantize_axis + 1 != table.rank ||
+            table.scale_of(from / run * run, 1) == table.scale_of(from, 1));
+  }
+}
+
+inline Outcome gather(Source& source) {
+  const dp::Policy policy = source.policy();
+  const dp::GatherRequest request = draw_gather(source);
+  const auto plan = dp::plan_gather(policy, request);
+  described(source, plan);
+  if (!plan) return refused(source, plan);
+  const Table table{request};
+  Wide tokens = 1;
+  for (const dp::Size length : request.indices_shape) {
+    tokens = times(tokens, wide(length));
+  }
+  const Wide per_token = times(table.elements(0, table.gather_axis),
+                               table.elements(table.gather_axis + 1, table.rank));
+  PROMISE(plan->output.bytes == times(tokens, per_token, dp::bits_of(request.output_type) / 8));
+  PROMISE(plan->empty() == (plan->output.bytes == 0));
+  if (plan->empty()) return Outcome::skipped;
+
+  const uint64_t i = sample(source, plan->size());
+  const dp::GatherPass pass = (*plan)[i];
+  Boxes boxes{i};
+  PROMISE(pass.tokens.first == boxes.axis(tokens, plan->tokens_per_segment, pass.tokens.count));
+  PROMISE(pass.map.first_row ==
+          boxes.axis(table.length(table.gather_axis), plan->rows_per_segment, pass.map.rows));
+  PROMISE(boxes.count() == plan->size() && (plan->size() == 1 || table.gather_axis == 0));
+  uint64_t bindings = 0;
+  for (const auto& [binding, buffer] : {std::pair{pass.data, plan->data},
+                                        {pass.scales, plan->scales},
+                                        {pass.zero_points, plan->zero_points},
+                                        {pass.indices, plan->indices},
+                                        {pass.output, plan->output}}) {
+    if (buffer.bytes == 0) continue;
+    bound(policy.limits(), binding.offset_bytes, binding.size_bytes, buffer.bytes);
+    ++bindings;
+  }
+  const Wide count = pass.tokens.count * per_token;
+  PROMISE(bindings <= policy.limits().max_bindings);
+  PROMISE(padded(count, Wide{plan->group_size} * plan->elements_per_thread) - 1 <=
+          max_index(policy));
+  dispatched(source, policy, pass.dispatch, {count});
+  in_index_type(policy,
+                [&](auto zero) { gathers<decltype(zero)>(source, table, *plan, pass, count); });
+  return plan->size() == 1 ? Outcome::whole : Outcome::cut;
+}
+
+}  // namespace promise

@@ -1,0 +1,170 @@
+#include "gather_promise.hpp"
+#include "support/expect.hpp"
+#include "support/seeded.hpp"
+
+namespace {
+
+constexpr dp::DispatchSizePolicy<uint32_t, dp::Fold> webgpu{dp::devices::webgpu};
+constexpr dp::DispatchSizePolicy<int64_t> cuda{dp::devices::h100};
+constexpr dp::BlockFormat int4 = dp::formats::onnx_4bit(32);
+
+static_assert(dp::plan_gather(webgpu, {{262144, 8960}, {7}, int4})->table_segments == 9);
+
+/// The plan of a small table, after `change` has had the request.
+template <class Change>
+dp::Result<dp::GatherPlan> changed(const Change& change, const dp::Policy& policy = cuda) {
+  dp::GatherRequest request{{100, 80}, {3}, int4};
+  change(request);
+  return dp::plan_gather(policy, request);
+}
+
+TEST(Gather, KeepsThePromise) { promise::holds(promise::gather, 30000); }
+
+TEST(Gather, SizesARealTable) {
+  const dp::GatherPlan plan = *dp::plan_gather(webgpu, {{262144, 8960}, {2, 5}, int4});
+  EXPECT_EQ(numbers(plan.output_shape), (Numbers{2, 5, 8960}));
+  EXPECT_EQ(numbers(plan.scales_shape), (Numbers{262144, 280}));
+  EXPECT_EQ((Numbers{plan.data.bytes, plan.scales.bytes, plan.zero_points.bytes, plan.indices.bytes,
+                     plan.output.bytes}),
+            (Numbers{1174405120, 146800640, 0, 40, 179200}));
+  // 2^27 / 4480 is 29959 rows, and scale rows of 560 bytes align every 16.
+  EXPECT_EQ((Numbers{plan.rows_per_segment, plan.elements_per_thread, plan.group_size}),
+            (Numbers{29952, 8, 256}));
+  EXPECT_EQ(std::pair(plan.source_index, plan.output_index), std::pair(Width::u32, Width::i32));
+}
+
+TEST(Gather, GuardsTheSourceOffsetEvenForOneToken) {
+  const dp::Policy narrow{dp::devices::h100, Width::i32};
+  EXPECT_EQ(dp::plan_gather(narrow, {{239674, 8960}, {}, int4})->size(), 1U);
+  EXPECT_EQ(dp::plan_gather(narrow, {{two_to(19), 4096}, {}, int4})->source_index, Width::i32);
+  EXPECT_TRUE(refuses(dp::plan_gather(narrow, {{239675, 8960}, {}, int4}), Code::index_limit,
+                      "last source offset", 2147487999, INT32_MAX));
+  EXPECT_EQ(dp::plan_gather(cuda, {{256000, 18432}, {}, int4})->source_index, Width::i64);
+
+  const dp::Policy splitting{dp::devices::h100, Width::i32, dp::Split};
+  const dp::GatherPlan plan = *dp::plan_gather(splitting, {{262144, 8960}, {300000}, int4});
+  EXPECT_EQ((Numbers{plan.rows_per_segment, plan.tokens_per_segment, plan.size()}),
+            (Numbers{239674, 239674, 4}));
+  EXPECT_EQ(plan.output_index, Width::u32);
+}
+
+TEST(Gather, CutsOnlyWhatExceedsABinding) {
+  EXPECT_EQ(dp::plan_gather(webgpu, {{65536, 4096}, {16384}, int4})->size(), 1U);
+  const dp::GatherPlan plan = *dp::plan_gather(webgpu, {{65537, 4096}, {16385}, int4});
+  EXPECT_EQ((Numbers{plan.rows_per_segment, plan.tokens_per_segment, plan.size()}),
+            (Numbers{65536, 16384, 4}));
+  EXPECT_TRUE(refuses(dp::plan_gather(webgpu, {{65537, 4096}, {1}, int4, 1, 1}), Code::device_limit,
+                      "data bytes", 134219776, two_to(27)));
+  EXPECT_TRUE(refuses(dp::plan_gather(webgpu, {{4, two_to(28) + 512}, {1}, int4}),
+                      Code::device_limit, "data bytes of the smallest aligned segment",
+                      two_to(30) + 2048, two_to(27)));
+  const dp::Policy vulkan{dp::devices::vulkan, Width::u32};
+  EXPECT_TRUE(changed([](auto&) {}, vulkan));
+  EXPECT_TRUE(refuses(changed([](auto& r) { r.has_zero_points = true; }, vulkan),
+                      Code::device_limit, "number of storage bindings", 5, 4));
+}
+
+TEST(Gather, KnowsTheBlockFormats) {
+  using namespace dp::formats;
+  Numbers bytes;  // Of 256 elements.
+  for (const dp::BlockFormat& format : {q4_0, q4_1, q5_0, q5_1, q8_0, iq4_nl, mxfp4, ggml_nvfp4,
+                                        q2_k, q3_k, q4_k, q5_k, q6_k, q8_k, iq4_xs}) {
+    const dp::GatherPlan plan = *dp::plan_gather(cuda, {{1, 256}, {1}, format});
+    bytes.push_back(plan.data.bytes + plan.scales.bytes);
+  }
+  EXPECT_EQ(bytes,
+            (Numbers{144, 160, 176, 192, 272, 144, 136, 144, 84, 110, 144, 176, 210, 292, 136}));
+  const auto sizes = [](const dp::BlockFormat& format) {
+    const dp::GatherPlan plan = *dp::plan_gather(cuda, {{1, 256}, {1}, format});
+    return Numbers{plan.data.bytes, plan.scales.bytes, plan.zero_points.bytes,
+                   plan.default_zero_point};
+  };
+  EXPECT_EQ((std::vector{sizes(nvfp4), sizes(mlx()), sizes(mlx(3, 32)), sizes(onnx_4bit()),
+                         sizes({}), sizes(onnx_uint8()), sizes(onnx_uint8(2, 16))}),
+            (std::vector<Numbers>{{128, 16, 0, 0},
+                                  {128, 8, 8, 0},
+                                  {96, 16, 16, 0},
+                                  {128, 4, 0, 0},
+                                  {128, 4, 0, 0},
+                                  {256, 8, 0, 8},
+                                  {256, 128, 0, 2}}));
+}
+
+TEST(Gather, HonoursStridesAndPins) {
+  EXPECT_EQ(changed([](auto& r) { r.row_stride_bytes = 64; })->data.bytes, 99U * 64 + 40);
+  EXPECT_EQ(changed([](auto& r) { r.output_type = Type::fp32; })->elements_per_thread, 4U);
+  EXPECT_EQ(changed([](auto& r) { r.data_shape[1] = 82; })->elements_per_thread, 2U);
+  const auto pinned = changed([](auto& r) {
+    r.elements_per_thread = 1;
+    r.group_size = 64;
+  });
+  EXPECT_EQ(groups((*pinned)[0].dispatch), (Numbers{4, 1, 1}));
+  EXPECT_TRUE(skips(changed([](auto& r) {
+    r.data_shape[0] = 0;
+    r.indices_shape = {0};
+  })));
+}
+
+TEST(Gather, GivesEachThreadMoreOfALargeOutput) {
+  const auto choice = [](int tokens) {
+    const dp::GatherPlan plan = *dp::plan_gather(cuda, {{151936, 4096}, {tokens}, int4});
+    return Numbers{plan.elements_per_thread, plan.group_size};
+  };
+  EXPECT_EQ(std::pair(choice(1023), choice(1024)), std::pair(Numbers{8, 256}, Numbers{16, 128}));
+}
+
+TEST(Gather, NamesBadInput) {
+  using dp::formats::onnx_uint8;
+  EXPECT_TRUE(
+      refuses(changed([](auto& r) { r.format.block = 0; }), Code::too_small, "block size", 0, 16));
+  EXPECT_TRUE(refuses(changed([](auto& r) { r.format.block = 48; }), Code::not_power_of_two,
+                      "block size", 48, 32));
+  EXPECT_TRUE(refuses(changed([](auto& r) { r.format.bits = 8; }), Code::mismatch, "bits", 8, 4));
+  EXPECT_TRUE(
+      refuses(changed([](auto& r) { r.format = onnx_uint8(1); }), Code::too_small, "bits", 1, 2));
+  EXPECT_TRUE(
+      refuses(changed([](auto& r) { r.format = onnx_uint8(16); }), Code::too_large, "bits", 16, 8));
+  EXPECT_TRUE(refuses(changed([](auto& r) { r.format.has_biases = true; }), Code::mismatch,
+                      "has_biases", 1, 0));
+  EXPECT_TRUE(refuses(changed([](auto& r) { r.format = {dp::Packing::blocks, 4, 16, 7}; }),
+                      Code::too_small, "block bytes", 7, 8));
+  EXPECT_TRUE(refuses(changed([](auto& r) { r.format = dp::formats::self_contained(16, 0); }),
+                      Code::too_small, "block bytes", 0, 1));
+  EXPECT_TRUE(refuses(changed([](auto& r) { r.format = dp::formats::q4_0; }), Code::not_multiple,
+                      "data shape", 80, 32, 1));
+  EXPECT_TRUE(
+      refuses(changed([](auto& r) { r.gather_axis = 2; }), Code::too_large, "gather axis", 2, 1));
+  EXPECT_TRUE(refuses(changed([](auto& r) { r.quantize_axis = -3; }), Code::too_small,
+                      "quantize axis", -3, -2));
+  EXPECT_TRUE(refuses(changed([](auto& r) {
+                        r.format = onnx_uint8();
+                        r.gather_axis = 1;
+                      }),
+                      Code::mismatch, "gather axis", 1, 0));
+  EXPECT_TRUE(
+      refuses(changed([](auto& r) { r.data_shape = {80}; }), Code::too_small, "data rank", 1, 2));
+  EXPECT_TRUE(refuses(changed([](auto& r) { r.data_shape[0] = 0; }), Code::too_small, "data shape",
+                      0, 1, 0));
+  EXPECT_TRUE(refuses(changed([](auto& r) { r.scales_shape = {100, 2}; }), Code::mismatch,
+                      "scales shape", 2, 3, 1));
+  EXPECT_TRUE(refuses(changed([](auto& r) { r.scales_shape = {300}; }), Code::mismatch,
+                      "scales rank", 1, 2));
+  EXPECT_TRUE(refuses(changed([](auto& r) { r.zero_points_shape = {100, 3}; }), Code::mismatch,
+                      "zero points rank", 2, 0));
+  EXPECT_TRUE(refuses(changed([](auto& r) { r.row_stride_bytes = 39; }), Code::too_small,
+                      "row stride bytes", 39, 40));
+  EXPECT_TRUE(refuses(changed([](auto& r) { r.indices_shape = {1, 1, 1, 1, 1, 1, 1, 1}; }),
+                      Code::too_large, "output rank", 9, 8));
+  EXPECT_TRUE(refuses(changed([](auto& r) {
+                        r.indices_shape = {0};
+                        r.group_size = 2048;
+                      }),
+                      Code::device_limit, "group size", 2048, 1024, 0));
+  EXPECT_TRUE(overflows(changed([](auto& r) { r.indices_shape = {two_to(32), two_to(32)}; }),
+                        "number of indices"));
+  EXPECT_STREQ(changed([](auto& r) { r.output_type = Type::i16; }).error().quantity, "output type");
+  EXPECT_STREQ(changed([](auto& r) { r.index_type = Type::u32; }).error().quantity, "index type");
+  EXPECT_TRUE(changed([](auto& r) { r.output_type = Type::bf16; }));
+}
+
+}  // namespace

@@ -1,0 +1,167 @@
+// The promise for a GEMM.
+#pragma once
+
+#include <dispatchplan/compat/gfx950.hpp>
+#include <dispatchplan/text/gemm.hpp>
+
+#include "../support/promise.hpp"
+
+namespace promise {
+
+inline dp::GemmRequest draw_gemm(Source& source) {
+  dp::GemmRequest request{source.one_in(32) ? 0 : source.magnitude(22), source.magnitude(18),
+                          source.one_in(16) ? 0 : source.magnitude(16)};
+  if (source.one_in(3)) request.batch = source.magnitude(8);
+  for (dp::GemmOperand* operand : {&request.a, &request.b, &request.c}) {
+    if (source.one_in(2)) continue;
+    *operand = {source.choice(dp::ElementType::fp64), source.one_in(2)};
+    if (source.one_in(4)) operand->leading_elements = source.magnitude(24);
+    if (source.one_in(6)) operand->batch_stride_elements = source.magnitude(40);
+    operand->limit = source.choice(dp::OffsetLimit::i64);
+  }
+  if (source.one_in(2)) request.quant_block = source.size(1, 128);
+  request.reduction = source.choice(dp::Reduction::batch_invariant);
+  if (request.reduction != dp::Reduction::none || source.wild())
+    request.split_k = source.size(1, 16);
+  if (source.one_in(4)) request.partial_type = source.choice(dp::ElementType::fp64);
+  request.workspace_limit = source.choice(dp::OffsetLimit::i64);
+  request.max_workspace_bytes = source.maybe(source.magnitude(34));
+  request.sum_group_size = source.maybe(source.size(1, 64));
+  request.sum_items_per_thread = source.size(1, 8);
+  request.grid = source.choice(dp::GemmGrid::n_m);
+  if (source.one_in(2)) request.guard = dp::gfx950_guard;
+  return request;
+}
+
+inline dp::GemmKernel draw_kernel(Source& source) {
+  return {source.size(1, 256), source.power_of_two(4, 8), source.size(1, 128), source.size(1, 5),
+          source.size(1, 128), source.size(0, 255),       source.magnitude(14)};
+}
+
+/// That the element at `offset` is within an operand's limit.
+inline void addressable(const dp::Policy& policy, dp::OffsetLimit limit, Wide offset, Wide bits) {
+  const Wide last_byte = ceiling((offset + 1) * bits, 8) - 1;
+  const bool holds[] = {offset <= max_index(policy), offset <= INT32_MAX,     offset <= UINT32_MAX,
+                        last_byte <= INT32_MAX,      last_byte <= UINT32_MAX, offset <= INT64_MAX};
+  PROMISE(holds[static_cast<int>(limit)]);
+}
+
+/// The rows or columns of one matrix that a piece works on.
+struct Side {
+  Wide total;
+  dp::Span<> span;
+  Wide tile;
+};
+
+/// That a piece's offset into one matrix is right, and that all it addresses from there fits.
+inline void reaches(const dp::Policy& policy, const dp::GemmOperand& operand, dp::Span<> batch,
+                    Side rows, Side columns, uint64_t offset) {
+  if (operand.transposed) std::swap(rows, columns);
+  const Wide bits = dp::bits_of(operand.type);
+  const Wide leading =
+      operand.leading_elements.given() ? wide(operand.leading_elements.value_or(0)) : columns.total;
+  const Wide entry = operand.batch_stride_elements.given()
+                         ? wide(operand.batch_stride_elements.value_or(0))
+                         : rows.total * leading;
+  const auto last = [&](Wide row_tile, Wide column_tile) {
+    return (batch.count - 1) * entry + (padded(rows.span.count, row_tile) - 1) * leading +
+           padded(columns.span.count, column_tile) - 1;
+  };
+  PROMISE(leading >= columns.total &&
+          offset == batch.first * entry + rows.span.first * leading + columns.span.first);
+  addressable(policy, operand.limit, last(rows.tile, columns.tile), bits);
+  bindable(policy.limits(), offset * bits / 8, ceiling((last(1, 1) + 1) * bits, 8));
+}
+
+inline void slices(const dp::GemmRequest& request, const dp::GemmKernel& kernel,
+                   const dp::GemmPlan& plan) {
+  const Wide k = wide(request.k);
+  const dp::Span<> last = plan.k_slice(plan.split_k - 1);
+  PROMISE(plan.split_k >= 1 && plan.split_k <= wide(request.split_k.value_or(1)));
+  PROMISE(plan.k_per_split % wide(kernel.tile_k) == 0 &&
+          plan.k_per_split % wide(request.quant_block) == 0);
+  PROMISE(last.first == Wide{plan.split_k - 1} * plan.k_per_split && last.first + last.count == k &&
+          (last.count > 0 || k == 0));
+  PROMISE(plan.tiles_k == ceiling(k, wide(kernel.tile_k)) &&
+          (k == 0 ? 0 : (plan.tiles_k - 1) * wide(kernel.tile_k)) + plan.tail_k == k);
+  PROMISE(plan.must_zero_c == (plan.split_k > 1 && request.reduction == dp::Reduction::atomic));
+}
+
+inline void sums(Source& source, const dp::Policy& policy, const dp::GemmRequest& request,
+                 const dp::GemmKernel& kernel, const dp::GemmPlan& plan,
+                 const dp::GemmPiece& piece) {
+  const Wide elements = times(piece.batch.count, piece.m.count, piece.n.count);
+  const Wide bits = dp::bits_of(request.partial_type);
+  const Wide last_row = (Wide{plan.split_k} * piece.batch.count - 1) * piece.m.count +
+                        padded(piece.m.count, wide(kernel.tile_m)) - 1;
+  PROMISE(piece.sum.size() == 1 &&
+          ceiling(elements * plan.split_k * bits, 8) <= plan.workspace_bytes);
+  PROMISE(plan.workspace_bytes <= wide(request.max_workspace_bytes.value_or(INT64_MAX)));
+  dispatched(source, policy, piece.sum, {elements});
+  bindable(policy.limits(), 0, plan.workspace_bytes);
+  addressable(policy, request.workspace_limit,
+              last_row * piece.n.count + padded(piece.n.count, wide(kernel.tile_n)) - 1, bits);
+  addressable(policy, request.workspace_limit,
+              (plan.split_k - 1) * elements + padded(elements, piece.sum[0].tile.x) - 1, bits);
+
+  dp::GemmRequest fewer_rows = request;
+  fewer_rows.m = 1 + source.below(request.m.value());
+  PROMISE(dp::plan_gemm(policy, fewer_rows, kernel)->workspace_bytes <=
+          *dp::max_workspace_bytes(policy, request, kernel));
+}
+
+inline Outcome gemm(Source& source) {
+  const dp::Policy policy = source.policy();
+  const dp::GemmRequest request = draw_gemm(source);
+  const dp::GemmKernel kernel = draw_kernel(source);
+  const auto plan = dp::plan_gemm(policy, request, kernel);
+  described(source, plan);
+  if (!plan) return refused(source, plan);
+  PROMISE(plan->empty() == (times(wide(request.m), wide(request.n), wide(request.batch)) == 0));
+  if (plan->empty()) return Outcome::skipped;
+
+  const uint64_t i = sample(source, plan->size());
+  const dp::GemmPiece piece = (*plan)[i];
+  const dp::GemmPiece first = (*plan)[0];
+  const Side m = {wide(request.m), piece.m, wide(kernel.tile_m)};
+  const Side n = {wide(request.n), piece.n, wide(kernel.tile_n)};
+  const Side k = {wide(request.k), {0, request.k.value()}, wide(kernel.tile_k)};
+  Boxes boxes{i};
+  PROMISE(piece.n.first == boxes.axis(n.total, first.n.count, piece.n.count) &&
+          piece.n.first % n.tile == 0);
+  PROMISE(piece.m.first == boxes.axis(m.total, first.m.count, piece.m.count) &&
+          piece.m.first % m.tile == 0);
+  PROMISE(piece.batch.first ==
+          boxes.axis(wide(request.batch), first.batch.count, piece.batch.count));
+  PROMISE(boxes.count() == plan->size() && (plan->size() == 1 || policy.oversize() == dp::Split));
+  PROMISE(piece.tiles_m == ceiling(piece.m.count, m.tile) &&
+          (plan->tiles_m - 1) * m.tile + plan->tail_m == m.total);
+  PROMISE(piece.tiles_n == ceiling(piece.n.count, n.tile) &&
+          (plan->tiles_n - 1) * n.tile + plan->tail_n == n.total);
+  PROMISE(std::max({piece.tiles_m * m.tile, piece.tiles_n * n.tile,
+                    Wide{plan->split_k} * plan->k_per_split}) <= max_index(policy));
+  slices(request, kernel, *plan);
+
+  const Wide layers = Wide{piece.batch.count} * plan->split_k;
+  const dp::Xyz<Wide> grids[] = {
+      {Wide{piece.tiles_m} * piece.tiles_n, plan->split_k, piece.batch.count},
+      {piece.tiles_m, piece.tiles_n, layers},
+      {piece.tiles_n, piece.tiles_m, layers}};
+  launched(policy, piece.launch);
+  PROMISE(dp::as_index<Wide>(piece.launch.tiles) == grids[static_cast<int>(request.grid)]);
+  if (k.total != 0) {
+    reaches(policy, request.a, piece.batch, m, k, piece.a_offset_elements);
+    reaches(policy, request.b, piece.batch, n, k, piece.b_offset_elements);
+  }
+  reaches(policy, request.c, piece.batch, m, n, piece.c_offset_elements);
+  if (request.guard != nullptr && policy.limits().architecture == "gfx950")
+    PROMISE(Wide{piece.m.count} * piece.n.count <= INT32_MAX);
+  if (plan->split_k > 1 && !plan->must_zero_c) {
+    sums(source, policy, request, kernel, *plan, piece);
+  } else {
+    PROMISE(piece.sum.empty() && plan->workspace_bytes == 0);
+  }
+  return plan->size() == 1 ? Outcome::whole : Outcome::cut;
+}
+
+}  // namespace promise

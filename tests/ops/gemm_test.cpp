@@ -1,0 +1,126 @@
+#include <set>
+
+#include "gemm_promise.hpp"
+#include "support/expect.hpp"
+#include "support/seeded.hpp"
+
+namespace {
+
+constexpr dp::DispatchSizePolicy<int> whole{dp::devices::h100};
+constexpr dp::DispatchSizePolicy<int, dp::Split> in_pieces{dp::devices::h100};
+constexpr dp::GemmKernel kernel = {128, 128, 64, 3, 128, 168, 98304};
+
+static_assert(dp::plan_gemm(whole, {4096, 4096, 4096}, kernel)->waves.count == 4);
+
+dp::GemmRequest split(int m, int n, int k, int split_k,
+                      dp::Reduction reduction = dp::Reduction::ordered) {
+  dp::GemmRequest request{m, n, k};
+  request.reduction = reduction;
+  request.split_k = split_k;
+  return request;
+}
+
+TEST(Gemm, KeepsThePromise) { promise::holds(promise::gemm, 30000); }
+
+TEST(Gemm, GivesTilesSlicesWavesAndWorkspace) {
+  const dp::GemmPlan plan = *dp::plan_gemm(whole, split(200, 9000, 1000, 3), kernel);
+  EXPECT_EQ((Numbers{plan.tiles_m, plan.tail_m, plan.tiles_n, plan.tail_n, plan.split_k,
+                     plan.k_per_split}),
+            (Numbers{2, 72, 71, 40, 3, 384}));
+  EXPECT_EQ((Numbers{plan.resident_groups, plan.waves.count, plan.waves.last_groups}),
+            (Numbers{2, 2, 426 - 264}));
+  EXPECT_EQ(plan.workspace_bytes, 3U * 200 * 9000 * 4);
+  EXPECT_EQ(groups(plan[0].sum), (Numbers{1758, 1, 1}));  // Of 256 threads with 4 items each.
+  EXPECT_EQ(*dp::max_workspace_bytes(whole, split(200, 9000, 1000, 3), kernel),
+            plan.workspace_bytes);
+}
+
+TEST(Gemm, LaunchesForAnEmptyKButNotForAnEmptyOutput) {
+  const dp::GemmPlan plan = *dp::plan_gemm(whole, split(200, 100, 0, 4), kernel);
+  EXPECT_EQ((Numbers{plan.size(), plan.split_k, plan.workspace_bytes, plan[0].launch.groups.x}),
+            (Numbers{1, 1, 0, 2}));
+  for (const dp::GemmRequest& request : {dp::GemmRequest{0, 5, 5}, {5, 0, 5}, {5, 5, 5, 0}}) {
+    EXPECT_TRUE(skips(dp::plan_gemm(whole, request, kernel)));
+    EXPECT_FALSE(dp::plan_gemm(whole, request, {16, 16, 16, 1, 2048}));
+  }
+}
+
+TEST(Gemm, CutsOnlyPastTheLimitAndEvenly) {
+  EXPECT_EQ(dp::plan_gemm(whole, {32768, 65536, 64}, kernel)->size(), 1U);
+  EXPECT_TRUE(refuses(dp::plan_gemm(whole, {32769, 65536, 64}, kernel), Code::index_limit,
+                      "last padded offset of C", 2155872255, INT32_MAX));
+  const dp::GemmPlan plan = *dp::plan_gemm(in_pieces, {32769, 65536, 64}, kernel);
+  ASSERT_EQ(plan.size(), 2U);
+  EXPECT_EQ(std::pair(numbers(plan[1].m), numbers(plan[1].n)),
+            std::pair(Numbers{16512, 16257}, Numbers{0, 65536}));
+  EXPECT_EQ(dp::plan_gemm(in_pieces, {128, 128, two_to(25)}, kernel).error().code,
+            Code::index_limit);  // K is never cut.
+}
+
+TEST(Gemm, AWorkspaceCapNeverChangesTheSlices) {
+  dp::GemmRequest request = split(1000, 256, 4096, 8, dp::Reduction::batch_invariant);
+  request.max_workspace_bytes = 8 * 128 * 256 * 4;
+  EXPECT_TRUE(refuses(dp::plan_gemm(whole, request, kernel), Code::too_large, "workspace bytes",
+                      8192000, 1048576));
+  const dp::GemmPlan plan = *dp::plan_gemm(in_pieces, request, kernel);
+  EXPECT_EQ((Numbers{plan.size(), plan.split_k, plan.k_per_split,
+                     *dp::max_workspace_bytes(in_pieces, request, kernel)}),
+            (Numbers{8, 8, 512, 1048576}));
+  request.max_workspace_bytes = 1000;
+  EXPECT_TRUE(refuses(dp::plan_gemm(in_pieces, request, kernel), Code::too_large, "workspace bytes",
+                      524288, 1000));
+  EXPECT_FALSE(dp::max_workspace_bytes(in_pieces, request, kernel));
+}
+
+TEST(Gemm, BoundsTheWorkspaceOfPiecesByTheOffsetLimit) {
+  dp::GemmRequest request = split(100000, 8192, 4096, 8);
+  EXPECT_EQ(*dp::max_workspace_bytes(in_pieces, request, kernel), uint64_t{4} << 31);
+  request.workspace_limit = dp::OffsetLimit::u32_bytes;
+  EXPECT_EQ(*dp::max_workspace_bytes(in_pieces, request, kernel), uint64_t{1} << 32);
+}
+
+TEST(Gemm, NamesBadInput) {
+  dp::GemmRequest request{10, 20, 30, 2};
+  EXPECT_TRUE(refuses(dp::plan_gemm(whole, request, {16, 0, 16}), Code::too_small, "tile_n", 0, 1));
+  EXPECT_TRUE(
+      refuses(dp::plan_gemm(whole, request, {16, 16, 16, 0}), Code::too_small, "stages", 0, 1));
+  EXPECT_TRUE(refuses(dp::plan_gemm(whole, request, {16, 16, 16, 1, 128, 256}), Code::device_limit,
+                      "registers per thread", 256, 255));
+  EXPECT_TRUE(refuses(dp::plan_gemm(whole, split(1, 1, 999, 2, dp::Reduction::none), kernel),
+                      Code::too_large, "split_k", 2, 1));
+  EXPECT_TRUE(refuses(
+      dp::plan_gemm({dp::lowered(dp::devices::cuda, &dp::Limits::max_bindings, 2), Width::i32},
+                    request, {16, 16, 16}),
+      Code::device_limit, "number of storage bindings", 3, 2));
+  request.c.batch_stride_elements = 199;
+  EXPECT_TRUE(refuses(dp::plan_gemm(whole, request, kernel), Code::too_small, "batch stride of C",
+                      199, 200));
+  request.c = {Type::bf16, false, 40, 20};  // The two outputs lie side by side.
+  EXPECT_TRUE(dp::plan_gemm(whole, request, kernel));
+  for (const int stride : {19, 21}) {
+    request.c.batch_stride_elements = stride;
+    EXPECT_TRUE(refuses(dp::plan_gemm(whole, request, kernel), Code::too_small, "batch stride of C",
+                        stride, 380));
+  }
+  request.b.leading_elements = 29;
+  EXPECT_TRUE(refuses(dp::plan_gemm(whole, request, kernel), Code::too_small,
+                      "leading dimension of B", 29, 30));
+}
+
+TEST(Gemm, GroupedOrderGoesDownEachBand) {
+  for (int tiles_m = 1; tiles_m < 8; ++tiles_m) {
+    for (const int band : {1, 3, INT32_MAX}) {
+      std::set<std::tuple<int, int, int>> expected;  // By band, column and row.
+      for (int tile = 0; tile < tiles_m * 4; ++tile) {
+        expected.insert({tile / 4 / band, tile % 4, tile / 4});
+      }
+      int id = 0;
+      for (const auto& [unused, n, m] : expected) {
+        const auto tile = dp::grouped_tile(id++, tiles_m, 4, band);
+        ASSERT_EQ(std::pair(tile.m, tile.n), std::pair(m, n));
+      }
+    }
+  }
+}
+
+}  // namespace

@@ -1,0 +1,87 @@
+#include <limits>
+
+#include "reduce_promise.hpp"
+#include "support/expect.hpp"
+#include "support/seeded.hpp"
+
+namespace {
+
+constexpr dp::DispatchSizePolicy<int, dp::Split> cuda{dp::devices::h100};
+
+static_assert(dp::plan_reduce(cuda, {1, 2048})->size() == 1 &&
+              dp::plan_reduce(cuda, {1, 2049})->size() == 2);
+
+TEST(Reduce, KeepsThePromise) { promise::holds(promise::reduce, 10000); }
+
+TEST(Reduce, NeedsScratchOnlyForItsPartials) {
+  const auto scratch = [](int64_t length) {
+    return dp::plan_reduce(cuda, {3, length})->scratch_bytes;
+  };
+  // 2^23 items make 4096 partials a row, and then 2.
+  EXPECT_EQ((Numbers{scratch(2048), scratch(3 * 2048), scratch(two_to(23))}),
+            (Numbers{0, 36, 3 * 4098 * 4}));
+}
+
+TEST(Reduce, AnEmptyAxisWritesTheIdentity) {
+  const auto plan = dp::plan_reduce(cuda, {5, 0, dp::ReduceOp::product});
+  ASSERT_EQ(plan->size(), 1U);
+  const dp::ReducePass pass = (*plan)[0];
+  EXPECT_EQ((Numbers{pass.tail, pass.fill_bits, pass[0].length, pass[0].launch.groups.y}),
+            (Numbers{0, 0x3f800000, 0, 5}));
+}
+
+TEST(Reduce, NamesBadInput) {
+  EXPECT_TRUE(refuses(dp::plan_reduce(cuda, {1, 9, {}, Type::fp32, Type::fp32, 8}), Code::too_small,
+                      "row stride", 8, 9));
+  EXPECT_TRUE(refuses(dp::plan_reduce(cuda, {1, 9, {}, Type::fp32, Type::fp32, {}, 1, 1}),
+                      Code::too_small, "items per group", 1, 2));
+  EXPECT_TRUE(refuses(dp::plan_reduce(cuda, {0, 9, {}, Type::fp32, Type::fp32, {}, 2048}),
+                      Code::device_limit, "group size", 2048, 1024, 0));
+  EXPECT_TRUE(refuses(
+      dp::plan_reduce({dp::lowered(dp::devices::cuda, &dp::Limits::max_bindings, 1), Width::i32},
+                      {1, 9}),
+      Code::device_limit, "number of storage bindings", 2, 1));
+}
+
+Numbers fills(Type type) {
+  Numbers all;
+  for (const dp::ReduceOp op :
+       {dp::ReduceOp::sum, dp::ReduceOp::product, dp::ReduceOp::maximum, dp::ReduceOp::minimum}) {
+    all.push_back(*dp::fill_bits(op, type));
+  }
+  return all;
+}
+
+/// The identities of a C++ type, less their `dropped` lowest bits.
+template <class T>
+Numbers native(int dropped = 0) {
+  using Limits = std::numeric_limits<T>;
+  Numbers all;
+  for (const T value :
+       {T{0}, T{1}, Limits::has_infinity ? static_cast<T>(-Limits::infinity()) : Limits::lowest(),
+        Limits::has_infinity ? Limits::infinity() : Limits::max()}) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, &value, sizeof value);
+    all.push_back(bits >> dropped);
+  }
+  return all;
+}
+
+TEST(Fill, IsEachTypesIdentity) {
+  EXPECT_EQ(
+      (std::vector{fills(Type::i8), fills(Type::u8), fills(Type::i16), fills(Type::u16),
+                   fills(Type::i32), fills(Type::u32), fills(Type::i64), fills(Type::u64),
+                   fills(Type::bf16), fills(Type::fp32), fills(Type::fp64)}),
+      (std::vector{native<std::int8_t>(), native<std::uint8_t>(), native<std::int16_t>(),
+                   native<std::uint16_t>(), native<int>(), native<uint32_t>(), native<int64_t>(),
+                   native<uint64_t>(), native<float>(16), native<float>(), native<double>()}));
+  // By sign, exponent and mantissa.
+  EXPECT_EQ(fills(Type::fp16),
+            (Numbers{0, 0b0'01111'0000000000, 0b1'11111'0000000000, 0b0'11111'0000000000}));
+  EXPECT_EQ(fills(Type::fp8_e5m2), (Numbers{0, 0b0'01111'00, 0b1'11111'00, 0b0'11111'00}));
+  EXPECT_EQ(fills(Type::fp8_e4m3), (Numbers{0, 0b0'0111'000, 0b1'1111'110, 0b0'1111'110}));
+  EXPECT_EQ(std::pair(fills(Type::i4), fills(Type::u4)),
+            std::pair(Numbers{0, 1, 8, 7}, Numbers{0, 1, 0, 15}));
+}
+
+}  // namespace

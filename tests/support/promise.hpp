@@ -1,0 +1,226 @@
+// The promise, checked in 128-bit arithmetic and without the library's own. Each subject has a
+// function that draws a request from a Source, plans it and checks the outcome. The property tests
+// and the fuzzers share them.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <dispatchplan/launch/audit.hpp>
+#include <dispatchplan/launch/decode.hpp>
+#include <dispatchplan/text/error.hpp>
+#include <stdexcept>
+
+#include "source.hpp"
+
+#define PROMISE_TEXT(line) #line
+#define PROMISE_AT(line) __FILE__ ":" PROMISE_TEXT(line) ": "
+#define PROMISE(...) \
+  ((__VA_ARGS__) ? void() : throw std::logic_error(PROMISE_AT(__LINE__) #__VA_ARGS__))
+
+namespace promise {
+
+using Wide = __int128_t;
+
+enum class Outcome { refused, skipped, whole, cut };
+
+inline Wide wide(dp::Size n) { return n.raw(); }
+inline Wide ceiling(Wide n, Wide d) { return (n + d - 1) / d; }
+inline Wide padded(Wide n, Wide d) { return ceiling(n, d) * d; }
+
+/// A product that stops at 2^100, far past every limit, instead of wrapping.
+inline Wide times(Wide a, Wide b, Wide c = 1) {
+  const Wide far_past = Wide{1} << 100;
+  const auto two = [&](Wide p, Wide q) {
+    if ((p | q) >> 50 == 0) return p * q;
+    return p != 0 && q > far_past / p ? far_past : p * q;
+  };
+  return two(two(a, b), c);
+}
+
+template <class T>
+Wide volume(const dp::Xyz<T>& v) {
+  return times(v.x, v.y, v.z);
+}
+
+inline Wide max_index(const dp::Policy& policy) {
+  const int bits[] = {31, 32, 63};
+  return (Wide{1} << bits[static_cast<int>(policy.index())]) - 1;
+}
+
+/// Calls `use` with a zero of the kernel's index type, in which a wrap trips a sanitizer.
+template <class Use>
+void in_index_type(const dp::Policy& policy, const Use& use) {
+  if (policy.index() == dp::IndexWidth::i32) return use(std::int32_t{0});
+  if (policy.index() == dp::IndexWidth::u32) return use(uint32_t{0});
+  use(int64_t{0});
+}
+
+/// The first, the last or any other of n >= 1 things.
+inline uint64_t sample(Source& source, uint64_t n) {
+  const uint64_t kind = source.below(4);
+  return kind == 0 ? n - 1 : (kind == 1 ? 0 : source.below(n));
+}
+
+/// That an error's numbers say what its code does, and that its message is whole.
+inline Outcome refused(Source& source, const dp::Error& error) {
+  using Code = dp::ErrorCode;
+  PROMISE(*error.quantity != '\0' && *error.help != '\0');
+  switch (error.code) {
+    case Code::overflow: PROMISE(error.value == dp::overflowed); break;
+    case Code::not_multiple: PROMISE(error.value % error.limit != 0); break;
+    case Code::not_power_of_two:
+    case Code::mismatch: PROMISE(error.value != error.limit); break;
+    case Code::too_large:
+    case Code::device_limit:
+    case Code::index_limit:
+    case Code::surplus_groups: PROMISE(error.value > error.limit); break;
+    default: PROMISE(error.value < error.limit);
+  }
+  if (source.one_in(16)) PROMISE(std::strstr(dp::message(error).c_str(), error.help) != nullptr);
+  return Outcome::refused;
+}
+
+template <class Plan>
+Outcome refused(Source& source, const dp::Result<Plan>& plan) {
+  PROMISE(plan->empty());
+  return refused(source, plan.error());
+}
+
+/// Now and then, that a plan can be described.
+template <class Plan>
+void described(Source& source, const Plan& plan) {
+  if (!source.one_in(32)) return;
+  char text[4096];
+  const auto length = dp::describe(plan, text, sizeof text);
+  PROMISE(length ? std::strlen(text) == *length : length.error().code == dp::ErrorCode::overflow);
+}
+
+inline bool is_unlimited(uint64_t limit) { return limit >= dp::unlimited; }
+
+/// Whether a device takes these groups.
+inline bool accepts(const dp::Limits& device, const dp::Xyz<Wide>& groups,
+                    const dp::Xyz<Wide>& size) {
+  for (int axis = 0; axis < 3; ++axis) {
+    if (groups[axis] < 1 || groups[axis] > device.max_groups[axis] || groups[axis] > UINT32_MAX)
+      return false;
+    if (size[axis] < 1 || size[axis] > device.max_group_size[axis]) return false;
+    if (times(groups[axis], size[axis]) > device.max_axis_threads) return false;
+  }
+  return volume(size) <= std::min<Wide>(device.max_group_threads, UINT32_MAX) &&
+         volume(groups) <= std::min<Wide>(device.max_total_groups, INT64_MAX) &&
+         (is_unlimited(device.max_total_threads) ||
+          times(volume(groups), volume(size)) <= device.max_total_threads);
+}
+
+inline bool loops(dp::Oversize oversize, int axis) {
+  const char* const axes[] = {"", "x", "y", "xy", "z", "xz", "yz", "xyz", "", ""};
+  return std::strchr(axes[oversize], "xyz"[axis]) != nullptr;
+}
+
+/// That the last group's decode, in the kernel's own type, stays within the launch.
+template <class Index>
+void decodes(const dp::Launch& launch) {
+  const auto groups = dp::as_index<Index>(launch.groups);
+  const auto tiles = dp::as_index<Index>(launch.tiles);
+  if (launch.oversize == dp::Fold) {
+    const auto last =
+        dp::fold_tile<Index>({groups.x - 1, groups.y - 1, groups.z - 1}, groups, tiles);
+    PROMISE(last.idle == (launch.idle_groups() != 0));
+    PROMISE(last.idle || last.tile == dp::Xyz<Index>{tiles.x - 1, tiles.y - 1, tiles.z - 1});
+  }
+  for (int axis = 0; axis < 3; ++axis) {
+    const Index last = tiles[axis] - 1;
+    const auto items = dp::tile_items(last, static_cast<Index>(launch.tile[axis]),
+                                      static_cast<Index>(launch.extent[axis]));
+    PROMISE(Wide{items.first} + items.count == launch.extent[axis] &&
+            Wide{items.count} == launch.tail()[axis]);
+    if (launch.oversize == dp::Fold) continue;
+    const Index id = last % groups[axis];
+    PROMISE(dp::loop_tile<Index>(id, groups[axis],
+                                 dp::loop_trips(id, groups[axis], tiles[axis]) - 1) == last);
+  }
+}
+
+/// That the device accepts a launch, that it covers its own extent, and that no index wraps.
+inline void launched(const dp::Policy& policy, const dp::Launch& launch) {
+  const Wide most = max_index(policy);
+  PROMISE(accepts(policy.limits(), dp::as_index<Wide>(launch.groups),
+                  dp::as_index<Wide>(launch.group_size)));
+  PROMISE(launch.shared_bytes <= policy.limits().max_shared_bytes &&
+          launch.oversize == policy.oversize());
+  for (int axis = 0; axis < 3; ++axis) {
+    PROMISE(launch.extent[axis] >= 1 && launch.extent[axis] <= most && launch.tile[axis] <= most);
+    PROMISE(launch.tiles[axis] == ceiling(launch.extent[axis], launch.tile[axis]));
+    PROMISE(Wide{launch.tiles[axis]} * launch.tile[axis] - 1 <= most);
+    PROMISE(launch.threads()[axis] == Wide{launch.groups[axis]} * launch.group_size[axis]);
+    PROMISE(launch.oversize == dp::Fold || launch.groups[axis] == launch.tiles[axis] ||
+            (loops(launch.oversize, axis) && launch.groups[axis] < launch.tiles[axis]));
+  }
+  const Wide idle = launch.oversize == dp::Fold ? volume(launch.groups) - volume(launch.tiles) : 0;
+  PROMISE(idle == launch.idle_groups() && idle < Wide{launch.groups.y} * launch.groups.z);
+  PROMISE(launch.oversize != dp::Fold ||
+          (volume(launch.groups) - 1 <= most && volume(launch.tiles) <= most));
+  in_index_type(policy, [&](auto zero) { decodes<decltype(zero)>(launch); });
+  PROMISE(
+      dp::audit(policy, {dp::as_index<dp::Size>(launch.extent), dp::as_index<dp::Size>(launch.tile),
+                         dp::as_index<dp::Size>(launch.group_size),
+                         dp::as_index<dp::Size>(launch.groups), launch.shared_bytes}));
+}
+
+/// Follows box i of a problem that is cut into equal boxes, axis by axis from the fastest. If every
+/// box is where this expects it, they cover the problem exactly once.
+class Boxes {
+ public:
+  explicit Boxes(uint64_t i) : rest_(i) {}
+
+  /// Gives where the box starts on this axis. `step` is the first box's length.
+  Wide axis(Wide total, Wide step, Wide length) {
+    const Wide boxes = ceiling(total, step);
+    const Wide first = rest_ % boxes * step;
+    PROMISE(length == std::min(step, total - first));
+    rest_ /= boxes;
+    count_ = times(count_, boxes);
+    return first;
+  }
+
+  [[nodiscard]] Wide count() const { return count_; }
+
+ private:
+  Wide rest_;
+  Wide count_ = 1;
+};
+
+/// That a dispatch keeps the promise for `extent`.
+inline void dispatched(Source& source, const dp::Policy& policy, const dp::Dispatch& plan,
+                       const dp::Xyz<Wide>& extent) {
+  PROMISE(plan.empty() == (volume(extent) == 0));
+  if (plan.empty()) return;
+  PROMISE(plan.size() == 1 || policy.oversize() == dp::Split);
+  const uint64_t i = sample(source, plan.size());
+  const dp::Launch launch = plan[i];
+  const dp::Launch first = plan[0];
+  launched(policy, launch);
+  Boxes boxes{i};
+  for (int axis = 0; axis < 3; ++axis) {
+    PROMISE(launch.base[axis] == boxes.axis(extent[axis], first.extent[axis], launch.extent[axis]));
+    PROMISE(launch.base[axis] % launch.tile[axis] == 0);
+  }
+  PROMISE(boxes.count() == plan.size());
+}
+
+/// That `bytes` from `offset` on can be bound, with a remainder if they start misaligned.
+inline void bindable(const dp::Limits& device, Wide offset, Wide bytes) {
+  const Wide alignment = std::max(device.binding_alignment_bytes, device.binding_granule_bytes);
+  PROMISE(padded(offset % alignment + bytes, device.binding_granule_bytes) <=
+          std::min(device.max_binding_bytes, device.max_buffer_bytes));
+}
+
+/// That the device accepts a binding, which lies in a buffer of `buffer_bytes`.
+inline void bound(const dp::Limits& device, uint64_t offset, uint64_t size, Wide buffer_bytes) {
+  PROMISE(size > 0 && offset % device.binding_alignment_bytes == 0 &&
+          size % device.binding_granule_bytes == 0);
+  PROMISE(size <= device.max_binding_bytes && size <= device.max_buffer_bytes);
+  PROMISE(Wide{offset} + size <= padded(buffer_bytes, device.binding_granule_bytes));
+}
+
+}  // namespace promise
