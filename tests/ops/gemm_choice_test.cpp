@@ -6,6 +6,7 @@
 #include <dispatchplan/device/presets.hpp>
 #include <dispatchplan/text/gemm_choice.hpp>
 #include <dispatchplan/text/string.hpp>
+#include <memory>
 #include <random>
 #include <tuple>
 #include <vector>
@@ -219,6 +220,25 @@ TEST(GemmCost, OneStepByHand) {
   EXPECT_EQ(*estimate_gemm(policy, {1, 1, 0}, {1, 1, 64}, model), (ramp + store) * 1000);
 }
 
+TEST(GemmCost, SmallTermsByHand) {
+  // With K = 0 and nothing else that takes time, an estimate is its ramp: load + wait.
+  GemmModel model = {{size_max, 0, 1, 2, 1, 1, 64, 2},
+                     {0, size_max, size_max, size_max, 0, 0, 0, 0, 0, 0}};
+  const Policy policy{devices::cuda, IndexWidth::i32};
+  GemmRequest request{1, 1, 0};
+  EXPECT_EQ(*estimate_gemm(policy, request, {1, 1, 1000}, model), 4 + 2000 * 1000U);
+  request.a.type = request.b.type = ElementType::i8;
+  model.rates.gflops_8_bit = 1;
+  EXPECT_EQ(*estimate_gemm(policy, request, {2, 2, 250}, model), 1 + 2000 * 1000U);
+
+  // A row of one byte costs 64, and two groups without shared memory ramp together.
+  model.constants.load_gb_per_s = 1;
+  request.n = 2;
+  const uint64_t ramp = 2 * (64 + 64);
+  const uint64_t stores = 2 * 2;
+  EXPECT_EQ(*estimate_gemm(policy, request, {1, 1, 1, 1, 32}, model), (ramp + stores) * 1000);
+}
+
 TEST(GemmCost, WeightsThatJustFitTheCacheAreReadOnce) {
   const auto estimate = [](uint64_t cache_bytes) {
     GemmModel model = {gemm_rates::h100};
@@ -392,6 +412,13 @@ TEST(GemmChoice, EqualsBruteForceOnExtremeInputs) {
   EXPECT_GT(ranked, 2000);
 }
 
+TEST(GemmChoice, OnePicosecondDecides) {
+  const GemmModel model = {{size_max, 0, size_max, size_max, 2},
+                           {0, size_max, size_max, size_max, 0, 0, 1, 0, 0, 0}};
+  EXPECT_EQ(picks(rank_gemm(h100, {1, 1, 0}, {{2, 14, 1}, {1, 1, 1}}, 2, {model})),
+            (std::vector<Pick>{{1, 1, 1}, {2, 0, 1}}));
+}
+
 TEST(GemmChoice, PicksWhatWasTimedFastest) {
   // The best of these kernels and splits in bench/gemm/timings/h100-bf16.csv.xz, and its time.
   const std::tuple<GemmRequest, uint32_t, uint64_t, double> timed[] = {
@@ -438,12 +465,20 @@ TEST(GemmChoice, SplitsOnlyAsAllowed) {
   GemmRequest blocks = request;
   blocks.quant_block = 16384;
   EXPECT_EQ(split(blocks, on_h100.splits), 4U);
+  blocks.quant_block = 2;
+  blocks.k = 4;
+  EXPECT_EQ(choose_gemm(h100, with_split(blocks, 4), {{16, 32, 1}}, on_h100)->split_k, 2U);
 
   GemmRequest capped = request;
   capped.max_workspace_bytes = 8 * 32 * 4;
   EXPECT_EQ(split(capped, on_h100.splits), 8U);
   capped.max_workspace_bytes = 8 * 32 * 4 - 1;
   EXPECT_EQ(split(capped, on_h100.splits), 6U);
+  GemmRequest two_tiles = capped;
+  two_tiles.n = 64;
+  two_tiles.max_workspace_bytes = 8 * 64 * 4 - 1;
+  const Policy splitting{devices::h100, IndexWidth::i64, Split};
+  EXPECT_EQ(choose_gemm(splitting, two_tiles, {thin}, on_h100)->split_k, 6U) << "not in pieces";
   EXPECT_EQ(fault(choose_gemm(h100, with_split(capped, 8), swept, on_h100)),
             fault(ErrorCode::too_large, "workspace bytes", 1024, 1023));
   capped.reduction = Reduction::atomic;
@@ -506,6 +541,17 @@ TEST(GemmChoice, BatchInvariantRefusesRatherThanChanges) {
       "shared bytes");
 }
 
+TEST(GemmChoice, BatchInvariantRefusesOnlyOverTheChoicesItGives) {
+  // Padded to 256 rows, 600 rows of A pass 2^31 elements; padded to 128, they do not.
+  const Policy policy{devices::h100, IndexWidth::i32};
+  GemmRequest request{600, 4096, 4096};
+  request.a.leading_elements = 3 << 20;
+  request.reduction = Reduction::batch_invariant;
+  EXPECT_TRUE(choose_gemm(policy, request, {square, tall}, on_h100));
+  EXPECT_EQ(rank_gemm(policy, request, {square, tall}, 2, on_h100).error().code,
+            ErrorCode::index_limit);
+}
+
 TEST(GemmChoice, BatchInvariantStillSeesStridesThatDoNotDependOnRows) {
   for (const auto operand : {&GemmRequest::a, &GemmRequest::c}) {
     GemmRequest request{1, 1 << 16, 4096};
@@ -543,6 +589,7 @@ TEST(GemmChoice, TakesASmallerTileOrRefusesOnWebGpu) {
 
 TEST(GemmChoice, TheNearestMissExceedsItsLimitByTheLeastFactor) {
   const Policy policy{devices::webgpu, IndexWidth::u32};
+  const auto built_at_run_time = std::make_unique<detail::NearestMissHelp>();
   for (uint32_t nearest = 0; nearest < 64; ++nearest) {
     GemmKernels kernels;
     for (uint32_t index = 0; index < 64; ++index) {
@@ -555,7 +602,14 @@ TEST(GemmChoice, TheNearestMissExceedsItsLimitByTheLeastFactor) {
     EXPECT_EQ(refused.error().help, "no candidate fits; the nearest miss is number " +
                                         std::to_string(100 + nearest).substr(1) +
                                         ", counted from 0: add a smaller kernel, or use Split");
+    EXPECT_STREQ(refused.error().help, built_at_run_time->text[nearest]);
   }
+  const Limits tiny = lowered(devices::webgpu, &Limits::max_shared_bytes, 1);
+  EXPECT_STREQ(choose_gemm({tiny, IndexWidth::u32}, {8, 8, 8},
+                           {{8, 8, 8, 1, 64, 0, 2}, {8, 8, 8, 1, 300}}, on_unknown)
+                   .error()
+                   .quantity,
+               plan_gemm({tiny, IndexWidth::u32}, {8, 8, 8}, {8, 8, 8, 1, 300}).error().quantity);
   EXPECT_EQ(fault(choose_gemm({Limits{}, IndexWidth::u32}, {8, 8, 8},
                               {square, {8, 8, 8, 1, 8, 0, 1}}, on_unknown)),
             fault(ErrorCode::device_limit, "shared bytes", 1, 0));
