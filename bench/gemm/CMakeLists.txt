@@ -6,7 +6,8 @@ target_compile_options(gemm_model PRIVATE -O2 -fvisibility-inlines-hidden -Wall 
   $<$<BOOL:${DISPATCHPLAN_STRICT}>:-Werror>)
 
 find_package(Python3 3.10 QUIET)
-execute_process(COMMAND "${Python3_EXECUTABLE}" -c "import scipy" RESULT_VARIABLE failed ERROR_QUIET)
+execute_process(COMMAND "${Python3_EXECUTABLE}" -c "import scipy"
+  RESULT_VARIABLE failed ERROR_QUIET)
 if(failed)
   dispatchplan_skip(gemm_choice_score "it needs Python 3.10 with SciPy")
   return()

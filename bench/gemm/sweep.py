@@ -119,11 +119,15 @@ def launch(
     return kernel
 
 
-def compile_tile(dtype: torch.dtype, tile: Tile) -> None:
-    """Fill Triton's cache on disk with both forms of one kernel."""
+def compile_tile(dtype: torch.dtype, tile: Tile) -> bool:
+    """Put both forms of a kernel in Triton's cache on disk. Return whether the card runs them."""
     a, w, c = (torch.randn(256, 1024, device="cuda").to(t) for t in (dtype, dtype, torch.bfloat16))
-    for split in (1, 2):
-        launch(a, c, torch.empty(1 << 20, device="cuda"), tile, split, w)
+    try:
+        for split in (1, 2):
+            launch(a, c, torch.empty(1 << 20, device="cuda"), tile, split, w)
+    except triton.OutOfResources:
+        return False
+    return True
 
 
 def microseconds(
@@ -144,18 +148,18 @@ def microseconds(
     return min(s.elapsed_time(e) for s, e in itertools.pairwise(marks)) * 1000 / launches
 
 
-def candidates(m: int, n: int, k: int) -> Iterator[tuple[Tile, int]]:
+def candidates(m: int, n: int, k: int, tiles: list[Tile]) -> Iterator[tuple[Tile, int]]:
     """Every tile and split, less splits that leave a slice empty or make too many groups."""
-    for tile in TILES:
-        tiles, steps = triton.cdiv(m, tile.m) * triton.cdiv(n, tile.n), triton.cdiv(k, tile.k)
+    for tile in tiles:
+        groups, steps = triton.cdiv(m, tile.m) * triton.cdiv(n, tile.n), triton.cdiv(k, tile.k)
         for split in SPLITS:
             empty_slice = (split - 1) * triton.cdiv(steps, split) >= steps
-            if split == 1 or not (empty_slice or tiles * split > MOST_SPLIT_GROUPS):
+            if split == 1 or not (empty_slice or groups * split > MOST_SPLIT_GROUPS):
                 yield tile, split
 
 
 def time_shape(
-    m: int, n: int, k: int, dtype: torch.dtype, scratch: torch.Tensor
+    m: int, n: int, k: int, tiles: list[Tile], dtype: torch.dtype, scratch: torch.Tensor
 ) -> Iterator[list[object]]:
     """One row of COLUMNS for each candidate."""
     a = torch.randn(m, k, device="cuda").to(dtype)
@@ -170,7 +174,7 @@ def time_shape(
         torch.matmul(a, copies[0].T, out=c)
         cublas = microseconds(lambda w: torch.matmul(a, w.T, out=c), copies, launches)
     found = []
-    for tile, split in candidates(m, n, k):
+    for tile, split in candidates(m, n, k, tiles):
         call = functools.partial(launch, a, c, scratch, tile, split)
         c.fill_(float("nan"))
         kernel = call(copies[0])
@@ -202,7 +206,8 @@ def main() -> None:
     deadline = time.time() + args.seconds
     dtype = DTYPES[args.type]
     with multiprocessing.get_context("spawn").Pool(13) as pool:
-        pool.map(functools.partial(compile_tile, dtype), TILES)
+        runs = pool.map(functools.partial(compile_tile, dtype), TILES)
+    tiles = list(itertools.compress(TILES, runs))
     pick = random.Random(7)
     count = min(args.rows_per_weight, len(args.rows))
     shapes = [(m, n, k) for n, k in args.weights for m in pick.sample(args.rows, count)]
@@ -216,7 +221,7 @@ def main() -> None:
             if time.time() > deadline:
                 print("out of time after", done, "of", len(shapes), "shapes")
                 break
-            rows.writerows(time_shape(*shape, dtype, scratch))
+            rows.writerows(time_shape(*shape, tiles, dtype, scratch))
     print(torch.cuda.get_device_name(), "triton", triton.__version__, "done")
 
 
