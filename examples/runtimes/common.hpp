@@ -1,5 +1,4 @@
-// How the programs in this folder end: with 0, with 1 and a reason, or with 77 if there is no
-// driver.
+// How the programs here end: with 0, with 1 and a reason, or with 77 if there is no driver.
 #pragma once
 
 #include <cstdio>

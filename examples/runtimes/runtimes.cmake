@@ -42,6 +42,7 @@ endif()
 function(dispatchplan_runtime_program api name)
   if(${api}_missing)
     dispatchplan_skip(${name} "${${api}_missing}")
+    set_tests_properties(${name} PROPERTIES LABELS runtimes)
     return()
   endif()
   set(here ${CMAKE_CURRENT_BINARY_DIR})
@@ -66,7 +67,7 @@ function(dispatchplan_runtime_program api name)
   if(api STREQUAL cuda)
     # nvcc only warns when a kernel calls a host function, and then drops the call.
     target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")
-    # One after the other, so that nothing disturbs a timing.
+    # Ninja runs one such target at a time, so that nothing disturbs a timing.
     add_custom_target(run_${name} ${name} USES_TERMINAL)
     if(NOT TARGET run_cuda)
       add_custom_target(run_cuda)

@@ -39,7 +39,7 @@ __global__ void gather(dp::GatherMap<uint32_t> map, uint32_t extent, const uint8
 
 class Embedding {
  public:
-  /// Uploads the table.
+  /// Uploads a table that has no zero points.
   explicit Embedding(const Table& table) : table_(table) {
     const dp::GatherPlan sizes = plan(1);
     codes_ = gpu::upload(generate(Table::codes, 0, sizes.data.bytes));

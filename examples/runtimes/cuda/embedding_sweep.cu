@@ -8,37 +8,49 @@
 
 namespace {
 
-/// The median microseconds of `work(stream)`. It is repeated in a graph, to leave out the host.
-template <class Work>
-double micros(const Work& work) {
-  constexpr int repeats = 20;
-  const cudaStream_t stream = cudaStreamPerThread;
-  cudaGraph_t graph = nullptr;
-  cudaGraphExec_t runnable = nullptr;
-  gpu::must(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-  for (int i = 0; i < repeats; ++i) {
-    work(stream);
-  }
-  gpu::must(cudaStreamEndCapture(stream, &graph));
-  gpu::must(cudaGraphInstantiateWithFlags(&runnable, graph, 0));
+constexpr int repeats = 20;
+
+/// The median microseconds of what `enqueue` puts on this thread's stream.
+template <class Enqueue>
+double micros(const Enqueue& enqueue) {
   cudaEvent_t start = nullptr;
   cudaEvent_t stop = nullptr;
   gpu::must(cudaEventCreate(&start));
   gpu::must(cudaEventCreate(&stop));
   std::vector<float> millis(15);
   for (float& time : millis) {
-    gpu::must(cudaEventRecord(start, stream));
-    gpu::must(cudaGraphLaunch(runnable, stream));
-    gpu::must(cudaEventRecord(stop, stream));
+    gpu::must(cudaEventRecord(start, cudaStreamPerThread));
+    enqueue();
+    gpu::must(cudaEventRecord(stop, cudaStreamPerThread));
     gpu::must(cudaEventSynchronize(stop));
     gpu::must(cudaEventElapsedTime(&time, start, stop));
   }
   gpu::must(cudaEventDestroy(start));
   gpu::must(cudaEventDestroy(stop));
+  std::sort(millis.begin(), millis.end());
+  return millis[millis.size() / 2] * 1000.0;
+}
+
+template <class Work>
+void repeat(const Work& work) {
+  for (int i = 0; i < repeats; ++i) {
+    work();
+  }
+}
+
+/// The microseconds of one `work()` among several in a graph, which leaves out the host's time.
+template <class Work>
+double micros_in_graph(const Work& work) {
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t runnable = nullptr;
+  gpu::must(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal));
+  repeat(work);
+  gpu::must(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+  gpu::must(cudaGraphInstantiateWithFlags(&runnable, graph, 0));
+  const double all = micros([&] { gpu::must(cudaGraphLaunch(runnable, cudaStreamPerThread)); });
   gpu::must(cudaGraphExecDestroy(runnable));
   gpu::must(cudaGraphDestroy(graph));
-  std::sort(millis.begin(), millis.end());
-  return millis[millis.size() / 2] * 1000.0 / repeats;
+  return all / repeats;
 }
 
 void sweep(const Table& table, const Embedding& embedding, uint64_t tokens) {
@@ -48,8 +60,8 @@ void sweep(const Table& table, const Embedding& embedding, uint64_t tokens) {
   const auto output = gpu::filled<half>(elements, 0);
   const auto time = [&](const dp::GatherPlan& plan) {
     gpu::must(cudaMemset(output.get(), 0xff, plan.output.bytes));
-    return micros(
-        [&](cudaStream_t s) { embedding.look_up(plan, on_device.get(), output.get(), s); });
+    return micros_in_graph(
+        [&] { embedding.look_up(plan, on_device.get(), output.get(), cudaStreamPerThread); });
   };
   const dp::GatherPlan chosen = embedding.plan(tokens);
   const double chosen_micros = time(chosen);
@@ -73,10 +85,14 @@ void sweep(const Table& table, const Embedding& embedding, uint64_t tokens) {
     }
   }
 
-  const auto copy = gpu::filled<half>(elements, 0);
-  const double copy_micros = micros([&](cudaStream_t s) {
-    gpu::must(cudaMemcpyAsync(copy.get(), output.get(), chosen.output.bytes, cudaMemcpyDefault, s));
-  });
+  const auto other = gpu::filled<half>(elements, 0);
+  const auto copy = [&] {
+    gpu::must(cudaMemcpyAsync(other.get(), output.get(), chosen.output.bytes, cudaMemcpyDefault,
+                              cudaStreamPerThread));
+  };
+  // A small copy is faster in a graph, and a large one outside.
+  const double copy_micros =
+      std::min(micros_in_graph(copy), micros([&] { repeat(copy); }) / repeats);
   // Both rates count the bytes read and the bytes written.
   const uint64_t row_bytes = (chosen.data.row_stride_bits + chosen.scales.row_stride_bits) / 8;
   const double rate = (tokens * row_bytes + chosen.output.bytes) / chosen_micros / 1000;

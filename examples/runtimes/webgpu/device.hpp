@@ -33,7 +33,8 @@ class Device {
     };
     const auto instance = own(wgpuCreateInstance(nullptr), wgpuInstanceRelease);
     WGPUAdapter found = nullptr;
-    wgpuInstanceRequestAdapter(instance.get(), nullptr, {nullptr, mode, keep, &found, nullptr});
+    wgpuInstanceRequestAdapter(instance.get(), nullptr,
+                               {nullptr, mode, keep, static_cast<void*>(&found), nullptr});
     if (found == nullptr) throw NoDriver("WebGPU has no adapter");
     const auto adapter = own(found, wgpuAdapterRelease);
 
@@ -43,7 +44,8 @@ class Device {
     WGPUDeviceDescriptor descriptor{};
     descriptor.uncapturedErrorCallbackInfo = {nullptr, log, errors_.get(), nullptr};
     WGPUDevice device = nullptr;
-    wgpuAdapterRequestDevice(found, &descriptor, {nullptr, mode, keep, &device, nullptr});
+    wgpuAdapterRequestDevice(found, &descriptor,
+                             {nullptr, mode, keep, static_cast<void*>(&device), nullptr});
     if (device == nullptr) throw NoDriver("the WebGPU adapter has less than the default limits");
     device_ = own(device, wgpuDeviceRelease);
     queue_ = own(wgpuDeviceGetQueue(device), wgpuQueueRelease);

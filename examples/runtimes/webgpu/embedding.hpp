@@ -9,8 +9,8 @@
 
 class Embedding {
  public:
-  /// Uploads the table. Where it is cut does not depend on the indices, and a plan for one index
-  /// has one pass for each segment.
+  /// Uploads a table that has zero points. Where it is cut does not depend on the indices, and a
+  /// plan for one index has one pass for each segment.
   Embedding(webgpu::Device& device, const Table& table)
       : device_(device), table_(table), policy_(device.limits()) {
     const auto upload = [&](auto contents, const dp::Binding& part) {
@@ -34,6 +34,7 @@ class Embedding {
   /// The rows of `indices`, by a plan for that many. An index out of range gives zeros.
   std::vector<float> look_up(const dp::GatherPlan& gather, const std::vector<int32_t>& indices) {
     if (gather.empty()) return {};  // WebGPU cannot even bind an empty buffer.
+    ensure(8 % gather.elements_per_thread == 0, "a thread's codes must lie within one word");
     const auto pipeline = device_.pipeline(kernel, {static_cast<uint32_t>(gather.group_size)});
     const auto index_buffer = device_.upload(indices);
     std::vector<webgpu::Buffer> outputs(gather.output_segments);

@@ -39,7 +39,7 @@ struct Job {
   webgpu::Buffer x, y;
 };
 
-/// Replaces each x by its y.
+/// Replaces each x by its y. One layout holds the uniforms of up to `dp::max_regions` launches.
 void relu(webgpu::Device& device, std::vector<Tensor>& tensors) {
   const dp::DispatchSizePolicy<uint32_t, dp::Fold> policy{device.limits()};
   std::vector<Job> jobs;
