@@ -9,9 +9,9 @@ namespace {
 /// `from_chars` takes no plus sign, space or base prefix, and reports what does not fit.
 std::int64_t decimal(const char* flag, std::string_view text, bool is_signed = false) {
   std::int64_t value = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value);
-  if (error == std::errc{} && stop == end && (is_signed || text[0] != '-')) return value;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const bool is_whole = error == std::errc{} && stop == text.data() + text.size();
+  if (is_whole && (is_signed || text[0] != '-')) return value;
   throw UsageError{std::string{flag} + ": '" + std::string{text} +
                    "' is not a decimal integer from " + (is_signed ? "-2^63" : "0") +
                    " to 2^63 - 1"};

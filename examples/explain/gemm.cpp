@@ -37,10 +37,12 @@ dp::GemmKernels candidates(Flags& flags, dp::ElementType type) {
 const Named<dp::GemmRates>& device_rates(Flags& flags) {
   static constexpr Named<dp::GemmRates> rates[] = {
       {"assumed", {}}, {"h100", dp::gemm_rates::h100}, {"h200", dp::gemm_rates::h200}};
-  for (const auto& card : rates) {
-    if (flags.device_is(card.name) && !flags.has("--rates")) return card;
-  }
-  return flags.pick("--rates", rates);
+  const auto& [assumed, h100, h200] = rates;
+  if (flags.has("--rates")) return flags.pick("--rates", rates);
+  if (flags.device_is("h200")) return h200;
+  // Among cards with matrix units, the H100 is the better guess.
+  return flags.device_is("h100") || flags.device_is("sm_") || flags.device_is("gfx") ? h100
+                                                                                     : assumed;
 }
 
 Report explain_gemm(Flags& flags) {
@@ -85,7 +87,7 @@ Command gemm_command() {
       {Use::optional, "--gfx950-guard", "", "Apply the gfx950 rule; other devices pass it"},
       {Use::optional, "--cores", "N", "Default the preset's, or that of --rates if it has none"},
       {Use::optional, "--rates", "h100|h200|assumed",
-       "Default the device's if known, else assumed"},
+       "Default the card's own; h100 on sm_* and gfx*; else assumed"},
       {Use::optional, "--top", "N", "Also list the best N choices"},
       launch_flag()};
   return {"gemm", "Choose a kernel and split for C = A B^T, and plan it",
