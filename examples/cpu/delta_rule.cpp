@@ -35,7 +35,7 @@ Outputs run_plan(const dp::AscendPlan<>& plan, const Layer& layer) {
 
   const uint64_t dv = plan.dims.dv;
   const uint64_t state_rows = result.state.size() / dv;
-  const uint64_t stride = dp::round_up(dv, 8).value();
+  const uint64_t stride = plan.state_row_elements;
   const Arena workspace{accepted(plan.workspace())};
   float* states = workspace.region("state", state_rows * stride);
   for (uint64_t row = 0; row < state_rows; ++row) {
@@ -48,7 +48,7 @@ Outputs run_plan(const dp::AscendPlan<>& plan, const Layer& layer) {
   dp::for_each_tile(plan.dispatch[0], [&](dp::Span<> id, dp::Span<>, dp::Span<>) {
     DeltaRuleCore core{plan, layer};
     for (uint64_t item = starts.at(id.first); item < starts.at(id.first + 1); ++item) {
-      core.run(item, states, stride, result.output.data());
+      core.run(item, states, result.output.data());
     }
   });
 

@@ -42,12 +42,9 @@ class Arena {
   /// The region of that name, which must hold `count` values.
   template <class T = float>
   T* region(const char* name, uint64_t count) const {
-    const dp::Region* found =
-        std::find_if(layout_.regions.begin(), layout_.regions.end(),
-                     [&](const dp::Region& each) { return std::strcmp(each.name, name) == 0; });
-    expect(found != layout_.regions.end() && count * sizeof(T) <= found->size_bytes,
-           "each region holds what the kernel puts there");
-    return reinterpret_cast<T*>(static_cast<char*>(bytes_.get()) + found->offset_bytes);
+    const dp::Region found = layout_.find(name);
+    expect(count * sizeof(T) <= found.size_bytes, "each region holds what the kernel puts there");
+    return reinterpret_cast<T*>(static_cast<char*>(bytes_.get()) + found.offset_bytes);
   }
 
  private:
@@ -71,10 +68,11 @@ class DeltaRuleCore {
   DeltaRuleCore(const dp::AscendPlan<>& plan, const Layer& layer)
       : plan_(plan), layer_(layer), on_chip_(accepted(plan.on_chip())) {}
 
-  /// Runs a work item. `states` is [sequence, value head, dk, `state_stride`].
-  void run(uint64_t item, float* states, uint64_t state_stride, float* output) {
+  /// Runs a work item. `states` is [sequence, value head, dk, state_row_elements].
+  void run(uint64_t item, float* states, float* output) {
     const auto [sequence, head, v_tile] =
         dp::chunked_item(item, dims_.value_heads, plan_.v_tile_count);
+    const uint64_t state_stride = plan_.state_row_elements;
     head_ = head;
     columns_ = dp::tile_items(v_tile, plan_.v_step, dims_.dv);
     float* saved = states + (sequence * dims_.value_heads + head) * dims_.dk * state_stride;
