@@ -25,7 +25,7 @@ inline std::vector<Row>& rows() {
 /// Registers a benchmark of `call(input)`, over the inputs in turn. The compiler sees neither the
 /// inputs nor through the call, and the whole result is written to memory.
 template <class Input, class Output>
-bool time(const std::string& name, std::vector<Input> inputs, Output (*call)(const Input&)) {
+bool time(const std::string& name, const std::vector<Input>& inputs, Output (*call)(const Input&)) {
   benchmark::RegisterBenchmark(name.c_str(), [=](benchmark::State& state) {
     auto* volatile hidden = call;
     auto* const function = hidden;
@@ -46,9 +46,9 @@ inline constexpr const char* unchecked = "unchecked 3-D ceiling division";
 
 /// Like `time`, and adds the row that holds it against the benchmark `beside`.
 template <class Input, class Output>
-bool compare(Row row, std::vector<Input> inputs, Output (*call)(const Input&)) {
+bool compare(const Row& row, const std::vector<Input>& inputs, Output (*call)(const Input&)) {
   rows().push_back(row);
-  return time(row.work, std::move(inputs), call);
+  return time(row.work, inputs, call);
 }
 
 }  // namespace bench

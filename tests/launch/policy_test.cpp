@@ -139,6 +139,8 @@ TEST(Audit, NamesTheFault) {
   EXPECT_TRUE(refuses(dp::audit(webgpu, {{0}, {64}, {64}, {1}}), Code::surplus_groups,
                       "groups in all", 1, 0));
   EXPECT_TRUE(dp::audit(webgpu, {{100}, {64}, {64}, {9}, 0, true}));
+  EXPECT_TRUE(dp::audit({dp::devices::cuda, Width::i64, dp::Fold},
+                        {{two_to(62), 630, 0}, {1}, {1}, {1}, 0, true}));
   EXPECT_TRUE(refuses(dp::audit(dp::Policy{dp::devices::cuda, Width::i32},
                                 {{100}, {1024}, {1024}, {1 << 22}, 0, true}),
                       Code::index_limit, "last padded coordinate", UINT32_MAX, INT32_MAX, 0));

@@ -151,8 +151,10 @@ TEST(Ascend, DealsItemsBySequenceLength) {
   EXPECT_EQ(starts, (std::vector{0, 4, 5, 6}));
   EXPECT_TRUE(refuses(dp::deal_items(*plan, cu_seqlens, 4, starts.data(), 3), Code::short_buffer,
                       "entries of starts", 3, 4));
-  EXPECT_TRUE(refuses(dp::deal_items(*plan, cu_seqlens, 3, starts.data(), 4), Code::short_buffer,
-                      "entries of cu_seqlens", 3, 4));
+  EXPECT_TRUE(refuses(dp::deal_items(*plan, cu_seqlens, 3, starts.data(), 4), Code::mismatch,
+                      "number of entries of cu_seqlens", 3, 4));
+  EXPECT_EQ(dp::deal_items<int>(*plan, nullptr, 4, starts.data(), 4).error().code,
+            Code::short_buffer);
   const auto skip = dp::deal_items(*dp::plan_ascend_chunked(ascend, {{0, 0, 2, 64, 64}}),
                                    cu_seqlens, 1, starts.data(), 0);
   EXPECT_TRUE(skip && *skip == 0);

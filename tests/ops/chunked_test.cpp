@@ -62,14 +62,15 @@ TEST(Chunked, FillsAPackedBatchsTables) {
 }
 
 TEST(Chunked, NamesBadTablesAndWritesNothing) {
-  EXPECT_TRUE(refuses(Packed{{0, 100, 90, 230}}.plan(3, 230), Code::too_small,
-                      "an entry of cu_seqlens", 90, 100));
+  EXPECT_TRUE(
+      refuses(Packed{{0, 100, 90, 230}}.plan(3, 230), Code::too_small, "cu_seqlens", 90, 100));
+  EXPECT_EQ((Packed{{0, 100, 90, 230}}.plan(3, 230).error().entry), 2);
   EXPECT_TRUE(refuses(Packed{{0, 100, 230}}.plan(2, 231), Code::mismatch,
                       "last entry of cu_seqlens", 230, 231));
   EXPECT_TRUE(refuses(Packed{{1, 100, 230}}.plan(2, 230), Code::mismatch,
                       "first entry of cu_seqlens", 1, 0));
-  EXPECT_TRUE(
-      refuses(Packed{{0, 100, 230}}.plan(1, 100), Code::mismatch, "entries of cu_seqlens", 3, 2));
+  EXPECT_TRUE(refuses(Packed{{0, 100, 230}}.plan(1, 100), Code::mismatch,
+                      "number of entries of cu_seqlens", 3, 2));
   EXPECT_TRUE(refuses((Packed{{0, 100, 230}, {0, 0}}.plan(2, 230)), Code::short_buffer,
                       "entries of chunk_offsets", 2, 3));
   Packed batch{{0, 100, 300}};

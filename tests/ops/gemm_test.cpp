@@ -1,6 +1,6 @@
 #include <set>
 
-#include "gemm_promise.hpp"
+#include "gemm_choice_promise.hpp"
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
@@ -21,6 +21,8 @@ dp::GemmRequest split(int m, int n, int k, int split_k,
 }
 
 TEST(Gemm, KeepsThePromise) { promise::holds(promise::gemm, 30000); }
+
+TEST(Gemm, AChoiceKeepsThePromise) { promise::holds(promise::gemm_choice, 5000); }
 
 TEST(Gemm, GivesTilesSlicesWavesAndWorkspace) {
   const dp::GemmPlan plan = *dp::plan_gemm(whole, split(200, 9000, 1000, 3), kernel);

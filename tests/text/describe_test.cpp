@@ -38,6 +38,8 @@ TEST(Message, SaysQuantityAxisValueLimitAndHelp) {
   EXPECT_EQ(text({Code::surplus_groups, "n", 100, 1, "help"}),
             "n is 100, but the work needs only 1: help");
   EXPECT_EQ(text({static_cast<Code>(15), nullptr, 1, 2, "help"}), " is 1, against 2: help");
+  EXPECT_EQ(text({Code::too_small, "n", 0, 1, "help", {}, 0}),
+            "n (entry 0) is 0, below the minimum of 1: help");
   EXPECT_EQ(text({}), "no error");
   const std::string name(290, 'x');  // With 29 more characters, it just fits.
   EXPECT_EQ(text({Code::mismatch, name.c_str(), 1, 2, "helps"}),
@@ -67,7 +69,9 @@ TEST(Describe, WritesAllOfALaunchOrNothing) {
   EXPECT_TRUE(has(dp::to_string(plan, 1), "outcome=refused code=too_large axis="));
   EXPECT_TRUE(has(dp::to_string(webgpu.plan_dispatch({-1}, {1})),
                   "outcome=refused code=negative quantity=extent axis=x value=-1 limit=0"));
-  EXPECT_TRUE(has(dp::to_string(dp::Error{}), "outcome=ok"));
+  EXPECT_TRUE(
+      has(dp::to_string(dp::plan_elementwise(webgpu, {{8}, {{Type::fp32, 2}}})), "entry=0"));
+  EXPECT_TRUE(has(dp::to_string(dp::Error{}), "outcome=ok entry="));
 }
 
 TEST(Describe, AUsersNameStaysOnItsLine) {
@@ -100,6 +104,7 @@ TEST(Describe, TheGeneralParts) {
 
 TEST(Describe, AnyLaunchOfAGather) {
   dp::GatherRequest request{{65537, 4096}, {16385}, dp::formats::onnx_4bit(32)};
+  request.group_size = 256;
   request.elements_per_thread =
       1;  // A full output segment then takes 5 launches, and the last one 1.
   const auto plan = dp::plan_gather(webgpu, request);

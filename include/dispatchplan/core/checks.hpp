@@ -56,6 +56,14 @@ class Checks {
     return *other;
   }
 
+  /// Runs `tests()` on entry i of a list, and puts i in the fault that they find.
+  template <class Tests>
+  constexpr void of_entry(uint64_t i, const Tests& tests) noexcept {
+    const bool was_ok = ok();
+    tests();
+    if (was_ok && !ok()) error_.entry = Size{i}.raw();
+  }
+
   /// Records a fault. A negative or overflowed value is reported as that, whatever the code.
   DISPATCHPLAN_COLD constexpr void fail(ErrorCode code, const char* quantity, Size value,
                                         uint64_t limit, const char* help,

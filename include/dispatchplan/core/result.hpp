@@ -39,6 +39,7 @@ struct Error {
   int64_t limit = 0;          ///< What it was held against.
   const char* help = "";      ///< What would help.
   ErrorAxis axis = {};
+  int64_t entry = -1;  ///< Which operand, candidate or entry of a list, from 0; -1 for none.
 };
 
 /// The answer of a call that has nothing to give but its success.

@@ -45,7 +45,7 @@ namespace detail {
 
 template <class T>
 DISPATCHPLAN_INLINE constexpr Size volume(const Xyz<T>& v) noexcept {
-  return Size{v.x} * v.y * v.z;
+  return v.z == 0 ? 0 : Size{v.x} * v.y * v.z;  // A true zero wins over an overflow.
 }
 
 }  // namespace detail

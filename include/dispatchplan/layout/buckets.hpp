@@ -58,7 +58,7 @@ class BucketTable {
 
   /// The bucket of `size`, or the fallback. It may lie below `size`, so it is for look-ups only.
   constexpr Result<Bucket> find(Size size) const noexcept {
-    detail::Checks checks = checks_;
+    detail::Checks checks = built();
     const uint64_t n = checks.size("size", size);
     if (!checks.ok()) return checks.error();
     if (rounding_ == Rounding::up) return above(n);
@@ -71,7 +71,7 @@ class BucketTable {
   /// The size to launch when padding to a bucket: the next bucket up, whatever the rounding, or
   /// `size` itself past the last one. Plan guards and workspace with this, never with a key.
   constexpr Result<uint64_t> padded_size(Size size) const noexcept {
-    detail::Checks checks = checks_;
+    detail::Checks checks = built();
     const uint64_t n = checks.size("size", size);
     if (!checks.ok()) return checks.error();
     return n == 0 ? n : detail::larger(n, above(n).size);
@@ -92,14 +92,20 @@ class BucketTable {
     }
   };
 
+  [[nodiscard]] constexpr detail::Checks built() const noexcept {
+    detail::Checks checks = checks_;
+    checks.at_most(ErrorCode::too_large, "rows of the bucket table", rows_.given(), max_bucket_rows,
+                   "describe regular stretches with add_multiples");
+    return checks;
+  }
+
   constexpr BucketTable& add_row(Size last, uint64_t step, Size key) noexcept {
     const uint64_t before = rows_.size() == 0 ? 0 : rows_[rows_.size() - 1].last;
     const uint64_t size =
         checks_.at_least(ErrorCode::too_small, "next bucket size", last, before + 1,
                          "list positive sizes in ascending order, each once");
     rows_.push_back({size, step, checks_.size("bucket key", key)});
-    checks_.at_most(ErrorCode::too_large, "rows of the bucket table", rows_.given(),
-                    max_bucket_rows, "describe regular stretches with add_multiples");
+
     return *this;
   }
 

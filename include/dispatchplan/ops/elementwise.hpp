@@ -84,10 +84,12 @@ class ElementwisePlan : public detail::Range<ElementwisePlan> {
       const bool aligned =
           (is_whole || shape.size() == 1) &&
           rules.bind(request.operands[operand].offset_bytes.value(), 0).remainder_bytes == 0;
-      detail::check_offset(checks, policy_, "last offset of an operand",
-                           detail::last_offset(box, strides[operand]));
-      detail::check_bindable(checks, policy_, "bytes of an operand", span_bytes(box, operand),
-                             aligned);
+      checks.of_entry(operand, [&] {
+        detail::check_offset(checks, policy_, "last offset of an operand",
+                             detail::last_offset(box, strides[operand]));
+        detail::check_bindable(checks, policy_, "bytes of an operand", span_bytes(box, operand),
+                               aligned);
+      });
     }
     detail::only_launch(checks, plan_box(box));
   }
@@ -99,6 +101,19 @@ class ElementwisePlan : public detail::Range<ElementwisePlan> {
 };
 
 namespace detail {
+
+/// Validates an operand, and gives its strides.
+constexpr Dims check_operand(Checks& checks, const Dims& shape,
+                             const ElementwiseOperand& operand) noexcept {
+  const Dims strides = check_strides(checks, shape, operand.strides);
+  const uint64_t bits = checks.bits("element type", operand.type);
+  checks.multiple("offset bytes of an operand",
+                  checks.size("offset bytes of an operand", operand.offset_bytes),
+                  divide_up(bits, uint64_t{8}), "an element must be aligned to its own size");
+  if (product(shape).value() != 0)
+    checks.size("last byte of an operand", last_byte(last_offset(shape, strides), bits));
+  return strides;
+}
 
 /// The widest vector of at most 16 bytes that every operand can load whole and aligned.
 constexpr uint64_t widest_vector(const ElementwiseRequest& request,
@@ -134,18 +149,11 @@ constexpr Result<ElementwisePlan> plan_elementwise(const Policy& policy,
   checks.at_most(ErrorCode::too_large, "number of operands",
                  checks.positive("number of operands", request.operands.given()), max_rank,
                  "pass only the operands whose types or strides differ");
-  for (const ElementwiseOperand& operand : request.operands) {
-    const Dims strides = detail::check_strides(checks, tensors.shape, operand.strides);
-    const uint64_t bits = checks.bits("element type", operand.type);
-    checks.multiple("offset bytes of an operand",
-                    checks.size("offset bytes of an operand", operand.offset_bytes),
-                    detail::divide_up(bits, uint64_t{8}),
-                    "an element must be aligned to its own size");
-    if (count != 0)
-      checks.size("last byte of an operand",
-                  detail::last_byte(detail::last_offset(tensors.shape, strides), bits));
-    tensors.strides.push_back(strides);
-    plan.bits_.push_back(bits);
+  for (uint32_t i = 0; i < request.operands.size(); ++i) {
+    checks.of_entry(i, [&] {
+      tensors.strides.push_back(detail::check_operand(checks, tensors.shape, request.operands[i]));
+    });
+    plan.bits_.push_back(bits_of(request.operands[i].type));
   }
   plan.group_size = detail::check_group_size(checks, policy, request.group_size);
   plan.vector_width = checks.power_of_two("vector width", request.vector_width.value_or(1));

@@ -52,6 +52,7 @@ constexpr void put_sentence(Writer& out, const Error& error) noexcept {
   }
   out.put(error.quantity);
   if (error.axis.index >= 0) put_axis(out.put(" on axis "), error.axis);
+  if (error.entry >= 0) out.put(" (entry ").put(error.entry).put(")");
   if (error.code == ErrorCode::overflow) {
     out.put(" is 2^63 or more");
   } else {
@@ -73,6 +74,8 @@ constexpr void write(Writer& out, const Error& error) noexcept {
       .line("quantity", error.quantity)
       .put("axis=");
   if (error.axis.index >= 0) put_axis(out, error.axis);
+  out.put_char('\n').put("entry=");
+  if (error.entry >= 0) out.put(error.entry);
   out.put_char('\n').line("value", error.value).line("limit", error.limit).line("help", error.help);
 }
 

@@ -117,7 +117,10 @@ constexpr void plan_ascend_step(Checks& checks, const AscendRequest& request,
   const Result<Step> step = solve_step(
       {dims.dv, plan.buffer_bytes, 16, preferred},
       [&](uint64_t v) { return on_chip_bytes(footprint, dims.chunk, plan.align_k, v, dims.dv); });
-  checks.adopt(step.error());
+  Error fault = step.error();
+  if (fault.code == ErrorCode::device_limit)
+    fault.help = "no step through dv fits the unified buffer; use a smaller dk or chunk";
+  checks.adopt(fault);
   if (!checks.ok()) return;
   plan.v_step = step->size;
   plan.v_tile_count = step->count;

@@ -9,7 +9,8 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// A layer on a GPU.
+/// A layer on a GPU. Any chunk size and dk are planned; flash-linear-attention's own kernels take
+/// chunks of 16, 32 or 64, and a dk of up to 256.
 struct ChunkedRequest {
   ChunkedShape shape;
   bool packed = false;  ///< Sequences of any lengths, one after the other, with cu_seqlens.

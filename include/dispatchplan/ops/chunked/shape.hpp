@@ -72,16 +72,17 @@ constexpr bool is_empty(const ChunkedDims& dims) noexcept {
 template <class Int>
 constexpr void check_cu_seqlens(Checks& checks, const ChunkedDims& dims, const Int* cu_seqlens,
                                 Size count) noexcept {
-  checks.storage("entries of cu_seqlens", cu_seqlens, count, Size{dims.batch} + 1);
-  checks.equal("entries of cu_seqlens", count, dims.batch + 1,
+  checks.equal("number of entries of cu_seqlens", count, dims.batch + 1,
                "give one more than there are sequences");
+  checks.storage("number of entries of cu_seqlens", cu_seqlens, count, count);
   if (!checks.ok()) return;
   checks.equal("first entry of cu_seqlens", cu_seqlens[0], 0,
                "the first sequence starts at token 0");
   for (uint64_t i = 0; checks.ok() && i < dims.batch; ++i) {
-    checks.at_least(ErrorCode::too_small, "an entry of cu_seqlens", cu_seqlens[i + 1],
-                    Size{cu_seqlens[i]}.value(),
-                    "cu_seqlens holds running totals, which never decrease");
+    checks.of_entry(i + 1, [&] {
+      checks.at_least(ErrorCode::too_small, "cu_seqlens", cu_seqlens[i + 1],
+                      Size{cu_seqlens[i]}.value(), "it holds running totals, which never decrease");
+    });
   }
   checks.equal("last entry of cu_seqlens", cu_seqlens[dims.batch], dims.tokens,
                "it is the token count");

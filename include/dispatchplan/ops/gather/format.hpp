@@ -33,7 +33,8 @@ constexpr BlockFormat onnx_uint8(Size bits = 4, Size block = 128) noexcept {
   return {Packing::bytes, bits, block};
 }
 
-/// MLX's affine format: codes of 2, 3, 4, 5, 6 or 8 bits in blocks of 32, 64 or 128.
+/// MLX's affine format. MLX itself has 2, 3, 4, 5, 6 or 8 bits in blocks of 32, 64 or 128; others
+/// are planned alike.
 constexpr BlockFormat mlx(Size bits = 4, Size block = 64) noexcept {
   return {Packing::blocks, bits, block, ceil_div(bits * block, 8), {}, true};
 }

@@ -46,26 +46,6 @@ constexpr Result<GemmPlan> plan_choice(const Policy& policy, GemmRequest request
   return plan_gemm(policy, request, kernel);
 }
 
-/// The help of a refusal, for each candidate that may be the nearest miss: errors hold no text of
-/// their own.
-struct NearestMissHelp {
-  char text[max_gemm_candidates][112] = {
-      "no candidate fits; the nearest miss is number 00, counted from 0: add a smaller kernel, or "
-      "use Split"};
-
-  constexpr NearestMissHelp() noexcept {
-    for (uint32_t index = 1; index < max_gemm_candidates; ++index) {
-      for (uint32_t i = 0; text[0][i] != '\0'; ++i) {
-        text[index][i] = text[0][i];
-      }
-      text[index][46] = static_cast<char>('0' + index / 10);
-      text[index][47] = static_cast<char>('0' + index % 10);
-    }
-  }
-};
-
-inline constexpr NearestMissHelp nearest_miss_help{};
-
 /// Ranks kernels. It skips only what a lower bound rules out, so the result is that of brute force.
 class GemmSearch {
  public:
@@ -176,19 +156,24 @@ class GemmSearch {
     return best;
   }
 
-  /// The limit that some kernel exceeds by the least factor. Any other fault is the request's own.
+  /// The limit that some kernel exceeds by the least factor, where one that the device can run is
+  /// nearer than any that it cannot. Any other fault is the request's own.
   [[nodiscard]] constexpr Error nearest_miss() const noexcept {
     Error nearest;
     uint64_t least_excess = UINT64_MAX;
     for (uint32_t index = 0; index < kernels_.size(); ++index) {
       const Error miss = plan_choice(policy_, job_.request, kernels_[index], least_split_).error();
       if (miss.code != ErrorCode::device_limit && miss.code != ErrorCode::index_limit) return miss;
+      const bool runs = static_cast<bool>(plan_gemm(policy_, {}, kernels_[index]));
       const uint64_t excess =
+          (runs ? 0 : saturated) +
           times(Size{miss.value}.value(), 65536) / larger(Size{miss.limit}.value(), uint64_t{1});
       if (excess >= least_excess) continue;
       least_excess = excess;
       nearest = miss;
-      nearest.help = nearest_miss_help.text[index];
+      nearest.entry = index;
+      if (!runs)
+        nearest.help = "no candidate fits, and this one misses by least; add a smaller kernel";
     }
     return nearest;
   }
@@ -224,14 +209,8 @@ constexpr void check_choice(Checks& checks, const GemmRequest& request, const Ge
     checks.positive("allowed split", split);
   }
   check_count(checks, "number of candidates", kernels.given(), max_gemm_candidates);
-  for (const GemmKernel& kernel : kernels) {
-    checks.positive("tile_m", kernel.tile_m);
-    checks.positive("tile_n", kernel.tile_n);
-    checks.positive("tile_k", kernel.tile_k);
-    checks.positive("stages", kernel.stages);
-    checks.positive("threads per group", kernel.threads);
-    checks.size("registers per thread", kernel.registers);
-    checks.size("shared bytes", kernel.shared_bytes);
+  for (uint32_t i = 0; i < kernels.size(); ++i) {
+    checks.of_entry(i, [&] { check_gemm_kernel(checks, kernels[i]); });
   }
 }
 

@@ -204,7 +204,7 @@ struct GemmJob {
   [[nodiscard]] constexpr bool stalls(const GemmKernel& kernel, bool is_split) const noexcept {
     const bool is_wide = kernel.tile_n.value() > kernel.tile_m.value();
     const bool is_large = kernel.threads.value() > times(limits.subgroup_size, lockstep_subgroups);
-    return model.rates.matrix_rows > 1 && is_large && is_wide != is_split;
+    return is_large && is_wide != is_split;
   }
 
   [[nodiscard]] constexpr GemmCost cost(const GemmKernel& kernel) const noexcept {
@@ -241,7 +241,9 @@ struct GemmJob {
                                         bool is_split) const noexcept {
     const uint64_t tile_m = kernel.tile_m.value();
     const uint64_t ahead = larger(kernel.stages.value() - 1, uint64_t{1});
-    const uint64_t stall_percent = stalls(kernel, is_split) ? model.constants.stall_percent : 0;
+    // Without matrix units, the same threads load and multiply, so the two times add up.
+    const uint64_t unit_stall = stalls(kernel, is_split) ? model.constants.stall_percent : 0;
+    const uint64_t stall_percent = model.rates.matrix_rows > 1 ? unit_stall : 100;
     const uint64_t element_wait = is_short(kernel) ? model.constants.short_tile_wait_ps : 0;
     const uint64_t tile_bits =
         times(tile_m, kernel.tile_n.value(), is_split ? partial_bits : c_bits);

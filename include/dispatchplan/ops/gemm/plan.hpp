@@ -90,12 +90,11 @@ class GemmPlan : public detail::Range<GemmPlan> {
 
   constexpr void check_kernel(detail::Checks& checks, const GemmRequest& request,
                               const GemmKernel& kernel) noexcept {
-    tile_ = {checks.positive("tile_m", kernel.tile_m), checks.positive("tile_n", kernel.tile_n),
-             checks.positive("tile_k", kernel.tile_k)};
-    checks.positive("stages", kernel.stages);
-    checks.size("registers per thread", kernel.registers);
-    threads_ = checks.positive("threads per group", kernel.threads);
-    shared_bytes_ = checks.size("shared bytes", kernel.shared_bytes);
+    detail::check_gemm_kernel(checks, kernel);
+    if (!checks.ok()) return;
+    tile_ = {kernel.tile_m.value(), kernel.tile_n.value(), kernel.tile_k.value()};
+    threads_ = kernel.threads.value();
+    shared_bytes_ = kernel.shared_bytes.value();
     checks.known("grid order", request.grid, GemmGrid::n_m);
     grid_ = request.grid;
     checks.adopt(plan_tiles({0, 0, 0}).error());
@@ -115,7 +114,10 @@ class GemmPlan : public detail::Range<GemmPlan> {
                      "choose a reduction: atomic, ordered or batch_invariant");
     }
     const uint64_t block = checks.positive("quantization block", request.quant_block);
-    const Result<Parts> slices = partition(k_, most, detail::common_multiple(tile_.z, block));
+    const Result<Parts> slices =
+        partition(k_, most,
+                  checks.size("least common multiple of tile_k and the block",
+                              detail::common_multiple(tile_.z, block)));
     checks.adopt(slices.error());
     split_k = detail::larger(slices->count, uint64_t{1});
     k_per_split = slices->per_part;

@@ -85,5 +85,19 @@ struct GemmKernel {
   Size shared_bytes = 0;
 };
 
+namespace detail {
+
+constexpr void check_gemm_kernel(Checks& checks, const GemmKernel& kernel) noexcept {
+  checks.positive("tile_m", kernel.tile_m);
+  checks.positive("tile_n", kernel.tile_n);
+  checks.positive("tile_k", kernel.tile_k);
+  checks.positive("stages", kernel.stages);
+  checks.positive("threads per group", kernel.threads);
+  checks.size("registers per thread", kernel.registers);
+  checks.size("shared bytes", kernel.shared_bytes);
+}
+
+}  // namespace detail
+
 }  // namespace DISPATCHPLAN_ABI
 }  // namespace dispatchplan

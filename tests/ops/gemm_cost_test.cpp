@@ -1,0 +1,213 @@
+// The cost model against its formulas in floating point.
+#include <cmath>
+
+#include "gemm_choice_fixture.hpp"
+
+namespace {
+
+using namespace choice_test;
+
+/// The formulas of docs/gemm-choice.md, in nanoseconds. The plan gives the geometry.
+double documented_ns(const Limits& limits, const GemmRequest& request, const GemmKernel& kernel,
+                     const GemmPlan& plan, const GemmModel& model) {
+  const GemmRates& rates = model.rates;
+  const GemmConstants& constants = model.constants;
+  const auto bytes = [](ElementType type) { return bits_of(type) / 8.0; };
+  const auto overlap = [&](double x, double y) {
+    return std::max({x, y, (x + y) * real(constants.contention_percent) / 100});
+  };
+  const double m = real(request.m);
+  const double n = real(request.n);
+  const double k = real(request.k);
+  const double batch = real(request.batch);
+  const double a = bytes(request.a.type);
+  const double b = bytes(request.b.type);
+  const double c = bytes(request.c.type);
+  const double partial = bytes(request.partial_type);
+  const double tile_m = real(kernel.tile_m);
+  const double tile_n = real(kernel.tile_n);
+  const double tile_k = real(kernel.tile_k);
+  const double cores = real(limits.cores > 0 ? limits.cores : rates.cores);
+  const double latency = real(constants.latency_ns);
+  const double split = real(plan.split_k);
+
+  const auto row = [&](double each) {
+    return tile_k * each + std::max(0.0, 128 - tile_k * each) / 2;
+  };
+  const double step_bytes = tile_m * row(a) + tile_n * row(b);
+  const double load = step_bytes / real(constants.load_gb_per_s);
+  const bool is_short = tile_m < real(rates.matrix_rows);
+  double gflops = real(rates.gflops_16_bit) * 2 / std::max({a, b, 2.0});
+  if (is_short) gflops *= 100 / real(constants.short_tile_percent);
+  if (!is_short && a <= 1 && b <= 1) gflops = real(rates.gflops_8_bit);
+  double matrix = 2 * tile_m * tile_n * tile_k * cores / gflops;
+  if (rates.matrix_rows != 1 && real(kernel.threads) / real(limits.subgroup_size) > 4 &&
+      (split == 1 ? tile_n > tile_m : tile_n <= tile_m)) {
+    matrix += load * real(constants.stall_percent) / 100;
+  }
+  if (rates.matrix_rows <= 1) matrix += load;
+  const double busy = std::max(matrix, load);
+  const double ahead = std::max(real(kernel.stages) - 1, 1.0);
+  const double wait =
+      busy / ahead + (is_short ? tile_m * tile_k * real(constants.short_tile_wait_ps) / 1000 : 0);
+
+  double resident = real(plan.resident_groups);
+  if (resident == 0) {
+    resident = std::max(1.0, std::floor(std::min(real(rates.core_threads) / real(kernel.threads),
+                                                 real(rates.core_shared_bytes) /
+                                                     std::max(real(kernel.shared_bytes), 1.0))));
+  }
+  const double tiles = real(plan.tiles_m * plan.tiles_n) * batch;
+  const double steps = std::ceil(std::min(real(plan.k_per_split), k) / tile_k);
+  const double store =
+      latency + tile_m * tile_n * (split > 1 ? partial : c) / real(constants.load_gb_per_s);
+  double core = 0;
+  for (double left = std::ceil(tiles * split / cores); left > 0;) {
+    const double groups = std::min(left, resident);
+    core += latency + real(kernel.stages) * (load + wait) + groups * store;
+    core += steps * std::max(groups * busy + wait, (latency + busy + wait) / ahead);
+    left -= groups;
+  }
+
+  const double padding = real(plan.tiles_m) * tile_m / m - 1;
+  const double cache =
+      tiles * real(plan.tiles_k) * step_bytes / (cores * real(constants.cache_gb_per_s)) +
+      padding * real(plan.tiles_n) * batch * k * a / real(constants.hot_row_gb_per_s);
+  const double passes = n * k * b > real(rates.cache_bytes) ? std::ceil(real(plan.tiles_m) / 8) : 1;
+  const double b_bytes = n * (k * b + real(plan.tiles_k * constants.row_overhead_bytes));
+  const double memory =
+      batch * (m * k * a + passes * b_bytes + m * n * c) / real(rates.memory_gb_per_s);
+  const double sum = latency + split * real(constants.slice_ns) +
+                     batch * m * n * (split * partial + c) / real(rates.memory_gb_per_s);
+  return overlap(core, overlap(cache, memory)) + (split > 1 ? sum : 0);
+}
+
+TEST(GemmCost, FollowsTheDocumentedFormulas) {
+  Draw draw{1};
+  int compared = 0;
+  for (int trial = 0; trial < 4000; ++trial) {
+    // Rates that divide a million, so that only picoseconds are rounded.
+    const GemmModel model = {
+        {draw.of({50, 4000}), draw.of({65536, 1 << 22}), draw.of({4000, 400000}),
+         draw.of({8000, 1000000}), draw.of({1, 2, 64}), draw.of({1, 20}), draw.of({64, 1024}),
+         draw.of({16384, 65536})},
+        {draw.of({0, 700}), draw.of({10, 125}), draw.of({5, 100}), draw.of({10, 1000}),
+         draw.below(64), draw.of({100, 300}), draw.below(99), draw.below(200), 45 + draw.below(55),
+         draw.below(500)}};
+    Limits limits = draw.one({devices::sm_90, devices::hip});
+    limits.cores = draw.of({0, 100});
+    const Policy policy{limits, IndexWidth::i64};
+    const GemmRequest request = with_split(draw.request(), draw.size(4));
+    const GemmKernel kernel = draw.kernel();
+    const auto plan = plan_gemm(policy, request, kernel);
+    const auto estimate = estimate_gemm(policy, request, kernel, model);
+    ASSERT_EQ(fault(estimate), fault(plan));
+    if (!plan) continue;
+    const double expected = documented_ns(limits, request, kernel, *plan, model);
+    ASSERT_NEAR(real(*estimate) / 1000, expected, expected * 2e-4) << "trial " << trial;
+    ++compared;
+  }
+  EXPECT_GT(compared, 2000);
+}
+
+TEST(GemmCost, OneStepByHand) {
+  // One core loads 2 x 128 bytes at 1 GB/s in 256 ns, and multiplies 64 pairs in 128 ns: 384 in
+  // all.
+  const GemmModel model = {{1000000, 0, 1, 1, 1, 1, 1, 1}, {1000, 1, 1000000, 1, 0, 0, 0, 0, 0, 0}};
+  const Policy policy{devices::cuda, IndexWidth::i32};
+  const uint64_t ramp = 1000 + (256 + 384);
+  const uint64_t step = 1000 + 384 + 384;
+  const uint64_t store = 1000 + 2;
+  EXPECT_EQ(*estimate_gemm(policy, {1, 1, 64}, {1, 1, 64}, model), (ramp + step + store) * 1000);
+  EXPECT_EQ(*estimate_gemm(policy, {1, 1, 0}, {1, 1, 64}, model), (ramp + store) * 1000);
+}
+
+TEST(GemmCost, SmallTermsByHand) {
+  // With K = 0 and nothing else that takes time, an estimate is its ramp: load + wait.
+  GemmModel model = {{size_max, 0, 1, 2, 1, 1, 64, 2},
+                     {0, size_max, size_max, size_max, 0, 0, 0, 0, 0, 0}};
+  const Policy policy{devices::cuda, IndexWidth::i32};
+  GemmRequest request{1, 1, 0};
+  EXPECT_EQ(*estimate_gemm(policy, request, {1, 1, 1000}, model), 2 * 4 + 2000 * 1000U);
+  request.a.type = request.b.type = ElementType::i8;
+  model.rates.gflops_8_bit = 1;
+  EXPECT_EQ(*estimate_gemm(policy, request, {2, 2, 250}, model), 2 * 1 + 2000 * 1000U);
+
+  // A row of one byte costs 64, and two groups without shared memory ramp together.
+  model.constants.load_gb_per_s = 1;
+  request.n = 2;
+  const uint64_t ramp = 2 * (64 + 64) + 2;
+  const uint64_t stores = 2 * 2;
+  EXPECT_EQ(*estimate_gemm(policy, request, {1, 1, 1, 1, 32}, model), (ramp + stores) * 1000);
+}
+
+TEST(GemmCost, WeightsThatJustFitTheCacheAreReadOnce) {
+  const auto estimate = [](uint64_t cache_bytes) {
+    GemmModel model = {gemm_rates::h100};
+    model.rates.memory_gb_per_s = 10;
+    model.rates.cache_bytes = cache_bytes;
+    return *estimate_gemm(h100, {4096, 1024, 1024}, square, model);
+  };
+  EXPECT_EQ(estimate(2097152), estimate(size_max));
+  EXPECT_EQ(estimate(2097151), estimate(0));
+  EXPECT_GT(estimate(2097151), estimate(2097152));
+}
+
+TEST(GemmCost, ShipsTheDocumentedNumbers) {
+  const auto numbers = [](const GemmRates& r) {
+    return std::vector<uint64_t>{r.memory_gb_per_s, r.cache_bytes,      r.gflops_16_bit,
+                                 r.gflops_8_bit,    r.matrix_rows,      r.cores,
+                                 r.core_threads,    r.core_shared_bytes};
+  };
+  using Numbers = std::vector<uint64_t>;
+  EXPECT_EQ(numbers(gemm_rates::assumed),
+            (Numbers{400, 4 << 20, 10000, 10000, 1, 32, 1024, 64 << 10}));
+  EXPECT_EQ(numbers(gemm_rates::h100),
+            (Numbers{3350, 50 << 20, 989000, 1979000, 64, 132, 2048, 228 << 10}));
+  EXPECT_EQ(numbers(gemm_rates::h200),
+            (Numbers{4800, 60 << 20, 989000, 1979000, 64, 132, 2048, 228 << 10}));
+  const GemmConstants c;
+  EXPECT_EQ((Numbers{c.latency_ns, c.load_gb_per_s, c.cache_gb_per_s, c.hot_row_gb_per_s,
+                     c.row_overhead_bytes, c.short_tile_percent, c.short_tile_wait_ps,
+                     c.stall_percent, c.contention_percent, c.slice_ns}),
+            (Numbers{695, 145, 103, 807, 30, 128, 49, 49, 62, 257}));
+  Numbers splits;
+  for (const Size split : on_h100.splits) {
+    splits.push_back(split.value());
+  }
+  EXPECT_EQ(splits, (Numbers{1, 2, 3, 4, 6, 8, 16}));
+  EXPECT_EQ(on_h100.invariant_m.value(), 64U);
+}
+
+TEST(GemmCost, ProductsSaturateExactly) {
+  constexpr uint64_t top = uint64_t{1} << 60;
+  EXPECT_EQ(detail::times((1 << 30) - 1, (1 << 30) - 1), top - (uint64_t{1} << 31) + 1);
+  EXPECT_EQ(detail::times(INT32_MAX, INT32_MAX), top);
+  EXPECT_EQ(detail::times(top / 3, 3), top - 1);
+  EXPECT_EQ(detail::times(top / 3 + 1, 3), top);
+  EXPECT_EQ(detail::times(UINT64_MAX, 1), top);
+  EXPECT_EQ(detail::times(UINT64_MAX, 0), 0U);
+  EXPECT_EQ(detail::times(0, UINT64_MAX), 0U);
+  GemmModel slow = {gemm_rates::h100};
+  slow.constants.latency_ns = UINT64_MAX;
+  EXPECT_EQ(*estimate_gemm(h100, {1, 1, 1}, thin, slow), uint64_t{1} << 50);
+}
+
+TEST(GemmCost, RefusesARateOfZero) {
+  const auto expect_refused = [](const char* name, auto part, auto field) {
+    GemmChoiceOptions options = on_h100;
+    options.model.*part.*field = 0;
+    const auto expected = fault(ErrorCode::too_small, name, 0, 1);
+    EXPECT_EQ(fault(estimate_gemm(h100, {1, 1, 1}, thin, options.model)), expected);
+    EXPECT_EQ(fault(choose_gemm(h100, {1, 1, 1}, swept, options)), expected);
+  };
+  expect_refused("memory_gb_per_s", &GemmModel::rates, &GemmRates::memory_gb_per_s);
+  expect_refused("gflops_16_bit", &GemmModel::rates, &GemmRates::gflops_16_bit);
+  expect_refused("gflops_8_bit", &GemmModel::rates, &GemmRates::gflops_8_bit);
+  expect_refused("cores", &GemmModel::rates, &GemmRates::cores);
+  expect_refused("load_gb_per_s", &GemmModel::constants, &GemmConstants::load_gb_per_s);
+  expect_refused("cache_gb_per_s", &GemmModel::constants, &GemmConstants::cache_gb_per_s);
+  expect_refused("hot_row_gb_per_s", &GemmModel::constants, &GemmConstants::hot_row_gb_per_s);
+}
+
+}  // namespace
