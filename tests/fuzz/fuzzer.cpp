@@ -1,0 +1,50 @@
+// One libFuzzer target per planner, linked into one program since they share most of their code.
+// The variable SUBJECT names the one to run. A broken promise throws, and so ends the run.
+#include <cstdlib>
+
+#include "../launch/dispatch_promise.hpp"
+#include "../layout/layout_promise.hpp"
+#include "../ops/chunked_promise.hpp"
+#include "../ops/elementwise_promise.hpp"
+#include "../ops/gather_promise.hpp"
+#include "../ops/gemm_choice_promise.hpp"
+#include "../ops/gemm_promise.hpp"
+#include "../ops/reduce_promise.hpp"
+
+namespace {
+
+using Subject = promise::Outcome (*)(Source&);
+
+Subject named(const char* name) {
+  const std::pair<const char*, Subject> subjects[] = {
+      {"dispatch", promise::dispatch},
+      {"audit", promise::audit},
+      {"gather", promise::gather},
+      {"gemm", promise::gemm},
+      {"gemm_choice", promise::gemm_choice},
+      {"ascend", promise::ascend},
+      {"chunked", promise::chunked},
+      {"elementwise", promise::elementwise},
+      {"reduce", promise::reduce},
+      {"index_width", promise::index_width},
+      {"segments", promise::segments},
+      {"workspace", promise::workspace},
+      {"step", promise::step},
+      {"shares", promise::shares},
+      {"buckets", promise::buckets},
+      {"occupancy", promise::occupancy},
+  };
+  for (const auto& [known, subject] : subjects) {
+    if (name != nullptr && std::strcmp(name, known) == 0) return subject;
+  }
+  throw std::invalid_argument("set SUBJECT to the name of a target");
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  static const Subject subject = named(std::getenv("SUBJECT"));
+  Source source{data, size};
+  subject(source);
+  return 0;
+}
