@@ -52,7 +52,9 @@ testing::AssertionResult counts_once(const Point& extent, const std::vector<dp::
     arguments.row_stride = row;
     arguments.plane_stride = plane;
   }
-  const Words counts = run(Kernel::count, calls, Words(plane * (extent.z + 1)));
+  // A fold's idle groups would decode to the tiles after the last on z, so that margin holds them.
+  const uint64_t planes = extent.z + 2 * launches.at(0).tile.z;
+  const Words counts = run(Kernel::count, calls, Words(plane * planes));
   for (uint64_t i = 0; i < counts.size(); ++i) {
     const Point at = {i % row, i % plane / row, i / plane};
     const bool inside = at.x < extent.x && at.y < extent.y && at.z < extent.z;
@@ -63,10 +65,10 @@ testing::AssertionResult counts_once(const Point& extent, const std::vector<dp::
   return testing::AssertionSuccess();
 }
 
-class Coverage : public testing::TestWithParam<dp::Oversize> {
+class Coverage : public testing::TestWithParam<uint32_t> {
  protected:
   static void expect_covered(const dp::Limits& limits, const Job& job) {
-    const dp::Policy policy{limits, dp::IndexWidth::u32, GetParam()};
+    const dp::Policy policy{limits, dp::IndexWidth::u32, static_cast<dp::Oversize>(GetParam())};
     const dp::Dispatch plan =
         planned(policy.plan_dispatch(sizes(job.extent), sizes(job.tile), sizes(job.group_size)));
     std::vector<dp::Launch> launches;
