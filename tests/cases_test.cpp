@@ -188,7 +188,9 @@ TEST(Cases, Aiter5643) {
 /// A GEMM whose K is split.
 dp::GemmRequest split_k(int m, int n, int k, int splits,
                         dp::Reduction reduction = dp::Reduction::ordered, int block = 1) {
-  return {m, n, k, 1, {}, {}, {}, block, reduction, splits};
+  dp::GemmRequest request{m, n, k, reduction, splits};
+  request.quant_block = block;
+  return request;
 }
 
 TEST(Cases, Vllm1295) {

@@ -12,8 +12,8 @@ dp::GemmRequest gemm_request(Flags& flags) {
       {"ordered", dp::Reduction::ordered},
       {"atomic", dp::Reduction::atomic},
       {"batch-invariant", dp::Reduction::batch_invariant}};
-  dp::GemmRequest request{flags.size("--m"), flags.size("--n"), flags.size("--k"),
-                          flags.size("--batch", 1)};
+  dp::GemmRequest request{flags.size("--m"), flags.size("--n"), flags.size("--k")};
+  request.batch = flags.size("--batch", 1);
   const dp::ElementType type = flags.pick("--type", input_types).value;
   request.a.type = request.b.type = type;
   request.c.type = type == dp::ElementType::fp8_e4m3 ? dp::ElementType::bf16 : type;

@@ -50,8 +50,7 @@ def mutants_of(header: Path) -> Iterator[Mutant]:
     for match, new in edits:
         start, end = match.span()
         before = text[text.rfind("\n", 0, start) + 1 : start]
-        after = text[end : text.find("
-", end)]
+        after = text[end : text.find("\n", end)]
         line = f"{before}[[{text[start:end].strip()} => {new.strip()}]]{after}"
         yield Mutant(header, start, end, new, f"{header}: {' '.join(line.split())}")
 

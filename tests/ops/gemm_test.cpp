@@ -14,10 +14,7 @@ static_assert(dp::plan_gemm(whole, {4096, 4096, 4096}, kernel)->waves.count == 4
 
 dp::GemmRequest split(int m, int n, int k, int split_k,
                       dp::Reduction reduction = dp::Reduction::ordered) {
-  dp::GemmRequest request{m, n, k};
-  request.reduction = reduction;
-  request.split_k = split_k;
-  return request;
+  return {m, n, k, reduction, split_k};
 }
 
 TEST(Gemm, KeepsThePromise) { promise::holds(promise::gemm, 30000); }
@@ -41,7 +38,8 @@ TEST(Gemm, LaunchesForAnEmptyKButNotForAnEmptyOutput) {
   const dp::GemmPlan plan = *dp::plan_gemm(whole, split(200, 100, 0, 4), kernel);
   EXPECT_EQ((Numbers{plan.size(), plan.split_k, plan.workspace_bytes, plan[0].launch.groups.x}),
             (Numbers{1, 1, 0, 2}));
-  for (const dp::GemmRequest& request : {dp::GemmRequest{0, 5, 5}, {5, 0, 5}, {5, 5, 5, 0}}) {
+  for (const dp::GemmRequest& request :
+       {dp::GemmRequest{0, 5, 5}, {5, 0, 5}, {5, 5, 5, {}, {}, {}, 0}}) {
     EXPECT_TRUE(skips(dp::plan_gemm(whole, request, kernel)));
     EXPECT_FALSE(dp::plan_gemm(whole, request, {16, 16, 16, 1, 2048}));
   }
@@ -82,7 +80,8 @@ TEST(Gemm, BoundsTheWorkspaceOfPiecesByTheOffsetLimit) {
 }
 
 TEST(Gemm, NamesBadInput) {
-  dp::GemmRequest request{10, 20, 30, 2};
+  dp::GemmRequest request{10, 20, 30};
+  request.batch = 2;
   EXPECT_TRUE(refuses(dp::plan_gemm(whole, request, {16, 0, 16}), Code::too_small, "tile_n", 0, 1));
   EXPECT_TRUE(
       refuses(dp::plan_gemm(whole, request, {16, 16, 16, 0}), Code::too_small, "stages", 0, 1));

@@ -135,7 +135,7 @@ TEST(Describe, AnyLaunchOfAChunkedLayer) {
 }
 
 TEST(Describe, AnyLaunchOfTheOtherOperators) {
-  dp::GemmRequest request{256, 64, 256, 1, {}, {}, {}, 1, dp::Reduction::ordered, 2};
+  dp::GemmRequest request{256, 64, 256, dp::Reduction::ordered, 2};
   request.max_workspace_bytes = 65536;
   const auto gemm = dp::plan_gemm(webgpu, request, {64, 64, 32});
   EXPECT_TRUE(

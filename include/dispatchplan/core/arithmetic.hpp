@@ -70,6 +70,16 @@ constexpr bool product_fits(T a, T b) noexcept {
 
 constexpr bool is_power_of_two(uint64_t n) noexcept { return n != 0 && (n & (n - 1)) == 0; }
 
+/// `multiple_above` for a power of two, without the division.
+constexpr uint64_t align_up(uint64_t n, uint64_t power) noexcept {
+  return (n + (power - 1)) & ~(power - 1);
+}
+
+/// `multiple_above`, which mostly meets a power of two.
+constexpr uint64_t quick_multiple_above(uint64_t n, uint64_t d) noexcept {
+  return (d & (d - 1)) != 0 ? multiple_above(n, d) : align_up(n, d);
+}
+
 /// The greatest power of two that divides n >= 1.
 constexpr uint64_t lowest_bit(uint64_t n) noexcept { return n & ~(n - 1); }
 

@@ -49,13 +49,6 @@ class Checks {
     if (ok() && error.code != ErrorCode::ok) error_ = error;
   }
 
-  /// The answer of another call, whose refusal is taken over.
-  template <class T>
-  DISPATCHPLAN_INLINE constexpr T take(const Result<T>& other) noexcept {
-    adopt(other.error());
-    return *other;
-  }
-
   /// Runs `tests()` on entry i of a list, and puts i in the fault that they find.
   template <class Tests>
   constexpr void of_entry(uint64_t i, const Tests& tests) noexcept {
@@ -147,7 +140,7 @@ class Checks {
   /// `value` as an `Int`.
   template <class Int>
   constexpr Int narrow(const char* quantity, Size value) noexcept {
-    constexpr int unused_bits = 64 - 8 * int{sizeof(Int)} + (std::is_signed_v<Int> ? 1 : 0);
+    constexpr int unused_bits = 64 - 8 * int{sizeof(Int)} + (is_signed<Int> ? 1 : 0);
     return static_cast<Int>(at_most(ErrorCode::too_large, quantity, value,
                                     UINT64_MAX >> unused_bits,
                                     "its integer type cannot hold it; use a smaller problem"));

@@ -19,7 +19,7 @@ class List {
   constexpr List(std::initializer_list<T> values) noexcept : List(values.begin(), values.end()) {}
 
   /// From a range, such as the dimensions of an engine's tensor.
-  template <class Iterator, class = decltype(*std::declval<Iterator>())>
+  template <class Iterator, class = decltype(*Iterator{})>
   constexpr List(Iterator first, Iterator last) noexcept {
     for (; first != last; ++first) {
       push_back(*first);

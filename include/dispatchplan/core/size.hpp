@@ -1,8 +1,6 @@
 // Checked arithmetic that reads like arithmetic.
 #pragma once
 
-#include <type_traits>
-
 #include "arithmetic.hpp"
 
 namespace dispatchplan {
@@ -10,9 +8,32 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
+// These stand in for <type_traits>, which would be a tenth of the library's time to compile.
+template <class A, class B>
+inline constexpr bool is_same = false;
+template <class A>
+inline constexpr bool is_same<A, A> = true;
+
+template <class T, class... Listed>
+inline constexpr bool is_one_of = (is_same<T, Listed> || ...);
+
 template <class T>
-using IfInteger =
-    std::enable_if_t<std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= 8, int>;
+inline constexpr bool is_integer =
+    is_one_of<T, char, signed char, unsigned char, short, unsigned short, int, unsigned, long,
+              unsigned long, long long, unsigned long long>;
+
+template <class Int>
+inline constexpr bool is_signed = static_cast<Int>(-1) < Int{1};
+
+template <bool Condition>
+struct Enable {};
+template <>
+struct Enable<true> {
+  using Type = int;
+};
+
+template <class T>
+using IfInteger = typename Enable<is_integer<T>>::Type;
 
 }  // namespace detail
 
@@ -30,7 +51,7 @@ class Size {
 
   template <class Int, detail::IfInteger<Int> = 0>
   constexpr Size(Int n) noexcept : raw_(overflowed) {
-    if (std::is_signed_v<Int> || static_cast<uint64_t>(n) <= size_max) {
+    if (detail::is_signed<Int> || static_cast<uint64_t>(n) <= size_max) {
       raw_ = static_cast<int64_t>(+n);
     }
   }
@@ -78,7 +99,10 @@ class Size {
 }
 
 /// The least multiple of d that is at least n. A zero d counts as an overflow.
-[[nodiscard]] constexpr Size round_up(Size n, Size d) noexcept { return ceil_div(n, d) * d; }
+[[nodiscard]] constexpr Size round_up(Size n, Size d) noexcept {
+  if (!n.ok() || d.raw() <= 0) return ceil_div(n, d);
+  return detail::quick_multiple_above(n.value(), d.value());
+}
 
 /// A size that the caller may leave out. Zero is a value like any other, and is checked like one.
 class OptionalSize {

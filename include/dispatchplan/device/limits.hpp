@@ -85,6 +85,11 @@ struct Limits {
 
 namespace detail {
 
+/// APIs take counts as 32-bit numbers, whatever the device allows.
+constexpr uint64_t api_limit(uint64_t limit) noexcept {
+  return smaller(limit, uint64_t{UINT32_MAX});
+}
+
 constexpr void check_limit(Checks& checks, const char* field, uint64_t value, uint64_t least = 1,
                            ErrorAxis axis = {}) noexcept {
   checks.at_least(ErrorCode::bad_limits, field, smaller(value, size_max), least,

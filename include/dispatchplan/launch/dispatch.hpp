@@ -64,8 +64,6 @@ struct Launch {
 /// x fastest. Only one box is stored, so a plan of 10^9 launches costs no more than a plan of one.
 class Dispatch : public detail::Range<Dispatch> {
  public:
-  constexpr Dispatch() noexcept = default;
-
   /// The number of launches.
   [[nodiscard]] constexpr uint64_t size() const noexcept { return count_; }
 
@@ -82,8 +80,6 @@ class Dispatch : public detail::Range<Dispatch> {
 
  private:
   friend class Policy;
-
-  constexpr Dispatch(const Launch& whole, uint64_t count) noexcept : whole_(whole), count_(count) {}
 
   // Narrows one axis to its part of box i, and gives the box's number on the axes after it.
   DISPATCHPLAN_INLINE static constexpr uint64_t narrow_to_box(Launch& launch, int axis,

@@ -42,11 +42,6 @@ constexpr T indexable_tiles(T extent, T tile, T max_index) noexcept {
   return extent <= max_index && tiles * tile - 1 <= max_index ? tiles : max_index / tile;
 }
 
-/// APIs take counts as 32-bit numbers, whatever the device allows.
-constexpr uint64_t api_limit(uint64_t limit) noexcept {
-  return smaller(limit, uint64_t{UINT32_MAX});
-}
-
 inline constexpr const char* index_help = "use a wider index type, or Split";
 
 /// Validates a job and its kernel. The result has everything but `groups`.

@@ -6,6 +6,10 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
+namespace detail {
+struct InPlace;
+}
+
 /// A device's limits, a kernel's index type, and what that kernel does about an oversized grid.
 /// Every planner takes one. Construct it directly to pick the index width at run time; otherwise
 /// use `DispatchSizePolicy`. It holds a copy of the limits: build it once, not once per launch.
@@ -36,8 +40,9 @@ class Policy {
     if (wanted.raw() <= 0 || error_.code != ErrorCode::ok) return wanted;
     const uint64_t allowed = detail::smaller(limits_.max_group_threads, limits_.max_group_size.x);
     const uint64_t size = detail::smaller(wanted.value(), detail::api_limit(allowed));
-    return size < limits_.subgroup_size ? size
-                                        : detail::multiple_below(size, limits_.subgroup_size);
+    if (size < limits_.subgroup_size) return size;
+    return detail::multiple_below(static_cast<uint32_t>(size),
+                                  static_cast<uint32_t>(limits_.subgroup_size));
   }
 
   /// Plans a kernel that computes one item per thread.
@@ -54,24 +59,16 @@ class Policy {
   DISPATCHPLAN_INLINE constexpr Result<Dispatch> plan_dispatch(
       const Sizes& extent, const Sizes& tile, const Sizes& group_size,
       Size shared_bytes = 0) const noexcept {
-    Grid grid = easy_grid(extent, tile, group_size, shared_bytes);
-    if (grid.launches == 0) {
-      const Result<Grid> full = full_grid(extent, tile, group_size, shared_bytes);
-      if (!full) return full.error();
-      grid = *full;
-    }
-    return Dispatch{{grid.groups,
-                     as_index<uint32_t>(values(group_size)),
-                     shared_bytes.value(),
-                     values(tile),
-                     grid.tiles,
-                     values(extent),
-                     {0, 0, 0},
-                     oversize_},
-                    grid.launches};
+    detail::Checks checks;
+    Dispatch plan;
+    plan_into(checks, plan, extent, tile, group_size, shared_bytes);
+    if (!checks.ok()) return checks.error();
+    return plan;
   }
 
  private:
+  friend struct detail::InPlace;
+
   // What a plan adds to its request.
   struct Grid {
     uint64_t launches = 0;
@@ -120,6 +117,26 @@ class Policy {
 
   static constexpr Xyz<uint64_t> values(const Sizes& v) noexcept {
     return {v.x.value(), v.y.value(), v.z.value()};
+  }
+
+  DISPATCHPLAN_INLINE constexpr void plan_into(detail::Checks& checks, Dispatch& plan,
+                                               const Sizes& extent, const Sizes& tile,
+                                               const Sizes& group_size,
+                                               Size shared_bytes) const noexcept {
+    Grid grid = easy_grid(extent, tile, group_size, shared_bytes);
+    if (grid.launches == 0) {
+      const Result<Grid> full = full_grid(extent, tile, group_size, shared_bytes);
+      checks.adopt(full.error());
+      grid = *full;
+    }
+    plan.count_ = grid.launches;
+    plan.whole_.groups = grid.groups;
+    plan.whole_.group_size = as_index<uint32_t>(values(group_size));
+    plan.whole_.shared_bytes = shared_bytes.value();
+    plan.whole_.tile = values(tile);
+    plan.whole_.tiles = grid.tiles;
+    plan.whole_.extent = values(extent);
+    plan.whole_.oversize = oversize_;
   }
 
   // One launch, or none if the job is not easy.
@@ -197,10 +214,10 @@ class Policy {
 ///     constexpr DispatchSizePolicy<std::uint32_t, Fold> policy{devices::webgpu};
 template <class Index, Oversize Strategy = Refuse>
 class DispatchSizePolicy : public Policy {
-  static_assert(std::is_integral_v<Index> && (sizeof(Index) == 4 || sizeof(Index) == 8),
+  static_assert(detail::is_integer<Index> && (sizeof(Index) == 4 || sizeof(Index) == 8),
                 "a kernel's index is a 32- or 64-bit integer");
   static constexpr IndexWidth narrow_width =
-      std::is_signed_v<Index> ? IndexWidth::i32 : IndexWidth::u32;
+      detail::is_signed<Index> ? IndexWidth::i32 : IndexWidth::u32;
 
  public:
   constexpr explicit DispatchSizePolicy(const Limits& device) noexcept

@@ -36,14 +36,9 @@ struct BindingRules {
         alignment_bytes(larger(limits.binding_alignment_bytes, limits.binding_granule_bytes)),
         granule_bytes(limits.binding_granule_bytes) {}
 
-  /// `bytes` <= size_max, rounded up to the granule.
-  [[nodiscard]] constexpr uint64_t padded(uint64_t bytes) const noexcept {
-    return (bytes + granule_bytes - 1) & ~(granule_bytes - 1);
-  }
-
   [[nodiscard]] constexpr Binding bind(uint64_t offset_bytes, uint64_t size_bytes) const noexcept {
     const uint64_t remainder = offset_bytes & (alignment_bytes - 1);
-    return {offset_bytes - remainder, padded(remainder + size_bytes), remainder};
+    return {offset_bytes - remainder, align_up(remainder + size_bytes, granule_bytes), remainder};
   }
 
   [[nodiscard]] constexpr Binding bind_rows(Span<> rows, uint64_t row_bits) const noexcept {
@@ -52,7 +47,9 @@ struct BindingRules {
 
   /// The fewest rows of `row_bits` >= 1 that end on an aligned offset: a power of two.
   [[nodiscard]] constexpr Size aligned_rows(uint64_t row_bits) const noexcept {
-    return ceil_div(Size{alignment_bytes} * 8, lowest_bit(row_bits));
+    const uint64_t aligned_bits = lowest_bit(row_bits);
+    return aligned_bits / 8 >= alignment_bytes ? 1
+                                               : ceil_div(Size{alignment_bytes} * 8, aligned_bits);
   }
 
   /// The most rows of `row_bits` >= 1 in one binding. No device binds 2^60 bytes, so bits can

@@ -43,12 +43,13 @@ class ByteCounter {
  public:
   constexpr uint64_t add(const char* name, Size bytes, uint64_t alignment) noexcept {
     start_ = end_;
+    end_ = 0;  // The region ends no earlier, and this saves a comparison.
     return overlay(name, bytes, alignment);
   }
 
   /// Gives the region's offset.
   constexpr uint64_t overlay(const char* /*name*/, Size bytes, uint64_t alignment) noexcept {
-    const uint64_t offset = (start_ + (alignment - 1)) & ~(alignment - 1);
+    const uint64_t offset = align_up(start_, alignment);
     const uint64_t end = offset + (bytes.value() & size_max);
     seen_ |= bytes.value() | end;
     end_ = larger(end_, end & size_max);

@@ -11,6 +11,15 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
+/// `plan_dispatch` straight into an operator's plan, since a copy takes longer than the planning.
+struct InPlace {
+  static constexpr void plan_dispatch(Checks& checks, const Policy& policy, Dispatch& plan,
+                                      const Sizes& extent, Size tile, Size group_size,
+                                      Size shared_bytes = 0) noexcept {
+    policy.plan_into(checks, plan, extent, {tile}, {group_size}, shared_bytes);
+  }
+};
+
 /// The caller's group size, or as much of the `wanted` one as the limits allow.
 constexpr uint64_t check_group_size(Checks& checks, const Policy& policy, OptionalSize pinned,
                                     Size wanted = 256) noexcept {

@@ -58,9 +58,11 @@ class Writer {
     return *this;
   }
 
-  template <class Int, std::enable_if_t<std::is_integral_v<Int>, int> = 0>
+  constexpr Writer& put(bool yes) noexcept { return put_char(yes ? '1' : '0'); }
+
+  template <class Int, IfInteger<Int> = 0>
   constexpr Writer& put(Int n) noexcept {
-    if constexpr (std::is_signed_v<Int>) {
+    if constexpr (is_signed<Int>) {
       if (n < 0) return put_char('-').put_digits(static_cast<uint64_t>(-(n + 1)) + 1);
     }
     return put_digits(static_cast<uint64_t>(n));

@@ -61,20 +61,6 @@ constexpr void add_on_chip(Layout& layout, const Footprint& footprint,
   footprint.add_scratch(layout, tile);
 }
 
-template <class Footprint>
-constexpr Size on_chip_bytes(const Footprint& footprint, uint64_t chunk, uint64_t k, uint64_t v,
-                             uint64_t dv) noexcept {
-  const auto count = [&](uint64_t mask) {
-    ByteCounter layout;
-    add_on_chip(layout, footprint, {chunk & mask, k & mask, v & mask, dv});
-    return layout.bytes();
-  };
-  // Neither mask changes a value. The first shows the compiler that nothing can overflow, so it
-  // drops the checks, which are half of the solver's time.
-  constexpr uint64_t usual = 0x3fff;
-  return (chunk | k | v) <= usual ? count(usual) : count(size_max);
-}
-
 template <class Layout>
 constexpr void add_workspace(Layout& layout, Size state_bytes, Size staging_bytes) noexcept {
   layout.add("state", state_bytes, ascend_alignment);
@@ -114,9 +100,12 @@ constexpr void plan_ascend_step(Checks& checks, const AscendRequest& request,
                                  "use a bucket table that rounds up");
 
   const OptionalSize preferred = bucket->found ? plan.cube_dk : OptionalSize{};
-  const Result<Step> step = solve_step(
-      {dims.dv, plan.buffer_bytes, 16, preferred},
-      [&](uint64_t v) { return on_chip_bytes(footprint, dims.chunk, plan.align_k, v, dims.dv); });
+  const Result<Step> step =
+      solve_step({dims.dv, plan.buffer_bytes, 16, preferred}, [&](uint64_t v) {
+        ByteCounter layout;
+        add_on_chip(layout, footprint, {dims.chunk, plan.align_k, v, dims.dv});
+        return layout.bytes();
+      });
   Error fault = step.error();
   if (fault.code == ErrorCode::device_limit)
     fault.help = "no step through dv fits the unified buffer; use a smaller dk or chunk";
@@ -146,8 +135,8 @@ constexpr void plan_ascend_launch(Checks& checks, const Policy& policy,
                last_of((Size{dims.tokens} + plan.pad_size) * widest_row));
 
   plan.block_dim = smaller(plan.items, plan.cores);
-  plan.dispatch = checks.take(policy.plan_dispatch({plan.block_dim}, {1}, {1},
-                                                   Size{plan.queue_bytes} + plan.scratch_bytes));
+  InPlace::plan_dispatch(checks, policy, plan.dispatch, {plan.block_dim}, 1, 1,
+                         Size{plan.queue_bytes} + plan.scratch_bytes);
 
   ByteCounter workspace;
   plan.state_bytes = checks.size("state bytes", state_elements * 4);

@@ -29,6 +29,7 @@ struct DeltaRuleFootprint {
   constexpr void add_scratch(Layout& layout, const ChunkTile& t) const noexcept {
     constexpr uint64_t alignment = 32;
     const Size per_token = t.chunk * 4;
+    const Size state = t.k * 4 * t.v;
     const Size longest = detail::larger(t.k, t.chunk);
     layout.add("k", per_token * t.k, alignment);
     layout.add("k_decayed", per_token * t.k, alignment);
@@ -36,9 +37,9 @@ struct DeltaRuleFootprint {
     layout.add("v", per_token * t.v, alignment);
     layout.add("scores", per_token * t.chunk, alignment);
     if (overlay || t.v.value() >= t.dv.value()) {
-      layout.overlay("state", t.k * 4 * t.v, alignment);
+      layout.overlay("state", state, alignment);
     } else {
-      layout.add("state", t.k * 4 * t.v, alignment);
+      layout.add("state", state, alignment);
     }
     layout.add("attention", per_token * t.v, alignment);
     layout.add("gate_sums", per_token, alignment);

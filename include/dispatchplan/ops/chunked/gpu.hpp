@@ -110,16 +110,17 @@ constexpr Result<ChunkedPlan> plan_chunked_steps(Checks& checks, const Policy& p
   const uint64_t scan_tile = checks.positive("V tile of the scan", request.scan_v_tile);
   const uint64_t output_tile = checks.positive("V tile of the output", request.output_v_tile);
   const uint64_t threads = check_group_size(checks, policy, request.group_size);
-  const auto step = [&](const Sizes& extent, uint64_t tile) {
-    return checks.take(policy.plan_dispatch(is_empty(dims) ? Sizes{0} : extent, {tile}, {threads}));
+  const auto step = [&](Dispatch& dispatch, const Sizes& extent, uint64_t tile) {
+    InPlace::plan_dispatch(checks, policy, dispatch, is_empty(dims) ? Sizes{0} : extent, tile,
+                           threads);
   };
   const Size heads = Size{request.packed ? 1 : dims.batch} * dims.value_heads;
   plan.scan_v_tiles = divide_up(dims.dv, scan_tile);
-  plan.gate_step = step({plan.num_chunks, heads}, 1);
+  step(plan.gate_step, {plan.num_chunks, heads}, 1);
   plan.solve_step = plan.gate_step;
   plan.wu_step = plan.gate_step;
-  plan.scan_step = step({Size{plan.scan_v_tiles} * dims.batch * dims.value_heads}, 1);
-  plan.output_step = step({dims.dv, plan.num_chunks, heads}, output_tile);
+  step(plan.scan_step, {Size{plan.scan_v_tiles} * dims.batch * dims.value_heads}, 1);
+  step(plan.output_step, {dims.dv, plan.num_chunks, heads}, output_tile);
   if (checks.ok() && !is_empty(dims)) {
     const uint64_t padded_dv =
         larger(multiple_above(dims.dv, scan_tile), multiple_above(dims.dv, output_tile));

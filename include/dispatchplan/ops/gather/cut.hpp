@@ -45,7 +45,7 @@ class RowCut {
 
   /// Rows per segment. It is never 0, so that the index guards can name what does not fit.
   [[nodiscard]] constexpr uint64_t rows(uint64_t total) const noexcept {
-    return smaller(total, larger(multiple_below(most_, granule_.value()), granule_.value()));
+    return smaller(total, larger(most_ & ~(granule_.value() - 1), granule_.value()));
   }
 
  private:

@@ -58,19 +58,23 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
 
   /// Pass i, for i < size(). The passes of one table segment are adjacent.
   constexpr GatherPass operator[](uint64_t i) const noexcept {
+    const GatherMap<uint64_t>& map = geometry_.map;
+    const uint64_t per_scale_row = geometry_.rows_per_scale_row;
     GatherPass pass;
     pass.table_segment = i / output_segments;
     pass.output_segment = i % output_segments;
-    const Span<> rows = detail::nth_span(map_.rows, rows_per_segment, pass.table_segment);
-    const Span<> scale_rows = {rows.first / rows_per_scale_row_,
-                               detail::divide_up(rows.count, rows_per_scale_row_)};
-    pass.tokens = detail::nth_span(map_.tokens, tokens_per_segment, pass.output_segment);
+    const Span<> rows = detail::nth_span(map.rows, rows_per_segment, pass.table_segment);
+    const Span<> scale_rows = {rows.first / per_scale_row,
+                               detail::divide_up(rows.count, per_scale_row)};
+    pass.tokens = detail::nth_span(map.tokens, tokens_per_segment, pass.output_segment);
     pass.data = bind(data, rows, table_segments);
     pass.scales = bind(scales, scale_rows, table_segments);
     pass.zero_points = bind(zero_points, scale_rows, table_segments);
     pass.indices = bind(indices, pass.tokens, output_segments);
     pass.output = bind(output, pass.tokens, output_segments);
-    pass.map = map_;
+    pass.map = map;
+    pass.map.block =
+        detail::smaller(map.block, map.quant_length);  // The same blocks, in any index type.
     pass.map.tokens = pass.tokens.count;
     pass.map.first_token = pass.indices.remainder_bytes / (indices.row_stride_bits / 8);
     pass.map.first_row = rows.first;
@@ -94,8 +98,7 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
         offset, detail::smaller(bytes, buffer.bytes - offset));  // No stride after the last row.
   }
 
-  GatherMap<uint64_t> map_{};
-  uint64_t rows_per_scale_row_ = 1;
+  detail::GatherGeometry geometry_{};
   detail::BindingRules rules_{};
   Dispatch full_{};  // Of every output segment but the last.
   Dispatch last_{};
@@ -104,26 +107,26 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
 constexpr void GatherPlan::fill(detail::Checks& checks, const Policy& policy,
                                 const GatherRequest& request) noexcept {
   checks.adopt(policy.error());
-  const detail::GatherGeometry geometry = detail::check_gather(checks, request, *this);
+  detail::check_gather(checks, request, geometry_, *this);
   if (!checks.ok()) return;
 
-  const GatherMap<uint64_t>& map = geometry.map;
-  const bool large = geometry.output_elements >= detail::large_gather;
+  const GatherMap<uint64_t>& map = geometry_.map;
+  const bool large = geometry_.output_elements >= detail::large_gather;
   const uint64_t wanted = (large ? 16U : 8U) / (request.output_type == ElementType::fp32 ? 2U : 1U);
   elements_per_thread = checks.positive(
       "elements per thread", request.elements_per_thread.value_or(detail::widest_run(map, wanted)));
   group_size = detail::check_group_size(checks, policy, request.group_size, large ? 128 : 256);
   const uint64_t tile = checks.positive("tile", Size{group_size} * elements_per_thread);
-  const Size source = detail::source_span(geometry, map.rows);
-  const Size padded_output = round_up(geometry.output_elements, tile);
+  const Size source = detail::source_span(geometry_, map.rows);
+  const Size padded_output = round_up(geometry_.output_elements, tile);
   source_index = detail::width_for(detail::last_of(source).value());
   output_index = detail::width_for(detail::last_of(padded_output).value());
-  const auto dispatch = [&](uint64_t tokens) {
-    return checks.take(policy.plan_dispatch({Size{tokens} * geometry.outer * map.row_elements},
-                                            {tile}, {group_size}));
+  const auto dispatch = [&](Dispatch& launches, uint64_t tokens) {
+    const Size elements = Size{tokens} * geometry_.outer * map.row_elements;
+    detail::InPlace::plan_dispatch(checks, policy, launches, {elements}, tile, group_size);
   };
-  if (geometry.output_elements == 0) {
-    dispatch(0);  // A skip, once the kernel is found valid.
+  if (geometry_.output_elements == 0) {
+    dispatch(last_, 0);  // A skip, once the kernel is found valid.
     return;
   }
 
@@ -134,21 +137,19 @@ constexpr void GatherPlan::fill(detail::Checks& checks, const Policy& policy,
   tokens_per_segment = map.tokens;
   table_segments = 1;
   output_segments = 1;
-  rows_per_scale_row_ = geometry.rows_per_scale_row;
-  map_ = map;
-  map_.block = detail::smaller(map.block, map.quant_length);  // The same blocks, in any index type.
+
   const uint64_t max_index = index_max(policy.index());
   if (!source.fits(max_index) ||
       (data.bytes | scales.bytes | zero_points.bytes) > rules_.max_bytes) {
-    rows_per_segment = detail::cut_table(checks, policy, rules_, geometry, *this);
+    rows_per_segment = detail::cut_table(checks, policy, rules_, geometry_, *this);
     table_segments = detail::divide_up(map.rows, rows_per_segment);
   }
   if (!padded_output.fits(max_index) || (output.bytes | indices.bytes) > rules_.max_bytes) {
-    tokens_per_segment = detail::cut_output(checks, policy, rules_, geometry, *this, tile);
+    tokens_per_segment = detail::cut_output(checks, policy, rules_, geometry_, *this, tile);
     output_segments = detail::divide_up(map.tokens, tokens_per_segment);
   }
-  last_ = dispatch(map.tokens - (output_segments - 1) * tokens_per_segment);
-  if (output_segments > 1) full_ = dispatch(tokens_per_segment);
+  dispatch(last_, map.tokens - (output_segments - 1) * tokens_per_segment);
+  if (output_segments > 1) dispatch(full_, tokens_per_segment);
   checks.size("launch count",
               (Size{full_.size()} * (output_segments - 1) + last_.size()) * table_segments);
 }

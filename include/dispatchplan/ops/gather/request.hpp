@@ -227,14 +227,13 @@ constexpr void check_output(Checks& checks, const GatherRequest& request, const 
       checks.size("output row bits", Size{map.row_elements} * bits_of(type))};
 }
 
-/// Validates a request, and fills `tensors`.
-constexpr GatherGeometry check_gather(Checks& checks, const GatherRequest& request,
-                                      GatherTensors& tensors) noexcept {
-  GatherGeometry geometry;
+/// Validates a request, and fills `geometry` and `tensors`.
+constexpr void check_gather(Checks& checks, const GatherRequest& request, GatherGeometry& geometry,
+                            GatherTensors& tensors) noexcept {
   GatherMap<uint64_t>& map = geometry.map;
   check_format(checks, request, map);
   const Dims table = check_table(checks, request, geometry);
-  if (!checks.ok()) return geometry;
+  if (!checks.ok()) return;
   map.table_rows = table[geometry.gather_axis];
   map.rows = map.table_rows;
   map.row_elements = checks.size("data elements", product(table, geometry.gather_axis + 1));
@@ -247,7 +246,6 @@ constexpr GatherGeometry check_gather(Checks& checks, const GatherRequest& reque
     checks.at_least(ErrorCode::too_small, "data shape", map.rows, 1,
                     "no index is valid in an empty table", tensor_axis(geometry.gather_axis));
   }
-  return geometry;
 }
 
 }  // namespace detail

@@ -56,21 +56,22 @@ struct GemmRequest {
   Size m;
   Size n;
   Size k;
+  Reduction reduction = Reduction::none;
+  OptionalSize split_k = {};  ///< The most K slices. `plan_gemm` takes 1 if it is left out.
+  GemmGrid grid = GemmGrid::flat;
+
   Size batch = 1;
   GemmOperand a = {};
   GemmOperand b = {};
   GemmOperand c = {};
   Size quant_block = 1;  ///< K slices are made of whole blocks.
 
-  Reduction reduction = Reduction::none;
-  OptionalSize split_k = {};  ///< The most K slices. `plan_gemm` takes 1 if it is left out.
   ElementType partial_type = ElementType::fp32;
   OffsetLimit workspace_limit = OffsetLimit::policy;
   OptionalSize max_workspace_bytes = {};
   OptionalSize sum_group_size = {};  ///< Of the launch that sums the partials.
   Size sum_items_per_thread = 4;
 
-  GemmGrid grid = GemmGrid::flat;
   GemmGuard guard = nullptr;
 };
 
