@@ -22,8 +22,17 @@ else()
 endif()
 gtest_discover_tests(dispatchplan_tests DISCOVERY_MODE PRE_TEST)
 
-foreach(folder proof runtimes)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
-endforeach()
+add_subdirectory(proof)
+add_subdirectory(runtimes)
+
+find_package(Python3 3.10 QUIET)
+if(Python3_FOUND AND TARGET dispatchplan_explain AND NOT MSVC)
+  add_test(NAME docs COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/docs/check.py
+           ${CMAKE_CXX_COMPILER} $<TARGET_FILE:dispatchplan_explain>)
+else()
+  dispatchplan_skip(docs "it needs Python 3.10, the explain tool, and GCC or Clang")
+endif()
+
+add_custom_target(slow_checks USES_TERMINAL WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+  COMMAND mutants/run.py
+  COMMAND fuzz/run 6250000)
