@@ -21,6 +21,4 @@ endif()
 
 add_custom_target(speed COMMAND dispatchplan_bench USES_TERMINAL)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/gemm/CMakeLists.txt)
-  add_subdirectory(gemm)
-endif()
+add_subdirectory(gemm)

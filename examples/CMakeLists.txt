@@ -1,5 +1,3 @@
-foreach(folder cpu explain runtimes)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
-endforeach()
+add_subdirectory(cpu)
+add_subdirectory(explain)
+add_subdirectory(runtimes)

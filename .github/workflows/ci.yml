@@ -29,5 +29,4 @@ jobs:
           init-shell: none
           generate-run-shell: false
           micromamba-binary-path: /usr/local/bin/micromamba
-      - run: bash .ci/install
       - run: bash .ci/run
