@@ -42,7 +42,7 @@ std::vector<Job> jobs(const dp::GemmChoiceOptions& options) {
   for (const auto& [n, k] : {std::pair{4096, 4096}, {28672, 4096}, {576, 7168}, {2048, 512}}) {
     for (const int m : {1, 16, 64, 256, 1024, 4096}) {
       all.push_back({&h100, &kernels, options, {m, n, k}});
-      all.back().request.reduction = dp::Reduction::ordered;
+      all.back().request.reduction = dp::ReductionOrder::ordered;
     }
   }
   return all;

@@ -187,7 +187,7 @@ TEST(Cases, Aiter5643) {
 
 /// A GEMM whose K is split.
 dp::GemmRequest split_k(int m, int n, int k, int splits,
-                        dp::Reduction reduction = dp::Reduction::ordered, int block = 1) {
+                        dp::ReductionOrder reduction = dp::ReductionOrder::ordered, int block = 1) {
   dp::GemmRequest request{m, n, k, reduction, splits};
   request.quant_block = block;
   return request;
@@ -244,13 +244,13 @@ TEST(Cases, Sglang3345) {
 
 TEST(Cases, Mlx3854And3445) {
   EXPECT_EQ(
-      dp::plan_gemm(on(metal), split_k(1, 64, 64, 4, dp::Reduction::ordered, 16), {32, 32, 32})
+      dp::plan_gemm(on(metal), split_k(1, 64, 64, 4, dp::ReductionOrder::ordered, 16), {32, 32, 32})
           ->split_k,
       2U);
-  EXPECT_EQ(
-      dp::plan_gemm(on(metal), split_k(1, 64, 544, 1, dp::Reduction::ordered, 32), {32, 32, 64})
-          ->tail_k,
-      32U);
+  EXPECT_EQ(dp::plan_gemm(on(metal), split_k(1, 64, 544, 1, dp::ReductionOrder::ordered, 32),
+                          {32, 32, 64})
+                ->tail_k,
+            32U);
 }
 
 TEST(Cases, Onnxruntime26506) {
@@ -274,9 +274,9 @@ TEST(Cases, Vllm42240) {
 
 TEST(Cases, Sglang38337) {
   for (const int m : {1, 16, 17, 100000}) {
-    const auto plan =
-        dp::plan_gemm(on(cuda, dp::Split, Width::i32),
-                      split_k(m, 512, 8192, 64, dp::Reduction::batch_invariant), {16, 256, 64});
+    const auto plan = dp::plan_gemm(on(cuda, dp::Split, Width::i32),
+                                    split_k(m, 512, 8192, 64, dp::ReductionOrder::batch_invariant),
+                                    {16, 256, 64});
     EXPECT_EQ((Numbers{plan->split_k, plan->k_per_split}), (Numbers{64, 128}));
   }
 }

@@ -35,7 +35,7 @@ dp::GemmRequest request_of(const Sweep& sweep, std::uint64_t shape) {
   dp::GemmRequest request{m, n, k};
   request.a.type = sweep.is_fp8 != 0 ? dp::ElementType::fp8_e4m3 : dp::ElementType::bf16;
   request.b.type = request.a.type;
-  request.reduction = dp::Reduction::ordered;
+  request.reduction = dp::ReductionOrder::ordered;
   return request;
 }
 

@@ -42,7 +42,7 @@ class Arena {
   /// The region of that name, which must hold `count` values.
   template <class T = float>
   T* region(const char* name, uint64_t count) const {
-    const dp::Region found = layout_.find(name);
+    const dp::Region found = accepted(layout_.find(name));
     expect(count * sizeof(T) <= found.size_bytes, "each region holds what the kernel puts there");
     return reinterpret_cast<T*>(static_cast<char*>(bytes_.get()) + found.offset_bytes);
   }

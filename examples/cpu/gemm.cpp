@@ -8,7 +8,7 @@
 namespace {
 
 using Policy = dp::DispatchSizePolicy<std::int32_t, dp::Split>;
-using dp::Reduction;
+using dp::ReductionOrder;
 
 constexpr Policy h100{dp::devices::h100};
 // With so few groups per launch, even small problems come in pieces.
@@ -46,9 +46,10 @@ void ragged_shapes() {
   int plans = 0;
   int in_pieces = 0;
   for (dp::GemmRequest request : shapes) {
-    for (const Reduction reduction : {Reduction::none, Reduction::atomic, Reduction::ordered}) {
+    for (const ReductionOrder reduction :
+         {ReductionOrder::none, ReductionOrder::atomic, ReductionOrder::ordered}) {
       request.reduction = reduction;
-      request.split_k = reduction == Reduction::none ? 1 : 3;
+      request.split_k = reduction == ReductionOrder::none ? 1 : 3;
       for (const Policy& policy : {h100, cramped}) {
         in_pieces += check_product(policy, request) > 1 ? 1 : 0;
         ++plans;
@@ -62,7 +63,7 @@ void ragged_shapes() {
 
 void shuffled_groups() {
   dp::GemmRequest request = fp32_gemm(27, 10, 200);
-  request.reduction = Reduction::ordered;
+  request.reduction = ReductionOrder::ordered;
   request.split_k = 5;
   const std::vector<float> a = noise(1, 27 * 200);
   const std::vector<float> b = noise(2, 10 * 200);
@@ -82,7 +83,7 @@ struct Sweep {
 };
 
 /// Chooses a kernel and a split for each M, as an engine would, and runs the first M rows of one A.
-Sweep sweep_batches(const char* title, dp::Limits limits, Reduction reduction,
+Sweep sweep_batches(const char* title, dp::Limits limits, ReductionOrder reduction,
                     dp::OptionalSize max_workspace_bytes = {}) {
   constexpr uint64_t batches[] = {600, 257, 129, 128, 65, 64, 33, 17, 16, 8, 7, 3, 2, 1};
   constexpr uint64_t n = 3;
@@ -114,10 +115,10 @@ Sweep sweep_batches(const char* title, dp::Limits limits, Reduction reduction,
 }
 
 void batch_invariance() {
-  const Sweep unbound = sweep_batches("Chosen for each M:", h100.limits(), Reduction::ordered);
+  const Sweep unbound = sweep_batches("Chosen for each M:", h100.limits(), ReductionOrder::ordered);
   expect(unbound.differing > 0, "a row's bits depend on its batch if the choice does");
 
-  const Reduction invariant = Reduction::batch_invariant;
+  const ReductionOrder invariant = ReductionOrder::batch_invariant;
   const Sweep whole = sweep_batches("Batch-invariant:", h100.limits(), invariant);
   const Sweep capped =
       sweep_batches("The same, in 8 KiB of workspace:", h100.limits(), invariant, 8192);

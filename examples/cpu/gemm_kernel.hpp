@@ -17,7 +17,7 @@ using std::uint64_t;
 /// A request for contiguous fp32 matrices.
 inline dp::GemmRequest fp32_gemm(uint64_t m, uint64_t n, uint64_t k, uint64_t batch = 1) {
   const dp::GemmOperand fp32{dp::ElementType::fp32};
-  return {m, n, k, batch, fp32, fp32, fp32};
+  return {m, n, k, dp::ReductionOrder::none, {}, dp::GemmGrid::flat, batch, fp32, fp32, fp32};
 }
 
 /// A planned `fp32_gemm`, and its buffers.

@@ -42,7 +42,7 @@ void zero_padding() {
 }
 
 /// How many different outputs ten runs of one split GEMM give.
-std::size_t distinct_outputs(dp::Reduction reduction) {
+std::size_t distinct_outputs(dp::ReductionOrder reduction) {
   dp::GemmRequest request = fp32_gemm(4, 8, 1024);
   request.reduction = reduction;
   request.split_k = 8;
@@ -57,11 +57,11 @@ std::size_t distinct_outputs(dp::Reduction reduction) {
 }
 
 void atomic_split() {
-  const std::size_t trap = distinct_outputs(dp::Reduction::atomic);
-  const std::size_t cure = distinct_outputs(dp::Reduction::ordered);
+  const std::size_t trap = distinct_outputs(dp::ReductionOrder::atomic);
+  const std::size_t cure = distinct_outputs(dp::ReductionOrder::ordered);
   std::puts("A GEMM with K in 8 slices runs ten times.");
-  std::printf("  Trap: Reduction::atomic gives %zu different outputs.\n", trap);
-  std::printf("  Cure: Reduction::ordered gives %zu.\n", cure);
+  std::printf("  Trap: ReductionOrder::atomic gives %zu different outputs.\n", trap);
+  std::printf("  Cure: ReductionOrder::ordered gives %zu.\n", cure);
   expect(trap > 1 && cure == 1, "only an ordered split repeats");
 }
 

@@ -54,7 +54,7 @@ Report explain_gather(Flags& flags) {
       flags.axis("--quantize-axis", request.format.packing == dp::Packing::blocks ? -1 : 1);
   request.has_zero_points = flags.has("--zero-points");
   request.output_type = flags.pick("--output-type", output_types).value;
-  request.index_type = flags.pick("--indices-type", index_types).value;
+  request.indices_type = flags.pick("--indices-type", index_types).value;
   request.scales_shape = flags.shape("--scales");
   request.row_stride_bytes = flags.optional_size("--row-stride-bytes");
   request.elements_per_thread = flags.optional_size("--elements-per-thread");

@@ -8,10 +8,10 @@
 namespace {
 
 dp::GemmRequest gemm_request(Flags& flags) {
-  static constexpr Named<dp::Reduction> reductions[] = {
-      {"ordered", dp::Reduction::ordered},
-      {"atomic", dp::Reduction::atomic},
-      {"batch-invariant", dp::Reduction::batch_invariant}};
+  static constexpr Named<dp::ReductionOrder> reductions[] = {
+      {"ordered", dp::ReductionOrder::ordered},
+      {"atomic", dp::ReductionOrder::atomic},
+      {"batch-invariant", dp::ReductionOrder::batch_invariant}};
   dp::GemmRequest request{flags.size("--m"), flags.size("--n"), flags.size("--k")};
   request.batch = flags.size("--batch", 1);
   const dp::ElementType type = flags.pick("--type", input_types).value;

@@ -7,6 +7,8 @@ namespace {
 using Wide = __int128_t;
 
 static_assert((dp::Size{3U} * 4L + short{5}).value() == 17);
+enum { tile = 64 };
+static_assert(dp::OptionalSize{tile}.value_or(0).value() == 64 && dp::as_index<int>(7) == 7);
 static_assert(dp::ceil_div(INT64_MAX, 2).value() == uint64_t{1} << 62);
 
 TEST(Size, AgreesWithWideArithmetic) {
@@ -74,7 +76,7 @@ TEST(Xyz, ComparesEveryAxis) {
 
 TEST(List, RemembersThatItWasTooLong) {
   const std::vector<int> dims(11, 3);
-  const dp::Shape shape(dims.begin(), dims.end());
+  const dp::Shape shape = dims;
   EXPECT_EQ(shape.given(), 11U);
   EXPECT_EQ(shape.size(), 8U);
   EXPECT_EQ(shape[7].value(), 3U);
@@ -88,13 +90,19 @@ TEST(Types, HaveTheirBitsAndFrozenValues) {
   EXPECT_EQ(bits, (Numbers{4, 4, 8, 8, 16, 16, 32, 32, 64, 64, 8, 8, 16, 16, 32, 64, 0}));
 }
 
+TEST(Oversize, ValuesAreFrozen) {
+  EXPECT_EQ((Numbers{dp::Refuse, dp::LoopX, dp::LoopY, dp::LoopXY, dp::LoopZ, dp::LoopXZ,
+                     dp::LoopYZ, dp::Loop, dp::Fold, dp::Split}),
+            (Numbers{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}));
+}
+
 TEST(ErrorCode, ValuesAreFrozen) {
   int value = 0;
   for (const Code code :
        {Code::ok, Code::negative, Code::overflow, Code::too_small, Code::too_large,
         Code::not_multiple, Code::not_power_of_two, Code::mismatch, Code::bad_limits,
         Code::device_limit, Code::index_limit, Code::short_buffer, Code::zero_groups,
-        Code::dropped_tail, Code::surplus_groups}) {
+        Code::dropped_tail, Code::surplus_groups, Code::unsupported}) {
     EXPECT_EQ(static_cast<int>(code), value++);
   }
 }

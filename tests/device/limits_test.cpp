@@ -81,7 +81,8 @@ TEST(Presets, HoldEachCardsResources) {
               expected)
         << name;
   }
-  EXPECT_EQ(dp::devices::h100.shared_opt_in_bytes, 49152U);
+  EXPECT_EQ((Numbers{dp::devices::h100.shared_opt_in_bytes, dp::devices::h100.core.registers}),
+            (Numbers{49152, 65536}));
 }
 
 TEST(Limits, AreOnlyEverLowered) {

@@ -43,7 +43,7 @@ TEST(Policy, NamesBadInput) {
                       "shared bytes", 16385, 16384));
   EXPECT_TRUE(
       overflows(webgpu.plan_dispatch({dp::Size{two_to(32)} * two_to(32)}, {64}), "extent", 0));
-  EXPECT_FALSE(dp::Policy{}.plan_dispatch({-1}, {1}));
+  EXPECT_EQ(numbers((*webgpu.plan_dispatch({0}, {1}))[0].groups), (Numbers{0, 0, 0}));
 }
 
 TEST(Policy, PaddingNeverWrapsTheIndex) {
@@ -122,6 +122,15 @@ TEST(Policy, WritesEachItemOnceUnderEveryStrategy) {
   }
 }
 
+TEST(Policy, APlansIteratorCountsLaunches) {
+  const auto plan =
+      dp::Policy{dp::devices::webgpu, Width::u32, dp::Split}.plan_dispatch({65536}, {1});
+  auto at = plan->begin();
+  EXPECT_EQ((*at++).groups.x, 65535U);
+  EXPECT_EQ((*at).groups.x, 1U);
+  EXPECT_TRUE(++at == plan->end());
+}
+
 TEST(Decode, AGroupPastTheTilesMakesNoTrips) {
   EXPECT_EQ(dp::loop_trips(5U, 8U, 5U), 0U);
   EXPECT_EQ(dp::loop_trips(4U, 8U, 5U), 1U);
@@ -139,6 +148,12 @@ TEST(Audit, NamesTheFault) {
   EXPECT_TRUE(refuses(dp::audit(webgpu, {{0}, {64}, {64}, {1}}), Code::surplus_groups,
                       "groups in all", 1, 0));
   EXPECT_TRUE(dp::audit(webgpu, {{100}, {64}, {64}, {9}, 0, true}));
+  EXPECT_TRUE(refuses(dp::audit(webgpu, {}), Code::too_small, "tile", 0, 1, 0));
+  const auto help = [](const dp::Policy& policy) {
+    return std::string{dp::audit(policy, {{70000}, {1}, {1}, {70000}}).error().help};
+  };
+  EXPECT_TRUE(help(webgpu).find("Fold") != std::string::npos &&
+              help(folding).find("Fold") == std::string::npos);
   EXPECT_TRUE(dp::audit({dp::devices::cuda, Width::i64, dp::Fold},
                         {{two_to(62), 630, 0}, {1}, {1}, {1}, 0, true}));
   EXPECT_TRUE(refuses(dp::audit(dp::Policy{dp::devices::cuda, Width::i32},

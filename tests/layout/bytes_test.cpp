@@ -71,8 +71,8 @@ TEST(Workspace, AgreesWithWideArithmetic) {
 }
 
 TEST(Workspace, NamesBadInput) {
-  EXPECT_TRUE(
-      refuses(dp::WorkspaceBuilder{}.add("keys", -4).finish(), Code::negative, "keys", -4, 0));
+  EXPECT_TRUE(refuses(dp::WorkspaceBuilder{}.add("keys", -4).finish(), Code::negative,
+                      "size in bytes", -4, 0));
   EXPECT_TRUE(refuses(dp::WorkspaceBuilder{}.add("keys", 4, 24).finish(), Code::not_power_of_two,
                       "region alignment", 24, 16));
   EXPECT_TRUE(
@@ -90,8 +90,16 @@ TEST(Workspace, NamesBadInput) {
 TEST(Workspace, ChecksACallersBuffer) {
   alignas(64) char buffer[128] = {};
   const dp::Workspace layout = *dp::WorkspaceBuilder{}.add("a", 10, 64).add("b", 10, 4).finish(100);
-  EXPECT_EQ((Numbers{layout.find("b").offset_bytes, layout.find("bb").size_bytes}),
-            (Numbers{12, 0}));
+  EXPECT_EQ(layout.find("b")->offset_bytes, 12U);
+  EXPECT_FALSE(layout.find("bb"));
+  EXPECT_EQ(dp::WorkspaceBuilder{}
+                .add("a", 10)
+                .add("b", 9, 256)
+                .overlay("c", 9)
+                .finish()
+                ->find("c")
+                ->offset_bytes,
+            256U);
   EXPECT_TRUE(dp::check_buffer(layout, buffer, 100));
   EXPECT_TRUE(refuses(dp::check_buffer(layout, buffer, 99), Code::short_buffer,
                       "workspace buffer bytes", 99, 100));

@@ -78,8 +78,8 @@ inline Outcome workspace(Source& source) {
     const bool overlaid = source.one_in(3);
     overlaid ? builder.overlay("region", bytes, alignment)
              : builder.add("region", bytes, alignment);
-    start = overlaid ? start : end;
-    offsets[i] = padded(start, std::max<Wide>(wide(alignment), 1));
+    offsets[i] = padded(overlaid ? start : end, std::max<Wide>(wide(alignment), 1));
+    if (!overlaid) start = offsets[i];
     end = std::max(end, offsets[i] + wide(bytes));
   }
   const dp::Size floor = source.magnitude(32);

@@ -160,6 +160,9 @@ def main() -> int:
     counts = {"caught": 0, "survived": 0, "invalid": 0}
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(args.jobs) as pool:
         bench = Bench(Path(folder).resolve(), args.compiler, flags)
+        unchanged = Mutant(Path("dispatchplan/core/config.hpp"), 0, 0, "", "no change")
+        if bench.outcome(unchanged) != "survived":
+            sys.exit("the tests fail even without a mutant")
         for mutant, outcome in zip(sample, pool.map(bench.outcome, sample), strict=True):
             counts[outcome] += 1
             print(outcome, mutant.name, flush=True)

@@ -104,7 +104,7 @@ struct TinyFootprint {
   static dp::Size queue_bytes(const dp::ChunkTile& /*tile*/) { return 32; }
   template <class Layout>
   void add_scratch(Layout& layout, const dp::ChunkTile& tile) const {
-    layout.add("state", tile.k * tile.v, 32);
+    layout.add("state", tile.k * tile.v);
   }
 };
 
@@ -125,8 +125,9 @@ TEST(Ascend, TakesAnotherKernelsParameters) {
 TEST(Ascend, NamesBadInput) {
   EXPECT_TRUE(refuses(dp::plan_ascend_chunked(device(262144, 0), {{1, 64, 8, 64, 64}}),
                       Code::bad_limits, "cores", 0, 1));
-  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(device(262144, 65536), {{1, 64, 8, 64, 64}}),
-                      Code::device_limit, "cores", 65536, 65535));
+  const dp::Policy looping{device(262144, 70000).limits(), Width::i64, dp::Loop};
+  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(looping, {{65536, 64, 1, 64, 64}}),
+                      Code::device_limit, "cores in use", 65536, 65535));
   EXPECT_TRUE(refuses(dp::plan_ascend_chunked(ascend, {{1, 64, 1, 385, 128}}), Code::device_limit,
                       "bytes needed at the smallest step", 271744, 262144));
   EXPECT_TRUE(

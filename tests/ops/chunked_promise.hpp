@@ -39,9 +39,9 @@ inline Outcome ascend(Source& source) {
   const bool overlay = source.one_in(2);
   const auto plan = dp::plan_ascend_chunked(policy, request, dp::DeltaRuleFootprint{overlay});
   described(source, plan);
-  PROMISE(plan->dispatch.empty() == !(plan && has_work(request.shape)));
+  PROMISE(plan->empty() == !(plan && has_work(request.shape)));
   if (!plan) return refused(source, plan.error());
-  if (plan->dispatch.empty()) return Outcome::skipped;
+  if (plan->empty()) return Outcome::skipped;
 
   const dp::ChunkedDims& dims = plan->dims;
   const Wide heads = Wide{dims.batch} * dims.value_heads;
@@ -105,16 +105,21 @@ inline dp::Result<dp::ChunkedPlan> plan_exactly(Source& source, const dp::Policy
 
 inline Outcome chunked(Source& source) {
   const dp::Policy policy = source.policy();
-  dp::ChunkedRequest request{
-      draw_chunked(source),      source.one_in(2),          source.choice(dp::ElementType::fp64),
-      source.power_of_two(5, 6), source.power_of_two(5, 7), source.maybe(source.size(1, 128))};
+  dp::ChunkedRequest request{draw_chunked(source), source.one_in(2),
+                             source.choice(dp::ElementType::fp64), source.power_of_two(5, 6),
+                             source.power_of_two(5, 7)};
+  dp::ChunkedKernel* const kernels[] = {&request.gate_kernel, &request.solve_kernel,
+                                        &request.wu_kernel, &request.scan_kernel,
+                                        &request.output_kernel};
+  const uint64_t pinned = source.below(5);
+  *kernels[pinned] = {source.size(1, 128), source.size(0, 1024)};
   const bool is_exact = request.packed && source.one_in(2);
   const auto plan =
       is_exact ? plan_exactly(source, policy, request) : dp::plan_chunked(policy, request);
   described(source, plan);
-  PROMISE(plan->output_step.empty() == !(plan && has_work(request.shape)));
+  PROMISE(plan->empty() == !(plan && has_work(request.shape)));
   if (!plan) return refused(source, plan.error());
-  if (plan->output_step.empty()) return Outcome::skipped;
+  if (plan->empty()) return Outcome::skipped;
 
   const dp::ChunkedDims& dims = plan->dims;
   const Wide chunks = plan->num_chunks;
@@ -122,8 +127,11 @@ inline Outcome chunked(Source& source) {
   PROMISE(is_exact || chunks == (request.packed ? runs + (dims.tokens - runs) / dims.chunk
                                                 : ceiling(dims.tokens, dims.chunk)));
   const Wide heads = Wide{request.packed ? 1 : dims.batch} * dims.value_heads;
-  const dp::Dispatch* const per_chunk[] = {&plan->gate_step, &plan->solve_step, &plan->wu_step};
-  dispatched(source, policy, *per_chunk[source.below(3)], {chunks, heads});
+  const dp::Dispatch* const steps[] = {&plan->gate_step, &plan->solve_step, &plan->wu_step,
+                                       &plan->scan_step, &plan->output_step};
+  PROMISE((*steps[pinned])[0].group_size.x == wide(kernels[pinned]->group_size.value_or(0)));
+  PROMISE((*steps[pinned])[0].shared_bytes == wide(kernels[pinned]->shared_bytes));
+  dispatched(source, policy, *steps[source.below(3)], {chunks, heads});
   dispatched(source, policy, plan->scan_step,
              {ceiling(dims.dv, wide(request.scan_v_tile)) * dims.batch * dims.value_heads});
   dispatched(source, policy, plan->output_step, {dims.dv, chunks, heads});

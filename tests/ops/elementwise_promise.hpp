@@ -28,9 +28,9 @@ inline dp::ElementwiseRequest draw_elementwise(Source& source) {
     }
     request.operands.push_back(operand);
   }
-  request.vector_width = source.maybe(source.power_of_two(0, 1));
+  request.vector_width = source.maybe(source.power_of_two(0, 3));
   request.group_size = source.maybe(source.size(1, 128));
-  if (source.one_in(4)) request.block = source.size(1, 64);
+  if (source.one_in(4)) request.quant_block = source.size(1, 64);
   return request;
 }
 
@@ -78,10 +78,13 @@ inline Outcome elementwise(Source& source) {
   launched(policy, piece.launch);
   PROMISE(step == count && boxes.count() == plan->size() &&
           (plan->size() == 1 || policy.oversize() == dp::Split));
-  PROMISE(items == piece.launch.extent.x && items % width == 0 && start % wide(request.block) == 0);
+  PROMISE(items == piece.launch.extent.x && items % width == 0);
+  const Wide row = request.shape.size() == 0 ? 1 : wide(request.shape[request.shape.size() - 1]);
+  PROMISE(start % row % wide(request.quant_block) == 0 &&
+          (wide(request.quant_block) == 1 || row % width == 0));
   PROMISE(piece.launch.tile.x == width * plan->group_size &&
           piece.needs_guard == (items % piece.launch.tile.x != 0));
-  PROMISE(wide(request.block) == 1 || wide(request.block) % width == 0);
+  PROMISE(wide(request.quant_block) == 1 || wide(request.quant_block) % width == 0);
   PROMISE(request.operands.size() <= policy.limits().max_bindings);
 
   for (uint32_t o = 0; o < request.operands.size(); ++o) {
@@ -91,9 +94,12 @@ inline Outcome elementwise(Source& source) {
     const Wide offset = offset_of(request.shape, operand.strides, start + element);
     const Wide reach =
         offset_of(request.shape, operand.strides, start + element + width - 1) - offset;
+    const Wide first_bit = wide(operand.offset_bytes) * 8;
     PROMISE(reach == 0 || (reach == width - 1 &&
-                           (wide(operand.offset_bytes) * 8 + offset * bits) % (width * bits) == 0 &&
-                           width * bits <= 128));
+                           (first_bit + offset * bits) % std::min<Wide>(width * bits, 128) == 0));
+    PROMISE(reach == 0 || request.vector_width.given() || width * bits <= 128);
+    PROMISE(remainder(policy.limits(), first_bit + base * bits, bits) + offset + reach - base <=
+            max_index(policy));
     PROMISE(ceiling((offset + reach - base + 1) * bits, 8) <= piece.size_bytes[o]);
     bindable(policy.limits(), wide(operand.offset_bytes) + base * bits / 8, piece.size_bytes[o]);
     in_index_type(policy, [&](auto zero) {

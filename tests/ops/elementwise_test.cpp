@@ -47,17 +47,52 @@ TEST(Elementwise, CutsAContiguousTensorAtAlignedOffsets) {
   EXPECT_EQ((*plan)[1].offset_elements[0], 1U << 25);
 }
 
+TEST(Elementwise, BlocksStartAnewInEachRow) {
+  EXPECT_EQ(dp::plan_elementwise(cuda, {{4, 50}, {{Type::fp16}}, {}, {}, 32})->vector_width, 2U);
+  const auto plan = dp::plan_elementwise({dp::devices::webgpu, Width::u32, dp::Split},
+                                         {{201088, 2880}, {{Type::u4}, {Type::fp16}}, {}, {}, 128});
+  EXPECT_EQ(plan->size(), 9U);
+  for (const dp::ElementwisePiece& piece : *plan) {
+    EXPECT_EQ(piece.offset_elements[0] % 2880, 0U);
+  }
+}
+
+TEST(Elementwise, CutsATransposedTensorAcrossItsLongStride) {
+  const auto plan = dp::plan_elementwise({dp::devices::webgpu, Width::u32, dp::Split},
+                                         {{1048576, 64}, {{Type::fp32, 0, {1, 1048576}}, {}}});
+  ASSERT_TRUE(plan);
+  EXPECT_EQ((*plan)[0].shape[1], 32U);
+}
+
+TEST(Elementwise, CountsABindingsRemainderExactly) {
+  const dp::Policy webgpu{dp::devices::webgpu, Width::u32};
+  EXPECT_TRUE(dp::plan_elementwise(webgpu, {{two_to(25) - 4}, {{Type::fp32, 16}}}));
+  EXPECT_TRUE(refuses(dp::plan_elementwise(webgpu, {{two_to(25)}, {{Type::fp32, 16}}}),
+                      Code::device_limit, "size in bytes", two_to(27) + 16, two_to(27)));
+  dp::Limits opencl = dp::devices::opencl;
+  opencl.max_buffer_bytes = dp::unlimited;
+  EXPECT_TRUE(refuses(dp::plan_elementwise({opencl, Width::i32}, {{2147483632}, {{Type::u8, 256}}}),
+                      Code::index_limit, "last offset", 2147483887, INT32_MAX));
+}
+
+TEST(Elementwise, APinnedVectorMayBeSeveralLoads) {
+  EXPECT_EQ(dp::plan_elementwise(cuda, {{1024}, {{Type::fp32, 16}}, 8})->vector_width, 8U);
+}
+
 TEST(Elementwise, NamesBadInput) {
   EXPECT_TRUE(
       refuses(dp::plan_elementwise(cuda, {{8}, {}}), Code::too_small, "number of operands", 0, 1));
   EXPECT_TRUE(
       refuses(dp::plan_elementwise(cuda, {{6}, {{}}, 4}), Code::too_large, "vector width", 4, 2));
   EXPECT_TRUE(refuses(dp::plan_elementwise(cuda, {{8}, {{Type::fp32, 2}}}), Code::not_multiple,
-                      "offset bytes of an operand", 2, 4));
+                      "offset in bytes", 2, 4));
   EXPECT_TRUE(refuses(dp::plan_elementwise(cuda, {{0}, {{}}, {}, 2048}), Code::device_limit,
                       "group size", 2048, 1024, 0));
-  EXPECT_TRUE(refuses(dp::plan_elementwise(cuda, {{2, 48}, {{Type::u4, 0, {64, 1}}}, {}, {}, 32}),
-                      Code::not_multiple, "length of a strided row", 48, 32));
+  const auto misaligned = dp::plan_elementwise(cuda, {{1024}, {{Type::fp16}, {Type::fp16, 2}}, 4});
+  EXPECT_TRUE(refuses(misaligned, Code::too_large, "vector width", 4, 1));
+  EXPECT_EQ(misaligned.error().entry, 1);
+  EXPECT_TRUE(refuses(dp::plan_elementwise(cuda, {{8}, {{}, {}, {}, {}, {}, {}, {}, {}, {}}}),
+                      Code::too_large, "number of operands", 9, 8));
 }
 
 }  // namespace

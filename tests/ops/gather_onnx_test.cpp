@@ -51,7 +51,7 @@ OnnxCase parse_case(const std::string& line) {
       index_type >> output_type;
   request.format =
       c.data_type == "uint8" ? dp::formats::onnx_uint8(bits, block) : dp::formats::onnx_4bit(block);
-  request.index_type = index_type == "i32" ? dp::ElementType::i32 : dp::ElementType::i64;
+  request.indices_type = index_type == "i32" ? dp::ElementType::i32 : dp::ElementType::i64;
   request.output_type = output_type == "fp16" ? dp::ElementType::fp16 : dp::ElementType::fp32;
   for (dp::Shape* shape : {&request.data_shape, &request.scales_shape, &request.zero_points_shape,
                            &request.indices_shape}) {
@@ -123,7 +123,7 @@ class OnnxRun {
   void gather(const dp::GatherPass& pass, int element) {
     const auto map = dp::as_index<int>(pass.map);
     const auto position = dp::gather_position(map, element);
-    const uint64_t index_bytes = dp::bits_of(case_.request.index_type) / 8;
+    const uint64_t index_bytes = dp::bits_of(case_.request.indices_type) / 8;
     const auto [action, row] =
         dp::gather_row(map, bound(case_.indices, pass.indices, position.token, index_bytes));
     if (action == dp::RowAction::skip) return;

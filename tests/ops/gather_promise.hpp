@@ -43,7 +43,7 @@ inline dp::GatherRequest draw_gather(Source& source) {
     request.output_type =
         source.wild() ? source.choice(dp::ElementType::fp64) : dp::ElementType::fp32;
   if (source.one_in(2))
-    request.index_type =
+    request.indices_type =
         source.wild() ? source.choice(dp::ElementType::fp64) : dp::ElementType::i64;
   if (source.one_in(4)) request.row_stride_bytes = source.magnitude(18);
   if (source.wild()) request.scales_shape = request.data_shape;
@@ -112,7 +112,7 @@ void gathers(Source& source, const Table& table, const dp::GatherPlan& plan,
   const auto element = static_cast<Index>(sample(source, static_cast<uint64_t>(count)));
   const Wide token = pass.tokens.first + element / inner % pass.tokens.count;
   const Wide output_bits = dp::bits_of(table.request.output_type);
-  const Wide index_bits = dp::bits_of(table.request.index_type);
+  const Wide index_bits = dp::bits_of(table.request.indices_type);
   const auto position = dp::gather_position(map, element);
   same_place(pass.output, element * output_bits,
              (pass.tokens.first * inner + element) * output_bits, output_bits);

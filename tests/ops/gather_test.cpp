@@ -64,6 +64,27 @@ TEST(Gather, CutsOnlyWhatExceedsABinding) {
                       Code::device_limit, "number of storage bindings", 5, 4));
 }
 
+TEST(Gather, CutsIndicesThatExceedABinding) {
+  dp::GatherRequest request{{16, 1}, {two_to(24) + 1}, int4};
+  request.indices_type = Type::i64;
+  // A segment's indices may start 248 bytes into their binding, and 128 outputs make an aligned
+  // run.
+  EXPECT_EQ(dp::plan_gather(webgpu, request)->tokens_per_segment, (1U << 24) - 128);
+  request.indices_shape = {two_to(24)};
+  EXPECT_EQ(dp::plan_gather(webgpu, request)->size(), 1U);
+}
+
+TEST(Gather, CutsForTheIndexOnlyUnderSplitAndOnAxisZero) {
+  const dp::GatherRequest long_output{{9, 4096}, {two_to(20)}, int4};
+  EXPECT_TRUE(refuses(dp::plan_gather({dp::devices::h100, Width::i32, dp::Fold}, long_output),
+                      Code::index_limit, "last padded output offset", UINT32_MAX, INT32_MAX));
+  const dp::Policy splitting{dp::devices::h100, Width::i32, dp::Split};
+  EXPECT_TRUE(refuses(dp::plan_gather(splitting, {{4, 262144, 8960}, {1}, int4, 1, 2}),
+                      Code::index_limit, "last source offset", 9395240959, INT32_MAX));
+  EXPECT_TRUE(refuses(dp::plan_gather(splitting, {{two_to(31), 16}, {1}, int4}), Code::index_limit,
+                      "table rows", two_to(31), INT32_MAX));
+}
+
 TEST(Gather, KnowsTheBlockFormats) {
   using namespace dp::formats;
   Numbers bytes;  // Of 256 elements.
@@ -121,10 +142,10 @@ TEST(Gather, NamesBadInput) {
                       "block size", 48, 32));
   EXPECT_TRUE(refuses(changed([](auto& r) { r.format.bits = 8; }), Code::mismatch, "bits", 8, 4));
   EXPECT_TRUE(
-      refuses(changed([](auto& r) { r.format = onnx_uint8(1); }), Code::too_small, "bits", 1, 2));
+      refuses(changed([](auto& r) { r.format = onnx_uint8(1); }), Code::mismatch, "bits", 1, 4));
   EXPECT_TRUE(
       refuses(changed([](auto& r) { r.format = onnx_uint8(16); }), Code::too_large, "bits", 16, 8));
-  EXPECT_TRUE(refuses(changed([](auto& r) { r.format.has_biases = true; }), Code::mismatch,
+  EXPECT_TRUE(refuses(changed([](auto& r) { r.format.has_biases = true; }), Code::unsupported,
                       "has_biases", 1, 0));
   EXPECT_TRUE(refuses(changed([](auto& r) { r.format = {dp::Packing::blocks, 4, 16, 7}; }),
                       Code::too_small, "block bytes", 7, 8));
@@ -162,9 +183,22 @@ TEST(Gather, NamesBadInput) {
                       Code::device_limit, "group size", 2048, 1024, 0));
   EXPECT_TRUE(overflows(changed([](auto& r) { r.indices_shape = {two_to(32), two_to(32)}; }),
                         "number of indices"));
-  EXPECT_STREQ(changed([](auto& r) { r.output_type = Type::i16; }).error().quantity, "output type");
-  EXPECT_STREQ(changed([](auto& r) { r.index_type = Type::u32; }).error().quantity, "index type");
+  EXPECT_STREQ(changed([](auto& r) { r.output_type = Type::i16; }).error().quantity,
+               "this output type");
+  EXPECT_STREQ(changed([](auto& r) { r.indices_type = Type::u32; }).error().quantity,
+               "this type of indices");
   EXPECT_TRUE(changed([](auto& r) { r.output_type = Type::bf16; }));
+  EXPECT_FALSE(changed([](auto& r) { r.output_type = Type::fp64; }));
+  EXPECT_TRUE(refuses(changed([](auto& r) {
+                        r.format = dp::formats::nvfp4;
+                        r.has_zero_points = true;
+                      }),
+                      Code::unsupported, "has_zero_points", 1, 0));
+  EXPECT_TRUE(refuses(changed([](auto& r) {
+                        r.row_stride_bytes = 64;
+                        r.gather_axis = 1;
+                      }),
+                      Code::mismatch, "gather axis", 1, 0));
 }
 
 }  // namespace

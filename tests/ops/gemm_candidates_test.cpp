@@ -14,9 +14,10 @@ TEST(GemmChoice, DropsATileThatExceedsSharedMemoryOnSm121) {
   const auto ranking = rank_gemm(policy, request, {wide, square}, 2, on_unknown);
   ASSERT_EQ(ranking->size(), 1U);
   EXPECT_EQ((*ranking)[0].index, 1U);
-  EXPECT_STREQ(message(choose_gemm(policy, request, {tall, wide}, on_unknown).error()).c_str(),
-               "shared bytes (entry 1) is 147456, above the device's limit of 101376: no candidate "
-               "fits, and this one misses by least; add a smaller kernel");
+  EXPECT_STREQ(
+      message(choose_gemm(policy, request, {tall, wide}, on_unknown).error()).c_str(),
+      "shared bytes (candidate 1) is 147456, above the device's limit of 101376: no candidate "
+      "fits, and this one misses by least; add a smaller kernel");
 }
 
 // tfjs 4807
@@ -157,6 +158,21 @@ TEST(GemmChoice, TheDefaultKernelsHoldEveryStageInSharedMemory) {
       EXPECT_EQ(side.value() & (side.value() - 1), 0U) << "Triton needs powers of two";
     }
   }
+}
+
+TEST(GemmChoice, TheDefaultKernelsStayAsReleased) {
+  std::string listed;
+  for (const GemmKernel& kernel : default_gemm_kernels(ElementType::fp16, ElementType::fp16)) {
+    for (const Size n : {kernel.tile_m, kernel.tile_n, kernel.tile_k, kernel.stages}) {
+      listed += std::to_string(n.value()) + ",";
+    }
+    listed += std::to_string(kernel.threads.value()) + " ";
+  }
+  EXPECT_EQ(listed,
+            "16,32,128,4,64 16,32,256,4,64 16,64,128,4,128 16,128,128,4,128 64,32,128,5,128 "
+            "64,64,64,4,128 64,64,128,4,128 64,128,64,4,128 64,128,128,4,128 128,128,64,3,128 "
+            "128,128,64,5,256 128,256,64,4,256 256,128,64,4,256 16,32,64,2,64 16,32,16,2,64 "
+            "32,32,32,2,128 64,64,16,2,128 64,64,32,2,128 128,128,32,2,256 ");
 }
 
 TEST(GemmChoice, IsDescribed) {

@@ -28,7 +28,7 @@ constexpr GemmKernels swept = {thin, medium, square, wide, tall};
 
 constexpr GemmRequest ordered(Size m, Size n, Size k) {
   GemmRequest request{m, n, k};
-  request.reduction = Reduction::ordered;
+  request.reduction = ReductionOrder::ordered;
   return request;
 }
 

@@ -21,7 +21,7 @@ std::vector<Pick> brute_force(const Policy& policy, const GemmRequest& request,
                               const GemmKernels& kernels, uint64_t count,
                               const GemmChoiceOptions& options) {
   std::vector<Size> splits(options.splits.begin(), options.splits.end());
-  if (request.reduction == Reduction::none) splits = {1};
+  if (request.reduction == ReductionOrder::none) splits = {1};
   if (request.split_k.given()) splits = {request.split_k.value_or(0)};
   const auto least = std::min_element(splits.begin(), splits.end(),
                                       [](Size a, Size b) { return a.value() < b.value(); });
@@ -37,7 +37,7 @@ std::vector<Pick> brute_force(const Policy& policy, const GemmRequest& request,
       const Size bits =
           request.m * request.n * request.batch * split * bits_of(request.partial_type);
       const bool over_cap =
-          request.reduction != Reduction::atomic && request.max_workspace_bytes.given() &&
+          request.reduction != ReductionOrder::atomic && request.max_workspace_bytes.given() &&
           !ceil_div(bits, 8).fits(request.max_workspace_bytes.value_or(0).value());
       if (&split != splits.data() && (over_cap || plan->split_k != split.value())) continue;
       const uint64_t time = *estimate_gemm(policy, pinned, kernels[index], options.model);
@@ -64,8 +64,8 @@ TEST(GemmChoice, EqualsBruteForce) {
     if (draw.below(3) == 0)
       options.model.constants = {draw.of({0, 700}), 145, 103, 807, 0, 100, 0, 0, 50, 0};
     GemmRequest request = draw.request();
-    request.reduction =
-        draw.one({Reduction::none, Reduction::atomic, Reduction::ordered, Reduction::ordered});
+    request.reduction = draw.one({ReductionOrder::none, ReductionOrder::atomic,
+                                  ReductionOrder::ordered, ReductionOrder::ordered});
     if (draw.below(6) == 0) request.split_k = draw.size(4);
     if (draw.below(3) == 0) request.max_workspace_bytes = draw.size(24);
     if (draw.below(20) == 0) request.k = 0;
@@ -195,7 +195,7 @@ TEST(GemmChoice, SplitsOnlyAsAllowed) {
   EXPECT_EQ(choose_gemm(splitting, two_tiles, {thin}, on_h100)->split_k, 6U) << "not in pieces";
   EXPECT_EQ(fault(choose_gemm(h100, with_split(capped, 8), swept, on_h100)),
             fault(ErrorCode::too_large, "workspace bytes", 1024, 1023));
-  capped.reduction = Reduction::atomic;
+  capped.reduction = ReductionOrder::atomic;
   EXPECT_EQ(split(capped, on_h100.splits), 16U);
 }
 
@@ -227,7 +227,7 @@ TEST(GemmChoice, BatchInvariantIgnoresRowsAndBatch) {
     request.max_workspace_bytes = 1 << 20;
     const auto expected = picks(rank_gemm(policy, request, swept, 2, options));
     ASSERT_EQ(expected.size(), 2U);
-    request.reduction = Reduction::batch_invariant;
+    request.reduction = ReductionOrder::batch_invariant;
     for (const int m : {0, 1, 17, 64, 1000, 200000}) {
       for (const int batch : {0, 1, 5}) {
         request.m = m;
@@ -248,7 +248,7 @@ TEST(GemmChoice, BatchInvariantRefusesRatherThanChanges) {
   GemmRequest request = ordered(4096, 256, 7168);
   request.max_workspace_bytes = 1 << 20;
   EXPECT_TRUE(choose_gemm(h100, request, swept, on_h100));
-  request.reduction = Reduction::batch_invariant;
+  request.reduction = ReductionOrder::batch_invariant;
   EXPECT_STREQ(choose_gemm(h100, request, swept, on_h100).error().quantity, "workspace bytes");
   EXPECT_STREQ(
       choose_gemm({devices::webgpu, IndexWidth::u32}, request, swept, on_unknown).error().quantity,
@@ -260,7 +260,7 @@ TEST(GemmChoice, BatchInvariantRefusesOnlyOverTheChoicesItGives) {
   const Policy policy{devices::h100, IndexWidth::i32};
   GemmRequest request{600, 4096, 4096};
   request.a.leading_elements = 3 << 20;
-  request.reduction = Reduction::batch_invariant;
+  request.reduction = ReductionOrder::batch_invariant;
   EXPECT_TRUE(choose_gemm(policy, request, {square, tall}, on_h100));
   EXPECT_EQ(rank_gemm(policy, request, {square, tall}, 2, on_h100).error().code,
             ErrorCode::index_limit);
@@ -269,7 +269,7 @@ TEST(GemmChoice, BatchInvariantRefusesOnlyOverTheChoicesItGives) {
 TEST(GemmChoice, BatchInvariantStillSeesStridesThatDoNotDependOnRows) {
   for (const auto operand : {&GemmRequest::a, &GemmRequest::c}) {
     GemmRequest request{1, 1 << 16, 4096};
-    request.reduction = Reduction::batch_invariant;
+    request.reduction = ReductionOrder::batch_invariant;
     (request.*operand).leading_elements = 1 << 24;
     const auto choice =
         choose_gemm({devices::h100, IndexWidth::i32}, request, {tall, {16, 16, 16}}, on_h100);

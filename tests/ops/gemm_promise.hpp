@@ -20,8 +20,8 @@ inline dp::GemmRequest draw_gemm(Source& source) {
     operand->limit = source.choice(dp::OffsetLimit::i64);
   }
   if (source.one_in(2)) request.quant_block = source.size(1, 128);
-  request.reduction = source.choice(dp::Reduction::batch_invariant);
-  if (request.reduction != dp::Reduction::none || source.wild())
+  request.reduction = source.choice(dp::ReductionOrder::batch_invariant);
+  if (request.reduction != dp::ReductionOrder::none || source.wild())
     request.split_k = source.size(1, 16);
   if (source.one_in(4)) request.partial_type = source.choice(dp::ElementType::fp64);
   request.workspace_limit = source.choice(dp::OffsetLimit::i64);
@@ -69,7 +69,9 @@ inline void reaches(const dp::Policy& policy, const dp::GemmOperand& operand, dp
   };
   PROMISE(leading >= columns.total &&
           offset == batch.first * entry + rows.span.first * leading + columns.span.first);
-  addressable(policy, operand.limit, last(rows.tile, columns.tile), bits);
+  addressable(policy, operand.limit,
+              last(rows.tile, columns.tile) + remainder(policy.limits(), offset * bits, bits),
+              bits);
   bindable(policy.limits(), offset * bits / 8, ceiling((last(1, 1) + 1) * bits, 8));
 }
 
@@ -84,7 +86,8 @@ inline void slices(const dp::GemmRequest& request, const dp::GemmKernel& kernel,
           (last.count > 0 || k == 0));
   PROMISE(plan.tiles_k == ceiling(k, wide(kernel.tile_k)) &&
           (k == 0 ? 0 : (plan.tiles_k - 1) * wide(kernel.tile_k)) + plan.tail_k == k);
-  PROMISE(plan.must_zero_c == (plan.split_k > 1 && request.reduction == dp::Reduction::atomic));
+  PROMISE(plan.must_zero_c ==
+          (plan.split_k > 1 && request.reduction == dp::ReductionOrder::atomic));
 }
 
 inline void sums(Source& source, const dp::Policy& policy, const dp::GemmRequest& request,
@@ -98,7 +101,7 @@ inline void sums(Source& source, const dp::Policy& policy, const dp::GemmRequest
           ceiling(elements * plan.split_k * bits, 8) <= plan.workspace_bytes);
   PROMISE(plan.workspace_bytes <= wide(request.max_workspace_bytes.value_or(INT64_MAX)));
   dispatched(source, policy, piece.sum, {elements});
-  bindable(policy.limits(), 0, plan.workspace_bytes);
+  bound(policy.limits(), 0, plan.workspace_bytes, plan.workspace_bytes);
   addressable(policy, request.workspace_limit,
               last_row * piece.n.count + padded(piece.n.count, wide(kernel.tile_n)) - 1, bits);
   addressable(policy, request.workspace_limit,

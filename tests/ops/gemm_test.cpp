@@ -13,7 +13,7 @@ constexpr dp::GemmKernel kernel = {128, 128, 64, 3, 128, 168, 98304};
 static_assert(dp::plan_gemm(whole, {4096, 4096, 4096}, kernel)->waves.count == 4);
 
 dp::GemmRequest split(int m, int n, int k, int split_k,
-                      dp::Reduction reduction = dp::Reduction::ordered) {
+                      dp::ReductionOrder reduction = dp::ReductionOrder::ordered) {
   return {m, n, k, reduction, split_k};
 }
 
@@ -58,7 +58,7 @@ TEST(Gemm, CutsOnlyPastTheLimitAndEvenly) {
 }
 
 TEST(Gemm, AWorkspaceCapNeverChangesTheSlices) {
-  dp::GemmRequest request = split(1000, 256, 4096, 8, dp::Reduction::batch_invariant);
+  dp::GemmRequest request = split(1000, 256, 4096, 8, dp::ReductionOrder::batch_invariant);
   request.max_workspace_bytes = 8 * 128 * 256 * 4;
   EXPECT_TRUE(refuses(dp::plan_gemm(whole, request, kernel), Code::too_large, "workspace bytes",
                       8192000, 1048576));
@@ -87,7 +87,7 @@ TEST(Gemm, NamesBadInput) {
       refuses(dp::plan_gemm(whole, request, {16, 16, 16, 0}), Code::too_small, "stages", 0, 1));
   EXPECT_TRUE(refuses(dp::plan_gemm(whole, request, {16, 16, 16, 1, 128, 256}), Code::device_limit,
                       "registers per thread", 256, 255));
-  EXPECT_TRUE(refuses(dp::plan_gemm(whole, split(1, 1, 999, 2, dp::Reduction::none), kernel),
+  EXPECT_TRUE(refuses(dp::plan_gemm(whole, split(1, 1, 999, 2, dp::ReductionOrder::none), kernel),
                       Code::too_large, "split_k", 2, 1));
   EXPECT_TRUE(refuses(
       dp::plan_gemm({dp::lowered(dp::devices::cuda, &dp::Limits::max_bindings, 2), Width::i32},

@@ -24,8 +24,12 @@ inline void reduces(Source& source, const dp::Policy& policy, const dp::ReducePa
   PROMISE(piece.length == (pass.length == 0 ? 0 : launch.extent.x));
   PROMISE(piece.input_offset_elements == row * pass.row_stride_elements + column);
   PROMISE(piece.output_offset_elements == row * pass.output_length + column / launch.tile.x);
-  PROMISE(last_row + Wide{launch.tiles.x} * launch.tile.x - 1 <= max_index(policy) &&
-          outputs - 1 <= max_index(policy));
+  PROMISE(remainder(policy.limits(), piece.input_offset_elements * bits, bits) + last_row +
+              Wide{launch.tiles.x} * launch.tile.x - 1 <=
+          max_index(policy));
+  PROMISE(remainder(policy.limits(), piece.output_offset_elements * partial_bits, partial_bits) +
+              outputs - 1 <=
+          max_index(policy));
   bindable(policy.limits(), pass.input.offset_bytes + piece.input_offset_elements * bits / 8,
            ceiling((last_row + piece.length) * bits, 8));
   bindable(policy.limits(),
@@ -71,6 +75,7 @@ inline Outcome reduce(Source& source) {
           end(pass.output) <= pass.input.offset_bytes);
   PROMISE(std::max(end(pass.input), end(pass.output)) <= plan->scratch_bytes &&
           plan->scratch_bytes <= policy.limits().max_buffer_bytes);
+  PROMISE(plan->scratch_bytes % policy.limits().binding_granule_bytes == 0);
   reduces(source, policy, pass, rows, dp::bits_of(type), partial_bits);
   return pass.size() == 1 ? Outcome::whole : Outcome::cut;
 }

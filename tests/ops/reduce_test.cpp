@@ -22,6 +22,11 @@ TEST(Reduce, NeedsScratchOnlyForItsPartials) {
             (Numbers{0, 36, 3 * 4098 * 4}));
 }
 
+TEST(Reduce, PiecesOfFourBitRowsStartOnAByte) {
+  const auto plan = dp::plan_reduce(cuda, {70001, 3, dp::ReduceOp::sum, Type::u4});
+  EXPECT_EQ((*plan)[0][1].input_offset_elements, 35002U * 3);
+}
+
 TEST(Reduce, AnEmptyAxisWritesTheIdentity) {
   const auto plan = dp::plan_reduce(cuda, {5, 0, dp::ReduceOp::product});
   ASSERT_EQ(plan->size(), 1U);

@@ -183,7 +183,7 @@ void ascend(Trial& t) {
 dp::GemmRequest problem(Trial& t) {
   dp::GemmRequest request = {t.size(20), t.size(17), t.size(16)};
   request.batch = t.size(3);
-  request.reduction = t.up_to(dp::Reduction::batch_invariant);
+  request.reduction = t.up_to(dp::ReductionOrder::batch_invariant);
   request.grid = t.up_to(dp::GemmGrid::n_m);
   request.guard = dp::gfx950_guard;
   return request;

@@ -67,6 +67,7 @@ inline Outcome refused(Source& source, const dp::Error& error) {
   PROMISE(*error.quantity != '\0' && *error.help != '\0');
   switch (error.code) {
     case Code::overflow: PROMISE(error.value == dp::overflowed); break;
+    case Code::unsupported: break;
     case Code::not_multiple: PROMISE(error.value % error.limit != 0); break;
     case Code::not_power_of_two:
     case Code::mismatch: PROMISE(error.value != error.limit); break;
@@ -82,7 +83,8 @@ inline Outcome refused(Source& source, const dp::Error& error) {
 
 template <class Plan>
 Outcome refused(Source& source, const dp::Result<Plan>& plan) {
-  PROMISE(plan->empty());
+  PROMISE(plan->empty() && plan->begin() == plan->end());
+  static_cast<void>((*plan)[0]);  // A default value, and no crash.
   return refused(source, plan.error());
 }
 
@@ -206,6 +208,13 @@ inline void dispatched(Source& source, const dp::Policy& policy, const dp::Dispa
     PROMISE(launch.base[axis] % launch.tile[axis] == 0);
   }
   PROMISE(boxes.count() == plan.size());
+}
+
+/// What a kernel adds to its offsets, in elements, for a part that starts at bit `first_bit`.
+inline Wide remainder(const dp::Limits& device, Wide first_bit, Wide bits) {
+  PROMISE(first_bit % 8 == 0);
+  return first_bit / 8 % std::max(device.binding_alignment_bytes, device.binding_granule_bytes) *
+         8 / bits;
 }
 
 /// That `bytes` from `offset` on can be bound, with a remainder if they start misaligned.

@@ -34,12 +34,14 @@ TEST(Message, SaysQuantityAxisValueLimitAndHelp) {
   EXPECT_EQ(text({Code::too_small, "axis", -10, -2, "help", {0, false}}),
             "axis on axis 0 is -10, below the minimum of -2: help");
   EXPECT_EQ(text({Code::overflow, "bytes", dp::overflowed, INT64_MAX, "help"}),
-            "bytes is 2^63 or more, above the largest size, 9223372036854775807: help");
+            "bytes overflowed, past the largest size, 9223372036854775807: help");
   EXPECT_EQ(text({Code::surplus_groups, "n", 100, 1, "help"}),
             "n is 100, but the work needs only 1: help");
-  EXPECT_EQ(text({static_cast<Code>(15), nullptr, 1, 2, "help"}), " is 1, against 2: help");
-  EXPECT_EQ(text({Code::too_small, "n", 0, 1, "help", {}, 0}),
+  EXPECT_EQ(text({static_cast<Code>(16), nullptr, 1, 2, "help"}), " is 1, against 2: help");
+  EXPECT_EQ(text({Code::too_small, "n", 0, 1, "help", {}, 0, "entry"}),
             "n (entry 0) is 0, below the minimum of 1: help");
+  EXPECT_EQ(text({Code::unsupported, "this type", 6, 0, "help"}),
+            "this type is not supported: help");
   EXPECT_EQ(text({}), "no error");
   const std::string name(290, 'x');  // With 29 more characters, it just fits.
   EXPECT_EQ(text({Code::mismatch, name.c_str(), 1, 2, "helps"}),
@@ -99,7 +101,8 @@ TEST(Describe, TheGeneralParts) {
                   "size=4 count=3 footprint_bytes=4"));
   EXPECT_TRUE(has(dp::to_string(dp::partition(10, 4)), "total=10 per_part=3 count=4"));
   EXPECT_TRUE(has(dp::to_string(dp::round_robin(10, 4, 1)), "first=1 stride=4 count=3"));
-  EXPECT_EQ(dp::to_string(dp::audit(webgpu, {})), "outcome=ok\n");
+  EXPECT_EQ(dp::to_string(dp::audit(webgpu, {{}, {}, {}, {}})), "outcome=ok\n");
+  EXPECT_EQ(dp::to_string(dp::max_ragged_tiles(9, 1, 4)), "outcome=ok\nvalue=3\n");
 }
 
 TEST(Describe, AnyLaunchOfAGather) {
@@ -135,7 +138,7 @@ TEST(Describe, AnyLaunchOfAChunkedLayer) {
 }
 
 TEST(Describe, AnyLaunchOfTheOtherOperators) {
-  dp::GemmRequest request{256, 64, 256, dp::Reduction::ordered, 2};
+  dp::GemmRequest request{256, 64, 256, dp::ReductionOrder::ordered, 2};
   request.max_workspace_bytes = 65536;
   const auto gemm = dp::plan_gemm(webgpu, request, {64, 64, 32});
   EXPECT_TRUE(

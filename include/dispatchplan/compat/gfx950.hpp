@@ -10,14 +10,18 @@ inline namespace DISPATCHPLAN_ABI {
 /// and max(M, N) * K * element bytes below 2^32. Every other architecture passes.
 constexpr Error gfx950_guard(const Limits& limits, const GemmRequest& request, Size m,
                              Size n) noexcept {
-  if (!(limits.architecture == "gfx950")) return {};
-  const char* help = "the tuned gfx950 kernel has 32-bit offsets; use Split, or fall back";
-  const uint32_t bits = detail::larger(bits_of(request.a.type), bits_of(request.b.type));
-  detail::Checks checks;
-  checks.at_most(ErrorCode::index_limit, "M * N", m * n, INT32_MAX, help);
-  checks.at_most(ErrorCode::index_limit, "max(M, N) * K * element bytes",
-                 detail::bytes_of(detail::larger(m, n) * request.k, bits), UINT32_MAX, help);
-  return checks.error();
+  if (limits.architecture != "gfx950") return {};
+  const auto refusal = [](const char* quantity, Size value, int64_t limit) {
+    return Error{value.ok() ? ErrorCode::index_limit : ErrorCode::overflow, quantity, value.raw(),
+                 limit, "the tuned gfx950 kernel has 32-bit offsets; use Split, or fall back"};
+  };
+  if (!(m * n).fits(INT32_MAX)) return refusal("M * N", m * n, INT32_MAX);
+  const uint32_t a_bits = bits_of(request.a.type);
+  const uint32_t b_bits = bits_of(request.b.type);
+  const Size bytes = ceil_div(
+      (m.value() > n.value() ? m : n) * request.k * (a_bits > b_bits ? a_bits : b_bits), 8);
+  return bytes.fits(UINT32_MAX) ? Error{}
+                                : refusal("max(M, N) * K * element bytes", bytes, UINT32_MAX);
 }
 
 }  // namespace DISPATCHPLAN_ABI

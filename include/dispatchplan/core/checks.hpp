@@ -51,10 +51,12 @@ class Checks {
 
   /// Runs `tests()` on entry i of a list, and puts i in the fault that they find.
   template <class Tests>
-  constexpr void of_entry(uint64_t i, const Tests& tests) noexcept {
+  constexpr void of_entry(const char* name, uint64_t i, const Tests& tests) noexcept {
     const bool was_ok = ok();
     tests();
-    if (was_ok && !ok()) error_.entry = Size{i}.raw();
+    if (!was_ok || ok()) return;
+    error_.entry = Size{i}.raw();
+    error_.entry_name = name;
   }
 
   /// Records a fault. A negative or overflowed value is reported as that, whatever the code.
@@ -66,7 +68,7 @@ class Checks {
              "look for a wrapped size or a zero divisor, or use a smaller problem", axis});
     } else if (!value.ok()) {
       adopt({ErrorCode::negative, quantity, value.raw(), 0,
-             "look for an unresolved dimension or a product that wrapped", axis});
+             "it may not be negative; look for an unresolved dimension or a wrap", axis});
     } else {
       adopt({code, quantity, value.raw(), Size{smaller(limit, size_max)}.raw(), help, axis});
     }
@@ -117,11 +119,17 @@ class Checks {
     if (value % unit != 0) fail(ErrorCode::not_multiple, quantity, value, unit, help, axis);
   }
 
+  /// That an enum or a flag has a value which is `allowed` here.
+  template <class Enum>
+  DISPATCHPLAN_INLINE constexpr void supported(const char* quantity, Enum value, bool allowed,
+                                               const char* help) noexcept {
+    if (!allowed) fail(ErrorCode::unsupported, quantity, static_cast<uint8_t>(value), 0, help);
+  }
+
   /// That an enum holds one of its values, which run from 0 to `last`.
   template <class Enum>
   DISPATCHPLAN_INLINE constexpr void known(const char* quantity, Enum value, Enum last) noexcept {
-    at_most(ErrorCode::too_large, quantity, static_cast<uint8_t>(value), static_cast<uint8_t>(last),
-            "use one of the named values");
+    supported(quantity, value, value <= last, "use one of the named values");
   }
 
   /// The bits of an element type.

@@ -8,7 +8,7 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// The most axes of a tensor, and the most operands of an elementwise kernel.
+/// The most axes of a tensor.
 inline constexpr uint32_t max_rank = 8;
 
 /// Up to `Capacity` values. A longer list remembers its length, and planners refuse it.
@@ -18,7 +18,7 @@ class List {
   constexpr List() = default;
   constexpr List(std::initializer_list<T> values) noexcept : List(values.begin(), values.end()) {}
 
-  /// From a range, such as the dimensions of an engine's tensor.
+  /// From a range: `{dims, dims + rank}`.
   template <class Iterator, class = decltype(*Iterator{})>
   constexpr List(Iterator first, Iterator last) noexcept {
     for (; first != last; ++first) {
@@ -26,6 +26,12 @@ class List {
     }
   }
 
+  /// From a container of integers, such as the dimensions of an engine's tensor.
+  template <class Container, class = decltype(+*static_cast<const Container*>(nullptr)->begin()),
+            class Value = T, typename detail::Enable<detail::is_same<Value, Size>>::Type = 0>
+  constexpr List(const Container& values) noexcept : List(values.begin(), values.end()) {}
+
+  /// Appends a value. Past the capacity, it is only counted.
   constexpr void push_back(const T& value) noexcept {
     if (length_ < Capacity) values_[length_] = value;
     ++length_;

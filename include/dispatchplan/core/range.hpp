@@ -8,14 +8,20 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-/// Visits `(*plan)[0]`, `(*plan)[1]` and so on.
+/// Visits `(*plan)[0]`, `(*plan)[1]` and so on. It has no C++17 category, which would take
+/// <iterator>.
 template <class Plan>
 struct Iterator {
-  const Plan* plan;
-  uint64_t index;
+  using difference_type = int64_t;
+  using value_type = decltype(Plan{}[0]);
 
-  DISPATCHPLAN_INLINE constexpr auto operator*() const noexcept { return (*plan)[index]; }
+  const Plan* plan = nullptr;
+  uint64_t index = 0;
+
+  DISPATCHPLAN_INLINE constexpr value_type operator*() const noexcept { return (*plan)[index]; }
+  constexpr bool operator==(const Iterator& other) const noexcept { return index == other.index; }
   constexpr bool operator!=(const Iterator& other) const noexcept { return index != other.index; }
+  constexpr Iterator operator++(int) noexcept { return {plan, index++}; }
   constexpr Iterator& operator++() noexcept {
     ++index;
     return *this;

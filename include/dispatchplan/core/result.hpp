@@ -23,6 +23,7 @@ enum class ErrorCode : uint8_t {
   zero_groups = 12,      ///< Audit: a grid with a zero dimension.
   dropped_tail = 13,     ///< Audit: fewer groups than the work needs.
   surplus_groups = 14,   ///< Audit: more groups than the work needs.
+  unsupported = 15,      ///< An enum or flag has a value that is not allowed here. It has no limit.
 };
 
 /// The axis that an error is about, if any.
@@ -39,7 +40,8 @@ struct Error {
   int64_t limit = 0;          ///< What it was held against.
   const char* help = "";      ///< What would help.
   ErrorAxis axis = {};
-  int64_t entry = -1;  ///< Which operand, candidate or entry of a list, from 0; -1 for none.
+  int64_t entry = -1;           ///< Which entry of a list, from 0; -1 for none.
+  const char* entry_name = "";  ///< What that list holds, such as "operand".
 };
 
 /// The answer of a call that has nothing to give but its success.
@@ -60,11 +62,14 @@ class [[nodiscard]] Result {
   constexpr explicit operator bool() const noexcept { return error_.code == ErrorCode::ok; }
 
   /// The refusal; its code is `ok` if there was none.
-  [[nodiscard]] constexpr const Error& error() const noexcept { return error_; }
+  [[nodiscard]] constexpr const Error& error() const& noexcept { return error_; }
+  [[nodiscard]] constexpr Error error() const&& noexcept { return error_; }
 
   /// The answer. A temporary gives a copy, so `for (auto launch : *plan_dispatch(...))` is safe.
   constexpr const T& operator*() const& noexcept { return value_; }
   constexpr T operator*() const&& noexcept { return value_; }
+
+  /// A pointer into this result: name the result before you loop over a member of its answer.
   constexpr const T* operator->() const noexcept { return &value_; }
 
  private:

@@ -35,6 +35,10 @@ struct Enable<true> {
 template <class T>
 using IfInteger = typename Enable<is_integer<T>>::Type;
 
+/// An integer, or what stands for one, such as a plain enum; but no bool.
+template <class T>
+using IfCount = typename Enable<is_integer<decltype(+T{})> && !is_same<T, bool>>::Type;
+
 }  // namespace detail
 
 /// What `Size::raw` and `Error::value` hold for a result past `size_max`.
@@ -49,9 +53,9 @@ class Size {
  public:
   constexpr Size() noexcept = default;
 
-  template <class Int, detail::IfInteger<Int> = 0>
+  template <class Int, detail::IfCount<Int> = 0>
   constexpr Size(Int n) noexcept : raw_(overflowed) {
-    if (detail::is_signed<Int> || static_cast<uint64_t>(n) <= size_max) {
+    if (detail::is_signed<decltype(+n)> || static_cast<uint64_t>(+n) <= size_max) {
       raw_ = static_cast<int64_t>(+n);
     }
   }
@@ -110,7 +114,7 @@ class OptionalSize {
   constexpr OptionalSize() noexcept = default;
   constexpr OptionalSize(Size n) noexcept : size_(n), given_(true) {}
 
-  template <class Int, detail::IfInteger<Int> = 0>
+  template <class Int, detail::IfCount<Int> = 0>
   constexpr OptionalSize(Int n) noexcept : OptionalSize(Size{n}) {}
 
   /// Whether the caller gave a size.

@@ -41,6 +41,12 @@ DISPATCHPLAN_HOST_DEVICE constexpr Xyz<Index> as_index(const Xyz<T>& planned) no
           static_cast<Index>(planned.z)};
 }
 
+/// The same for one number: `as_index<int>(plan.k_per_split)`.
+template <class Index>
+DISPATCHPLAN_HOST_DEVICE constexpr Index as_index(uint64_t planned) noexcept {
+  return static_cast<Index>(planned);
+}
+
 namespace detail {
 
 template <class T>

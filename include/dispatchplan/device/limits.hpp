@@ -28,6 +28,10 @@ class Architecture {
     return detail::same_text(a.text_, b.text_);
   }
 
+  friend constexpr bool operator!=(const Architecture& a, const Architecture& b) noexcept {
+    return !(a == b);
+  }
+
  private:
   char text_[16] = {};
 };
@@ -74,7 +78,7 @@ struct Limits {
 };
 
 /// `limits` with one field no higher than `cap`, for a kernel that allows less than its device.
-/// A negative cap gives 0, which planners refuse.
+/// A negative cap gives 0, which allows nothing.
 ///
 ///     lowered(devices::opencl, &Limits::max_group_threads, kernel_work_group_size)
 [[nodiscard]] constexpr Limits lowered(Limits limits, uint64_t Limits::* field, Size cap) noexcept {

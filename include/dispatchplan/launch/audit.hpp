@@ -9,7 +9,8 @@ inline namespace DISPATCHPLAN_ABI {
 /// A launch, and the work that it should cover.
 struct AuditRequest {
   Sizes extent;
-  Sizes tile;  ///< Items per group: the group size, for one item per thread.
+  Sizes tile = {
+      0};  ///< Items per group: the group size, for one item per thread. It has no default.
   Sizes group_size;
   Sizes groups;  ///< What the engine passes to its API.
   Size shared_bytes = 0;
@@ -20,7 +21,7 @@ namespace detail {
 
 inline constexpr const char* tail_help = "some items are never computed; divide rounding up";
 inline constexpr const char* surplus_help =
-    "some groups have no work; fix the count, or say that it is a bound";
+    "it is legal, but some groups have no work; launch fewer, or set is_bound";
 
 /// A fold has a surplus if it would still cover its tiles with one axis shorter.
 constexpr void audit_fold(Checks& checks, uint64_t tiles, const Xyz<uint64_t>& groups,
@@ -52,7 +53,12 @@ constexpr Result<> audit(const Policy& policy, const AuditRequest& request) noex
     groups[axis] = checks.at_least(ErrorCode::zero_groups, "group count", request.groups[axis], 1,
                                    zero_help, detail::grid_axis(axis));
   }
-  detail::check_groups(checks, policy.limits(), groups, job.group_size);
+  detail::Checks device;
+  detail::check_groups(device, policy.limits(), groups, job.group_size);
+  Error too_many = device.error();
+  if (policy.oversize() != Refuse)
+    too_many.help = "the grid was not made to fit; take it from plan_dispatch";
+  checks.adopt(too_many);
   if (no_work && !request.is_bound) {
     checks.fail(ErrorCode::surplus_groups, "groups in all", detail::volume(groups), 0, zero_help);
   }

@@ -24,12 +24,12 @@ enum Oversize : uint8_t {
 /// One call of the API, and the numbers that its kernel needs. `tiles`, `tile` and `extent` fit
 /// the kernel's index type.
 struct Launch {
-  Xyz<uint32_t> groups = {};  ///< At least 1 on each axis.
+  Xyz<uint32_t> groups = {0, 0, 0};  ///< At least 1 on each axis, in any launch of a plan.
   Xyz<uint32_t> group_size = {};
   uint64_t shared_bytes = 0;
   Xyz<uint64_t> tile = {};         ///< Items per group.
   Xyz<uint64_t> tiles = {};        ///< Differs from `groups` only under a fold or a loop.
-  Xyz<uint64_t> extent = {};       ///< Its exact items: the bounds guard, or Metal's thread count.
+  Xyz<uint64_t> extent = {};       ///< Its exact items: what the bounds guard compares with.
   Xyz<uint64_t> base = {0, 0, 0};  ///< Its first item in the whole job; 0 unless split.
   Oversize oversize = Refuse;      ///< How its kernel finds its tiles.
 
@@ -67,8 +67,9 @@ class Dispatch : public detail::Range<Dispatch> {
   /// The number of launches.
   [[nodiscard]] constexpr uint64_t size() const noexcept { return count_; }
 
-  /// Launch i, for i < size().
+  /// Launch i. Past the last, as in every plan, a default value: here one of no groups.
   DISPATCHPLAN_INLINE constexpr Launch operator[](uint64_t i) const noexcept {
+    if (i >= count_) return {};
     Launch launch = whole_;
     if (count_ > 1) {
       i = narrow_to_box(launch, 0, i);

@@ -91,23 +91,27 @@ constexpr void check_fold(Checks& checks, uint64_t max_index, const Xyz<uint64_t
                  index_help);
 }
 
-/// That the device accepts `groups`.
+/// That the device accepts `groups`. A total comes first where there is one, since a fold is no
+/// help against it.
 constexpr void check_groups(Checks& checks, const Limits& limits, const Xyz<uint64_t>& groups,
                             const Xyz<uint32_t>& group_size) noexcept {
-  const char* axis_help = "use Split, Fold or a Loop on this axis, or a larger tile";
-  const char* total_help = "use Split, Loop or a larger tile; a fold cannot lower a total";
+  const char* axis_help = "use Split, Fold or a Loop on this axis";
+  const char* total_help = "use Split or Loop; a fold cannot lower a total";
+  if (limits.max_total_groups < unlimited) {
+    checks.at_most(ErrorCode::device_limit, "groups in all", volume(groups),
+                   limits.max_total_groups, total_help);
+  }
+  if (limits.max_total_threads < unlimited) {
+    checks.at_most(ErrorCode::device_limit, "threads in all", volume(groups) * volume(group_size),
+                   limits.max_total_threads, total_help);
+  }
   for (int axis = 0; axis < 3; ++axis) {
     checks.at_most(ErrorCode::device_limit, "group count", groups[axis],
                    api_limit(limits.max_groups[axis]), axis_help, grid_axis(axis));
     checks.at_most(ErrorCode::device_limit, "thread count", Size{groups[axis]} * group_size[axis],
                    limits.max_axis_threads, axis_help, grid_axis(axis));
   }
-  checks.at_most(ErrorCode::device_limit, "groups in all", volume(groups), limits.max_total_groups,
-                 total_help);
-  if (limits.max_total_threads < unlimited) {
-    checks.at_most(ErrorCode::device_limit, "threads in all", volume(groups) * volume(group_size),
-                   limits.max_total_threads, total_help);
-  }
+  checks.size("groups in all", volume(groups));
 }
 
 /// The most groups of this size on each axis. At least 1, so that `check_groups` names the fault.

@@ -15,6 +15,7 @@ struct InPlace;
 /// use `DispatchSizePolicy`. It holds a copy of the limits: build it once, not once per launch.
 class Policy {
  public:
+  /// A placeholder, which refuses every plan.
   constexpr Policy() = default;
 
   constexpr Policy(const Limits& limits, IndexWidth index, Oversize oversize = Refuse) noexcept
@@ -27,6 +28,7 @@ class Policy {
     if (checks.ok()) easy_ = easy_bounds();
   }
 
+  /// What it was constructed from.
   [[nodiscard]] constexpr const Limits& limits() const noexcept { return limits_; }
   [[nodiscard]] constexpr IndexWidth index() const noexcept { return index_; }
   [[nodiscard]] constexpr Oversize oversize() const noexcept { return oversize_; }
@@ -205,7 +207,8 @@ class Policy {
   Limits limits_{};
   IndexWidth index_ = IndexWidth::i32;
   Oversize oversize_ = Refuse;
-  Error error_{};
+  Error error_{ErrorCode::bad_limits, "number of devices in the policy", 0, 1,
+               "construct the policy from limits"};
   Easy easy_{};
 };
 

@@ -29,8 +29,8 @@ struct StridedTensors {
 
 /// The same elements in the same order, on as few axes as can be, but at least one. Axes of length
 /// 1 go, and two neighbours become one if every tensor steps over the inner one to reach the outer
-/// one. The shape has no zero, and its product fits.
-constexpr StridedTensors merge_axes(const StridedTensors& tensors) noexcept {
+/// one. `keep_last` leaves the last axis as it is. The shape has no zero, and its product fits.
+constexpr StridedTensors merge_axes(const StridedTensors& tensors, bool keep_last) noexcept {
   const uint32_t count = tensors.strides.size();
   StridedTensors merged{{1}, {}};
   for (uint32_t i = 0; i < count; ++i) {
@@ -38,9 +38,9 @@ constexpr StridedTensors merge_axes(const StridedTensors& tensors) noexcept {
   }
   for (uint32_t axis = 0; axis < tensors.shape.size(); ++axis) {
     const uint64_t length = tensors.shape[axis];
-    if (length == 1) continue;
+    bool joins = !keep_last || axis + 1 < tensors.shape.size();
+    if (length == 1 && joins) continue;
     uint32_t last = merged.shape.size() - 1;
-    bool joins = true;
     for (uint32_t i = 0; i < count; ++i) {
       joins = joins && merged.strides[i][last] == (Size{tensors.strides[i][axis]} * length).value();
     }

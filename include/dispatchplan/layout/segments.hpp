@@ -41,6 +41,11 @@ struct BindingRules {
     return {offset_bytes - remainder, align_up(remainder + size_bytes, granule_bytes), remainder};
   }
 
+  /// What to allocate, so that `bytes` can be bound to their end.
+  [[nodiscard]] constexpr Size allocated(Size bytes) const noexcept {
+    return round_up(bytes, granule_bytes);
+  }
+
   [[nodiscard]] constexpr Binding bind_rows(Span<> rows, uint64_t row_bits) const noexcept {
     return bind(bytes_of(rows.first, row_bits).value(), bytes_of(rows.count, row_bits).value());
   }
@@ -63,7 +68,9 @@ struct BindingRules {
                              uint64_t row_bits) const noexcept {
     checks.at_most(ErrorCode::device_limit, quantity, bytes_of(rows, row_bits),
                    smaller(max_bytes, size_max / 8),
-                   "use shorter rows, or pad each row to the binding alignment");
+                   rows.value() == 1
+                       ? "a single row is too long for a binding; use shorter rows"
+                       : "use shorter rows, or pad each row to the binding alignment");
   }
 };
 
@@ -84,6 +91,7 @@ class Segments : public detail::Range<Segments> {
 
   /// Segment i, for i < size().
   constexpr Segment operator[](uint64_t i) const noexcept {
+    if (i >= size()) return {};
     const Span<> span = detail::nth_span(rows, rows_per_segment, i);
     return {span, rules_.bind_rows(span, row_bits)};
   }

@@ -26,12 +26,12 @@ struct Workspace {
   uint64_t total_bytes = 0;                ///< What to allocate: at least the floor.
   uint64_t alignment_bytes = 1;            ///< That the allocation must have.
 
-  /// The first region of that name. If there is none, an empty one whose name is "".
-  [[nodiscard]] constexpr Region find(const char* name) const noexcept {
+  /// The first region of that name.
+  constexpr Result<Region> find(const char* name) const noexcept {
     for (const Region& region : regions) {
       if (detail::same_text(region.name, name)) return region;
     }
-    return {};
+    return Error{ErrorCode::too_small, "number of regions of that name", 0, 1, "check the name"};
   }
 };
 
@@ -41,25 +41,30 @@ namespace detail {
 /// Alignments are powers of two.
 class ByteCounter {
  public:
-  constexpr uint64_t add(const char* name, Size bytes, uint64_t alignment) noexcept {
-    start_ = end_;
-    end_ = 0;  // The region ends no earlier, and this saves a comparison.
-    return overlay(name, bytes, alignment);
+  /// Both give the region's offset.
+  constexpr uint64_t add(const char* /*name*/, Size bytes, uint64_t alignment) noexcept {
+    const uint64_t offset = align_up(end_, alignment);
+    start_ = offset & size_max;
+    end_ = end_of(offset, bytes);
+    return offset;
   }
 
-  /// Gives the region's offset.
   constexpr uint64_t overlay(const char* /*name*/, Size bytes, uint64_t alignment) noexcept {
     const uint64_t offset = align_up(start_, alignment);
-    const uint64_t end = offset + (bytes.value() & size_max);
-    seen_ |= bytes.value() | end;
-    end_ = larger(end_, end & size_max);
+    end_ = larger(end_, end_of(offset, bytes));
     return offset;
   }
 
   [[nodiscard]] constexpr Size bytes() const noexcept { return end_ | (seen_ & ~size_max); }
 
  private:
-  uint64_t start_ = 0;  // Of the latest region, before its alignment.
+  constexpr uint64_t end_of(uint64_t offset, Size bytes) noexcept {
+    const uint64_t end = offset + (bytes.value() & size_max);
+    seen_ |= bytes.value() | end;
+    return end & size_max;
+  }
+
+  uint64_t start_ = 0;  // Of the latest region that was added.
   uint64_t end_ = 0;
   uint64_t seen_ =
       0;  // Its top bit remembers an overflow, which is quicker than a test per region.
@@ -85,7 +90,8 @@ class WorkspaceBuilder {
     return record(name, bytes, counter_.add(name, bytes, align(alignment_bytes)));
   }
 
-  /// Adds a region in the same place as the one before, for data that are never live together.
+  /// Adds a region where the latest `add` starts, or at its own alignment after that, for data that
+  /// are never live together.
   constexpr WorkspaceBuilder& overlay(const char* name, Size bytes,
                                       Size alignment_bytes = 1) noexcept {
     return record(name, bytes, counter_.overlay(name, bytes, align(alignment_bytes)));
@@ -112,7 +118,9 @@ class WorkspaceBuilder {
   }
 
   constexpr WorkspaceBuilder& record(const char* name, Size bytes, uint64_t offset) noexcept {
-    layout_.regions.push_back({name, offset, checks_.size(name, bytes)});
+    checks_.of_entry("region", layout_.regions.given(),
+                     [&] { checks_.size("size in bytes", bytes); });
+    layout_.regions.push_back({name, offset, bytes.value()});
     return *this;
   }
 

@@ -8,21 +8,25 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
+/// The most operands of an elementwise kernel.
+inline constexpr uint32_t max_operands = 8;
+
 /// An input or output of an elementwise kernel.
 struct ElementwiseOperand {
   ElementType type = ElementType::fp32;
   Size offset_bytes =
-      0;               ///< Its address, or its offset in an aligned buffer. Only alignment counts.
+      0;               ///< In an aligned buffer, or its address as a number. Only alignment counts.
   Shape strides = {};  ///< In elements; 0 broadcasts an axis. Empty for a contiguous tensor.
 };
 
 /// Operands of one shape.
 struct ElementwiseRequest {
   Shape shape;
-  List<ElementwiseOperand> operands;
+  List<ElementwiseOperand, max_operands> operands;
   OptionalSize vector_width = {};  ///< Elements per thread. If pinned, it must be a legal one.
   OptionalSize group_size = {};
-  Size block = 1;  ///< A quantization block along the last axis, which no vector or cut may divide.
+  /// Blocks run along the last axis, and start anew in each row. No vector or cut divides one.
+  Size quant_block = 1;
 };
 
 /// A box of the merged shape, and its one launch. The launch's items are the box's elements,
@@ -48,6 +52,7 @@ class ElementwisePlan : public detail::Range<ElementwisePlan> {
 
   /// Piece i, for i < size().
   constexpr ElementwisePiece operator[](uint64_t i) const noexcept {
+    if (i >= count_) return {};
     const auto [first, box] = pieces_[i];
     ElementwisePiece piece{box};
     for (uint32_t operand = 0; operand < strides.size(); ++operand) {
@@ -80,15 +85,17 @@ class ElementwisePlan : public detail::Range<ElementwisePlan> {
                            const Dims& box, bool is_whole) const noexcept {
     const detail::BindingRules rules{policy_.limits()};
     for (uint32_t operand = 0; operand < strides.size(); ++operand) {
-      // Cuts of a single axis keep the operand's alignment.
-      const bool aligned =
-          (is_whole || shape.size() == 1) &&
-          rules.bind(request.operands[operand].offset_bytes.value(), 0).remainder_bytes == 0;
-      checks.of_entry(operand, [&] {
-        detail::check_offset(checks, policy_, "last offset of an operand",
-                             detail::last_offset(box, strides[operand]));
-        detail::check_bindable(checks, policy_, "bytes of an operand", span_bytes(box, operand),
-                               aligned);
+      // Cuts of a single axis keep the operand's own remainder.
+      const uint64_t remainder =
+          is_whole || shape.size() == 1
+              ? rules.bind(request.operands[operand].offset_bytes.value(), 0).remainder_bytes
+              : detail::worst_remainder(policy_, false);
+      const Size last = detail::past_remainder(detail::last_offset(box, strides[operand]),
+                                               remainder, bits_[operand]);
+      checks.of_entry("operand", operand, [&] {
+        detail::check_offset(checks, policy_, "last offset", last);
+        detail::check_bindable(checks, policy_, "size in bytes",
+                               span_bytes(box, operand) + remainder);
       });
     }
     detail::only_launch(checks, plan_box(box));
@@ -107,30 +114,58 @@ constexpr Dims check_operand(Checks& checks, const Dims& shape,
                              const ElementwiseOperand& operand) noexcept {
   const Dims strides = check_strides(checks, shape, operand.strides);
   const uint64_t bits = checks.bits("element type", operand.type);
-  checks.multiple("offset bytes of an operand",
-                  checks.size("offset bytes of an operand", operand.offset_bytes),
+  checks.multiple("offset in bytes", checks.size("offset in bytes", operand.offset_bytes),
                   divide_up(bits, uint64_t{8}), "an element must be aligned to its own size");
   if (product(shape).value() != 0)
-    checks.size("last byte of an operand", last_byte(last_offset(shape, strides), bits));
+    checks.size("last byte offset", last_byte(last_offset(shape, strides), bits));
   return strides;
 }
 
-/// The widest vector of at most 16 bytes that every operand can load whole and aligned.
-constexpr uint64_t widest_vector(const ElementwiseRequest& request,
-                                 const StridedTensors& tensors) noexcept {
-  const uint32_t inner = tensors.shape.size() - 1;
-  uint64_t lengths = tensors.shape[inner] | (request.block.value() > 1 ? request.block.value() : 0);
-  for (uint32_t i = 0; i < tensors.strides.size(); ++i) {
-    const Dims& strides = tensors.strides[i];
-    const uint64_t aligned_bits = lowest_bit(request.operands[i].offset_bytes.value() | 16) * 8;
-    if (strides[inner] == 0) continue;  // One value serves the whole vector.
-    if (strides[inner] != 1) return 1;
-    lengths |= larger(aligned_bits / bits_of(request.operands[i].type), uint64_t{1});
-    for (uint32_t axis = 0; axis < inner; ++axis) {
-      lengths |= strides[axis];
-    }
+/// The widest vector that one operand can load whole, in aligned parts of up to 16 bytes.
+constexpr uint64_t widest_vector(const ElementwiseOperand& operand, const Dims& strides) noexcept {
+  const uint32_t inner = strides.size() - 1;
+  if (strides[inner] == 0) return size_max;  // One value serves the whole vector.
+  if (strides[inner] != 1) return 1;
+  uint64_t steps = operand.offset_bytes.value() % 16 * 8 / bits_of(operand.type);
+  for (uint32_t axis = 0; axis < inner; ++axis) {
+    steps |= strides[axis];
   }
-  return lowest_bit(lengths | 32);
+  return steps == 0 ? size_max : lowest_bit(steps);
+}
+
+/// The caller's vector width, or the widest legal one of up to 16 bytes of each operand that it
+/// loads.
+constexpr uint64_t check_vector_width(Checks& checks, const ElementwiseRequest& request,
+                                      const StridedTensors& tensors) noexcept {
+  const uint32_t inner = tensors.shape.size() - 1;
+  const uint64_t pinned = request.vector_width.value_or(1).value();
+  const uint64_t block = request.quant_block.value();
+  uint64_t width = lowest_bit(tensors.shape[inner] | (block > 1 ? block : 0));
+  checks.at_most(ErrorCode::too_large, "vector width", pinned, width,
+                 "it must divide the row and the block");
+  for (uint32_t i = 0; i < tensors.strides.size(); ++i) {
+    const uint64_t widest = widest_vector(request.operands[i], tensors.strides[i]);
+    const uint64_t bits = tensors.strides[i][inner] == 0 ? 4 : bits_of(request.operands[i].type);
+    width = smaller(width, smaller(widest, 128 / bits));
+    checks.of_entry("operand", i, [&] {
+      checks.at_most(ErrorCode::too_large, "vector width", pinned, widest,
+                     "this operand's offset and strides allow no more");
+    });
+  }
+  return request.vector_width.given() ? pinned : width;
+}
+
+/// Where the merged axes may be cut. A single axis is cut at whole tiles, and at offsets that can
+/// be bound. The last of several is cut as finely as it can be, since a step along it may be long.
+constexpr Dims cut_granules(const Policy& policy, uint32_t rank, Size vector_and_block,
+                            Size tile) noexcept {
+  const Size bindable = common_multiple(tile, BindingRules{policy.limits()}.alignment_bytes);
+  const Size last = rank == 1 ? common_multiple(vector_and_block, bindable) : vector_and_block;
+  Dims granules;
+  for (uint32_t axis = 1; axis <= rank; ++axis) {
+    granules.push_back(axis < rank ? 1 : smaller(last.value(), size_max));
+  }
+  return granules;
 }
 
 }  // namespace detail
@@ -145,44 +180,33 @@ constexpr Result<ElementwisePlan> plan_elementwise(const Policy& policy,
   plan.policy_ = policy;
   detail::StridedTensors tensors{detail::check_dims(checks, "shape", request.shape), {}};
   const uint64_t count = checks.size("number of elements", detail::product(tensors.shape));
-  const uint64_t block = checks.positive("quantization block", request.block);
+  const uint64_t block = checks.positive("quantization block", request.quant_block);
   checks.at_most(ErrorCode::too_large, "number of operands",
-                 checks.positive("number of operands", request.operands.given()), max_rank,
+                 checks.positive("number of operands", request.operands.given()), max_operands,
                  "pass only the operands whose types or strides differ");
+  uint64_t least_bits = 8;
   for (uint32_t i = 0; i < request.operands.size(); ++i) {
-    checks.of_entry(i, [&] {
+    checks.of_entry("operand", i, [&] {
       tensors.strides.push_back(detail::check_operand(checks, tensors.shape, request.operands[i]));
     });
     plan.bits_.push_back(bits_of(request.operands[i].type));
+    least_bits = detail::smaller(least_bits, plan.bits_[i]);
   }
   plan.group_size = detail::check_group_size(checks, policy, request.group_size);
   plan.vector_width = checks.power_of_two("vector width", request.vector_width.value_or(1));
   checks.adopt(plan.plan_box({0}).error());
   if (!checks.ok() || count == 0) return checks.result(plan);
 
-  tensors = detail::merge_axes(tensors);
+  const uint32_t rank = tensors.shape.size();
+  tensors = detail::merge_axes(tensors, rank != 0 && tensors.shape[rank - 1] % block != 0);
   plan.shape = tensors.shape;
   plan.strides = tensors.strides;
-  const uint64_t widest = detail::widest_vector(request, tensors);
-  plan.vector_width =
-      checks.at_most(ErrorCode::too_large, "vector width", request.vector_width.value_or(widest),
-                     widest, "the operands' alignment, strides and length allow no more");
-  const uint32_t inner = plan.shape.size() - 1;
-  if (inner != 0)
-    checks.multiple("length of a strided row", plan.shape[inner], block,
-                    "a row must be whole blocks");
-
-  // The last axis is cut at whole tiles and blocks, where even 4-bit operands can be bound.
-  const Size bindable = Size{detail::BindingRules{policy.limits()}.alignment_bytes} * 2;
-  const Size whole = detail::common_multiple(Size{plan.group_size} * plan.vector_width, block);
-  Dims granules;
-  for (uint32_t axis = 0; axis <= inner; ++axis) {
-    granules.push_back(
-        axis < inner ? 1
-                     : detail::smaller(detail::common_multiple(whole, bindable).value(), size_max));
-  }
+  plan.vector_width = detail::check_vector_width(checks, request, tensors);
+  const Dims granules = detail::cut_granules(policy, plan.shape.size(),
+                                             detail::common_multiple(plan.vector_width, block),
+                                             Size{plan.group_size} * plan.vector_width);
   detail::check_bindings(checks, policy, plan.strides.size());
-  plan.pieces_ = detail::fit_pieces(checks, policy, plan.shape, granules,
+  plan.pieces_ = detail::fit_pieces(checks, policy, plan.shape, granules, least_bits,
                                     [&](detail::Checks& trial, const Dims& box, bool is_whole) {
                                       plan.check_box(trial, request, box, is_whole);
                                     });

@@ -6,7 +6,7 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// A reduction.
+/// How a reduction combines two values.
 enum class ReduceOp : uint8_t { sum, product, maximum, minimum };
 
 namespace detail {
@@ -45,7 +45,7 @@ constexpr Identities identities(ElementType type) noexcept {
 /// value or minus infinity, and the highest value or infinity. It is also the result over no items.
 constexpr Result<uint64_t> fill_bits(ReduceOp op, ElementType type) noexcept {
   detail::Checks checks;
-  checks.known("reduction", op, ReduceOp::minimum);
+  checks.known("reduce op", op, ReduceOp::minimum);
   checks.bits("element type", type);
   if (!checks.ok()) return checks.error();
   if (op == ReduceOp::sum) return 0;

@@ -33,17 +33,25 @@ constexpr void check_bindings(Checks& checks, const Policy& policy, uint64_t cou
 }
 
 /// That the kernel's index type holds `offset`.
-constexpr void check_offset(Checks& checks, const Policy& policy, const char* quantity,
-                            Size offset) noexcept {
-  checks.at_most(ErrorCode::index_limit, quantity, offset, index_max(policy.index()), index_help);
+constexpr void check_offset(Checks& checks, const Policy& policy, const char* quantity, Size offset,
+                            const char* help = index_help) noexcept {
+  checks.at_most(ErrorCode::index_limit, quantity, offset, index_max(policy.index()), help);
 }
 
-/// That `bytes` fit one binding. What may start anywhere must leave room for `bind_at`'s remainder.
+/// The remainder that `bind_at` may give for a part of an operand: anything, unless it is all of
+/// it.
+constexpr uint64_t worst_remainder(const Policy& policy, bool is_whole) noexcept {
+  return is_whole ? 0 : BindingRules{policy.limits()}.alignment_bytes - 1;
+}
+
+/// The offset that a kernel computes for `offset`, once it has added a binding's remainder.
+constexpr Size past_remainder(Size offset, uint64_t remainder_bytes, uint64_t bits) noexcept {
+  return offset + ceil_div(Size{remainder_bytes} * 8, bits);
+}
+
 constexpr void check_bindable(Checks& checks, const Policy& policy, const char* quantity,
-                              Size bytes, bool starts_aligned) noexcept {
-  const BindingRules rules{policy.limits()};
-  checks.at_most(ErrorCode::device_limit, quantity,
-                 bytes + (starts_aligned ? 0 : rules.alignment_bytes - 1), rules.max_bytes,
+                              Size bytes) noexcept {
+  checks.at_most(ErrorCode::device_limit, quantity, bytes, BindingRules{policy.limits()}.max_bytes,
                  "that is too much for one binding; use Split");
 }
 
@@ -55,10 +63,14 @@ constexpr Launch only_launch(Checks& checks, const Result<Dispatch>& plan) noexc
 }
 
 /// Cuts a shape without zeros until `check_box(checks, box, is_whole)` finds no fault. Only a
-/// policy that splits may cut; with any other, the whole problem's fault is the refusal.
+/// policy that splits may cut; with any other, the whole problem's fault is the refusal. Where the
+/// narrowest operand has 4 bits, cuts are at even granules, so that every piece starts on a byte.
 template <class CheckBox>
-constexpr Pieces fit_pieces(Checks& checks, const Policy& policy, const Dims& shape,
-                            const Dims& granules, const CheckBox& check_box) noexcept {
+constexpr Pieces fit_pieces(Checks& checks, const Policy& policy, const Dims& shape, Dims granules,
+                            uint64_t least_bits, const CheckBox& check_box) noexcept {
+  for (uint32_t axis = 0; least_bits < 8 && axis < granules.size(); ++axis) {
+    granules[axis] = smaller(granules[axis] * 2, size_max);
+  }
   const auto fault_of = [&](const Dims& box, bool is_whole) {
     Checks trial;
     check_box(trial, box, is_whole);
@@ -71,8 +83,7 @@ constexpr Pieces fit_pieces(Checks& checks, const Policy& policy, const Dims& sh
       return fault_of(box, false).code == ErrorCode::ok;
     });
     fault = fault_of(pieces.box, false);
-    fault.help =
-        "even the smallest piece is past it; raise that limit, or use a smaller tile or stride";
+    fault.help = "even the smallest piece is past it; raise that limit, as with a wider index";
   }
   checks.adopt(fault);
   checks.size("number of pieces", pieces.count());

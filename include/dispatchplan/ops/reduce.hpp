@@ -47,6 +47,7 @@ class ReducePass : public detail::Range<ReducePass> {
 
   /// Piece i, for i < size().
   constexpr ReducePiece operator[](uint64_t i) const noexcept {
+    if (i >= count_) return {};
     const auto [first, box] = pieces_[i];
     return {first[0] * row_stride_elements + first[1], first[0] * output_length + first[1] / tile_,
             detail::smaller(box[1], length), (*plan_box(box))[0]};
@@ -65,17 +66,21 @@ class ReducePass : public detail::Range<ReducePass> {
     const auto check_box = [&](detail::Checks& trial, const Dims& box, bool is_whole) {
       const Size last_row = Size{box[0] - 1} * row_stride_elements;
       const Size outputs = Size{box[0] - 1} * output_length + ceil_div(box[1], tile_);
+      const Size padded = last_row + detail::last_of(round_up(box[1], tile_));
+      const uint64_t remainder = detail::worst_remainder(policy_, is_whole);
       detail::check_offset(trial, policy_, "last padded input offset",
-                           last_row + detail::last_of(round_up(box[1], tile_)));
-      detail::check_offset(trial, policy_, "last output offset", detail::last_of(outputs));
+                           detail::past_remainder(padded, remainder, input_bits));
+      detail::check_offset(
+          trial, policy_, "last output offset",
+          detail::past_remainder(detail::last_of(outputs), remainder, output_bits));
       detail::check_bindable(trial, policy_, "input bytes",
-                             detail::bytes_of(last_row + box[1], input_bits), is_whole);
-      detail::check_bindable(trial, policy_, "output bytes", detail::bytes_of(outputs, output_bits),
-                             is_whole);
+                             detail::bytes_of(last_row + box[1], input_bits) + remainder);
+      detail::check_bindable(trial, policy_, "output bytes",
+                             detail::bytes_of(outputs, output_bits) + remainder);
       detail::only_launch(trial, plan_box(box));
     };
     pieces_ = detail::fit_pieces(checks, policy_, {rows, detail::larger(length, uint64_t{1})},
-                                 {1, tile_}, check_box);
+                                 {1, tile_}, detail::smaller(input_bits, output_bits), check_box);
     count_ = pieces_.count().value();
   }
 
@@ -101,7 +106,7 @@ class ReducePlan : public detail::Range<ReducePlan> {
   /// Pass i, for i < size().
   constexpr ReducePass operator[](uint64_t i) const noexcept {
     detail::Checks checks;
-    return pass(checks, i);
+    return i < count_ ? pass(checks, i) : ReducePass{};
   }
 
  private:
@@ -188,7 +193,7 @@ constexpr Result<ReducePlan> plan_reduce(const Policy& policy,
       scratch.add("odd", plan.partial_bytes(1), detail::larger(rules.alignment_bytes, uint64_t{8}));
   plan.scratch_bytes =
       checks.at_most(ErrorCode::device_limit, "scratch bytes",
-                     plan.count_ > 2 ? scratch.bytes() : plan.partial_bytes(0),
+                     rules.allocated(plan.count_ > 2 ? scratch.bytes() : plan.partial_bytes(0)),
                      policy.limits().max_buffer_bytes, "use more items per thread");
   detail::check_bindings(checks, policy, 2);
   for (uint64_t i = 0; checks.ok() && i < plan.count_; ++i) {

@@ -17,7 +17,7 @@ struct CodeWords {
 inline constexpr CodeWords code_words[] = {
     {"ok", ""},
     {"negative", "below the minimum of"},
-    {"overflow", "above the largest size,"},
+    {"overflow", "past the largest size,"},
     {"too_small", "below the minimum of"},
     {"too_large", "above the limit of"},
     {"not_multiple", "not a multiple of"},
@@ -30,11 +30,12 @@ inline constexpr CodeWords code_words[] = {
     {"zero_groups", "but an API needs at least"},
     {"dropped_tail", "but the work needs"},
     {"surplus_groups", "but the work needs only"},
+    {"unsupported", ""},
 };
 
 constexpr CodeWords words_of(ErrorCode code) noexcept {
-  return code <= ErrorCode::surplus_groups ? code_words[static_cast<uint8_t>(code)]
-                                           : CodeWords{"unknown", "against"};
+  return code <= ErrorCode::unsupported ? code_words[static_cast<uint8_t>(code)]
+                                        : CodeWords{"unknown", "against"};
 }
 
 constexpr void put_axis(Writer& out, ErrorAxis axis) noexcept {
@@ -52,18 +53,14 @@ constexpr void put_sentence(Writer& out, const Error& error) noexcept {
   }
   out.put(error.quantity);
   if (error.axis.index >= 0) put_axis(out.put(" on axis "), error.axis);
-  if (error.entry >= 0) out.put(" (entry ").put(error.entry).put(")");
-  if (error.code == ErrorCode::overflow) {
-    out.put(" is 2^63 or more");
+  if (error.entry >= 0) out.put(" (").put(error.entry_name).put(" ").put(error.entry).put(")");
+  if (error.code == ErrorCode::unsupported) {
+    out.put(" is not supported");
   } else {
-    out.put(" is ").put(error.value);
+    error.code == ErrorCode::overflow ? out.put(" overflowed") : out.put(" is ").put(error.value);
+    out.put(", ").put(words_of(error.code).relation).put(" ").put(error.limit);
   }
-  out.put(", ")
-      .put(words_of(error.code).relation)
-      .put(" ")
-      .put(error.limit)
-      .put(": ")
-      .put(error.help);
+  out.put(": ").put(error.help);
 }
 
 constexpr void write(Writer& out, const Error& error) noexcept {
@@ -76,7 +73,11 @@ constexpr void write(Writer& out, const Error& error) noexcept {
   if (error.axis.index >= 0) put_axis(out, error.axis);
   out.put_char('\n').put("entry=");
   if (error.entry >= 0) out.put(error.entry);
-  out.put_char('\n').line("value", error.value).line("limit", error.limit).line("help", error.help);
+  out.put_char('\n')
+      .line("entry_name", error.entry_name)
+      .line("value", error.value)
+      .line("limit", error.limit)
+      .line("help", error.help);
 }
 
 }  // namespace detail
@@ -92,8 +93,8 @@ class Message {
   char text_[320] = {};
 };
 
-/// What is wrong, its value, the limit, and what would help. Every error of the library fits; one
-/// with a very long name of the caller's ends in "...".
+/// What is wrong, its value, the limit, and what would help. Every error of the library fits;
+/// a longer one of your own ends in "...".
 [[nodiscard]] constexpr Message message(const Error& error) noexcept {
   Message result;
   constexpr uint64_t room = sizeof result.text_ - 1;

@@ -38,9 +38,9 @@ constexpr void write(Writer& out, const GatherPass& pass) noexcept {
 constexpr void write(Writer& out, const GatherPlan& plan) noexcept {
   // Of the passes of a table segment, only the last can have fewer launches than the first.
   const uint64_t last = last_of(plan.output_segments).value();
-  const uint64_t per_pass = plan.empty() ? 0 : plan[0].dispatch.size();
-  const uint64_t per_segment = plan.empty() ? 0 : last * per_pass + plan[last].dispatch.size();
-  if (out.launches(per_segment * plan.table_segments) && per_pass != 0) {
+  const uint64_t per_pass = plan[0].dispatch.size();
+  const uint64_t per_segment = last * per_pass + plan[last].dispatch.size();
+  if (out.launches(per_segment * plan.table_segments)) {
     const uint64_t within = out.launch % per_segment;
     const GatherPass pass =
         plan[out.launch / per_segment * plan.output_segments + within / per_pass];

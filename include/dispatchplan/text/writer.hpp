@@ -120,6 +120,10 @@ constexpr void write(Writer& out, const Result<T>& result) noexcept {
   }
 }
 
+constexpr void write(Writer& out, uint64_t number) noexcept {
+  out.line("outcome", "ok").line("value", number);
+}
+
 constexpr void write(Writer& out, const Done& /*done*/) noexcept { out.line("outcome", "ok"); }
 
 }  // namespace detail

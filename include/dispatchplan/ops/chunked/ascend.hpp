@@ -48,23 +48,42 @@ struct AscendTiling {
   uint64_t workspace_bytes = 0;  ///< What to allocate.
   bool fast_path = false;        ///< Whether full chunks can use the Cube unit.
   Dispatch dispatch = {};        ///< One launch of `block_dim` groups, or none.
+
+  /// True for a skip, and for the plan inside a refusal.
+  [[nodiscard]] constexpr bool empty() const noexcept { return dispatch.empty(); }
 };
 
 namespace detail {
 
 inline constexpr uint64_t ascend_alignment = 32;
 
+/// What a footprint sees: either a `ByteCounter` or a `WorkspaceBuilder`.
+template <class Layout>
+struct AscendLayout {
+  Layout regions = {};
+
+  constexpr void add(const char* name, Size bytes) noexcept {
+    regions.add(name, bytes, ascend_alignment);
+  }
+  constexpr void overlay(const char* name, Size bytes) noexcept {
+    regions.overlay(name, bytes, ascend_alignment);
+  }
+};
+
 template <class Layout, class Footprint>
-constexpr void add_on_chip(Layout& layout, const Footprint& footprint,
-                           const ChunkTile& tile) noexcept {
-  layout.add("queue", footprint.queue_bytes(tile), ascend_alignment);
+constexpr Layout lay_out_on_chip(const Footprint& footprint, const ChunkTile& tile) noexcept {
+  AscendLayout<Layout> layout;
+  layout.add("queue", footprint.queue_bytes(tile));
   footprint.add_scratch(layout, tile);
+  return layout.regions;
 }
 
 template <class Layout>
-constexpr void add_workspace(Layout& layout, Size state_bytes, Size staging_bytes) noexcept {
-  layout.add("state", state_bytes, ascend_alignment);
-  layout.add("staging", staging_bytes, ascend_alignment);
+constexpr Layout lay_out_workspace(Size state_bytes, Size staging_bytes) noexcept {
+  AscendLayout<Layout> layout;
+  layout.add("state", state_bytes);
+  layout.add("staging", staging_bytes);
+  return layout.regions;
 }
 
 /// The request, and what the device offers.
@@ -74,11 +93,7 @@ constexpr void check_ascend(Checks& checks, const Policy& policy, const AscendRe
   checks.adopt(policy.error());
   plan.dims = check_chunked(checks, request.shape);
   check_limit(checks, "cores", limits.cores);
-  const uint64_t most_cores = smaller(smaller(limits.max_groups.x, limits.max_total_groups),
-                                      smaller(limits.max_axis_threads, limits.max_total_threads));
-  plan.cores = checks.at_most(ErrorCode::device_limit, "cores", limits.cores,
-                              smaller(most_cores, uint64_t{INT32_MAX}),
-                              "each core is one group of a single launch");
+  plan.cores = checks.size("cores", limits.cores);
   plan.buffer_bytes = checks.size("unified buffer bytes", limits.max_shared_bytes);
   checks.size("bytes per core", request.per_core_bytes);
   checks.storage("number of bucket tables", request.buckets, 1, 1);
@@ -102,9 +117,8 @@ constexpr void plan_ascend_step(Checks& checks, const AscendRequest& request,
   const OptionalSize preferred = bucket->found ? plan.cube_dk : OptionalSize{};
   const Result<Step> step =
       solve_step({dims.dv, plan.buffer_bytes, 16, preferred}, [&](uint64_t v) {
-        ByteCounter layout;
-        add_on_chip(layout, footprint, {dims.chunk, plan.align_k, v, dims.dv});
-        return layout.bytes();
+        return lay_out_on_chip<ByteCounter>(footprint, {dims.chunk, plan.align_k, v, dims.dv})
+            .bytes();
       });
   Error fault = step.error();
   if (fault.code == ErrorCode::device_limit)
@@ -137,10 +151,12 @@ constexpr void plan_ascend_launch(Checks& checks, const Policy& policy,
   plan.block_dim = smaller(plan.items, plan.cores);
   InPlace::plan_dispatch(checks, policy, plan.dispatch, {plan.block_dim}, 1, 1,
                          Size{plan.queue_bytes} + plan.scratch_bytes);
+  checks.at_most(ErrorCode::device_limit, "cores in use", plan.block_dim, plan.dispatch[0].groups.x,
+                 "each core is one group of a single launch");
 
-  ByteCounter workspace;
   plan.state_bytes = checks.size("state bytes", state_elements * 4);
-  add_workspace(workspace, plan.state_bytes, request.per_core_bytes * plan.block_dim);
+  const auto workspace =
+      lay_out_workspace<ByteCounter>(plan.state_bytes, request.per_core_bytes * plan.block_dim);
   plan.required_bytes = workspace.bytes().value();
   plan.workspace_bytes = check_total(checks, workspace.bytes(), request.floor_bytes, SIZE_MAX);
 }
@@ -154,16 +170,15 @@ struct AscendPlan : AscendTiling {
 
   /// The regions of the unified buffer: the queue, then the scratch buffers.
   constexpr Result<Workspace> on_chip() const noexcept {
-    WorkspaceBuilder layout;
-    if (items != 0) detail::add_on_chip(layout, footprint, {dims.chunk, align_k, v_step, dims.dv});
-    return layout.finish(0, buffer_bytes);
+    if (empty()) return Workspace{};
+    const ChunkTile tile = {dims.chunk, align_k, v_step, dims.dv};
+    return detail::lay_out_on_chip<WorkspaceBuilder>(footprint, tile).finish(0, buffer_bytes);
   }
 
   /// The regions of the workspace: the state, then the staging of each core in turn.
   constexpr Result<Workspace> workspace() const noexcept {
-    WorkspaceBuilder layout;
-    detail::add_workspace(layout, state_bytes, required_bytes - state_bytes);
-    return layout.finish(workspace_bytes);
+    return detail::lay_out_workspace<WorkspaceBuilder>(state_bytes, required_bytes - state_bytes)
+        .finish(workspace_bytes);
   }
 };
 
@@ -190,7 +205,7 @@ constexpr Result<uint64_t> deal_items(const AscendTiling& plan, const Length* cu
                                       Size starts_count) noexcept {
   detail::Checks checks;
   detail::check_cu_seqlens(checks, plan.dims, cu_seqlens, cu_seqlens_count);
-  if (!checks.ok() || plan.items == 0) return checks.result(uint64_t{0});
+  if (!checks.ok() || plan.empty()) return checks.result(uint64_t{0});
   checks.storage("entries of starts", starts, starts_count, plan.block_dim + 1);
   if (!checks.ok()) return checks.error();
   const auto length = [&](uint64_t i) { return detail::sequence_length(cu_seqlens, i); };

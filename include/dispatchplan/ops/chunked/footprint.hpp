@@ -24,29 +24,30 @@ struct DeltaRuleFootprint {
     return t.v * detail::larger(t.k, t.chunk) * 2;
   }
 
-  /// Adds the FP32 scratch buffers to `layout`, which has `WorkspaceBuilder`'s `add` and `overlay`.
+  /// Adds the FP32 scratch buffers with `layout.add(name, bytes)` and `layout.overlay(name,
+  /// bytes)`.
+  /// Each starts at a multiple of 32 bytes.
   template <class Layout>
   constexpr void add_scratch(Layout& layout, const ChunkTile& t) const noexcept {
-    constexpr uint64_t alignment = 32;
     const Size per_token = t.chunk * 4;
     const Size state = t.k * 4 * t.v;
     const Size longest = detail::larger(t.k, t.chunk);
-    layout.add("k", per_token * t.k, alignment);
-    layout.add("k_decayed", per_token * t.k, alignment);
-    layout.add("decay_mask", per_token * t.chunk, alignment);
-    layout.add("v", per_token * t.v, alignment);
-    layout.add("scores", per_token * t.chunk, alignment);
+    layout.add("k", per_token * t.k);
+    layout.add("k_decayed", per_token * t.k);
+    layout.add("decay_mask", per_token * t.chunk);
+    layout.add("v", per_token * t.v);
+    layout.add("scores", per_token * t.chunk);
     if (overlay || t.v.value() >= t.dv.value()) {
-      layout.overlay("state", state, alignment);
+      layout.overlay("state", state);
     } else {
-      layout.add("state", state, alignment);
+      layout.add("state", state);
     }
-    layout.add("attention", per_token * t.v, alignment);
-    layout.add("gate_sums", per_token, alignment);
-    layout.add("delta", detail::larger(longest, t.v) * 4, alignment);
-    layout.add("dot", longest * 4, alignment);
-    layout.add("gate_exps", per_token, alignment);
-    layout.add("beta", per_token, alignment);
+    layout.add("attention", per_token * t.v);
+    layout.add("gate_sums", per_token);
+    layout.add("delta", detail::larger(longest, t.v) * 4);
+    layout.add("dot", longest * 4);
+    layout.add("gate_exps", per_token);
+    layout.add("beta", per_token);
   }
 };
 

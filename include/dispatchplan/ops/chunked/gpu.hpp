@@ -9,6 +9,12 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
+/// The kernel of one step.
+struct ChunkedKernel {
+  OptionalSize group_size = {};
+  Size shared_bytes = 0;
+};
+
 /// A layer on a GPU. Any chunk size and dk are planned; flash-linear-attention's own kernels take
 /// chunks of 16, 32 or 64, and a dk of up to 256.
 struct ChunkedRequest {
@@ -17,7 +23,11 @@ struct ChunkedRequest {
   ElementType input_type = ElementType::bf16;
   Size scan_v_tile = 64;    ///< Columns of V per group in the state scan.
   Size output_v_tile = 64;  ///< Columns of V per group in the output step.
-  OptionalSize group_size = {};
+  ChunkedKernel gate_kernel = {};
+  ChunkedKernel solve_kernel = {};
+  ChunkedKernel wu_kernel = {};
+  ChunkedKernel scan_kernel = {};
+  ChunkedKernel output_kernel = {};
 };
 
 /// An intermediate tensor.
@@ -49,6 +59,9 @@ struct ChunkedPlan {
   ChunkedTensor output = {};
   ChunkedTensor h = {};
   ChunkedTensor final_state = {};
+
+  /// True for a skip, and for the plan inside a refusal.
+  [[nodiscard]] constexpr bool empty() const noexcept { return output_step.empty(); }
 };
 
 /// The caller's arrays for a packed batch. Counts are in entries.
@@ -109,18 +122,20 @@ constexpr Result<ChunkedPlan> plan_chunked_steps(Checks& checks, const Policy& p
   checks.bits("input type", request.input_type);
   const uint64_t scan_tile = checks.positive("V tile of the scan", request.scan_v_tile);
   const uint64_t output_tile = checks.positive("V tile of the output", request.output_v_tile);
-  const uint64_t threads = check_group_size(checks, policy, request.group_size);
-  const auto step = [&](Dispatch& dispatch, const Sizes& extent, uint64_t tile) {
+  const auto step = [&](Dispatch& dispatch, const ChunkedKernel& kernel, const Sizes& extent,
+                        uint64_t tile) {
     InPlace::plan_dispatch(checks, policy, dispatch, is_empty(dims) ? Sizes{0} : extent, tile,
-                           threads);
+                           check_group_size(checks, policy, kernel.group_size),
+                           kernel.shared_bytes);
   };
   const Size heads = Size{request.packed ? 1 : dims.batch} * dims.value_heads;
   plan.scan_v_tiles = divide_up(dims.dv, scan_tile);
-  step(plan.gate_step, {plan.num_chunks, heads}, 1);
-  plan.solve_step = plan.gate_step;
-  plan.wu_step = plan.gate_step;
-  step(plan.scan_step, {Size{plan.scan_v_tiles} * dims.batch * dims.value_heads}, 1);
-  step(plan.output_step, {dims.dv, plan.num_chunks, heads}, output_tile);
+  step(plan.gate_step, request.gate_kernel, {plan.num_chunks, heads}, 1);
+  step(plan.solve_step, request.solve_kernel, {plan.num_chunks, heads}, 1);
+  step(plan.wu_step, request.wu_kernel, {plan.num_chunks, heads}, 1);
+  step(plan.scan_step, request.scan_kernel,
+       {Size{plan.scan_v_tiles} * dims.batch * dims.value_heads}, 1);
+  step(plan.output_step, request.output_kernel, {dims.dv, plan.num_chunks, heads}, output_tile);
   if (checks.ok() && !is_empty(dims)) {
     const uint64_t padded_dv =
         larger(multiple_above(dims.dv, scan_tile), multiple_above(dims.dv, output_tile));

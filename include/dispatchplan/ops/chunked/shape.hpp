@@ -79,7 +79,7 @@ constexpr void check_cu_seqlens(Checks& checks, const ChunkedDims& dims, const I
   checks.equal("first entry of cu_seqlens", cu_seqlens[0], 0,
                "the first sequence starts at token 0");
   for (uint64_t i = 0; checks.ok() && i < dims.batch; ++i) {
-    checks.of_entry(i + 1, [&] {
+    checks.of_entry("entry", i + 1, [&] {
       checks.at_least(ErrorCode::too_small, "cu_seqlens", cu_seqlens[i + 1],
                       Size{cu_seqlens[i]}.value(), "it holds running totals, which never decrease");
     });

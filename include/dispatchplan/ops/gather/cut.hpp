@@ -9,6 +9,9 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
+inline constexpr const char* cut_help =
+    "use a wider index type; only Split can cut for it, and only a gather on axis 0";
+
 /// Finds how many rows a segment can have, for several buffers that are cut at the same rows.
 class RowCut {
  public:
@@ -93,10 +96,11 @@ constexpr uint64_t cut_table(Checks& checks, const Policy& policy, const Binding
     }
     rows = cut.rows(rows);
   }
-  check_offset(checks, policy, "last source offset", last_of(source_span(geometry, rows)));
-  check_offset(checks, policy, "table rows", map.rows);
+  check_offset(checks, policy, "last source offset", last_of(source_span(geometry, rows)),
+               cut_help);
+  check_offset(checks, policy, "table rows", map.rows, cut_help);
   check_offset(checks, policy, "longest table stride",
-               larger(row_span, larger(map.quant_length, map.quant_stride)));
+               larger(row_span, larger(map.quant_length, map.quant_stride)), cut_help);
   return rows;
 }
 
@@ -128,8 +132,8 @@ constexpr uint64_t cut_output(Checks& checks, const Policy& policy, const Bindin
   checks.at_most(ErrorCode::device_limit, "index bytes of the smallest aligned segment",
                  bound_bytes, rules.max_bytes, "gather fewer indices at a time");
   check_offset(checks, policy, "entries of the indices' binding",
-               ceil_div(bound_bytes, index_bytes));
-  check_offset(checks, policy, "last padded output offset", last_of(padded));
+               ceil_div(bound_bytes, index_bytes), cut_help);
+  check_offset(checks, policy, "last padded output offset", last_of(padded), cut_help);
   return tokens;
 }
 

@@ -42,7 +42,9 @@ struct GatherPass {
 /// rows that it holds, so passes may run in any order.
 class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
  public:
-  uint64_t elements_per_thread = 0;  ///< If chosen: consecutive, within one row and one block.
+  /// Consecutive elements. If chosen, they lie in one row; and in one block, if the last axis is
+  /// quantized.
+  uint64_t elements_per_thread = 0;
   uint64_t group_size = 0;
   IndexWidth source_index = IndexWidth::i32;  ///< What the whole table would need, uncut.
   IndexWidth output_index = IndexWidth::i32;  ///< What the whole padded output would need, uncut.
@@ -58,6 +60,7 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
 
   /// Pass i, for i < size(). The passes of one table segment are adjacent.
   constexpr GatherPass operator[](uint64_t i) const noexcept {
+    if (i >= size()) return {};
     const GatherMap<uint64_t>& map = geometry_.map;
     const uint64_t per_scale_row = geometry_.rows_per_scale_row;
     GatherPass pass;

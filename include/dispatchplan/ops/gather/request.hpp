@@ -17,7 +17,7 @@ struct GatherRequest {
   int64_t quantize_axis = 1;     ///< Unless the packing is flat: the last axis, gathered on axis 0.
   bool has_zero_points = false;  ///< For the two ONNX packings.
   ElementType output_type = ElementType::fp16;  ///< fp16, bf16 or fp32.
-  ElementType index_type = ElementType::i32;    ///< i32 or i64.
+  ElementType indices_type = ElementType::i32;  ///< i32 or i64.
   Shape scales_shape = {};                      ///< If given, it is checked.
   Shape zero_points_shape = {};                 ///< If given, it is checked.
   OptionalSize row_stride_bytes = {};  ///< Of a table gathered on axis 0 whose rows are padded.
@@ -87,18 +87,20 @@ constexpr void check_format(Checks& checks, const GatherRequest& request,
     map.block_bytes = checks.at_least(ErrorCode::too_small, "block bytes", format.block_bytes,
                                       larger(bytes_of(map.block, map.bits), 1).value(),
                                       "a block must hold its codes");
-    checks.equal("has_zero_points", request.has_zero_points ? 1 : 0, 0,
-                 "only ONNX formats have zero points");
+    checks.supported("has_zero_points", true, !request.has_zero_points,
+                     "only ONNX formats have zero points");
     return;
   }
   map.block = checks.power_of_two(
       "block size", checks.at_least(ErrorCode::too_small, "block size", format.block, 16,
                                     "use a power of two, at least 16"));
-  map.bits = checks.power_of_two(
-      "bits", checks.at_least(ErrorCode::too_small, "bits", map.bits, 2, "use 2, 4 or 8"));
+  if (map.bits != 2 && map.bits != 4 && map.bits != 8) {
+    checks.fail(ErrorCode::mismatch, "bits", map.bits, 4, "ONNX codes have 2, 4 or 8 bits");
+    map.bits = 4;
+  }
   if (format.packing == Packing::flat)
     checks.equal("bits", map.bits, 4, "use uint8 data for 2 or 8 bits");
-  checks.equal("has_biases", format.has_biases ? 1 : 0, 0, "ONNX formats have zero points instead");
+  checks.supported("has_biases", true, !format.has_biases, "ONNX formats have zero points instead");
 }
 
 /// Validates the axes, and gives the table's shape in elements.
@@ -196,14 +198,11 @@ constexpr void check_scales(Checks& checks, const GatherRequest& request, const 
 constexpr void check_output(Checks& checks, const GatherRequest& request, const Dims& table,
                             GatherGeometry& geometry, GatherTensors& tensors) noexcept {
   const ElementType type = request.output_type;
-  if (type != ElementType::fp16 && type != ElementType::bf16 && type != ElementType::fp32) {
-    checks.fail(ErrorCode::mismatch, "output type", static_cast<uint8_t>(type),
-                static_cast<uint8_t>(ElementType::fp16), "use fp16, bf16 or fp32");
-  }
-  if (request.index_type != ElementType::i64) {
-    checks.equal("index type", static_cast<uint8_t>(request.index_type),
-                 static_cast<uint8_t>(ElementType::i32), "use i32 or i64");
-  }
+  const ElementType index = request.indices_type;
+  checks.supported("this output type", type, type >= ElementType::fp16 && type <= ElementType::fp32,
+                   "use fp16, bf16 or fp32");
+  checks.supported("this type of indices", index,
+                   index == ElementType::i32 || index == ElementType::i64, "use i32 or i64");
   const Dims indices = check_dims(checks, "indices shape", request.indices_shape);
   GatherMap<uint64_t>& map = geometry.map;
   map.tokens = checks.size("number of indices", product(indices));
@@ -220,7 +219,7 @@ constexpr void check_output(Checks& checks, const GatherRequest& request, const 
                  "flatten the indices");
   geometry.output_elements =
       checks.size("output elements", Size{map.row_elements} * geometry.outer * map.tokens);
-  const uint64_t index_bits = bits_of(request.index_type);
+  const uint64_t index_bits = bits_of(request.indices_type);
   tensors.indices = {checks.size("index bytes", Size{map.tokens} * (index_bits / 8)), index_bits};
   tensors.output = {
       checks.size("output bytes", Size{geometry.output_elements} * (bits_of(type) / 8)),

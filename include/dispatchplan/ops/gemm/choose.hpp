@@ -22,7 +22,8 @@ struct GemmChoiceOptions {
   /// least acts like a pinned one: a short K may get fewer slices. Any other is passed over if it
   /// would leave a slice empty or its partials would exceed the workspace cap.
   List<Size, max_gemm_splits> splits = {1, 2, 3, 4, 6, 8, 16};
-  /// Under `Reduction::batch_invariant`, the M that the choice is made for, whatever the real M.
+  /// Under `ReductionOrder::batch_invariant`, the M that the choice is made for, whatever the real
+  /// M.
   Size invariant_m = 64;
 };
 
@@ -53,10 +54,10 @@ class GemmSearch {
   constexpr GemmSearch(const Policy& policy, const GemmRequest& request, const GemmKernels& kernels,
                        const GemmChoiceOptions& options) noexcept
       : policy_(policy), kernels_(kernels), job_{policy.limits(), request, options.model} {
-    if (request.split_k.given() || request.reduction == Reduction::none) {
+    if (request.split_k.given() || request.reduction == ReductionOrder::none) {
       least_split_ = request.split_k.value_or(1).value();
     } else {
-      const bool is_capped = request.reduction != Reduction::atomic;
+      const bool is_capped = request.reduction != ReductionOrder::atomic;
       const uint64_t cap =
           is_capped ? request.max_workspace_bytes.value_or(size_max).value() : size_max;
       for (const Size split : options.splits) {
@@ -172,6 +173,7 @@ class GemmSearch {
       least_excess = excess;
       nearest = miss;
       nearest.entry = index;
+      nearest.entry_name = "candidate";
       if (!runs)
         nearest.help = "no candidate fits, and this one misses by least; add a smaller kernel";
     }
@@ -210,7 +212,7 @@ constexpr void check_choice(Checks& checks, const GemmRequest& request, const Ge
   }
   check_count(checks, "number of candidates", kernels.given(), max_gemm_candidates);
   for (uint32_t i = 0; i < kernels.size(); ++i) {
-    checks.of_entry(i, [&] { check_gemm_kernel(checks, kernels[i]); });
+    checks.of_entry("candidate", i, [&] { check_gemm_kernel(checks, kernels[i]); });
   }
 }
 
@@ -230,8 +232,8 @@ constexpr GemmRequest with_fixed_rows(GemmRequest request, Size m) noexcept {
 /// the nearest miss: the kernel that exceeds a limit by the least factor. An empty job gets the
 /// first kernels that can run.
 ///
-/// Under `Reduction::batch_invariant` the ranking depends on neither M nor the batch. If a choice
-/// in it cannot run the real job, that is a refusal, never another choice.
+/// Under `ReductionOrder::batch_invariant` the ranking depends on neither M nor the batch. If a
+/// choice in it cannot run the real job, that is a refusal, never another choice.
 constexpr Result<GemmRanking> rank_gemm(const Policy& policy, const GemmRequest& request,
                                         const GemmKernels& kernels, Size count,
                                         const GemmChoiceOptions& options = {}) noexcept {
@@ -240,7 +242,7 @@ constexpr Result<GemmRanking> rank_gemm(const Policy& policy, const GemmRequest&
   detail::check_choice(checks, request, kernels, options);
   detail::check_count(checks, "number of choices", count, max_gemm_ranked);
   if (!checks.ok()) return checks.error();
-  if (request.reduction != Reduction::batch_invariant) {
+  if (request.reduction != ReductionOrder::batch_invariant) {
     return detail::GemmSearch{policy, request, kernels, options}.best(count.value());
   }
 

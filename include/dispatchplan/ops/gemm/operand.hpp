@@ -104,11 +104,13 @@ constexpr uint64_t most_bytes(const Policy& policy, OffsetLimit limit, uint64_t 
 constexpr void check_offsets(Checks& checks, const Policy& policy, const MatrixNames& names,
                              const Matrix& matrix, Size padded, Size last, bool is_whole) noexcept {
   const bool in_bytes = counts_bytes(matrix.limit);
+  const uint64_t remainder = worst_remainder(policy, is_whole);
   checks.at_most(ErrorCode::index_limit, in_bytes ? names.bytes : names.elements,
-                 in_bytes ? last_byte(padded, matrix.bits) : padded,
+                 in_bytes ? last_byte(padded, matrix.bits) + remainder
+                          : past_remainder(padded, remainder, matrix.bits),
                  max_offset(policy, matrix.limit),
                  "this kernel cannot run it whole; use Split, or a kernel with wider offsets");
-  check_bindable(checks, policy, names.binding, last_byte(last, matrix.bits) + 1, is_whole);
+  check_bindable(checks, policy, names.binding, last_byte(last, matrix.bits) + 1 + remainder);
 }
 
 }  // namespace detail

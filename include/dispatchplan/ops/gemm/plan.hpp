@@ -37,7 +37,8 @@ class GemmPlan : public detail::Range<GemmPlan> {
   uint64_t tail_m = 0;  ///< The valid part of the last tile.
   uint64_t tail_n = 0;
   uint64_t tail_k = 0;
-  uint64_t split_k = 0;      ///< K slices, none empty; 1 if K is 0. It may be fewer than asked.
+  uint64_t split_k =
+      0;  ///< K slices, none empty; maybe fewer than asked. With 1, the kernel writes C.
   uint64_t k_per_split = 0;  ///< Whole tiles and whole blocks. The last slice may be shorter.
   uint64_t workspace_bytes = 0;
   bool must_zero_c = false;      ///< Slices are added atomically, so C must be zeroed first.
@@ -49,6 +50,7 @@ class GemmPlan : public detail::Range<GemmPlan> {
 
   /// Piece i, for i < size().
   constexpr GemmPiece operator[](uint64_t i) const noexcept {
+    if (i >= count_) return {};
     const auto [first, box] = pieces_[i];
     GemmPiece piece{{first[0], box[0]}, {first[1], box[1]}, {first[2], box[2]}};
     piece.a_offset_elements = a_.offset(first[0], first[1], 0).value();
@@ -85,7 +87,9 @@ class GemmPlan : public detail::Range<GemmPlan> {
   }
 
   [[nodiscard]] constexpr Size partial_bytes(const Dims& box) const noexcept {
-    return has_partials_ ? detail::bytes_of(detail::product(box) * split_k, partials_.bits) : 0;
+    if (!has_partials_) return 0;
+    const Size bytes = detail::bytes_of(detail::product(box) * split_k, partials_.bits);
+    return detail::BindingRules{policy_.limits()}.allocated(bytes);
   }
 
   constexpr void check_kernel(detail::Checks& checks, const GemmRequest& request,
@@ -107,9 +111,9 @@ class GemmPlan : public detail::Range<GemmPlan> {
   }
 
   constexpr void check_split(detail::Checks& checks, const GemmRequest& request) noexcept {
-    checks.known("reduction", request.reduction, Reduction::batch_invariant);
+    checks.known("reduction order", request.reduction, ReductionOrder::batch_invariant);
     const uint64_t most = checks.positive("split_k", request.split_k.value_or(1));
-    if (request.reduction == Reduction::none) {
+    if (request.reduction == ReductionOrder::none) {
       checks.at_most(ErrorCode::too_large, "split_k", most, 1,
                      "choose a reduction: atomic, ordered or batch_invariant");
     }
@@ -121,7 +125,7 @@ class GemmPlan : public detail::Range<GemmPlan> {
     checks.adopt(slices.error());
     split_k = detail::larger(slices->count, uint64_t{1});
     k_per_split = slices->per_part;
-    must_zero_c = split_k > 1 && request.reduction == Reduction::atomic;
+    must_zero_c = split_k > 1 && request.reduction == ReductionOrder::atomic;
     has_partials_ = split_k > 1 && !must_zero_c;
 
     checks.known("offset limit", request.workspace_limit, OffsetLimit::i64);
@@ -221,10 +225,12 @@ constexpr Result<GemmPlan> plan_gemm(const Policy& policy, const GemmRequest& re
 
   detail::check_distinct_outputs(checks, plan.c_, request.c.transposed, batch, m, n);
   detail::check_bindings(checks, policy, 3);
-  plan.pieces_ = detail::fit_pieces(checks, policy, {batch, m, n}, {1, tile.x, tile.y},
-                                    [&](detail::Checks& trial, const Dims& box, bool is_whole) {
-                                      plan.check_box(trial, request, box, is_whole);
-                                    });
+  plan.pieces_ =
+      detail::fit_pieces(checks, policy, {batch, m, n}, {1, tile.x, tile.y},
+                         detail::smaller(detail::smaller(plan.a_.bits, plan.b_.bits), plan.c_.bits),
+                         [&](detail::Checks& trial, const Dims& box, bool is_whole) {
+                           plan.check_box(trial, request, box, is_whole);
+                         });
   const Dims& box = plan.pieces_.box;
   plan.count_ = plan.pieces_.count().value();
   plan.workspace_bytes = plan.partial_bytes(box).value();
@@ -243,8 +249,9 @@ constexpr Result<uint64_t> max_workspace_bytes(const Policy& policy, const GemmR
   const uint64_t bits = bits_of(request.partial_type);
   const uint64_t by_offsets = detail::most_bytes(policy, request.workspace_limit, bits);
   const Size whole = detail::bytes_of(request.m * request.n * request.batch * plan->split_k, bits);
-  return detail::smaller(detail::smaller(whole.value(), by_offsets),
-                         request.max_workspace_bytes.value_or(size_max).value());
+  const Size bytes =
+      detail::BindingRules{policy.limits()}.allocated(detail::smaller(whole.value(), by_offsets));
+  return detail::smaller(bytes.value(), request.max_workspace_bytes.value_or(size_max).value());
 }
 
 }  // namespace DISPATCHPLAN_ABI

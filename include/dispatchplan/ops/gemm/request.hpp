@@ -28,7 +28,7 @@ struct GemmOperand {
 };
 
 /// How the slices of a split K are summed. With no split, one group walks K in order.
-enum class Reduction : uint8_t {
+enum class ReductionOrder : uint8_t {
   none,     ///< K may not be split.
   atomic,   ///< Added into a zeroed C. The bits differ from run to run.
   ordered,  ///< Partials in a workspace, summed in order by a second launch. The same bits each
@@ -56,7 +56,7 @@ struct GemmRequest {
   Size m;
   Size n;
   Size k;
-  Reduction reduction = Reduction::none;
+  ReductionOrder reduction = ReductionOrder::none;
   OptionalSize split_k = {};  ///< The most K slices. `plan_gemm` takes 1 if it is left out.
   GemmGrid grid = GemmGrid::flat;
 
