@@ -41,7 +41,7 @@ class Timings:
     def shares(self) -> Floats:
         """The best time over each time. An untimed split counts as its kernel's slowest."""
         us = np.where(np.isnan(self.us), np.nanmax(self.us, axis=2, keepdims=True), self.us)
-        return us.min(axis=(1, 2), keepdims=True) / us
+        return np.asarray(us.min(axis=(1, 2), keepdims=True) / us)
 
     def shares_of(self, kernel: Ints, split: Ints) -> Floats:
         """The share of one pick for each shape. A split is rounded down to one of the sweep."""

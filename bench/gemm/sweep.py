@@ -145,7 +145,7 @@ def microseconds(
         graph.replay()
         mark.record()
     marks[-1].synchronize()
-    return min(s.elapsed_time(e) for s, e in itertools.pairwise(marks)) * 1000 / launches
+    return min(float(s.elapsed_time(e)) for s, e in itertools.pairwise(marks)) * 1000 / launches
 
 
 def candidates(m: int, n: int, k: int, tiles: list[Tile]) -> Iterator[tuple[Tile, int]]:

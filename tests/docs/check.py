@@ -45,7 +45,7 @@ def build(compiler: str, source: str, program: Path) -> Path:
 
 def code_faults(compiler: str, pages: dict[Path, str], folder: Path) -> list[str]:
     """Bodies share one program, in which the argument picks one, since compiling takes the time."""
-    blocks = [(page, *block) for page, text in pages.items() for block in CODE.findall(text)]
+    blocks = [(p, code, out) for p, text in pages.items() for code, out in CODE.findall(text)]
     bodies = {i: code for i, (_, code, _) in enumerate(blocks) if "int main(" not in code}
     cases = "".join(f"case {i}: {{\n{code}}} break;\n" for i, code in bodies.items())
     main = f"int main(int, char** argv) {{ switch (std::atoi(argv[1])) {{ {cases} }} }}"

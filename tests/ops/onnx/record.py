@@ -94,7 +94,7 @@ def spoiled(rng: random.Random, case: Case) -> Case:
     rank = len(case.data_shape)
     rows = case.data_shape[case.gather_axis]
     strays = [rows, -rows - 1, 2**31 - 1, -(2**31)]
-    if case.indices_type == "i64":
+    if case.index_type == "i64":
         strays += [2**32, -(2**32), 2**63 - 1, -(2**63)]
 
     def misshaped(shape: list[int]) -> list[int]:
@@ -143,7 +143,7 @@ def run(case: Case) -> Any:  # noqa: ANN401
     scales = [byte % 8 + 1.0 for byte in noise(3 * case.seed + 1, math.prod(case.scales_shape))]
     inputs = [
         codes("data", case.data_shape, 3 * case.seed),
-        helper.make_tensor("indices", TYPES[case.indices_type], case.indices_shape, case.indices),
+        helper.make_tensor("indices", TYPES[case.index_type], case.indices_shape, case.indices),
         helper.make_tensor("scales", TYPES[case.output_type], case.scales_shape, scales),
     ]
     if case.zero_points_shape:
