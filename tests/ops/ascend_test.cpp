@@ -111,15 +111,17 @@ struct TinyFootprint {
 TEST(Ascend, TakesAnotherKernelsParameters) {
   static constexpr auto buckets = dp::BucketTable{}.add(256, 9);
   const auto plan = dp::plan_ascend_chunked(
-      device(32 + 256 * 48, 2), {{1, 33, 1, 200, 100, {}, 32}, &buckets, 64, 0}, TinyFootprint{});
+      device(32 + 256 * 48, 2), {{1, 33, 1, 200, 100, {}, 32}, 64, 0}, TinyFootprint{}, buckets);
   EXPECT_EQ((Numbers{plan->num_chunks, plan->pad_size, plan->tiling_key, plan->v_step,
                      plan->workspace_bytes}),
             (Numbers{2, 31, 9, 48, 4 * 200 * 104 + 2 * 64}));
   static constexpr auto downward = dp::BucketTable{dp::Rounding::down}.add(64);
-  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(ascend, {{1, 1, 1, 65, 1}, &downward}),
+  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(ascend, {{1, 1, 1, 65, 1}}, {}, downward),
                       Code::too_small, "padded dk", 64, 65));
-  EXPECT_EQ(dp::plan_ascend_chunked(ascend, {{1, 1, 1, 65, 1}, nullptr}).error().code,
-            Code::short_buffer);
+  EXPECT_STREQ(dp::plan_ascend_chunked(ascend, {{1, 1, 1, 65, 1}}, {}, dp::BucketTable{}.add(0))
+                   .error()
+                   .quantity,
+               "next bucket size");
 }
 
 TEST(Ascend, NamesBadInput) {

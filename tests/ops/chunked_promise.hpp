@@ -34,8 +34,8 @@ inline Outcome ascend(Source& source) {
   dp::Limits limits = source.one_in(4) ? source.limits() : dp::devices::ascend_910b;
   if (source.one_in(2)) limits.max_shared_bytes = source.size(40000, 300000).value();
   const dp::Policy policy{limits, source.choice(dp::IndexWidth::i64), source.choice(dp::Split)};
-  const dp::AscendRequest request{draw_chunked(source), &dp::cube_dk_buckets,
-                                  source.size(0, 200000), source.magnitude(26)};
+  const dp::AscendRequest request{draw_chunked(source), source.size(0, 200000),
+                                  source.magnitude(26)};
   const bool overlay = source.one_in(2);
   const auto plan = dp::plan_ascend_chunked(policy, request, dp::DeltaRuleFootprint{overlay});
   described(source, plan);

@@ -20,7 +20,7 @@ inline constexpr BucketTable cube_dk_buckets =
 /// unified buffer are the policy's `Limits::cores` and `Limits::max_shared_bytes`.
 struct AscendRequest {
   ChunkedShape shape;
-  const BucketTable* buckets = &cube_dk_buckets;
+
   Size per_core_bytes = 131072;  ///< Two staging slots of 2 * 64 * 128 + 128 * 128 FP16 values.
   Size floor_bytes = 33554432;   ///< The least workspace to allocate.
 };
@@ -96,17 +96,16 @@ constexpr void check_ascend(Checks& checks, const Policy& policy, const AscendRe
   plan.cores = checks.size("cores", limits.cores);
   plan.buffer_bytes = checks.size("unified buffer bytes", limits.max_shared_bytes);
   checks.size("bytes per core", request.per_core_bytes);
-  checks.storage("number of bucket tables", request.buckets, 1, 1);
 }
 
 /// The chunks, the bucket of dk, and the step through dv.
 template <class Footprint>
-constexpr void plan_ascend_step(Checks& checks, const AscendRequest& request,
+constexpr void plan_ascend_step(Checks& checks, const BucketTable& buckets,
                                 const Footprint& footprint, AscendTiling& plan) noexcept {
   const ChunkedDims& dims = plan.dims;
   plan.num_chunks = divide_up(dims.tokens, dims.chunk);
   plan.pad_size = plan.num_chunks * dims.chunk - dims.tokens;
-  const Result<Bucket> bucket = request.buckets->find(dims.dk);
+  const Result<Bucket> bucket = buckets.find(dims.dk);
   checks.adopt(bucket.error());
   plan.cube_dk = bucket->size;
   plan.tiling_key = bucket->key;
@@ -185,13 +184,14 @@ struct AscendPlan : AscendTiling {
 /// Plans a layer: the bucket of dk, the largest step through dv that fits on chip, and the launch.
 template <class Footprint = DeltaRuleFootprint>
 constexpr Result<AscendPlan<Footprint>> plan_ascend_chunked(
-    const Policy& policy, const AscendRequest& request, const Footprint& footprint = {}) noexcept {
+    const Policy& policy, const AscendRequest& request, const Footprint& footprint = {},
+    const BucketTable& buckets = cube_dk_buckets) noexcept {
   return detail::Checks::build<AscendPlan<Footprint>>(
       [&](detail::Checks& checks, AscendPlan<Footprint>& plan) {
         plan.footprint = footprint;
         detail::check_ascend(checks, policy, request, plan);
         if (!checks.ok() || detail::is_empty(plan.dims)) return;
-        detail::plan_ascend_step(checks, request, footprint, plan);
+        detail::plan_ascend_step(checks, buckets, footprint, plan);
         detail::plan_ascend_launch(checks, policy, request, plan);
       });
 }
