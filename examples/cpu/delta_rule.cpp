@@ -36,7 +36,7 @@ Outputs run_plan(const dp::AscendPlan<>& plan, const Layer& layer) {
   const uint64_t dv = plan.dims.dv;
   const uint64_t state_rows = result.state.size() / dv;
   const uint64_t stride = plan.state_row_elements;
-  const Arena workspace{accepted(plan.workspace())};
+  const Arena workspace{plan.workspace()};
   float* states = workspace.region("state", state_rows * stride);
   for (uint64_t row = 0; row < state_rows; ++row) {
     std::copy_n(&layer.initial_state[row * dv], dv, states + row * stride);
@@ -117,7 +117,7 @@ void run_case(const Case& c) {
   std::printf("%-29s dk %3" PRIu64 ", dv %3" PRIu64 ": step %3" PRIu64 ", items %2" PRIu64
               ", cores %" PRIu64 ", %6" PRIu64 " bytes on chip\n",
               c.title, c.dk, c.dv, plan.v_step, plan.items, plan.block_dim,
-              plan.on_chip()->total_bytes);
+              plan.on_chip().total_bytes);
   expect(plan.cube_dk == c.cube_dk && plan.v_tile_count == c.v_tile_count,
          "the case reaches its bucket and its number of V tiles");
 

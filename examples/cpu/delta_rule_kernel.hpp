@@ -66,7 +66,7 @@ class Arena {
 class DeltaRuleCore {
  public:
   DeltaRuleCore(const dp::AscendPlan<>& plan, const Layer& layer)
-      : plan_(plan), layer_(layer), on_chip_(accepted(plan.on_chip())) {}
+      : plan_(plan), layer_(layer), on_chip_(plan.on_chip()) {}
 
   /// Runs a work item. `states` is [sequence, value head, dk, state_row_elements].
   void run(uint64_t item, float* states, float* output) {

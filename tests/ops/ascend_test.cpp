@@ -85,7 +85,7 @@ TEST(Ascend, SolverEqualsABruteForceSearch) {
 TEST(Ascend, LaysOutTheBufferInTheKernelsOrder) {
   Numbers offsets;
   for (const dp::Region& region :
-       dp::plan_ascend_chunked(ascend, {{1, 64, 8, 128, 128}})->on_chip()->regions) {
+       dp::plan_ascend_chunked(ascend, {{1, 64, 8, 128, 128}})->on_chip().regions) {
     offsets.push_back(region.offset_bytes);
   }
   EXPECT_EQ(offsets, (Numbers{0, 32768, 65536, 98304, 114688, 147456, 147456, 212992, 245760,
@@ -107,6 +107,20 @@ struct TinyFootprint {
     layout.add("state", tile.k * tile.v);
   }
 };
+
+struct CrowdedFootprint : TinyFootprint {
+  template <class Layout>
+  void add_scratch(Layout& layout, const dp::ChunkTile& /*tile*/) const {
+    for (int i = 0; i < 16; ++i) {
+      layout.overlay("buffer", 1);
+    }
+  }
+};
+
+TEST(Ascend, RefusesAFootprintThatItCouldNotLayOut) {
+  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(ascend, {{1, 1, 1, 1, 1}}, CrowdedFootprint{}),
+                      Code::too_large, "number of regions", 17, 16));
+}
 
 TEST(Ascend, TakesAnotherKernelsParameters) {
   static constexpr auto buckets = dp::BucketTable{}.add(256, 9);
@@ -142,7 +156,7 @@ TEST(Ascend, NamesBadInput) {
        {dp::ChunkedShape{0, 1, 1, 1, 1}, {1, 0, 1, 1, 1}, {1, 1, 0, 1, 1, 0}, {1, 1, 1, 1, 0}}) {
     const auto plan = dp::plan_ascend_chunked(ascend, {shape});
     EXPECT_TRUE(plan && plan->dispatch.empty() && plan->workspace_bytes == 0 &&
-                plan->on_chip()->total_bytes == 0);
+                plan->on_chip().total_bytes == 0);
   }
 }
 

@@ -55,15 +55,15 @@ inline Outcome ascend(Source& source) {
                                                overlay || plan->v_step >= dims.dv));
   PROMISE(plan->scratch_bytes <= plan->rest_bytes &&
           plan->rest_bytes + plan->queue_bytes == limits.max_shared_bytes);
-  PROMISE(plan->on_chip()->total_bytes == plan->queue_bytes + plan->scratch_bytes);
+  PROMISE(plan->on_chip().total_bytes == plan->queue_bytes + plan->scratch_bytes);
   PROMISE(plan->block_dim == std::min(plan->items, limits.cores) && plan->dispatch.size() == 1 &&
           plan->dispatch[0].groups.x == plan->block_dim);
   PROMISE(plan->state_row_elements == padded(dims.dv, 8));
   PROMISE(plan->state_bytes == state * 4 &&
           plan->required_bytes == state * 4 + wide(request.per_core_bytes) * plan->block_dim);
   PROMISE(plan->workspace_bytes == std::max<Wide>(plan->required_bytes, wide(request.floor_bytes)));
-  PROMISE(plan->workspace()->total_bytes == plan->workspace_bytes &&
-          plan->workspace()->regions[1].offset_bytes == plan->state_bytes);
+  PROMISE(plan->workspace().total_bytes == plan->workspace_bytes &&
+          plan->workspace().regions[1].offset_bytes == plan->state_bytes);
   PROMISE(std::max(state, padded(dims.tokens, dims.chunk) * dims.value_heads *
                               std::max(dims.dk, dims.dv)) -
               1 <=

@@ -55,20 +55,28 @@ class ByteCounter {
     return offset;
   }
 
+  [[nodiscard]] constexpr uint64_t regions() const noexcept { return regions_; }
   [[nodiscard]] constexpr Size bytes() const noexcept { return end_ | (seen_ & ~size_max); }
 
  private:
   constexpr uint64_t end_of(uint64_t offset, Size bytes) noexcept {
     const uint64_t end = offset + (bytes.value() & size_max);
     seen_ |= bytes.value() | end;
+    ++regions_;
     return end & size_max;
   }
 
   uint64_t start_ = 0;  // Of the latest region that was added.
   uint64_t end_ = 0;
+  uint64_t regions_ = 0;
   uint64_t seen_ =
       0;  // Its top bit remembers an overflow, which is quicker than a test per region.
 };
+
+constexpr void check_regions(Checks& checks, uint64_t regions) noexcept {
+  checks.at_most(ErrorCode::too_large, "number of regions", regions, max_regions,
+                 "nest one workspace in a region of another");
+}
 
 /// What to allocate for `required` bytes.
 constexpr uint64_t check_total(Checks& checks, Size required, Size floor,
@@ -102,8 +110,7 @@ class WorkspaceBuilder {
   constexpr Result<Workspace> finish(Size floor_bytes = 0,
                                      uint64_t max_bytes = SIZE_MAX) const noexcept {
     detail::Checks checks = checks_;
-    checks.at_most(ErrorCode::too_large, "number of regions", layout_.regions.given(), max_regions,
-                   "nest one workspace in a region of another");
+    detail::check_regions(checks, counter_.regions());
     Workspace layout = layout_;
     layout.required_bytes = counter_.bytes().value();
     layout.total_bytes = detail::check_total(checks, counter_.bytes(), floor_bytes, max_bytes);

@@ -39,7 +39,7 @@ constexpr void write(Writer& out, const AscendPlan<Footprint>& plan) noexcept {
   out.line("state_bytes", plan.state_bytes)
       .line("required_bytes", plan.required_bytes)
       .line("workspace_bytes", plan.workspace_bytes);
-  write(out, plan.on_chip()->regions);
+  write(out, plan.on_chip().regions);
 }
 
 constexpr void write(Writer& out, const ChunkedTensor& tensor) noexcept {

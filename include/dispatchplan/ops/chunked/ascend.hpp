@@ -116,8 +116,10 @@ constexpr void plan_ascend_step(Checks& checks, const BucketTable& buckets,
   const OptionalSize preferred = bucket->found ? plan.cube_dk : OptionalSize{};
   const Result<Step> step =
       solve_step({dims.dv, plan.buffer_bytes, 16, preferred}, [&](uint64_t v) {
-        return lay_out_on_chip<ByteCounter>(footprint, {dims.chunk, plan.align_k, v, dims.dv})
-            .bytes();
+        const auto layout =
+            lay_out_on_chip<ByteCounter>(footprint, {dims.chunk, plan.align_k, v, dims.dv});
+        check_regions(checks, layout.regions());
+        return layout.bytes();
       });
   Error fault = step.error();
   if (fault.code == ErrorCode::device_limit)
@@ -168,16 +170,16 @@ struct AscendPlan : AscendTiling {
   Footprint footprint = {};
 
   /// The regions of the unified buffer: the queue, then the scratch buffers.
-  constexpr Result<Workspace> on_chip() const noexcept {
-    if (empty()) return Workspace{};
+  [[nodiscard]] constexpr Workspace on_chip() const noexcept {
+    if (empty()) return {};
     const ChunkTile tile = {dims.chunk, align_k, v_step, dims.dv};
-    return detail::lay_out_on_chip<WorkspaceBuilder>(footprint, tile).finish(0, buffer_bytes);
+    return *detail::lay_out_on_chip<WorkspaceBuilder>(footprint, tile).finish(0, buffer_bytes);
   }
 
   /// The regions of the workspace: the state, then the staging of each core in turn.
-  constexpr Result<Workspace> workspace() const noexcept {
-    return detail::lay_out_workspace<WorkspaceBuilder>(state_bytes, required_bytes - state_bytes)
-        .finish(workspace_bytes);
+  [[nodiscard]] constexpr Workspace workspace() const noexcept {
+    return *detail::lay_out_workspace<WorkspaceBuilder>(state_bytes, required_bytes - state_bytes)
+                .finish(workspace_bytes);
   }
 };
 
