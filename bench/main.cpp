@@ -39,8 +39,8 @@ int main(int argc, char** argv) {
   benchmark::RunSpecifiedBenchmarks(&fastest);
 
   std::vector<bench::Row> rows = bench::rows();
-  std::stable_sort(rows.begin(), rows.end(),
-                   [](const auto& a, const auto& b) { return a.place < b.place; });
+  std::sort(rows.begin(), rows.end(),
+            [](const auto& a, const auto& b) { return a.place < b.place; });
   std::puts("| Work | ns | Beside | ns | Ratio | At most |\n|---|---|---|---|---|---|");
   for (const bench::Row& row : rows) {
     const double work = fastest.nanoseconds[row.work];

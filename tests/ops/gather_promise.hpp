@@ -7,38 +7,44 @@
 
 namespace promise {
 
-inline dp::GatherRequest draw_gather(Source& source) {
-  dp::GatherRequest request;
+inline dp::BlockFormat draw_format(Source& source) {
   const uint64_t kind = source.below(8);
   const dp::Size block = source.power_of_two(4, 7);
-  if (kind < 3) request.format = dp::formats::onnx_4bit(block);
-  if (kind == 3 || kind == 4)
-    request.format = dp::formats::onnx_uint8(source.power_of_two(1, 3), block);
-  if (kind == 5) request.format = dp::formats::mlx(source.size(2, 8), block);
-  if (kind == 6)
-    request.format = dp::formats::self_contained(source.size(1, 256), source.size(1, 300));
-  if (kind == 7)
-    request.format = {
-        source.choice(dp::Packing::blocks), source.size(0, 8), block, source.size(128, 140),
-        source.maybe(source.size(0, 32)),   source.one_in(2)};
+  if (kind < 3) return dp::formats::onnx_4bit(block);
+  if (kind < 5) return dp::formats::onnx_uint8(source.power_of_two(1, 3), block);
+  if (kind == 5) return dp::formats::mlx(source.size(2, 8), block);
+  if (kind == 6) return dp::formats::self_contained(source.size(1, 256), source.size(1, 300));
+  return {source.choice(dp::Packing::blocks), source.size(0, 8), block, source.size(128, 140),
+          source.maybe(source.size(0, 32)),   source.one_in(2)};
+}
+
+inline void draw_shapes(Source& source, dp::GatherRequest& request) {
+  const bool in_blocks = request.format.packing == dp::Packing::blocks;
   const uint64_t rank = source.wild() ? source.below(10) : 2 + source.below(3);
   for (uint64_t axis = 0; axis < rank; ++axis) {
     const dp::Size length = source.magnitude(axis == 0 ? 22 : (rank == 2 ? 12 : 5));
-    request.data_shape.push_back(kind >= 5 && axis + 1 == rank ? length * request.format.block
+    request.data_shape.push_back(in_blocks && axis + 1 == rank ? length * request.format.block
                                                                : length);
   }
   for (uint64_t rest = source.wild() ? source.below(10) : source.below(3); rest > 0; --rest) {
     request.indices_shape.push_back(source.one_in(32) ? 0 : source.magnitude(12));
   }
+}
+
+inline dp::GatherRequest draw_gather(Source& source) {
+  dp::GatherRequest request{{}, {}, draw_format(source)};
+  draw_shapes(source, request);
+  const dp::Packing packing = request.format.packing;
+  const uint64_t rank = request.data_shape.size();
   const auto axis = [&](int64_t usual) {
     if (source.wild()) return static_cast<int64_t>(source.raw());
-    return kind < 3 && source.one_in(2)
+    return packing == dp::Packing::flat && source.one_in(2)
                ? static_cast<int64_t>(source.below(2 * rank + 1)) - static_cast<int64_t>(rank)
                : usual;
   };
   request.gather_axis = axis(0);
   request.quantize_axis = axis(-1);
-  request.has_zero_points = (kind < 5 || source.wild()) && source.one_in(2);
+  request.has_zero_points = (packing != dp::Packing::blocks || source.wild()) && source.one_in(2);
   if (source.one_in(2))
     request.output_type =
         source.wild() ? source.choice(dp::ElementType::fp64) : dp::ElementType::fp32;

@@ -51,6 +51,8 @@ class List {
   }
   constexpr T& operator[](uint32_t i) noexcept { return values_[i]; }
 
+  constexpr T* begin() noexcept { return values_; }
+  constexpr T* end() noexcept { return values_ + size(); }
   [[nodiscard]] constexpr const T* begin() const noexcept { return values_; }
   [[nodiscard]] constexpr const T* end() const noexcept { return values_ + size(); }
 

@@ -295,8 +295,7 @@ constexpr Result<GemmChoice> choose_gemm(const Policy& policy, const GemmRequest
       {64, 64, 32, 2, 128},
       {128, 128, 32, 2, 256},
   };
-  for (uint32_t index = 0; index < kernels.size(); ++index) {
-    GemmKernel& kernel = kernels[index];
+  for (GemmKernel& kernel : kernels) {
     const Size column_bits = kernel.tile_m * bits_of(a) + kernel.tile_n * bits_of(b);
     kernel.shared_bytes = ceil_div(kernel.stages * kernel.tile_k * column_bits, 8);
   }
