@@ -1,3 +1,5 @@
+#include <dispatchplan/text/device.hpp>
+#include <dispatchplan/text/string.hpp>
 #include <map>
 
 #include "support/expect.hpp"
@@ -83,6 +85,22 @@ TEST(Presets, HoldEachCardsResources) {
   }
   EXPECT_EQ((Numbers{dp::devices::h100.shared_opt_in_bytes, dp::devices::h100.core.registers}),
             (Numbers{49152, 65536}));
+}
+
+// The compiler builds the presets, where no sanitizer looks. This builds each kind again at run
+// time.
+TEST(Presets, AreTheSameWhenBuiltAtRunTime) {
+  using namespace dp::detail;
+  const std::map<std::string, dp::Limits> built = {
+      {"d3d12", direct3d()},
+      {"metal", apple()},
+      {"opencl", open_cl()},
+      {"h100", nvidia("sm_90", 2048, 32, 228, 1, 132)},
+      {"gfx950", amd("gfx950", 64, 160, 256)},
+      {"ascend-310p", ascend("ascend310p", 262144, 8)}};
+  for (const auto& [name, limits] : built) {
+    EXPECT_EQ(dp::to_string(limits), dp::to_string(preset(name)));
+  }
 }
 
 TEST(Limits, AreOnlyEverLowered) {
