@@ -117,6 +117,17 @@ TEST(Requests, AKernelOrSizeThatCannotBeIsRefusedEvenInAnEmptyJob) {
       "max_group_threads");
   const auto skip = dp::plan_chunked(good, {{0, two_to(62), 8, 8, 8}});
   EXPECT_TRUE(skips(skip) && skip->h.bytes == 0);
+  EXPECT_EQ(dp::plan_chunked(good, {{8, 0, 8, 8, 8}})->final_state.bytes, 0U);
+}
+
+TEST(Requests, ThePartAfterTheLastIsEmpty) {
+  EXPECT_EQ((*good.plan_dispatch({9}, {1}))[1].groups.x, 0U);
+  EXPECT_EQ((*dp::plan_gemm(good, {9, 9, 9}, tile))[1].launch.groups.x, 0U);
+  EXPECT_EQ((*dp::plan_elementwise(good, {{9}, {{}}}))[1].launch.groups.x, 0U);
+  EXPECT_EQ((*dp::plan_reduce(good, {9, 9}))[0][1].launch.groups.x, 0U);
+  EXPECT_TRUE((*dp::plan_reduce(good, {9, 9}))[1].empty());
+  EXPECT_TRUE((*dp::plan_gather(good, {{9, 128}, {1}}))[1].dispatch.empty());
+  EXPECT_EQ((*dp::plan_segments(good.limits(), 9, 8))[1].rows.first, 0U);
 }
 
 }  // namespace

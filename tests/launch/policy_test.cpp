@@ -48,7 +48,10 @@ TEST(Policy, NamesBadInput) {
 
 TEST(Policy, PaddingNeverWrapsTheIndex) {
   const dp::Policy policy{dp::devices::cuda, Width::i32};
+  const dp::Policy splitting{dp::devices::cuda, Width::i32, dp::Split};
   EXPECT_TRUE(policy.plan_dispatch({INT32_MAX}, {256}));
+  EXPECT_EQ(splitting.plan_dispatch({INT32_MAX}, {2})->size(), 1U);
+  EXPECT_EQ(splitting.plan_dispatch({INT32_MAX}, {3})->size(), 2U);  // Padded by one too many.
   EXPECT_TRUE(refuses(policy.plan_dispatch({INT32_MAX}, {96}), Code::index_limit,
                       "last padded coordinate", 2147483711, INT32_MAX, 0));
   EXPECT_TRUE(refuses(policy.plan_dispatch({two_to(31)}, {256}), Code::index_limit, "extent",

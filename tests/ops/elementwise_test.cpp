@@ -48,6 +48,8 @@ TEST(Elementwise, CutsAContiguousTensorAtAlignedOffsets) {
 }
 
 TEST(Elementwise, BlocksStartAnewInEachRow) {
+  EXPECT_EQ(numbers(dp::plan_elementwise(cuda, {{2, 3, 50}, {{}}, {}, {}, 32})->shape),
+            (Numbers{6, 50}));
   EXPECT_EQ(dp::plan_elementwise(cuda, {{4, 50}, {{Type::fp16}}, {}, {}, 32})->vector_width, 2U);
   const auto plan = dp::plan_elementwise({dp::devices::webgpu, Width::u32, dp::Split},
                                          {{201088, 2880}, {{Type::u4}, {Type::fp16}}, {}, {}, 128});
@@ -62,6 +64,10 @@ TEST(Elementwise, CutsATransposedTensorAcrossItsLongStride) {
                                          {{1048576, 64}, {{Type::fp32, 0, {1, 1048576}}, {}}});
   ASSERT_TRUE(plan);
   EXPECT_EQ((*plan)[0].shape[1], 32U);
+}
+
+TEST(Elementwise, CutsDownToSingleRows) {
+  EXPECT_EQ(dp::plan_elementwise(cuda, {{3, 8}, {{Type::fp32, 0, {two_to(31), 1}}}})->size(), 3U);
 }
 
 TEST(Elementwise, CountsABindingsRemainderExactly) {

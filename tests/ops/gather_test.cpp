@@ -39,6 +39,11 @@ TEST(Gather, GuardsTheSourceOffsetEvenForOneToken) {
   EXPECT_EQ(dp::plan_gather(narrow, {{two_to(19), 4096}, {}, int4})->source_index, Width::i32);
   EXPECT_TRUE(refuses(dp::plan_gather(narrow, {{239675, 8960}, {}, int4}), Code::index_limit,
                       "last source offset", 2147487999, INT32_MAX));
+  for (const dp::Shape& shape : {dp::Shape{1, 2, two_to(30)},
+                                 {1, 1, two_to(31)}}) {  // Each offset fits, but not their count.
+    EXPECT_TRUE(refuses(dp::plan_gather(narrow, {shape, {}, int4, 1, 0}), Code::index_limit,
+                        "longest table stride", two_to(31), INT32_MAX));
+  }
   EXPECT_EQ(dp::plan_gather(cuda, {{256000, 18432}, {}, int4})->source_index, Width::i64);
 
   const dp::Policy splitting{dp::devices::h100, Width::i32, dp::Split};
@@ -115,6 +120,7 @@ TEST(Gather, HonoursStridesAndPins) {
   EXPECT_EQ(changed([](auto& r) { r.row_stride_bytes = 64; })->data.bytes, 99U * 64 + 40);
   EXPECT_EQ(changed([](auto& r) { r.output_type = Type::fp32; })->elements_per_thread, 4U);
   EXPECT_EQ(changed([](auto& r) { r.data_shape[1] = 82; })->elements_per_thread, 2U);
+  EXPECT_EQ(changed([](auto& r) { r.quantize_axis = 0; })->elements_per_thread, 8U);
   const auto pinned = changed([](auto& r) {
     r.elements_per_thread = 1;
     r.group_size = 64;

@@ -102,15 +102,26 @@ constexpr uint64_t most_bytes(const Policy& policy, OffsetLimit limit, uint64_t 
 /// That the kernel's offsets, of which `padded` is the last, keep their limit, and that the
 /// elements up to `last` fit one binding.
 constexpr void check_offsets(Checks& checks, const Policy& policy, const MatrixNames& names,
-                             const Matrix& matrix, Size padded, Size last, bool is_whole) noexcept {
-  const bool in_bytes = counts_bytes(matrix.limit);
+                             OffsetLimit limit, uint64_t bits, Size padded, Size last,
+                             bool is_whole) noexcept {
+  const bool in_bytes = counts_bytes(limit);
   const uint64_t remainder = worst_remainder(policy, is_whole);
-  checks.at_most(ErrorCode::index_limit, in_bytes ? names.bytes : names.elements,
-                 in_bytes ? last_byte(padded, matrix.bits) + remainder
-                          : past_remainder(padded, remainder, matrix.bits),
-                 max_offset(policy, matrix.limit),
-                 "this kernel cannot run it whole; use Split, or a kernel with wider offsets");
-  check_bindable(checks, policy, names.binding, last_byte(last, matrix.bits) + 1 + remainder);
+  checks.at_most(
+      ErrorCode::index_limit, in_bytes ? names.bytes : names.elements,
+      in_bytes ? last_byte(padded, bits) + remainder : past_remainder(padded, remainder, bits),
+      max_offset(policy, limit),
+      "this kernel cannot run it whole; use Split, or a kernel with wider offsets");
+  check_bindable(checks, policy, names.binding, last_byte(last, bits) + 1 + remainder);
+}
+
+/// The same for a piece's (rows, columns, batch entries) of a matrix, which the kernel pads to
+/// `tile`.
+constexpr void check_box_offsets(Checks& checks, const Policy& policy, const MatrixNames& names,
+                                 const Matrix& matrix, const Xyz<uint64_t>& box,
+                                 const Xyz<uint64_t>& tile, bool is_whole) noexcept {
+  const Size padded = matrix.last(box.z, round_up(box.x, tile.x), round_up(box.y, tile.y));
+  check_offsets(checks, policy, names, matrix.limit, matrix.bits, padded,
+                matrix.last(box.z, box.x, box.y), is_whole);
 }
 
 }  // namespace detail

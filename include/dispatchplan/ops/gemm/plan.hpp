@@ -88,7 +88,7 @@ class GemmPlan : public detail::Range<GemmPlan> {
 
   [[nodiscard]] constexpr Size partial_bytes(const Dims& box) const noexcept {
     if (!has_partials_) return 0;
-    const Size bytes = detail::bytes_of(detail::product(box) * split_k, partials_.bits);
+    const Size bytes = detail::bytes_of(detail::product(box) * split_k, partial_bits_);
     return detail::BindingRules{policy_.limits()}.allocated(bytes);
   }
 
@@ -101,7 +101,7 @@ class GemmPlan : public detail::Range<GemmPlan> {
     shared_bytes_ = kernel.shared_bytes.value();
     checks.known("grid order", request.grid, GemmGrid::n_m);
     grid_ = request.grid;
-    checks.adopt(plan_tiles({0, 0, 0}).error());
+    checks.adopt(plan_tiles(Dims{}).error());
     if (policy_.limits().core.max_threads != 0) {
       const auto resident =
           occupancy(policy_.limits(), {threads_, kernel.registers, shared_bytes_});
@@ -130,8 +130,7 @@ class GemmPlan : public detail::Range<GemmPlan> {
 
     checks.known("offset limit", request.workspace_limit, OffsetLimit::i64);
     checks.size("workspace cap", request.max_workspace_bytes.value_or(0));
-    partials_ = {0, 0, 0, checks.bits("partial type", request.partial_type),
-                 request.workspace_limit};
+    partial_bits_ = checks.bits("partial type", request.partial_type);
     sum_threads_ = detail::check_group_size(checks, policy_, request.sum_group_size);
     sum_tile_ = checks.positive("items per thread", request.sum_items_per_thread * sum_threads_);
     if (has_partials_) checks.adopt(plan_sum(0).error());
@@ -141,17 +140,17 @@ class GemmPlan : public detail::Range<GemmPlan> {
                            bool is_whole) const noexcept {
     const Size m = round_up(box[1], tile_.x);
     const Size n = round_up(box[2], tile_.y);
-    const Size k = round_up(k_, tile_.z);
+
     if (request.guard != nullptr)
       checks.adopt(request.guard(policy_.limits(), request, box[1], box[2]));
     if (k_ != 0) {
-      detail::check_offsets(checks, policy_, detail::a_names, a_, a_.last(box[0], m, k),
-                            a_.last(box[0], box[1], k_), is_whole);
-      detail::check_offsets(checks, policy_, detail::b_names, b_, b_.last(box[0], n, k),
-                            b_.last(box[0], box[2], k_), is_whole);
+      detail::check_box_offsets(checks, policy_, detail::a_names, a_, {box[1], k_, box[0]},
+                                {tile_.x, tile_.z}, is_whole);
+      detail::check_box_offsets(checks, policy_, detail::b_names, b_, {box[2], k_, box[0]},
+                                {tile_.y, tile_.z}, is_whole);
     }
-    detail::check_offsets(checks, policy_, detail::c_names, c_, c_.last(box[0], m, n),
-                          c_.last(box[0], box[1], box[2]), is_whole);
+    detail::check_box_offsets(checks, policy_, detail::c_names, c_, {box[1], box[2], box[0]}, tile_,
+                              is_whole);
     detail::check_offset(checks, policy_, "padded M", m);
     detail::check_offset(checks, policy_, "padded N", n);
     detail::check_offset(checks, policy_, "padded K", Size{k_per_split} * split_k);
@@ -165,8 +164,8 @@ class GemmPlan : public detail::Range<GemmPlan> {
         (Size{box[0] - 1} * box[1] + detail::last_of(m)) * box[2] + detail::last_of(n);
     const Size padded =
         before_last + detail::larger(by_gemm, detail::last_of(round_up(elements, sum_tile_)));
-    detail::check_offsets(checks, policy_, detail::workspace_names, partials_, padded,
-                          detail::last_of(elements * split_k), true);
+    detail::check_offsets(checks, policy_, detail::workspace_names, request.workspace_limit,
+                          partial_bits_, padded, detail::last_of(elements * split_k), true);
     checks.at_most(ErrorCode::too_large, "workspace bytes", partial_bytes(box),
                    request.max_workspace_bytes.value_or(size_max).value(),
                    "raise max_workspace_bytes, or use Split to work in pieces");
@@ -185,7 +184,7 @@ class GemmPlan : public detail::Range<GemmPlan> {
   detail::Matrix a_{};
   detail::Matrix b_{};
   detail::Matrix c_{};
-  detail::Matrix partials_{};
+  uint64_t partial_bits_ = 0;
   GemmGrid grid_ = GemmGrid::flat;
   bool has_partials_ = false;
 };
