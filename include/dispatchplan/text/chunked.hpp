@@ -11,7 +11,8 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-constexpr void write(Writer& out, const ChunkedDims& dims) noexcept {
+template <class Out>
+constexpr void write(Out& out, const ChunkedDims& dims) noexcept {
   out.line("batch", dims.batch).line("tokens", dims.tokens).line("chunk", dims.chunk);
   out.line("key_heads", dims.key_heads)
       .line("value_heads", dims.value_heads)
@@ -19,8 +20,8 @@ constexpr void write(Writer& out, const ChunkedDims& dims) noexcept {
       .line("dv", dims.dv);
 }
 
-template <class Footprint>
-constexpr void write(Writer& out, const AscendPlan<Footprint>& plan) noexcept {
+template <class Out, class Footprint>
+constexpr void write(Out& out, const AscendPlan<Footprint>& plan) noexcept {
   write(out, plan.dispatch);
   write(out, plan.dims);
   out.line("cores", plan.cores).line("ub_bytes", plan.buffer_bytes);
@@ -42,11 +43,13 @@ constexpr void write(Writer& out, const AscendPlan<Footprint>& plan) noexcept {
   write(out, plan.on_chip().regions);
 }
 
-constexpr void write(Writer& out, const ChunkedTensor& tensor) noexcept {
+template <class Out>
+constexpr void write(Out& out, const ChunkedTensor& tensor) noexcept {
   out.line("bytes", tensor.bytes).line("index", tensor.index);
 }
 
-constexpr void write(Writer& out, const ChunkedPlan& plan) noexcept {
+template <class Out>
+constexpr void write(Out& out, const ChunkedPlan& plan) noexcept {
   struct Named {
     const char* name;
     const Dispatch& dispatch;

@@ -9,7 +9,8 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-constexpr void write(Writer& out, const CoreResources& core) noexcept {
+template <class Out>
+constexpr void write(Out& out, const CoreResources& core) noexcept {
   out.line("max_threads", core.max_threads);
   out.line("max_groups", core.max_groups);
   out.line("registers", core.registers);
@@ -21,7 +22,8 @@ constexpr void write(Writer& out, const CoreResources& core) noexcept {
   out.line("reserved_shared_bytes", core.reserved_shared_bytes);
 }
 
-constexpr void write(Writer& out, const Limits& limits) noexcept {
+template <class Out>
+constexpr void write(Out& out, const Limits& limits) noexcept {
   out.line("outcome", "ok");
   out.line("architecture", limits.architecture.c_str());
   out.line("max_groups", limits.max_groups);
@@ -42,7 +44,8 @@ constexpr void write(Writer& out, const Limits& limits) noexcept {
   out.part("core_", limits.core);
 }
 
-constexpr void write(Writer& out, const Occupancy& occupancy) noexcept {
+template <class Out>
+constexpr void write(Out& out, const Occupancy& occupancy) noexcept {
   const char* const resources[] = {"threads", "registers", "shared", "groups"};
   out.line("outcome", "ok");
   out.line("group_size", occupancy.group_size);

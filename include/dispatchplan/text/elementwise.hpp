@@ -9,7 +9,8 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-constexpr void write(Writer& out, const ElementwisePlan& plan) noexcept {
+template <class Out>
+constexpr void write(Out& out, const ElementwisePlan& plan) noexcept {
   if (out.launches(plan.size())) {
     const ElementwisePiece piece = plan[out.launch];
     write(out, piece.launch);

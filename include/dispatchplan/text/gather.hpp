@@ -10,11 +10,13 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-constexpr void write(Writer& out, const GatherBuffer& buffer) noexcept {
+template <class Out>
+constexpr void write(Out& out, const GatherBuffer& buffer) noexcept {
   out.line("bytes", buffer.bytes).line("row_stride_bits", buffer.row_stride_bits);
 }
 
-constexpr void write(Writer& out, const GatherMap<uint64_t>& map) noexcept {
+template <class Out>
+constexpr void write(Out& out, const GatherMap<uint64_t>& map) noexcept {
   out.line("tokens", map.tokens).line("first_token", map.first_token);
   out.line("table_rows", map.table_rows).line("first_row", map.first_row).line("rows", map.rows);
   out.line("row_elements", map.row_elements).line("row_stride", map.row_stride);
@@ -25,7 +27,8 @@ constexpr void write(Writer& out, const GatherMap<uint64_t>& map) noexcept {
   out.line("bits", map.bits).line("block_bytes", map.block_bytes);
 }
 
-constexpr void write(Writer& out, const GatherPass& pass) noexcept {
+template <class Out>
+constexpr void write(Out& out, const GatherPass& pass) noexcept {
   out.line("pass_table_segment", pass.table_segment)
       .line("pass_output_segment", pass.output_segment);
   out.line("pass_tokens", pass.tokens);
@@ -35,7 +38,8 @@ constexpr void write(Writer& out, const GatherPass& pass) noexcept {
   out.part("pass_index_", pass.indices).part("pass_output_", pass.output).part("map_", pass.map);
 }
 
-constexpr void write(Writer& out, const GatherPlan& plan) noexcept {
+template <class Out>
+constexpr void write(Out& out, const GatherPlan& plan) noexcept {
   // Of the passes of a table segment, only the last can have fewer launches than the first.
   const uint64_t last = last_of(plan.output_segments).value();
   const uint64_t per_pass = plan[0].dispatch.size();

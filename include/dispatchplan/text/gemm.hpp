@@ -10,7 +10,8 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-constexpr void write(Writer& out, const GemmPiece& piece) noexcept {
+template <class Out>
+constexpr void write(Out& out, const GemmPiece& piece) noexcept {
   out.line("batch", piece.batch).line("m", piece.m).line("n", piece.n);
   out.line("a_offset_elements", piece.a_offset_elements)
       .line("b_offset_elements", piece.b_offset_elements);
@@ -19,7 +20,8 @@ constexpr void write(Writer& out, const GemmPiece& piece) noexcept {
       .line("tiles_n", piece.tiles_n);
 }
 
-constexpr void write(Writer& out, const GemmPlan& plan) noexcept {
+template <class Out>
+constexpr void write(Out& out, const GemmPlan& plan) noexcept {
   const uint64_t per_piece = plan.workspace_bytes == 0 ? 1 : 2;  // The GEMM, and then its sum.
   if (out.launches(out.checks.size("launch count", Size{plan.size()} * per_piece))) {
     const GemmPiece piece = plan[out.launch / per_piece];

@@ -9,7 +9,8 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-constexpr void write(Writer& out, const Launch& launch) noexcept {
+template <class Out>
+constexpr void write(Out& out, const Launch& launch) noexcept {
   const char* const strategies[] = {"refuse",  "loop-x",  "loop-y", "loop-xy", "loop-z",
                                     "loop-xz", "loop-yz", "loop",   "fold",    "split"};
   out.line("groups", launch.groups);
@@ -26,7 +27,8 @@ constexpr void write(Writer& out, const Launch& launch) noexcept {
   out.line("idle_groups", launch.idle_groups());
 }
 
-constexpr void write(Writer& out, const Dispatch& plan) noexcept {
+template <class Out>
+constexpr void write(Out& out, const Dispatch& plan) noexcept {
   if (out.launches(plan.size())) write(out, plan[out.launch]);
 }
 

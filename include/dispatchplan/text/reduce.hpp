@@ -10,7 +10,8 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-constexpr void write(Writer& out, const ReducePass& pass, const ReducePiece& piece) noexcept {
+template <class Out>
+constexpr void write(Out& out, const ReducePass& pass, const ReducePiece& piece) noexcept {
   write(out, piece.launch);
   out.line("pass_length", pass.length).line("pass_row_stride_elements", pass.row_stride_elements);
   out.line("pass_output_length", pass.output_length)
@@ -22,7 +23,8 @@ constexpr void write(Writer& out, const ReducePass& pass, const ReducePiece& pie
       .line("piece_length", piece.length);
 }
 
-constexpr void write(Writer& out, const ReducePlan& plan) noexcept {
+template <class Out>
+constexpr void write(Out& out, const ReducePlan& plan) noexcept {
   Size count = 0;
   for (const ReducePass& pass : plan) {
     count = count + pass.size();

@@ -1,5 +1,6 @@
 // Writes `key=value` lines into a caller's buffer. The header of each subject adds a `write` for
-// its own types.
+// its own types. Those are templates over the writer only so that they cost no time to compile
+// until they are used.
 #pragma once
 
 #include "../core/checks.hpp"

@@ -77,8 +77,8 @@ constexpr uint64_t cut_table(Checks& checks, const Policy& policy, const Binding
   const GatherMap<uint64_t>& map = geometry.map;
   const uint64_t max_index = index_max(policy.index());
   const uint64_t row_span = larger(map.row_elements, map.row_stride);
-  const bool for_index =
-      cuts_for_index(policy, geometry) && !last_of(source_span(geometry, map.rows)).fits(max_index);
+  const Size span = source_span(geometry, map.rows);
+  const bool for_index = cuts_for_index(policy, geometry) && !last_of(span).fits(max_index);
   uint64_t rows = map.rows;
   RowCut cut{checks, rules, geometry.gather_axis};
   if (cut.needs("data bytes", tensors.data) || cut.needs("scale bytes", tensors.scales) ||
@@ -96,6 +96,7 @@ constexpr uint64_t cut_table(Checks& checks, const Policy& policy, const Binding
     }
     rows = cut.rows(rows);
   }
+  if (span.fits(max_index)) return rows;
   check_offset(checks, policy, "last source offset", last_of(source_span(geometry, rows)),
                cut_help);
   check_offset(checks, policy, "table rows", map.rows, cut_help);
