@@ -48,8 +48,9 @@ int main(int argc, char** argv) {
     if (work == 0 || beside == 0) continue;  // Filtered out.
     std::printf("| %s | %.1f | %s | %.1f | %.2f |", row.work.c_str(), work, row.beside.c_str(),
                 beside, work / beside);
-    if (row.at_most != 0)
+    if (row.at_most != 0) {
       std::printf(" %g%s", row.at_most, work > row.at_most * beside ? ", MISSED" : "");
+    }
     std::puts(" |");
   }
 }

@@ -59,8 +59,9 @@ constexpr Named<const dp::BucketTable*> rules[] = {{"aiter-fine", &dp::bucket_ru
                                                    {"vllm-graph", &dp::bucket_rules::vllm_graph}};
 
 dp::BucketTable bucket_table(Flags& flags) {
-  if (flags.text("--rule").find_first_of("0123456789") != 0)
+  if (flags.text("--rule").find_first_of("0123456789") != 0) {
     return *flags.pick("--rule", rules).value;
+  }
   static constexpr Named<dp::Rounding> roundings[] = {
       {"up", dp::Rounding::up}, {"down", dp::Rounding::down}, {"nearest", dp::Rounding::nearest}};
   dp::BucketTable table{flags.pick("--rounding", roundings).value};

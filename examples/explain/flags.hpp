@@ -27,8 +27,9 @@ struct Named {
 
 /// Every reader throws `UsageError` for a value that is not exactly what it asks for.
 class Flags {
+  /// Each flag's values, in order.
  public:
-  std::map<std::string, std::vector<std::string>> given;  ///< Each flag's values, in order.
+  std::map<std::string, std::vector<std::string>> given;
 
   bool has(const char* flag);
   const std::string& text(const char* flag);

@@ -35,8 +35,9 @@ struct Job {
   [[nodiscard]] bool is_valid(const dp::Policy& policy) const {
     if (policy.error().code != dp::ErrorCode::ok) return false;
     for (int axis = 0; axis < 3; ++axis) {
-      if (wide(extent[axis]) < 0 || wide(tile[axis]) < 1 || wide(tile[axis]) > max_index(policy))
+      if (wide(extent[axis]) < 0 || wide(tile[axis]) < 1 || wide(tile[axis]) > max_index(policy)) {
         return false;
+      }
     }
     return wide(shared_bytes) >= 0 && wide(shared_bytes) <= policy.limits().max_shared_bytes &&
            accepts(policy.limits(), {}, numbers(size));
@@ -45,8 +46,9 @@ struct Job {
   /// Whether the kernel can index a launch in which it reaches `reached` tiles.
   [[nodiscard]] bool is_indexable(const dp::Policy& policy, const dp::Xyz<Wide>& reached) const {
     for (int axis = 0; axis < 3; ++axis) {
-      if (std::max(wide(extent[axis]), reached[axis] * wide(tile[axis]) - 1) > max_index(policy))
+      if (std::max(wide(extent[axis]), reached[axis] * wide(tile[axis]) - 1) > max_index(policy)) {
         return false;
+      }
     }
     return policy.oversize() != dp::Fold || volume(tiles()) <= max_index(policy);
   }
@@ -108,10 +110,12 @@ inline bool is_right(const dp::Policy& policy, const Job& job, const dp::Xyz<Wid
     dp::Xyz<Wide> fewer = groups;
     fewer[axis] -= 1;
     const bool folds = policy.oversize() == dp::Fold;
-    if (!is_bound && (folds ? volume(fewer) >= volume(tiles) : fewer[axis] >= tiles[axis]))
+    if (!is_bound && (folds ? volume(fewer) >= volume(tiles) : fewer[axis] >= tiles[axis])) {
       return false;
-    if (folds && (volume(groups) < volume(tiles) || volume(groups) - 1 > max_index(policy)))
+    }
+    if (folds && (volume(groups) < volume(tiles) || volume(groups) - 1 > max_index(policy))) {
       return false;
+    }
     if (folds || loops(policy.oversize(), axis)) continue;
     if (groups[axis] < tiles[axis] && volume(tiles) != 0) return false;
     reached[axis] = groups[axis];

@@ -45,12 +45,14 @@ inline dp::GatherRequest draw_gather(Source& source) {
   request.gather_axis = axis(0);
   request.quantize_axis = axis(-1);
   request.has_zero_points = (packing != dp::Packing::blocks || source.wild()) && source.one_in(2);
-  if (source.one_in(2))
+  if (source.one_in(2)) {
     request.output_type =
         source.wild() ? source.choice(dp::ElementType::fp64) : dp::ElementType::fp32;
-  if (source.one_in(2))
+  }
+  if (source.one_in(2)) {
     request.indices_type =
         source.wild() ? source.choice(dp::ElementType::fp64) : dp::ElementType::i64;
+  }
   if (source.one_in(4)) request.row_stride_bytes = source.magnitude(18);
   if (source.wild()) request.scales_shape = request.data_shape;
   request.elements_per_thread = source.maybe(source.size(1, 16));
@@ -143,11 +145,13 @@ void gathers(Source& source, const Table& table, const dp::GatherPlan& plan,
   same_place(pass.data, Wide{at.code.byte} * 8 + at.code.shift, table.code_of(from), table.bits);
   PROMISE(at.in_block == from / table.elements(table.quantize_axis + 1, table.rank) %
                              table.length(table.quantize_axis) % table.block);
-  if (scale_bits != 0)
+  if (scale_bits != 0) {
     same_place(pass.scales, at.scale * scale_bits, table.scale_of(from, 1) * scale_bits,
                scale_bits);
-  if (table.request.format.has_biases)
+  }
+  if (table.request.format.has_biases) {
     PROMISE(pass.zero_points.size_bytes == pass.scales.size_bytes);
+  }
   if (table.request.has_zero_points) {
     same_place(pass.zero_points, Wide{at.zero_point.byte} * 8 + at.zero_point.shift,
                table.scale_of(from, table.in_bytes ? 8 / table.bits : 1) * table.bits, table.bits);

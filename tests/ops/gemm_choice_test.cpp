@@ -61,8 +61,9 @@ TEST(GemmChoice, EqualsBruteForce) {
     GemmChoiceOptions options = draw.one({on_h100, on_unknown});
     if (draw.below(4) == 0) options.splits = {draw.size(4), draw.size(4), draw.size(4)};
     // Without fixed costs, bounds are tight and times tie.
-    if (draw.below(3) == 0)
+    if (draw.below(3) == 0) {
       options.model.constants = {draw.of({0, 700}), 145, 103, 807, 0, 100, 0, 0, 50, 0};
+    }
     GemmRequest request = draw.request();
     request.reduction = draw.one({ReductionOrder::none, ReductionOrder::atomic,
                                   ReductionOrder::ordered, ReductionOrder::ordered});

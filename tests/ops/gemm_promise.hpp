@@ -21,8 +21,9 @@ inline dp::GemmRequest draw_gemm(Source& source) {
   }
   if (source.one_in(2)) request.quant_block = source.size(1, 128);
   request.reduction = source.choice(dp::ReductionOrder::batch_invariant);
-  if (request.reduction != dp::ReductionOrder::none || source.wild())
+  if (request.reduction != dp::ReductionOrder::none || source.wild()) {
     request.split_k = source.size(1, 16);
+  }
   if (source.one_in(4)) request.partial_type = source.choice(dp::ElementType::fp64);
   request.workspace_limit = source.choice(dp::OffsetLimit::i64);
   request.max_workspace_bytes = source.maybe(source.magnitude(34));
@@ -157,8 +158,9 @@ inline Outcome gemm(Source& source) {
     reaches(policy, request.b, piece.batch, n, k, piece.b_offset_elements);
   }
   reaches(policy, request.c, piece.batch, m, n, piece.c_offset_elements);
-  if (request.guard != nullptr && policy.limits().architecture == "gfx950")
+  if (request.guard != nullptr && policy.limits().architecture == "gfx950") {
     PROMISE(Wide{piece.m.count} * piece.n.count <= INT32_MAX);
+  }
   if (plan->split_k > 1 && !plan->must_zero_c) {
     sums(source, policy, request, kernel, *plan, piece);
   } else {

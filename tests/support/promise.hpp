@@ -103,8 +103,9 @@ inline bool is_unlimited(uint64_t limit) { return limit >= dp::unlimited; }
 inline bool accepts(const dp::Limits& device, const dp::Xyz<Wide>& groups,
                     const dp::Xyz<Wide>& size) {
   for (int axis = 0; axis < 3; ++axis) {
-    if (groups[axis] < 1 || groups[axis] > device.max_groups[axis] || groups[axis] > UINT32_MAX)
+    if (groups[axis] < 1 || groups[axis] > device.max_groups[axis] || groups[axis] > UINT32_MAX) {
       return false;
+    }
     if (size[axis] < 1 || size[axis] > device.max_group_size[axis]) return false;
     if (times(groups[axis], size[axis]) > device.max_axis_threads) return false;
   }

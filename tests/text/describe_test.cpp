@@ -16,13 +16,15 @@ testing::AssertionResult has(const std::string& text, const std::string& lines) 
   std::set<std::string> keys;
   std::istringstream all{text};
   for (std::string line; std::getline(all, line);) {
-    if (!keys.insert(line.substr(0, line.find('='))).second)
+    if (!keys.insert(line.substr(0, line.find('='))).second) {
       return testing::AssertionFailure() << "twice: " << line;
+    }
   }
   std::istringstream wanted{lines};
   for (std::string line; wanted >> line;) {
-    if (("\n" + text).find("\n" + line + "\n") == std::string::npos)
+    if (("\n" + text).find("\n" + line + "\n") == std::string::npos) {
       return testing::AssertionFailure() << "no " << line << " in\n" << text;
+    }
   }
   return testing::AssertionSuccess();
 }

@@ -141,8 +141,9 @@ constexpr Result<Occupancy> best_occupancy(const Limits& limits,
        size = detail::quick_multiple_above(size, room.lanes) - room.lanes) {
     const Occupancy next = room.at(static_cast<uint32_t>(size));
     if (best.resident_groups == 0 ||
-        size * next.resident_groups > uint64_t{best.group_size} * best.resident_groups)
+        size * next.resident_groups > uint64_t{best.group_size} * best.resident_groups) {
       best = next;
+    }
   }
   return room.result(best, limits.core);
 }

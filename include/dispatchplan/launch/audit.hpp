@@ -9,8 +9,8 @@ inline namespace DISPATCHPLAN_ABI {
 /// A launch, and the work that it should cover.
 struct AuditRequest {
   Sizes extent;
-  Sizes tile = {
-      0};  ///< Items per group: the group size, for one item per thread. It has no default.
+  /// Items per group: the group size, for one item per thread. It has no default.
+  Sizes tile = {0};
   Sizes group_size;
   Sizes groups;  ///< What the engine passes to its API.
   Size shared_bytes = 0;
@@ -56,8 +56,9 @@ constexpr Result<> audit(const Policy& policy, const AuditRequest& request) noex
   detail::Checks device;
   detail::check_groups(device, policy.limits(), groups, job.group_size);
   Error too_many = device.error();
-  if (policy.oversize() != Refuse)
+  if (policy.oversize() != Refuse) {
     too_many.help = "the grid was not made to fit; take it from plan_dispatch";
+  }
   checks.adopt(too_many);
   if (no_work && !request.is_bound) {
     checks.fail(ErrorCode::surplus_groups, "groups in all", detail::volume(groups), 0, zero_help);

@@ -79,8 +79,7 @@ class Policy {
   };
 
   // Bounds within which one launch is surely right, and 32-bit arithmetic is enough. They are
-  // stricter than the rules and quicker to test. All else goes to full_grid, which has the
-  // rules.
+  // stricter than the rules and quicker to test. All else goes to full_grid, which has the rules.
   struct Easy {
     uint32_t index = 0;
     uint64_t count = 0;       // Of tiles in all, for a launch that needs no fold.
@@ -158,8 +157,9 @@ class Policy {
     const Xyz<uint32_t> tiles = {(items.x - 1) / each.x + 1, (items.y - 1) / each.y + 1,
                                  (items.z - 1) / each.z + 1};
     const uint64_t count = detail::volume(tiles).value();
-    if (detail::within(tiles, easy_.groups))
+    if (detail::within(tiles, easy_.groups)) {
       return {count <= easy_.count ? 1U : 0U, tiles, as_index<uint64_t>(tiles)};
+    }
     if (count > easy_.fold_count) return {};
     return {1, detail::fold_groups(static_cast<uint32_t>(count), easy_.groups),
             as_index<uint64_t>(tiles)};

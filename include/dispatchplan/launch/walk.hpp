@@ -35,8 +35,9 @@ constexpr void for_each_tile(const Launch& launch, Visit&& visit) {
   detail::for_each_point(groups, [&](const Point& id) {
     if (launch.oversize == Fold) {
       const FoldedTile<uint64_t> folded = fold_tile(id, groups, launch.tiles);
-      if (!folded.idle)
+      if (!folded.idle) {
         visit(items(0, folded.tile.x), items(1, folded.tile.y), items(2, folded.tile.z));
+      }
       return;
     }
     // A kernel that does not loop makes one trip, since its groups are its tiles.

@@ -14,8 +14,8 @@ inline constexpr uint32_t max_operands = 8;
 /// An input or output of an elementwise kernel.
 struct ElementwiseOperand {
   ElementType type = ElementType::fp32;
-  Size offset_bytes =
-      0;               ///< In an aligned buffer, or its address as a number. Only alignment counts.
+  /// In an aligned buffer, or its address as a number. Only alignment counts.
+  Size offset_bytes = 0;
   Shape strides = {};  ///< In elements; 0 broadcasts an axis. Empty for a contiguous tensor.
 };
 
@@ -116,8 +116,9 @@ constexpr Dims check_operand(Checks& checks, const Dims& shape,
   const uint64_t bits = checks.bits("element type", operand.type);
   checks.multiple("offset in bytes", checks.size("offset in bytes", operand.offset_bytes),
                   divide_up(bits, uint64_t{8}), "an element must be aligned to its own size");
-  if (product(shape).value() != 0)
+  if (product(shape).value() != 0) {
     checks.size("last byte offset", last_byte(last_offset(shape, strides), bits));
+  }
   return strides;
 }
 

@@ -122,8 +122,9 @@ constexpr void plan_ascend_step(Checks& checks, const BucketTable& buckets,
         return layout.bytes();
       });
   Error fault = step.error();
-  if (fault.code == ErrorCode::device_limit)
+  if (fault.code == ErrorCode::device_limit) {
     fault.help = "no step through dv fits the unified buffer; use a smaller dk or chunk";
+  }
   checks.adopt(fault);
   if (!checks.ok()) return;
   plan.v_step = step->size;

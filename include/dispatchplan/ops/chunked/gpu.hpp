@@ -33,8 +33,8 @@ struct ChunkedRequest {
 /// An intermediate tensor.
 struct ChunkedTensor {
   uint64_t bytes = 0;
-  IndexWidth index =
-      IndexWidth::i32;  ///< For element offsets, with the padding of chunks and V tiles.
+  /// For element offsets, with the padding of chunks and V tiles.
+  IndexWidth index = IndexWidth::i32;
 };
 
 /// The launches of each step, in order, and the tensors between them. In a skip all are empty.

@@ -120,8 +120,9 @@ constexpr uint64_t cut_output(Checks& checks, const Policy& policy, const Bindin
   RowCut cut{checks, rules, geometry.gather_axis};
   if (cut.needs("output bytes", tensors.output) || cut.needs("index bytes", tensors.indices) ||
       for_index) {
-    if (tensors.indices.bytes > rules.max_bytes)
+    if (tensors.indices.bytes > rules.max_bytes) {
       cut.limit((rules.max_bytes - smaller(rules.max_bytes, spare_bytes)) / index_bytes);
+    }
     if (for_index) cut.limit(multiple_below(max_index, tile) / map.row_elements);
     cut.align(tensors.output);
     cut.check_least("output bytes of the smallest aligned segment", tensors.output);

@@ -97,8 +97,8 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
     if (segments == 1) return rules_.bind(0, buffer.bytes);
     const uint64_t offset = detail::bytes_of(rows.first, buffer.row_stride_bits).value();
     const uint64_t bytes = detail::bytes_of(rows.count, buffer.row_stride_bits).value();
-    return rules_.bind(
-        offset, detail::smaller(bytes, buffer.bytes - offset));  // No stride after the last row.
+    // The last row has no stride after it.
+    return rules_.bind(offset, detail::smaller(bytes, buffer.bytes - offset));
   }
 
   detail::GatherGeometry geometry_{};

@@ -98,8 +98,9 @@ constexpr void check_format(Checks& checks, const GatherRequest& request,
     checks.fail(ErrorCode::mismatch, "bits", map.bits, 4, "ONNX codes have 2, 4 or 8 bits");
     map.bits = 4;
   }
-  if (format.packing == Packing::flat)
+  if (format.packing == Packing::flat) {
     checks.equal("bits", map.bits, 4, "use uint8 data for 2 or 8 bits");
+  }
   checks.supported("has_biases", true, !format.has_biases, "ONNX formats have zero points instead");
 }
 

@@ -174,8 +174,9 @@ class GemmSearch {
       nearest = miss;
       nearest.entry = index;
       nearest.entry_name = "candidate";
-      if (!runs)
+      if (!runs) {
         nearest.help = "no candidate fits, and this one misses by least; add a smaller kernel";
+      }
     }
     return nearest;
   }

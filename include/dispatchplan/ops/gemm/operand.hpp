@@ -76,8 +76,9 @@ constexpr void check_distinct_outputs(Checks& checks, const Matrix& c, bool tran
   const uint64_t line = transposed ? m : n;
   const uint64_t leading = transposed ? c.column_stride : c.row_stride;
   if (batch == 1 ||
-      (c.batch_stride >= line && (Size{batch - 1} * c.batch_stride + line).fits(leading)))
+      (c.batch_stride >= line && (Size{batch - 1} * c.batch_stride + line).fits(leading))) {
     return;
+  }
   checks.at_least(ErrorCode::too_small, c_names.batch_stride, c.batch_stride,
                   (c.last(1, m, n) + 1).value(), "batch entries of the output may not overlap");
 }

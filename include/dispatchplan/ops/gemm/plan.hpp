@@ -37,8 +37,8 @@ class GemmPlan : public detail::Range<GemmPlan> {
   uint64_t tail_m = 0;  ///< The valid part of the last tile.
   uint64_t tail_n = 0;
   uint64_t tail_k = 0;
-  uint64_t split_k =
-      0;  ///< K slices, none empty; maybe fewer than asked. With 1, the kernel writes C.
+  /// K slices, none empty; maybe fewer than asked. With 1, the kernel writes C.
+  uint64_t split_k = 0;
   uint64_t k_per_split = 0;  ///< Whole tiles and whole blocks. The last slice may be shorter.
   uint64_t workspace_bytes = 0;
   bool must_zero_c = false;      ///< Slices are added atomically, so C must be zeroed first.
@@ -141,8 +141,9 @@ class GemmPlan : public detail::Range<GemmPlan> {
     const Size m = round_up(box[1], tile_.x);
     const Size n = round_up(box[2], tile_.y);
 
-    if (request.guard != nullptr)
+    if (request.guard != nullptr) {
       checks.adopt(request.guard(policy_.limits(), request, box[1], box[2]));
+    }
     if (k_ != 0) {
       detail::check_box_offsets(checks, policy_, detail::a_names, a_, {box[1], k_, box[0]},
                                 {tile_.x, tile_.z}, is_whole);

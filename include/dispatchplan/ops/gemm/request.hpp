@@ -22,8 +22,8 @@ struct GemmOperand {
   ElementType type = ElementType::bf16;
   bool transposed = false;
   OptionalSize leading_elements = {};  ///< From one stored row to the next; by default a row.
-  OptionalSize batch_stride_elements =
-      {};  ///< By default a matrix; 0 shares A or B among the batch.
+  /// By default a matrix; 0 shares A or B among the batch.
+  OptionalSize batch_stride_elements = {};
   OffsetLimit limit = OffsetLimit::policy;
 };
 
