@@ -27,9 +27,8 @@ struct Named {
 
 /// Every reader throws `UsageError` for a value that is not exactly what it asks for.
 class Flags {
-  /// Each flag's values, in order.
  public:
-  std::map<std::string, std::vector<std::string>> given;
+  std::map<std::string, std::vector<std::string>> given;  ///< Each flag's values, in order.
 
   bool has(const char* flag);
   const std::string& text(const char* flag);
