@@ -137,7 +137,7 @@ class Bench:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=240, help="mutants to try")
+    parser.add_argument("--count", type=int, default=320, help="mutants to try")
     parser.add_argument("--seed", default="1")
     parser.add_argument(
         "--only", default="", help="a regular expression that a mutant's name must match"

@@ -47,6 +47,7 @@ TEST(Gather, GuardsTheSourceOffsetEvenForOneToken) {
   EXPECT_EQ(dp::plan_gather(cuda, {{256000, 18432}, {}, int4})->source_index, Width::i64);
 
   const dp::Policy splitting{dp::devices::h100, Width::i32, dp::Split};
+  EXPECT_EQ(dp::plan_gather(splitting, {{two_to(19), 4096}, {}, int4})->size(), 1U);
   const dp::GatherPlan plan = *dp::plan_gather(splitting, {{262144, 8960}, {300000}, int4});
   EXPECT_EQ((Numbers{plan.rows_per_segment, plan.tokens_per_segment, plan.size()}),
             (Numbers{239674, 239674, 4}));
