@@ -42,6 +42,7 @@ TEST(Size, RemembersTheFirstFault) {
   EXPECT_EQ(dp::ceil_div(-8, 2).raw(), -8);
   EXPECT_EQ(dp::ceil_div(8, -2).raw(), -2);
   EXPECT_EQ(dp::ceil_div(8, 0).raw(), dp::overflowed);
+  EXPECT_EQ(dp::round_up(8, 0).raw(), dp::overflowed);
   EXPECT_EQ((dp::Size{two_to(32)} * two_to(32) * 0).raw(), dp::overflowed);
   EXPECT_EQ(dp::Size{UINT64_MAX}.raw(), dp::overflowed);
   EXPECT_EQ(dp::Size{uint64_t{INT64_MAX}}.raw(), INT64_MAX);

@@ -107,6 +107,7 @@ TEST(Workspace, ChecksACallersBuffer) {
                       "workspace buffer bytes", 0, 100));
   EXPECT_EQ(dp::check_buffer(layout, buffer + 4, 100).error().code, Code::not_multiple);
   EXPECT_TRUE(dp::check_buffer(*dp::WorkspaceBuilder{}.finish(), nullptr, 0));
+  EXPECT_FALSE(dp::check_buffer(*dp::WorkspaceBuilder{}.finish(1), nullptr, 0));
 }
 
 TEST(Occupancy, AgreesWithWideArithmetic) {

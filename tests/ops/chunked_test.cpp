@@ -73,6 +73,8 @@ TEST(Chunked, NamesBadTablesAndWritesNothing) {
                       "number of entries of cu_seqlens", 3, 2));
   EXPECT_TRUE(refuses((Packed{{0, 100, 230}, {0, 0}}.plan(2, 230)), Code::short_buffer,
                       "entries of chunk_offsets", 2, 3));
+  EXPECT_TRUE(refuses((Packed{{0, 9}, {0, 0}, {0}}.plan(1, 9)), Code::short_buffer,
+                      "entries of chunk_indices", 1, 2));
   Packed batch{{0, 100, 300}};
   EXPECT_TRUE(refuses(batch.plan(2, 300), Code::short_buffer, "entries of chunk_indices", 10, 12));
   EXPECT_EQ(batch.offsets, std::vector<int>(3, -1));

@@ -76,6 +76,10 @@ TEST(Gather, CutsIndicesThatExceedABinding) {
   // A segment's indices may start 248 bytes into their binding, and 128 outputs make an aligned
   // run.
   EXPECT_EQ(dp::plan_gather(webgpu, request)->tokens_per_segment, (1U << 24) - 128);
+  request.data_shape = {16, 4};
+  const dp::Policy finer{dp::lowered(dp::devices::webgpu, &dp::Limits::binding_alignment_bytes, 16),
+                         Width::u32, dp::Fold};
+  EXPECT_EQ(dp::plan_gather(finer, request)->tokens_per_segment, (1U << 24) - 2);
   request.indices_shape = {two_to(24)};
   EXPECT_EQ(dp::plan_gather(webgpu, request)->size(), 1U);
 }
@@ -89,6 +93,13 @@ TEST(Gather, CutsForTheIndexOnlyUnderSplitAndOnAxisZero) {
                       Code::index_limit, "last source offset", 9395240959, INT32_MAX));
   EXPECT_TRUE(refuses(dp::plan_gather(splitting, {{two_to(31), 16}, {1}, int4}), Code::index_limit,
                       "table rows", two_to(31), INT32_MAX));
+}
+
+TEST(Gather, CutsForTheIndexByTheRowStride) {
+  dp::GatherRequest request{{4096, 32}, {1}, int4};
+  request.row_stride_bytes = two_to(20);
+  EXPECT_EQ(dp::plan_gather({dp::devices::h100, Width::i32, dp::Split}, request)->rows_per_segment,
+            1023U);
 }
 
 TEST(Gather, KnowsTheBlockFormats) {

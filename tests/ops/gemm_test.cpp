@@ -79,6 +79,18 @@ TEST(Gemm, BoundsTheWorkspaceOfPiecesByTheOffsetLimit) {
   EXPECT_EQ(*dp::max_workspace_bytes(in_pieces, request, kernel), uint64_t{1} << 32);
 }
 
+TEST(Gemm, AtomicPiecesNeedNoWorkspace) {
+  const auto bytes = dp::max_workspace_bytes(
+      in_pieces, split(65536, 65536, 4096, 8, dp::ReductionOrder::atomic), kernel);
+  EXPECT_TRUE(bytes && *bytes == 0);
+}
+
+TEST(Gemm, CutsABatchDownToSingleEntries) {
+  dp::GemmRequest request{32768, 65536, 64};
+  request.batch = 3;
+  EXPECT_EQ(dp::plan_gemm(in_pieces, request, kernel)->size(), 3U);
+}
+
 TEST(Gemm, NamesBadInput) {
   dp::GemmRequest request{10, 20, 30};
   request.batch = 2;

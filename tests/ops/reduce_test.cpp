@@ -22,6 +22,11 @@ TEST(Reduce, NeedsScratchOnlyForItsPartials) {
             (Numbers{0, 36, 3 * 4098 * 4}));
 }
 
+TEST(Reduce, AlignsItsSecondRegionForAnyType) {
+  // The first pass writes 4097 partials of 4 bytes.
+  EXPECT_EQ((*dp::plan_reduce(cuda, {1, two_to(23) + 1}))[1].output.offset_bytes, 16392U);
+}
+
 TEST(Reduce, PiecesOfFourBitRowsStartOnAByte) {
   const auto plan = dp::plan_reduce(cuda, {70001, 3, dp::ReduceOp::sum, Type::u4});
   EXPECT_EQ((*plan)[0][1].input_offset_elements, 35002U * 3);
