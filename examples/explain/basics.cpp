@@ -75,7 +75,7 @@ Report explain_bucket(Flags& flags) {
   const dp::BucketTable table = bucket_table(flags);
   const dp::Size value = flags.size("--value");
   Report report = explain(table.find(value), flags);
-  report.add("padded_size", std::to_string(*table.padded_size(value)));
+  report.add("padded_size", std::to_string(table.padded_size(value).value_or(0)));
   return report;
 }
 

@@ -30,7 +30,8 @@ Report explain_ascend(Flags& flags, const dp::ChunkedShape& shape, const Numbers
   limits.max_shared_bytes = flags.size("--ub-bytes", limits.max_shared_bytes).value();
   const auto plan = dp::plan_ascend_chunked(flags.policy(limits, dp::Split), {shape});
   Report report = explain(plan, flags);
-  if (flags.has("--draw") && plan->items != 0) draw(report, plan->on_chip(), plan->buffer_bytes);
+  if (flags.has("--draw") && plan && !plan->empty())
+    draw(report, plan->on_chip(), plan->buffer_bytes);
   if (!plan || cu_seqlens.empty()) return report;
 
   Numbers starts(plan->block_dim + 1);
@@ -59,7 +60,7 @@ Report explain_gpu(Flags& flags, dp::ChunkedRequest request, const Numbers& cu_s
     return explain<dp::Done>(error, flags);
   }
   Report report = explain(plan, flags);
-  indices.resize(2 * plan->num_chunks);
+  indices.resize(2 * plan.value_or({}).num_chunks);
   report.add("chunk_offsets", offsets);
   report.add("chunk_indices", indices);
   return report;

@@ -23,6 +23,8 @@
 #include "ops/gather/plan.hpp"
 #include "ops/gemm/plan.hpp"
 #include "ops/reduce.hpp"
+#include "planner/audit.hpp"
+#include "planner/plan.hpp"
 #include "text/chunked.hpp"
 #include "text/device.hpp"
 #include "text/elementwise.hpp"

@@ -63,7 +63,6 @@ TEST(Narrow, HoldsEachTypesRange) {
       refuses(dp::narrow<int>(two_to(31), "rows"), Code::too_large, "rows", two_to(31), INT32_MAX));
   EXPECT_TRUE(refuses(dp::narrow<std::uint8_t>(256), Code::too_large, "value", 256, 255));
   EXPECT_TRUE(refuses(dp::narrow<uint64_t>(-1), Code::negative, "value", -1, 0));
-  EXPECT_EQ(*dp::narrow<int>(-1), 0);
 }
 
 TEST(Xyz, ComparesEveryAxis) {

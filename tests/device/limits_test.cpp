@@ -95,7 +95,7 @@ TEST(Presets, AreTheSameWhenBuiltAtRunTime) {
       {"d3d12", direct3d()},
       {"metal", apple()},
       {"opencl", open_cl()},
-      {"h100", nvidia("sm_90", 2048, 32, 228, 1, 132)},
+      {"h100", with_clusters(nvidia("sm_90", 2048, 32, 228, 1, 132))},
       {"gfx950", amd("gfx950", 64, 160, 256)},
       {"ascend-310p", ascend("ascend310p", 262144, 8)}};
   for (const auto& [name, limits] : built) {

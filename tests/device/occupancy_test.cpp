@@ -54,13 +54,15 @@ void expect_as_toolkit(const dp::Limits& device, const CudaCalculator& toolkit, 
   for (int threads = 1 + registers % 32; threads <= 1056; threads += 32) {
     const cudaOccResult expected = toolkit.resident(threads, registers, shared);
     const auto found = dp::occupancy(device, {threads, registers, shared});
-    ASSERT_EQ(static_cast<int>(found->resident_groups), expected.activeBlocksPerMultiprocessor)
+    ASSERT_EQ(static_cast<int>(found.value_or({}).resident_groups),
+              expected.activeBlocksPerMultiprocessor)
         << threads << " threads";
     ASSERT_TRUE(!found ||
                 (factors[static_cast<int>(found->limited_by)] & expected.limitingFactors) != 0);
   }
   for (const int most : {1024, 1000, 224}) {
-    ASSERT_EQ(static_cast<int>(dp::best_occupancy(device, {most, registers, shared})->group_size),
+    ASSERT_EQ(static_cast<int>(
+                  dp::best_occupancy(device, {most, registers, shared}).value_or({}).group_size),
               toolkit.best_group_size(most, registers, shared));
   }
 }

@@ -38,7 +38,8 @@ def output_of(*command: str | Path) -> str:
 
 
 def build(compiler: str, source: str, program: Path) -> Path:
-    flags = ["-std=c++17", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}/include", "-xc++", "-"]
+    flags = ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-DDISPATCHPLAN_CHECK_ACCESS"]
+    flags += [f"-I{ROOT}/include", "-xc++", "-"]
     subprocess.run([compiler, *flags, "-o", program], input=source, text=True, check=True)
     return program
 

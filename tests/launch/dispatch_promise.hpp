@@ -31,6 +31,10 @@ struct Job {
             ceiling(wide(extent.z), wide(tile.z))};
   }
 
+  [[nodiscard]] Wide shared(const dp::Policy& policy) const {
+    return padded(wide(shared_bytes), policy.limits().shared_granule_bytes);
+  }
+
   /// Whether the numbers are sizes, and one group of this kernel can run.
   [[nodiscard]] bool is_valid(const dp::Policy& policy) const {
     if (policy.error().code != dp::ErrorCode::ok) return false;
@@ -39,7 +43,7 @@ struct Job {
         return false;
       }
     }
-    return wide(shared_bytes) >= 0 && wide(shared_bytes) <= policy.limits().max_shared_bytes &&
+    return wide(shared_bytes) >= 0 && shared(policy) <= policy.limits().max_shared_bytes &&
            accepts(policy.limits(), {}, numbers(size));
   }
 
@@ -86,7 +90,7 @@ inline Outcome dispatch(Source& source) {
   const dp::Launch launch = (*plan)[0];
   const dp::Xyz<Wide> tiles = job.tiles();
   PROMISE(dp::as_index<Wide>(launch.tile) == Job::numbers(job.tile) &&
-          launch.shared_bytes == wide(job.shared_bytes));
+          launch.shared_bytes == job.shared(policy));
   PROMISE(dp::as_index<Wide>(launch.group_size) == Job::numbers(job.size));
   const bool is_whole = dp::as_index<Wide>(launch.groups) == tiles;
   PROMISE(is_whole == (accepts(policy.limits(), tiles, Job::numbers(job.size)) &&
@@ -128,13 +132,14 @@ inline Outcome audit(Source& source) {
   const Job job{source};
   const bool is_bound = source.one_in(3);
   const auto plan = policy.plan_dispatch(job.extent, job.tile, job.size, job.shared_bytes);
-  dp::Sizes groups = plan->empty() ? dp::Sizes{} : dp::as_index<dp::Size>((*plan)[0].groups);
+  dp::Sizes groups =
+      !plan || plan->empty() ? dp::Sizes{} : dp::as_index<dp::Size>((*plan)[0].groups);
   dp::Size& changed = groups[static_cast<int>(source.below(3))];
   changed = source.size(changed.value() - 1, changed.value() + 1);
 
   const auto verdict =
       dp::audit(policy, {job.extent, job.tile, job.size, groups, job.shared_bytes, is_bound});
-  const bool is_legal = job.is_valid(policy) &&
+  const bool is_legal = job.is_valid(policy) && job.shared(policy) == wide(job.shared_bytes) &&
                         accepts(policy.limits(), Job::numbers(groups), Job::numbers(job.size));
   PROMISE(static_cast<bool>(verdict) ==
           (is_legal && is_right(policy, job, Job::numbers(groups), is_bound)));

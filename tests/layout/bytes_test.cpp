@@ -49,7 +49,7 @@ TEST(Segments, HaveAsManyRowsAsAlignmentAllows) {
     for (uint64_t rows = 1; rows * bits <= 8000; ++rows) {
       if (rows * bits % 128 == 0) best = rows;
     }
-    EXPECT_EQ(dp::plan_segments(device, 9000, bits)->rows_per_segment, best) << bits;
+    EXPECT_EQ(dp::plan_segments(device, 9000, bits).value_or({}).rows_per_segment, best) << bits;
   }
   EXPECT_EQ(dp::plan_segments(device, 1000, 8)->size(), 1U);
   EXPECT_TRUE(skips(dp::plan_segments(device, 0, 8)));

@@ -41,9 +41,10 @@ TEST(Ascend, ReproducesTheGoldenVectors) {
        {128, 3, 128, 80, 2, 40, 165632, 206569472, 206569472}}};
   for (const auto& [in, expected] : vectors) {
     const auto p =
-        dp::plan_ascend_chunked(device(in[5], in[6]), {{in[0], in[1], in[2], in[3], in[4]}});
-    EXPECT_EQ((Numbers{p->cube_dk, p->tiling_key, p->align_k, p->v_step, p->v_tile_count,
-                       p->block_dim, p->scratch_bytes, p->required_bytes, p->workspace_bytes}),
+        dp::plan_ascend_chunked(device(in[5], in[6]), {{in[0], in[1], in[2], in[3], in[4]}})
+            .value_or({});
+    EXPECT_EQ((Numbers{p.cube_dk, p.tiling_key, p.align_k, p.v_step, p.v_tile_count, p.block_dim,
+                       p.scratch_bytes, p.required_bytes, p.workspace_bytes}),
               expected);
   }
 }
@@ -75,7 +76,7 @@ TEST(Ascend, SolverEqualsABruteForceSearch) {
       for (uint64_t dv = 1; dv <= 512; ++dv) {
         const auto plan =
             dp::plan_ascend_chunked(policy, {{1, 64, 1, dk, dv}}, dp::DeltaRuleFootprint{overlay});
-        ASSERT_EQ(plan->v_step, searched_step(dk, dv, bytes, overlay))
+        ASSERT_EQ(plan.value_or({}).v_step, searched_step(dk, dv, bytes, overlay))
             << dk << " x " << dv << " in " << bytes;
       }
     }

@@ -39,7 +39,7 @@ inline Outcome ascend(Source& source) {
   const bool overlay = source.one_in(2);
   const auto plan = dp::plan_ascend_chunked(policy, request, dp::DeltaRuleFootprint{overlay});
   described(source, plan);
-  PROMISE(plan->empty() == !(plan && has_work(request.shape)));
+  PROMISE(plan.value_or({}).empty() == !(plan && has_work(request.shape)));
   if (!plan) return refused(source, plan.error());
   if (plan->empty()) return Outcome::skipped;
 
@@ -84,7 +84,7 @@ inline dp::Result<dp::ChunkedPlan> plan_exactly(Source& source, const dp::Policy
   const uint64_t batch = source.below(9);
   for (uint64_t i = 0; i < batch; ++i) {
     cu_seqlens[i + 1] = source.wild()
-                            ? *dp::narrow<int>(source.raw())
+                            ? dp::narrow<int>(source.raw()).value_or(0)
                             : cu_seqlens[i] % 1000000 + static_cast<int>(source.below(130));
   }
   request.shape.batch = batch;
@@ -99,7 +99,7 @@ inline dp::Result<dp::ChunkedPlan> plan_exactly(Source& source, const dp::Policy
       PROMISE(indices[2 * next] == Wide{i} && indices[2 * next + 1] == chunk);
     }
   }
-  PROMISE(offsets[batch] == next && plan->num_chunks == next && !plan->is_bound);
+  PROMISE(offsets[batch] == next && (!plan || (plan->num_chunks == next && !plan->is_bound)));
   return plan;
 }
 
@@ -117,7 +117,7 @@ inline Outcome chunked(Source& source) {
   const auto plan =
       is_exact ? plan_exactly(source, policy, request) : dp::plan_chunked(policy, request);
   described(source, plan);
-  PROMISE(plan->empty() == !(plan && has_work(request.shape)));
+  PROMISE(plan.value_or({}).empty() == !(plan && has_work(request.shape)));
   if (!plan) return refused(source, plan.error());
   if (plan->empty()) return Outcome::skipped;
 
@@ -130,7 +130,8 @@ inline Outcome chunked(Source& source) {
   const dp::Dispatch* const steps[] = {&plan->gate_step, &plan->solve_step, &plan->wu_step,
                                        &plan->scan_step, &plan->output_step};
   PROMISE((*steps[pinned])[0].group_size.x == wide(kernels[pinned]->group_size.value_or(0)));
-  PROMISE((*steps[pinned])[0].shared_bytes == wide(kernels[pinned]->shared_bytes));
+  PROMISE((*steps[pinned])[0].shared_bytes ==
+          padded(wide(kernels[pinned]->shared_bytes), policy.limits().shared_granule_bytes));
   dispatched(source, policy, *steps[source.below(3)], {chunks, heads});
   dispatched(source, policy, plan->scan_step,
              {ceiling(dims.dv, wide(request.scan_v_tile)) * dims.batch * dims.value_heads});
@@ -147,7 +148,9 @@ inline Outcome chunked(Source& source) {
   const auto holds = [&](const dp::ChunkedTensor& tensor, Wide elements, Wide spare,
                          Wide element_bits) {
     const Wide last = elements + spare - 1;
-    PROMISE(tensor.bytes == ceiling(elements * element_bits, 8) && last <= max_index(policy));
+    PROMISE(tensor.bytes == padded(ceiling(elements * element_bits, 8),
+                                   policy.limits().binding_granule_bytes) &&
+            last <= max_index(policy));
     PROMISE(static_cast<int>(tensor.index) == int{last > INT32_MAX} + int{last > UINT32_MAX});
     bindable(policy.limits(), 0, tensor.bytes);
   };

@@ -6,6 +6,7 @@
 #include <dispatchplan/launch/walk.hpp>
 #include <dispatchplan/ops/gather/plan.hpp>
 #include <fstream>
+#include <numeric>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -151,7 +152,8 @@ class OnnxRun {
   Bytes data_ = noise(3 * case_.seed, plan_.data.bytes);
   Bytes scales_ = noise(3 * case_.seed + 1, plan_.scales.bytes / float_bytes_);
   Bytes zero_points_ = noise(3 * case_.seed + 2, plan_.zero_points.bytes);
-  std::vector<int> output_ = std::vector<int>(plan_.output.bytes / float_bytes_);
+  std::vector<int> output_ = std::vector<int>(std::accumulate(
+      plan_.output_shape.begin(), plan_.output_shape.end(), uint64_t{1}, std::multiplies{}));
   std::vector<int> writes_ = output_;
   bool out_of_range_ = false;
 };
@@ -176,7 +178,7 @@ TEST(GatherOnnx, AgreesWhenBindingsCutTheTableAndTheOutput) {
   for (const OnnxCase& c : recorded_cases()) {
     dp::Limits limits = dp::devices::webgpu;
     const auto whole = dp::plan_gather(dp::DispatchSizePolicy<int>{limits}, c.request);
-    if (whole->empty()) continue;
+    if (!whole || whole->empty()) continue;
     limits.max_groups = {3, 1, 1};
     limits.binding_alignment_bytes = 4 << c.seed % 3;
     for (const uint64_t bytes : {whole->data.bytes * 2 / 3, whole->output.bytes / 2}) {

@@ -177,7 +177,9 @@ inline Outcome gather(Source& source) {
   }
   const Wide per_token = times(table.elements(0, table.gather_axis),
                                table.elements(table.gather_axis + 1, table.rank));
-  PROMISE(plan->output.bytes == times(tokens, per_token, dp::bits_of(request.output_type) / 8));
+  PROMISE(plan->output.bytes ==
+          padded(times(tokens, per_token, dp::bits_of(request.output_type) / 8),
+                 policy.limits().binding_granule_bytes));
   PROMISE(plan->empty() == (plan->output.bytes == 0));
   if (plan->empty()) return Outcome::skipped;
 

@@ -10,7 +10,7 @@ using Pick = std::tuple<uint64_t, uint32_t, uint64_t>;
 
 std::vector<Pick> picks(const Result<GemmRanking>& ranking) {
   std::vector<Pick> all;
-  for (const GemmChoice& choice : *ranking) {
+  for (const GemmChoice& choice : ranking.value_or({})) {
     all.emplace_back(choice.picoseconds, choice.index, choice.split_k);
   }
   return all;
@@ -81,7 +81,7 @@ TEST(GemmChoice, EqualsBruteForce) {
     ASSERT_EQ(picks(ranking), expected) << "trial " << trial;
     ASSERT_EQ(static_cast<bool>(ranking), !expected.empty()) << "trial " << trial;
     ranked += ranking ? 1 : 0;
-    split += (*ranking)[0].split_k > 1 ? 1 : 0;
+    split += ranking.value_or({})[0].split_k > 1 ? 1 : 0;
   }
   EXPECT_GT(ranked, 800);
   EXPECT_GT(split, 150);

@@ -63,12 +63,12 @@ inline void reaches(const dp::Policy& policy, const dp::GemmOperand& operand, dp
       operand.leading_elements.given() ? wide(operand.leading_elements.value_or(0)) : columns.total;
   const Wide entry = operand.batch_stride_elements.given()
                          ? wide(operand.batch_stride_elements.value_or(0))
-                         : rows.total * leading;
+                         : rows.total * std::max(leading, columns.total);
   const auto last = [&](Wide row_tile, Wide column_tile) {
     return (batch.count - 1) * entry + (padded(rows.span.count, row_tile) - 1) * leading +
            padded(columns.span.count, column_tile) - 1;
   };
-  PROMISE(leading >= columns.total &&
+  PROMISE((leading >= columns.total || rows.total == 1) &&
           offset == batch.first * entry + rows.span.first * leading + columns.span.first);
   addressable(policy, operand.limit,
               last(rows.tile, columns.tile) + remainder(policy.limits(), offset * bits, bits),
@@ -110,7 +110,7 @@ inline void sums(Source& source, const dp::Policy& policy, const dp::GemmRequest
 
   dp::GemmRequest fewer_rows = request;
   fewer_rows.m = 1 + source.below(request.m.value());
-  PROMISE(dp::plan_gemm(policy, fewer_rows, kernel)->workspace_bytes <=
+  PROMISE(dp::plan_gemm(policy, fewer_rows, kernel).value_or({}).workspace_bytes <=
           *dp::max_workspace_bytes(policy, request, kernel));
 }
 

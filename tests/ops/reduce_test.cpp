@@ -41,7 +41,7 @@ TEST(Reduce, AnEmptyAxisWritesTheIdentity) {
 }
 
 TEST(Reduce, NamesBadInput) {
-  EXPECT_TRUE(refuses(dp::plan_reduce(cuda, {1, 9, {}, Type::fp32, Type::fp32, 8}), Code::too_small,
+  EXPECT_TRUE(refuses(dp::plan_reduce(cuda, {2, 9, {}, Type::fp32, Type::fp32, 8}), Code::too_small,
                       "row stride", 8, 9));
   EXPECT_TRUE(refuses(dp::plan_reduce(cuda, {1, 9, {}, Type::fp32, Type::fp32, {}, 1, 1}),
                       Code::too_small, "items per group", 1, 2));

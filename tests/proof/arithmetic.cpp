@@ -38,8 +38,8 @@ std::string is_round_up(Int (*round)(Int, Int)) {
   });
 }
 
-TEST(Arithmetic, MultipleAbove) {
-  EXPECT_EQ(is_round_up(dp::detail::multiple_above<Int>), "proved");
+TEST(Arithmetic, NextMultiple) {
+  EXPECT_EQ(is_round_up(dp::detail::next_multiple<Int>), "proved");
   EXPECT_REFUTED(is_round_up([](Int n, Int d) { return n + d - n % d; }),
                  "it is the first from n on");
 }

@@ -13,8 +13,6 @@
 #include <dispatchplan/text/launch.hpp>
 #include <dispatchplan/text/string.hpp>
 
-#include "model.hpp"
-
 namespace proof {
 namespace {
 
@@ -42,7 +40,7 @@ bool within(const Point& p, const Point& most) {
 Point boxes_of(const Job& job, const Point& groups) {
   Point boxes;
   for (int axis = 0; axis < 3; ++axis) {
-    boxes[axis] = split_boxes(job.extent[axis], job.tile[axis], groups[axis]);
+    boxes[axis] = dp::detail::split_count(job.extent[axis], job.tile[axis], groups[axis]);
   }
   return boxes;
 }
@@ -93,9 +91,9 @@ bool is_box(const dp::Launch& launch, const Job& job, const Point& groups, const
   bool same =
       launch.tile == job.tile && dp::as_index<uint64_t>(launch.group_size) == job.group_size;
   for (int axis = 0; axis < 3; i /= boxes[axis++]) {
-    const dp::Span<> items =
-        split ? split_box(job.extent[axis], job.tile[axis], groups[axis], i % boxes[axis])
-              : dp::Span<>{0, job.extent[axis]};
+    const dp::Span<> items = split ? dp::detail::split_items(job.extent[axis], job.tile[axis],
+                                                             groups[axis], i % boxes[axis])
+                                   : dp::Span<>{0, job.extent[axis]};
     const uint64_t tiles = divide_up(items.count, job.tile[axis]);
     same = same && launch.base[axis] == items.first && launch.extent[axis] == items.count &&
            launch.tiles[axis] == tiles && launch.groups[axis] == (split ? tiles : groups[axis]);
@@ -111,7 +109,7 @@ dp::Result<dp::Dispatch> plan(const dp::Policy& policy, const Job& job) {
 /// Compares up to 512 launches, or the first and the last 4 of a longer plan.
 bool agrees(const dp::Policy& policy, const Job& job, const std::optional<Point>& groups) {
   const auto planned = plan(policy, job);
-  if (!groups) return !planned && planned->empty();
+  if (!groups) return !planned;
   const Point boxes = policy.oversize() == dp::Split ? boxes_of(job, *groups) : Point{};
   const uint64_t count = volume(boxes);
   bool same = planned && planned->size() == count;

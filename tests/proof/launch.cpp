@@ -3,9 +3,9 @@
 #include <gtest/gtest.h>
 
 #include <dispatchplan/launch/decode.hpp>
+#include <dispatchplan/launch/dispatch.hpp>
 #include <dispatchplan/launch/grid.hpp>
 
-#include "model.hpp"
 #include "prover.hpp"
 
 namespace proof {
@@ -179,13 +179,13 @@ std::string splits(Int (*most_tiles)(Int extent, Int tile, Int max_index)) {
     // What `cap_groups` is proved to give.
     const Number groups = input("groups", 1);
     assume(groups <= most && groups <= *dp::detail::divide_up<Int>(extent, tile));
-    const Number boxes = *split_boxes<Int>(extent, tile, groups);
+    const Number boxes = *dp::detail::split_count<Int>(extent, tile, groups);
     show("the boxes are the parts of `nth_span`",
          boxes * (groups * tile) >= extent && (boxes - 1) * (groups * tile) < extent);
 
     const Number i = input("i");
     assume(i < boxes);
-    const Int items = split_box<Int>(extent, tile, groups, i).count;
+    const Int items = dp::detail::split_items<Int>(extent, tile, groups, i).count;
     const Number tiles = *dp::detail::divide_up<Int>(items, tile);
     show("a launch has 1 to `groups` groups", 1 <= tiles && tiles <= groups);
     show("its extent fits the index", *items <= max_index);

@@ -83,8 +83,9 @@ inline Outcome refused(Source& source, const dp::Error& error) {
 
 template <class Plan>
 Outcome refused(Source& source, const dp::Result<Plan>& plan) {
-  PROMISE(plan->empty() && plan->begin() == plan->end());
-  static_cast<void>((*plan)[0]);  // A default value, and no crash.
+  const Plan held = dp::Checks{}.take(plan);
+  PROMISE(held.empty() && held.begin() == held.end());
+  static_cast<void>(held[0]);  // A default value, and no crash.
   return refused(source, plan.error());
 }
 
@@ -150,6 +151,7 @@ inline void launched(const dp::Policy& policy, const dp::Launch& launch) {
   PROMISE(accepts(policy.limits(), dp::as_index<Wide>(launch.groups),
                   dp::as_index<Wide>(launch.group_size)));
   PROMISE(launch.shared_bytes <= policy.limits().max_shared_bytes &&
+          launch.shared_bytes % policy.limits().shared_granule_bytes == 0 &&
           launch.oversize == policy.oversize());
   for (int axis = 0; axis < 3; ++axis) {
     PROMISE(launch.extent[axis] >= 1 && launch.extent[axis] <= most && launch.tile[axis] <= most);

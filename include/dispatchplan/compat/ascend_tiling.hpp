@@ -39,7 +39,7 @@ struct AscendAttributes {
 /// The tiling struct of a plan. A number that its field cannot hold is refused by the field's name.
 constexpr Result<AscendTilingData> to_tiling_data(const AscendTiling& plan,
                                                   const AscendAttributes& attributes) noexcept {
-  detail::Checks checks;
+  Checks checks;
   const auto field = [&](const char* name, uint64_t value) {
     return checks.narrow<uint32_t>(name, value);
   };
@@ -65,7 +65,7 @@ constexpr Result<AscendTilingData> to_tiling_data(const AscendTiling& plan,
 
 /// Copies the struct to the start of a caller's buffer. A null or short one is refused, untouched.
 inline Result<> write_tiling_data(const AscendTilingData& data, void* buffer, Size bytes) noexcept {
-  detail::Checks checks;
+  Checks checks;
   checks.storage("tiling buffer bytes", buffer, bytes, sizeof data);
   if (buffer != nullptr && checks.ok()) std::memcpy(buffer, &data, sizeof data);
   return checks.result();

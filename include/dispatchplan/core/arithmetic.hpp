@@ -10,7 +10,7 @@ inline namespace DISPATCHPLAN_ABI {
 /// The largest size, count or offset that the library handles: 2^63 - 1.
 inline constexpr uint64_t size_max = 0x7fffffffffffffff;
 
-/// `count` consecutive things, from `first` on.
+/// A run of `count` consecutive things, from `first` on.
 template <class T = uint64_t>
 struct Span {
   T first = 0;
@@ -29,7 +29,7 @@ DISPATCHPLAN_HOST_DEVICE constexpr T larger(T a, T b) noexcept {
   return a < b ? b : a;
 }
 
-/// ceil(n / d) for n >= 0 and d >= 1. Unlike (n + d - 1) / d, it cannot wrap.
+/// Gives ceil(n / d) for n >= 0 and d >= 1. Unlike (n + d - 1) / d, this cannot wrap.
 template <class T>
 DISPATCHPLAN_HOST_DEVICE constexpr T divide_up(T n, T d) noexcept {
   return n == 0 ? n : (n - 1) / d + 1;
@@ -37,13 +37,13 @@ DISPATCHPLAN_HOST_DEVICE constexpr T divide_up(T n, T d) noexcept {
 
 /// The least multiple of d >= 1 that is at least n. It stays below 2^64 for n, d <= size_max.
 template <class T>
-constexpr T multiple_above(T n, T d) noexcept {
+DISPATCHPLAN_HOST_DEVICE constexpr T next_multiple(T n, T d) noexcept {
   return divide_up(n, d) * d;
 }
 
 /// The greatest multiple of d >= 1 that is at most n.
 template <class T>
-constexpr T multiple_below(T n, T d) noexcept {
+constexpr T previous_multiple(T n, T d) noexcept {
   return n - n % d;
 }
 
@@ -55,13 +55,13 @@ DISPATCHPLAN_HOST_DEVICE constexpr Span<T> nth_span(T total, T each, T i) noexce
 
 /// Whether a + b <= size_max, for a, b <= size_max.
 template <class T>
-constexpr bool sum_fits(T a, T b) noexcept {
+DISPATCHPLAN_HOST_DEVICE constexpr bool sum_fits(T a, T b) noexcept {
   return a <= size_max - b;
 }
 
-/// Whether a * b <= size_max, for a, b <= size_max: long multiplication in 32-bit digits.
+/// Whether a * b <= size_max, for a, b <= size_max. This multiplies in 32-bit digits.
 template <class T>
-constexpr bool product_fits(T a, T b) noexcept {
+DISPATCHPLAN_HOST_DEVICE constexpr bool product_fits(T a, T b) noexcept {
   constexpr uint64_t digit = uint64_t{1} << 32;
   const T low = smaller(a, b);
   const T high = larger(a, b);
@@ -70,14 +70,14 @@ constexpr bool product_fits(T a, T b) noexcept {
 
 constexpr bool is_power_of_two(uint64_t n) noexcept { return n != 0 && (n & (n - 1)) == 0; }
 
-/// `multiple_above` for a power of two, without the division.
-constexpr uint64_t align_up(uint64_t n, uint64_t power) noexcept {
+/// The least multiple of a power of two that is at least n, found without a division.
+DISPATCHPLAN_HOST_DEVICE constexpr uint64_t align_up(uint64_t n, uint64_t power) noexcept {
   return (n + (power - 1)) & ~(power - 1);
 }
 
-/// `multiple_above`, which mostly meets a power of two.
-constexpr uint64_t quick_multiple_above(uint64_t n, uint64_t d) noexcept {
-  return (d & (d - 1)) != 0 ? multiple_above(n, d) : align_up(n, d);
+/// Gives `next_multiple(n, d)`, and saves the division where d is a power of two, as it mostly is.
+DISPATCHPLAN_HOST_DEVICE constexpr uint64_t quick_next_multiple(uint64_t n, uint64_t d) noexcept {
+  return (d & (d - 1)) != 0 ? next_multiple(n, d) : align_up(n, d);
 }
 
 /// The greatest power of two that divides n >= 1.
@@ -92,7 +92,7 @@ constexpr uint64_t highest_bit(uint64_t n) noexcept {
 }
 
 /// The greatest common divisor.
-constexpr uint64_t common_divisor(uint64_t a, uint64_t b) noexcept {
+constexpr uint64_t gcd(uint64_t a, uint64_t b) noexcept {
   while (b != 0) {
     const uint64_t rest = a % b;
     a = b;
@@ -101,10 +101,10 @@ constexpr uint64_t common_divisor(uint64_t a, uint64_t b) noexcept {
   return a;
 }
 
-/// The greatest n in [low, high] for which `fits(n)` holds. It must hold at `low`, and never
-/// again once it has failed.
+/// The greatest n in [low, high] for which `fits(n)` holds. The test must pass at `low`, and
+/// never pass again once it has failed.
 template <class Fits>
-constexpr uint64_t largest_that(uint64_t low, uint64_t high, const Fits& fits) noexcept {
+constexpr uint64_t bisect(uint64_t low, uint64_t high, const Fits& fits) noexcept {
   while (low < high) {
     const uint64_t middle = high - (high - low) / 2;
     if (fits(middle)) {

@@ -19,24 +19,36 @@ constexpr bool same_text(const char* a, const char* b) noexcept {
 constexpr ErrorAxis grid_axis(int axis) noexcept { return {axis, true}; }
 constexpr ErrorAxis tensor_axis(uint32_t axis) noexcept { return {static_cast<int>(axis), false}; }
 
-/// Keeps the first fault of a request. Each test returns its number, or a harmless one after a
-/// fault, so a planner states all its rules in a row and asks `ok` once.
+}  // namespace detail
+
+/// Validates a request, and keeps its first fault. Each test returns the number that it was given,
+/// or 1 if that is faulty, so a planner can state all its rules in a row and ask `ok` once. The
+/// `quantity` and `help` of a test become those of the `Error`, so they must be literals.
+///
+///     Checks checks;
+///     const uint64_t rows = checks.size("rows", request.rows);
+///     const uint64_t tile = checks.positive("tile", request.tile);
+///     return checks.result(rows / tile);
 class Checks {
  public:
+  /// Whether every test so far has passed.
   [[nodiscard]] constexpr bool ok() const noexcept { return error_.code == ErrorCode::ok; }
+
+  /// The first fault, whose code is `ok` if there was none.
   [[nodiscard]] constexpr const Error& error() const noexcept { return error_; }
 
-  /// `value`, or the first fault.
+  /// Gives `value` if every test has passed, and otherwise the first fault.
   template <class T = Done>
   constexpr Result<T> result(const T& value = {}) const noexcept {
     if (!ok()) return error_;
     return value;
   }
 
-  /// What `fill(checks, value)` makes of a default `T`, or its first fault. A large plan is built
-  /// where the caller receives it, since copying it would cost as much as planning it.
+  /// Gives what `fill(checks, value)` makes of a default `T`, or the first fault that it found.
+  /// Unlike `result`, this never copies the value, which for a large plan takes as long as planning
+  /// it.
   template <class T, class Fill>
-  DISPATCHPLAN_FLATTEN static constexpr Result<T> build(const Fill& fill) noexcept {
+  static constexpr Result<T> build(const Fill& fill) noexcept {
     Result<T> built;
     Checks checks;
     fill(checks, built.value_);
@@ -49,31 +61,47 @@ class Checks {
     if (ok() && error.code != ErrorCode::ok) error_ = error;
   }
 
-  /// Runs `tests()` on entry i of a list, and puts i in the fault that they find.
-  template <class Tests>
-  constexpr void of_entry(const char* name, uint64_t i, const Tests& tests) noexcept {
-    const bool was_ok = ok();
-    tests();
-    if (!was_ok || ok()) return;
-    error_.entry = Size{i}.raw();
-    error_.entry_name = name;
+  /// Gives the answer of another call. If that was refused, this adopts the refusal and gives a
+  /// default value.
+  template <class T>
+  DISPATCHPLAN_INLINE constexpr T take(const Result<T>& result) noexcept {
+    adopt(result.error());
+    return result.value_;
   }
 
-  /// Records a fault. A negative or overflowed value is reported as that, whatever the code.
+  /// Runs `tests()` on entry i of a list, and records the entry in the fault that they find. If the
+  /// entry is a tensor, pass its name too.
+  template <class Tests>
+  constexpr void of_entry(const char* entry_name, uint64_t i, const Tests& tests,
+                          const char* tensor = "") noexcept {
+    const bool was_ok = ok();
+    tests();
+    if (!was_ok || ok() || error_.entry >= 0) return;
+    error_.entry = Size{i}.raw();
+    error_.entry_name = entry_name;
+    error_.tensor = tensor;
+  }
+
+  /// Records a fault. If `value` is itself a fault, such as an overflow, that is recorded instead.
   DISPATCHPLAN_COLD constexpr void fail(ErrorCode code, const char* quantity, Size value,
-                                        uint64_t limit, const char* help,
-                                        ErrorAxis axis = {}) noexcept {
+                                        uint64_t limit, const char* help, ErrorAxis axis = {},
+                                        Exceeded exceeded = Exceeded::none) noexcept {
     if (value.raw() == overflowed) {
       adopt({ErrorCode::overflow, quantity, overflowed, INT64_MAX,
              "look for a wrapped size or a zero divisor, or use a smaller problem", axis});
+    } else if (value.raw() == detail::refused_size) {
+      adopt({ErrorCode::unsupported, quantity, 0, 0,
+             "it comes from a call that was refused; test that call's result to see why", axis});
     } else if (!value.ok()) {
       adopt({ErrorCode::negative, quantity, value.raw(), 0,
              "it may not be negative; look for an unresolved dimension or a wrap", axis});
     } else {
-      adopt({code, quantity, value.raw(), Size{smaller(limit, size_max)}.raw(), help, axis});
+      const int64_t bound = Size{detail::smaller(limit, size_max)}.raw();
+      adopt({code, quantity, value.raw(), bound, help, axis, -1, "", "", exceeded});
     }
   }
 
+  /// Tests that `value` is at most `limit`.
   DISPATCHPLAN_INLINE constexpr uint64_t at_most(ErrorCode code, const char* quantity, Size value,
                                                  uint64_t limit, const char* help,
                                                  ErrorAxis axis = {}) noexcept {
@@ -82,6 +110,16 @@ class Checks {
     return 1;
   }
 
+  /// Tests that `value` is at most a limit of the device. The fault's code is `device_limit`.
+  DISPATCHPLAN_INLINE constexpr uint64_t at_most(Exceeded exceeded, const char* quantity,
+                                                 Size value, uint64_t limit, const char* help,
+                                                 ErrorAxis axis = {}) noexcept {
+    if (value.fits(limit)) return value.value();
+    fail(ErrorCode::device_limit, quantity, value, limit, help, axis, exceeded);
+    return 1;
+  }
+
+  /// Tests that `value` is at least `limit`.
   DISPATCHPLAN_INLINE constexpr uint64_t at_least(ErrorCode code, const char* quantity, Size value,
                                                   uint64_t limit, const char* help,
                                                   ErrorAxis axis = {}) noexcept {
@@ -90,65 +128,72 @@ class Checks {
     return 1;
   }
 
-  /// Neither negative nor overflowed.
+  /// Tests that `value` is a valid size, which may be 0.
   DISPATCHPLAN_INLINE constexpr uint64_t size(const char* quantity, Size value,
                                               ErrorAxis axis = {}) noexcept {
     return at_least(ErrorCode::too_small, quantity, value, 0, "", axis);
   }
 
+  /// Tests that `value` is at least 1.
   DISPATCHPLAN_INLINE constexpr uint64_t positive(const char* quantity, Size value,
                                                   ErrorAxis axis = {}) noexcept {
     return at_least(ErrorCode::too_small, quantity, value, 1, "set it to a positive number", axis);
   }
 
+  /// Tests that `value` is a power of two.
   DISPATCHPLAN_INLINE constexpr uint64_t power_of_two(const char* quantity, Size value) noexcept {
     const uint64_t n = positive(quantity, value);
-    if (is_power_of_two(n)) return n;
-    fail(ErrorCode::not_power_of_two, quantity, n, highest_bit(n), "use a power of two");
+    if (detail::is_power_of_two(n)) return n;
+    fail(ErrorCode::not_power_of_two, quantity, n, detail::highest_bit(n), "use a power of two");
     return 1;
   }
 
+  /// Tests that `value` is the one expected.
   DISPATCHPLAN_INLINE constexpr void equal(const char* quantity, Size value, uint64_t expected,
                                            const char* help, ErrorAxis axis = {}) noexcept {
-    if (value.value() != expected) fail(ErrorCode::mismatch, quantity, value, expected, help, axis);
+    if (!value.ok() || value.value() != expected) {
+      fail(ErrorCode::mismatch, quantity, value, expected, help, axis);
+    }
   }
 
-  /// For a positive `unit`.
-  constexpr void multiple(const char* quantity, uint64_t value, uint64_t unit, const char* help,
-                          ErrorAxis axis = {}) noexcept {
-    if (value % unit != 0) fail(ErrorCode::not_multiple, quantity, value, unit, help, axis);
+  /// Tests that `value` is a multiple of `unit`, which is positive.
+  DISPATCHPLAN_INLINE constexpr void multiple(const char* quantity, Size value, uint64_t unit,
+                                              const char* help, ErrorAxis axis = {}) noexcept {
+    if (!value.ok() || value.value() % unit != 0) {
+      fail(ErrorCode::not_multiple, quantity, value, unit, help, axis);
+    }
   }
 
-  /// That an enum or a flag has a value which is `allowed` here.
+  /// Refuses the `value` of an enum or a flag unless it is `allowed` here.
   template <class Enum>
   DISPATCHPLAN_INLINE constexpr void supported(const char* quantity, Enum value, bool allowed,
                                                const char* help) noexcept {
     if (!allowed) fail(ErrorCode::unsupported, quantity, static_cast<uint8_t>(value), 0, help);
   }
 
-  /// That an enum holds one of its values, which run from 0 to `last`.
+  /// Tests that an enum holds one of its named values, which run from 0 to `last`.
   template <class Enum>
   DISPATCHPLAN_INLINE constexpr void known(const char* quantity, Enum value, Enum last) noexcept {
     supported(quantity, value, value <= last, "use one of the named values");
   }
 
-  /// The bits of an element type.
+  /// Tests that `type` is a named element type, and gives its bits.
   constexpr uint64_t bits(const char* quantity, ElementType type) noexcept {
     known(quantity, type, ElementType::fp64);
-    return larger(bits_of(type), uint32_t{1});
+    return detail::larger(bits_of(type), uint32_t{1});
   }
 
-  /// That the caller's storage exists and holds `needed` entries.
+  /// Tests that the caller's storage exists, and that its `count` entries are the `needed` or more.
   constexpr void storage(const char* quantity, const void* data, Size count, Size needed) noexcept {
     const bool null = data == nullptr;
     at_least(ErrorCode::short_buffer, quantity, null ? 0 : count, size(quantity, needed),
              null ? "the pointer is null; allocate it first" : "pass a larger buffer");
   }
 
-  /// `value` as an `Int`.
+  /// Tests that an `Int` can hold `value`, and gives it as one.
   template <class Int>
   constexpr Int narrow(const char* quantity, Size value) noexcept {
-    constexpr int unused_bits = 64 - 8 * int{sizeof(Int)} + (is_signed<Int> ? 1 : 0);
+    constexpr int unused_bits = 64 - 8 * int{sizeof(Int)} + (std::is_signed_v<Int> ? 1 : 0);
     return static_cast<Int>(at_most(ErrorCode::too_large, quantity, value,
                                     UINT64_MAX >> unused_bits,
                                     "its integer type cannot hold it; use a smaller problem"));
@@ -158,12 +203,10 @@ class Checks {
   Error error_{};
 };
 
-}  // namespace detail
-
-/// `value` as an `Int`, or a refusal that names `quantity` if that type cannot hold it.
+/// Gives `value` as an `Int`, or a refusal that names `quantity` if that type cannot hold it.
 template <class Int, detail::IfInteger<Int> = 0>
 constexpr Result<Int> narrow(Size value, const char* quantity = "value") noexcept {
-  detail::Checks checks;
+  Checks checks;
   const Int narrowed = checks.narrow<Int>(quantity, value);
   return checks.result(narrowed);
 }

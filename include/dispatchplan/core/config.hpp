@@ -24,17 +24,20 @@
 #define DISPATCHPLAN_FLATTEN __attribute__((flatten))
 #define DISPATCHPLAN_NOINLINE __attribute__((noinline))
 #define DISPATCHPLAN_COLD __attribute__((noinline, cold))
+#define DISPATCHPLAN_UNLIKELY(condition) __builtin_expect(condition, 0)
 #else
 #define DISPATCHPLAN_INLINE
 #define DISPATCHPLAN_FLATTEN
 #define DISPATCHPLAN_NOINLINE
 #define DISPATCHPLAN_COLD
+#define DISPATCHPLAN_UNLIKELY(condition) (condition)
 #endif
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
 using std::int64_t;
+using std::uint16_t;
 using std::uint32_t;
 using std::uint64_t;
 using std::uint8_t;

@@ -11,14 +11,14 @@ inline namespace DISPATCHPLAN_ABI {
 /// The most axes of a tensor.
 inline constexpr uint32_t max_rank = 8;
 
-/// Up to `Capacity` values. A longer list remembers its length, and planners refuse it.
+/// A list of up to `Capacity` values. A longer list remembers its length, and planners refuse it.
 template <class T, uint32_t Capacity = max_rank>
 class List {
  public:
   constexpr List() = default;
   constexpr List(std::initializer_list<T> values) noexcept : List(values.begin(), values.end()) {}
 
-  /// From a range: `{dims, dims + rank}`.
+  /// Copies a range of values: `{dims, dims + rank}`.
   template <class Iterator, class = decltype(*Iterator{})>
   constexpr List(Iterator first, Iterator last) noexcept {
     for (; first != last; ++first) {
@@ -26,15 +26,22 @@ class List {
     }
   }
 
-  /// From a container of integers, such as the dimensions of an engine's tensor.
+  /// Copies a container of integers, such as the dimensions of an engine's tensor.
   template <class Container, class = decltype(+*static_cast<const Container*>(nullptr)->begin()),
-            class Value = T, typename detail::Enable<detail::is_same<Value, Size>>::Type = 0>
+            class Value = T, std::enable_if_t<std::is_same_v<Value, Size>, int> = 0>
   constexpr List(const Container& values) noexcept : List(values.begin(), values.end()) {}
 
-  /// Appends a value. Past the capacity, it is only counted.
+  /// Appends a value. A value past the capacity is only counted.
   constexpr void push_back(const T& value) noexcept {
     if (length_ < Capacity) values_[length_] = value;
     ++length_;
+  }
+
+  /// Appends a default value, and gives it for the caller to fill in. Past the capacity, the value
+  /// is only counted, and this gives the last one held.
+  constexpr T& emplace_back() noexcept {
+    ++length_;
+    return values_[size() - 1];
   }
 
   /// How many values were given, which may be more than are held.

@@ -8,15 +8,15 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-/// Visits `(*plan)[0]`, `(*plan)[1]` and so on. It has no C++17 category, which would take
-/// <iterator>.
+/// Visits `(*plan)[0]`, `(*plan)[1]` and so on. This iterator has no C++17 category, since that
+/// would take <iterator>, which is slow to compile.
 template <class Plan>
 struct Iterator {
   using difference_type = int64_t;
-  using value_type = decltype(Plan{}[0]);
-
   const Plan* plan = nullptr;
   uint64_t index = 0;
+
+  using value_type = decltype((*plan)[0]);
 
   DISPATCHPLAN_INLINE constexpr value_type operator*() const noexcept { return (*plan)[index]; }
   constexpr bool operator==(const Iterator& other) const noexcept { return index == other.index; }

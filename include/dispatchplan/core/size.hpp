@@ -1,94 +1,137 @@
-// Checked arithmetic that reads like arithmetic.
+// Checked arithmetic that reads like arithmetic, on the host and in a kernel.
 #pragma once
 
+#include <type_traits>
+
 #include "arithmetic.hpp"
+#include "error.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
+template <class T>
+class Result;
+
+/// The value of `Size::raw` and of `Error::value` for a result past `size_max`.
+inline constexpr int64_t overflowed = INT64_MIN;
+
 namespace detail {
-
-// These stand in for <type_traits>, which would be a tenth of the library's time to compile.
-template <class A, class B>
-inline constexpr bool is_same = false;
-template <class A>
-inline constexpr bool is_same<A, A> = true;
-
-template <class T, class... Listed>
-inline constexpr bool is_one_of = (is_same<T, Listed> || ...);
 
 template <class T>
 inline constexpr bool is_integer =
-    is_one_of<T, char, signed char, unsigned char, short, unsigned short, int, unsigned, long,
-              unsigned long, long long, unsigned long long>;
-
-template <class Int>
-inline constexpr bool is_signed = static_cast<Int>(-1) < Int{1};
-
-template <bool Condition>
-struct Enable {};
-template <>
-struct Enable<true> {
-  using Type = int;
-};
+    std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= 8;
 
 template <class T>
-using IfInteger = typename Enable<is_integer<T>>::Type;
+using IfInteger = std::enable_if_t<is_integer<T>, int>;
 
-/// An integer, or what stands for one, such as a plain enum; but no bool.
+/// Enables a template for integers and for types that stand for one, such as a plain enum.
 template <class T>
-using IfCount = typename Enable<is_integer<decltype(+T{})> && !is_same<T, bool>>::Type;
+using IfCount = std::enable_if_t<is_integer<decltype(+T{})> && !std::is_same_v<T, bool>, int>;
+
+/// The raw value of a `Size` that was made from a refusal other than a negative or an overflow.
+inline constexpr int64_t refused_size = overflowed + 1;
 
 }  // namespace detail
 
-/// What `Size::raw` and `Error::value` hold for a result past `size_max`.
-inline constexpr int64_t overflowed = INT64_MIN;
-
-/// A count from 0 to `size_max`, made from any integer type without a cast. A negative operand or
-/// an overflow is remembered through all later arithmetic, so one test at the end is enough.
+/// A count from 0 to `size_max`, made from any integer type without a cast. A `Size` can also be a
+/// *fault*: a negative number, an overflow, a division by zero or a refused `Result`. All
+/// arithmetic carries a fault along, and every planner refuses one, so one test at the end is
+/// enough.
 ///
 ///     Size bytes = Size{rows} * columns * 4;
 ///     if (!bytes.ok()) ...
+///
+/// A fault compares greater than every valid size, so `bytes <= budget` never lets one through.
 class Size {
  public:
   constexpr Size() noexcept = default;
 
   template <class Int, detail::IfCount<Int> = 0>
-  constexpr Size(Int n) noexcept : raw_(overflowed) {
-    if (detail::is_signed<decltype(+n)> || static_cast<uint64_t>(+n) <= size_max) {
+  DISPATCHPLAN_HOST_DEVICE constexpr Size(Int n) noexcept : raw_(overflowed) {
+    if (std::is_signed_v<decltype(+n)> || static_cast<uint64_t>(+n) <= size_max) {
       raw_ = static_cast<int64_t>(+n);
     }
   }
 
-  /// Whether nothing negative went in and nothing overflowed.
-  [[nodiscard]] constexpr bool ok() const noexcept { return raw_ >= 0; }
+  /// Takes the answer of a call such as `max_ragged_tiles`. A refusal becomes a fault.
+  template <class Int, detail::IfInteger<Int> = 0>
+  constexpr Size(const Result<Int>& result) noexcept : raw_(detail::refused_size) {
+    const Error& error = result.error();
+    if (result) raw_ = Size{*result}.raw_;
+    if (error.code == ErrorCode::overflow) raw_ = overflowed;
+    if (error.code == ErrorCode::negative && error.value < 0) raw_ = error.value;
+  }
 
-  /// Whether it is `ok` and at most `limit`.
-  [[nodiscard]] constexpr bool fits(uint64_t limit) const noexcept {
+  /// Whether this is a valid size, and not a fault.
+  [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr bool ok() const noexcept { return raw_ >= 0; }
+
+  /// Whether this is a valid size of at most `limit`.
+  [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr bool fits(uint64_t limit) const noexcept {
     return ok() && value() <= limit;
   }
 
-  /// The count. If it is not `ok`, this is past `size_max`, never a small number.
-  [[nodiscard]] constexpr uint64_t value() const noexcept { return static_cast<uint64_t>(raw_); }
+  /// The count. For a fault this is past `size_max`, and never a small number.
+  [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr uint64_t value() const noexcept {
+    return static_cast<uint64_t>(raw_);
+  }
 
-  /// The count, or the negative number that went in, or `overflowed`.
-  [[nodiscard]] constexpr int64_t raw() const noexcept { return raw_; }
+  /// The count as a signed number. A fault is negative: the number that went in, or `overflowed`.
+  [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr int64_t raw() const noexcept { return raw_; }
 
-  DISPATCHPLAN_INLINE friend constexpr Size operator+(Size a, Size b) noexcept {
+  DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE friend constexpr Size operator+(Size a,
+                                                                               Size b) noexcept {
     return (a.value() | b.value()) <= size_max / 2 ? Size{a.raw_ + b.raw_} : long_sum(a, b);
   }
 
-  DISPATCHPLAN_INLINE friend constexpr Size operator*(Size a, Size b) noexcept {
+  DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE friend constexpr Size operator*(Size a,
+                                                                               Size b) noexcept {
     return (a.value() | b.value()) <= INT32_MAX ? Size{a.raw_ * b.raw_} : long_product(a, b);
   }
 
+  /// A difference below zero is a fault. To stop at zero, write `a - min_of(a, b)`.
+  DISPATCHPLAN_HOST_DEVICE friend constexpr Size operator-(Size a, Size b) noexcept {
+    if (!a.ok() || !b.ok()) return a.ok() ? b : a;
+    return a.raw_ - b.raw_;
+  }
+
+  /// Division rounds down. A zero divisor counts as an overflow, here and in `%`.
+  DISPATCHPLAN_HOST_DEVICE friend constexpr Size operator/(Size a, Size b) noexcept {
+    if (!a.ok() || !b.ok()) return a.ok() ? b : a;
+    return b.raw_ == 0 ? Size{overflowed} : Size{a.raw_ / b.raw_};
+  }
+
+  DISPATCHPLAN_HOST_DEVICE friend constexpr Size operator%(Size a, Size b) noexcept {
+    return a - a / b * b;
+  }
+
+  DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator==(Size a, Size b) noexcept {
+    return a.raw_ == b.raw_;
+  }
+  DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator<(Size a, Size b) noexcept {
+    return a.value() < b.value();
+  }
+  DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator!=(Size a, Size b) noexcept {
+    return !(a == b);
+  }
+  DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator>(Size a, Size b) noexcept {
+    return b < a;
+  }
+  DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator<=(Size a, Size b) noexcept {
+    return !(b < a);
+  }
+  DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator>=(Size a, Size b) noexcept {
+    return !(a < b);
+  }
+
  private:
-  DISPATCHPLAN_COLD static constexpr Size long_sum(Size a, Size b) noexcept {
+  DISPATCHPLAN_COLD DISPATCHPLAN_HOST_DEVICE static constexpr Size long_sum(Size a,
+                                                                            Size b) noexcept {
     if (!a.ok() || !b.ok()) return a.ok() ? b : a;
     return detail::sum_fits(a.value(), b.value()) ? a.raw_ + b.raw_ : overflowed;
   }
 
-  DISPATCHPLAN_COLD static constexpr Size long_product(Size a, Size b) noexcept {
+  DISPATCHPLAN_COLD DISPATCHPLAN_HOST_DEVICE static constexpr Size long_product(Size a,
+                                                                                Size b) noexcept {
     if (!a.ok() || !b.ok()) return a.ok() ? b : a;
     return detail::product_fits(a.value(), b.value()) ? a.raw_ * b.raw_ : overflowed;
   }
@@ -96,16 +139,26 @@ class Size {
   int64_t raw_ = 0;
 };
 
+/// The smaller of two sizes. Unlike `std::min`, which would drop a fault, this gives the fault.
+[[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Size min_of(Size a, Size b) noexcept {
+  return b.raw() < a.raw() ? b : a;
+}
+
+/// The larger of two sizes, or a fault if either is one.
+[[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Size max_of(Size a, Size b) noexcept {
+  return a < b ? b : a;
+}
+
 /// The least q with q * d >= n. A zero divisor counts as an overflow.
-[[nodiscard]] constexpr Size ceil_div(Size n, Size d) noexcept {
+[[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Size ceil_div(Size n, Size d) noexcept {
   if (!n.ok() || !d.ok()) return n.ok() ? d : n;
   return d.value() == 0 ? Size{overflowed} : Size{detail::divide_up(n.value(), d.value())};
 }
 
 /// The least multiple of d that is at least n. A zero d counts as an overflow.
-[[nodiscard]] constexpr Size round_up(Size n, Size d) noexcept {
+[[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Size round_up(Size n, Size d) noexcept {
   if (!n.ok() || d.raw() <= 0) return ceil_div(n, d);
-  return detail::quick_multiple_above(n.value(), d.value());
+  return detail::quick_next_multiple(n.value(), d.value());
 }
 
 /// A size that the caller may leave out. Zero is a value like any other, and is checked like one.
@@ -117,10 +170,14 @@ class OptionalSize {
   template <class Int, detail::IfCount<Int> = 0>
   constexpr OptionalSize(Int n) noexcept : OptionalSize(Size{n}) {}
 
+  /// Takes the answer of a call. A refusal becomes a fault, and not an absent size.
+  template <class Int, detail::IfInteger<Int> = 0>
+  constexpr OptionalSize(const Result<Int>& result) noexcept : OptionalSize(Size{result}) {}
+
   /// Whether the caller gave a size.
   [[nodiscard]] constexpr bool given() const noexcept { return given_; }
 
-  /// The size given, else `otherwise`.
+  /// The size that was given, or else `otherwise`.
   [[nodiscard]] constexpr Size value_or(Size otherwise) const noexcept {
     return given_ ? size_ : otherwise;
   }
@@ -132,18 +189,13 @@ class OptionalSize {
 
 namespace detail {
 
-/// The greater size; one that is not `ok` wins.
-constexpr Size larger(Size a, Size b) noexcept { return a.value() < b.value() ? b : a; }
-
 /// The index of the last of n things, or 0 if there are none.
 constexpr Size last_of(Size n) noexcept { return n.raw() > 0 ? Size{n.raw() - 1} : n; }
 
 /// The least common multiple of two positive sizes.
-constexpr Size common_multiple(Size a, Size b) noexcept {
-  return ceil_div(a, common_divisor(a.value(), b.value())) * b;
-}
+constexpr Size lcm(Size a, Size b) noexcept { return a / gcd(a.value(), b.value()) * b; }
 
-/// The bytes that hold `count` values of `bits` each. Only the result needs to fit.
+/// The bytes that hold `count` values of `bits` each. The bits themselves may pass `size_max`.
 DISPATCHPLAN_INLINE constexpr Size bytes_of(Size count, uint64_t bits) noexcept {
   if (const Size all = count * bits; all.ok() || !count.ok()) return ceil_div(all, 8);
   return Size{count.value() / 8} * bits + ceil_div(Size{count.value() % 8} * bits, 8);

@@ -34,20 +34,40 @@ struct Xyz {
 /// An extent, a tile or a group size as a request gives it: `{n}`, `{n, rows}` or `{x, y, z}`.
 using Sizes = Xyz<Size>;
 
-/// Planned numbers in the kernel's index type, which holds them: `as_index<int>(launch.tiles)`.
+/// Converts planned numbers to the kernel's index type, without a check, since the plan has made
+/// sure that they fit: `as_index<int>(launch.tiles)`.
 template <class Index, class T>
 DISPATCHPLAN_HOST_DEVICE constexpr Xyz<Index> as_index(const Xyz<T>& planned) noexcept {
   return {static_cast<Index>(planned.x), static_cast<Index>(planned.y),
           static_cast<Index>(planned.z)};
 }
 
-/// The same for one number: `as_index<int>(plan.k_per_split)`.
+/// Converts one planned number to the kernel's index type: `as_index<int>(plan.k_per_split)`.
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr Index as_index(uint64_t planned) noexcept {
   return static_cast<Index>(planned);
 }
 
 namespace detail {
+
+/// Calls `visit(axis)` for x, y and z. Unlike a loop, this lets the compiler resolve `v[axis]`.
+template <class Visit>
+DISPATCHPLAN_FLATTEN constexpr void for_each_axis(const Visit& visit) noexcept {
+  visit(0);
+  visit(1);
+  visit(2);
+}
+
+/// Gives a copy of a struct with one field changed, for its `with_...` calls.
+template <class Struct, class Field, class Value>
+constexpr Struct with(Struct copy, Field Struct::* field, const Value& value) noexcept {
+  copy.*field = value;
+  return copy;
+}
+
+DISPATCHPLAN_INLINE constexpr Xyz<uint64_t> values(const Sizes& v) noexcept {
+  return {v.x.value(), v.y.value(), v.z.value()};
+}
 
 template <class T>
 DISPATCHPLAN_INLINE constexpr Size volume(const Xyz<T>& v) noexcept {

@@ -36,8 +36,8 @@ class Architecture {
   char text_[16] = {};
 };
 
-/// What the groups resident on one core (a multiprocessor or compute unit) share. Only occupancy
-/// reads it. `max_threads` is 0 where the API does not tell.
+/// The resources that the groups resident on one core (a multiprocessor or compute unit) share.
+/// They decide a kernel's occupancy. `max_threads` is 0 where the API does not tell them.
 struct CoreResources {
   uint32_t max_threads = 0;
   uint32_t max_groups = 0;
@@ -47,38 +47,44 @@ struct CoreResources {
   uint32_t max_thread_registers = 0;
   uint32_t shared_bytes = 0;
   uint32_t shared_granule_bytes = 1;   ///< A group gets a multiple of this much shared memory.
-  uint32_t reserved_shared_bytes = 0;  ///< What the driver adds to each group.
+  uint32_t reserved_shared_bytes = 0;  ///< The driver adds this much to each group.
 };
 
 /// The limits of one device, or of one kernel on it. Start from a preset in `devices` or from a
 /// `limits_from_...` call, and change any field.
 struct Limits {
-  Xyz<uint64_t> max_groups = {unlimited, unlimited, unlimited};
-  uint64_t max_total_groups = unlimited;   ///< Of x * y * z: Ascend's rule.
-  uint64_t max_axis_threads = unlimited;   ///< Of groups * group size on each axis: Metal's rule.
-  uint64_t max_total_threads = unlimited;  ///< Of a whole launch: the rule of HIP and SYCL.
+  Xyz<uint64_t> max_groups = {unlimited, unlimited, unlimited};  ///< The most groups on each axis.
+  uint64_t max_total_groups = unlimited;   ///< The most groups in a launch, as Ascend limits them.
+  uint64_t max_axis_threads = unlimited;   ///< The most threads along one axis, as on Metal.
+  uint64_t max_total_threads = unlimited;  ///< The most threads in a launch, as on HIP and SYCL.
 
   Xyz<uint64_t> max_group_size = {unlimited, unlimited, unlimited};
-  uint64_t max_group_threads = unlimited;  ///< Of the group size's x * y * z.
-  uint64_t subgroup_size = 1;              ///< A chosen group size is a multiple of it.
+  uint64_t max_group_threads = unlimited;  ///< The most threads in a group, over all its axes.
+  uint64_t subgroup_size = 1;              ///< A group size that is chosen is a multiple of this.
 
-  uint64_t max_shared_bytes = 0;  ///< Per group. On Ascend, the unified buffer.
-  /// Past this, the kernel must first be opted in, as with CUDA's `cudaFuncSetAttribute`.
+  uint64_t max_shared_bytes = 0;  ///< A group's shared memory; on Ascend, the unified buffer.
+  /// A kernel with more shared bytes than this must opt in, as with `cudaFuncSetAttribute`.
   uint64_t shared_opt_in_bytes = unlimited;
 
   uint64_t max_buffer_bytes = unlimited;
   uint64_t max_binding_bytes = unlimited;
-  uint64_t max_bindings = unlimited;     ///< Storage buffers per kernel.
-  uint64_t binding_alignment_bytes = 1;  ///< Of a binding's offset; a power of two.
+  uint64_t max_bindings = unlimited;     ///< The most storage buffers that a kernel binds.
+  uint64_t binding_alignment_bytes = 1;  ///< A binding starts at a multiple of this power of two.
   uint64_t binding_granule_bytes = 1;    ///< A binding's size is a multiple of this power of two.
 
   uint64_t cores = 0;  ///< Multiprocessors, compute units or AI cores; 0 if unknown.
   CoreResources core = {};
   Architecture architecture = {};
+
+  /// A launch's dynamic shared bytes are rounded up to this power of two. Metal's is 16.
+  uint64_t shared_granule_bytes = 1;
+  /// The most groups in a cluster, which is 1 on a device without clusters. Raise it for a CUDA
+  /// kernel that has opted in to a cluster size that is not portable.
+  uint64_t max_cluster_groups = 1;
 };
 
-/// `limits` with one field no higher than `cap`, for a kernel that allows less than its device.
-/// A negative cap gives 0, which allows nothing.
+/// Gives `limits` with one field no higher than `cap`, for a kernel that allows less than its
+/// device. A negative cap gives 0, which allows nothing.
 ///
 ///     lowered(devices::opencl, &Limits::max_group_threads, kernel_work_group_size)
 [[nodiscard]] constexpr Limits lowered(Limits limits, uint64_t Limits::* field, Size cap) noexcept {
@@ -115,6 +121,8 @@ constexpr Error fault_in(const Limits& limits) noexcept {
   check_limit(checks, "max_bindings", limits.max_bindings);
   checks.power_of_two("binding_alignment_bytes", limits.binding_alignment_bytes);
   checks.power_of_two("binding_granule_bytes", limits.binding_granule_bytes);
+  checks.power_of_two("shared_granule_bytes", limits.shared_granule_bytes);
+  check_limit(checks, "max_cluster_groups", limits.max_cluster_groups);
   check_limit(checks, "max_buffer_bytes", limits.max_buffer_bytes, limits.binding_granule_bytes);
   check_limit(checks, "max_binding_bytes", limits.max_binding_bytes, limits.binding_granule_bytes);
   return checks.error();

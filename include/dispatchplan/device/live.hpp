@@ -34,9 +34,16 @@ constexpr Limits from_properties(Limits limits, const Properties& device) noexce
   return limits;
 }
 
+/// Whether a `cudaDeviceProp` has the field `clusterLaunch`, which older toolkits lack.
+template <class Properties, class = void>
+inline constexpr bool knows_clusters = false;
+template <class Properties>
+inline constexpr bool knows_clusters<Properties, std::void_t<decltype(Properties::clusterLaunch)>> =
+    true;
+
 }  // namespace detail
 
-/// From the `WGPULimits` of `wgpuDeviceGetLimits`. The adapter's limits are not the device's.
+/// Reads the `WGPULimits` of `wgpuDeviceGetLimits`. The adapter's limits are not the device's.
 template <class WgpuLimits>
 [[nodiscard]] constexpr Limits limits_from_webgpu(const WgpuLimits& device) noexcept {
   Limits limits = devices::webgpu;
@@ -53,7 +60,7 @@ template <class WgpuLimits>
   return limits;
 }
 
-/// From `VkPhysicalDeviceLimits`. That struct has no subgroup size or buffer size, so those keep
+/// Reads `VkPhysicalDeviceLimits`. That struct has no subgroup size or buffer size, so those keep
 /// the values of `devices::vulkan`.
 template <class VkLimits>
 [[nodiscard]] constexpr Limits limits_from_vulkan(const VkLimits& device) noexcept {
@@ -68,21 +75,24 @@ template <class VkLimits>
   return limits;
 }
 
-/// From `cudaDeviceProp`. `architecture` stays empty.
+/// Reads a `cudaDeviceProp`. The limits' `architecture` stays empty.
 template <class CudaProperties>
 [[nodiscard]] constexpr Limits limits_from_cuda(const CudaProperties& device) noexcept {
   Limits limits = detail::from_properties(devices::cuda, device);
   limits.shared_opt_in_bytes = limits.max_shared_bytes;
   limits.max_shared_bytes = detail::reported(device.sharedMemPerBlockOptin);
-  limits.core = detail::nvidia_core(*narrow<uint32_t>(device.maxThreadsPerMultiProcessor),
-                                    *narrow<uint32_t>(device.maxBlocksPerMultiProcessor),
-                                    *narrow<uint32_t>(device.sharedMemPerMultiprocessor),
-                                    *narrow<uint32_t>(device.reservedSharedMemPerBlock));
-  limits.core.registers = *narrow<uint32_t>(device.regsPerMultiprocessor);
+  const auto count = [](Size n) { return narrow<uint32_t>(n).value_or(0); };
+  limits.core = detail::nvidia_core(
+      count(device.maxThreadsPerMultiProcessor), count(device.maxBlocksPerMultiProcessor),
+      count(device.sharedMemPerMultiprocessor), count(device.reservedSharedMemPerBlock));
+  limits.core.registers = count(device.regsPerMultiprocessor);
+  if constexpr (detail::knows_clusters<CudaProperties>) {
+    if (device.clusterLaunch != 0) limits.max_cluster_groups = detail::portable_cluster;
+  }
   return limits;
 }
 
-/// From `hipDeviceProp_t`. `core` stays unknown.
+/// Reads a `hipDeviceProp_t`. The limits' `core` stays unknown.
 template <class HipProperties>
 [[nodiscard]] constexpr Limits limits_from_hip(const HipProperties& device) noexcept {
   Limits limits = detail::from_properties(devices::hip, device);
@@ -94,7 +104,7 @@ template <class HipProperties>
 /// by name, with its status as the value.
 template <class GetDeviceInfo, class Device>
 Result<Limits> limits_from_opencl(GetDeviceInfo get_device_info, Device device) noexcept {
-  detail::Checks checks;
+  Checks checks;
   const auto ask = [&](const char* name, uint32_t code, auto& answer) {
     const int status = get_device_info(device, code, sizeof answer, &answer, nullptr);
     if (status != 0) checks.adopt({ErrorCode::mismatch, name, status, 0, "pass a valid device"});

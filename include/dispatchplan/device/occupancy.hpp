@@ -6,11 +6,11 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// What a compiled kernel takes per group.
+/// The resources that one group of a compiled kernel takes.
 struct OccupancyRequest {
   Size threads;
-  Size registers = 0;  ///< Per thread; 0 if unknown.
-  Size shared_bytes = 0;
+  Size registers = 0;     ///< The registers of each thread, or 0 to leave them out.
+  Size shared_bytes = 0;  ///< Static and dynamic shared memory together.
 };
 
 /// The resource that keeps one more group off a core. Of several, the first is named.
@@ -19,7 +19,7 @@ enum class Resource : uint8_t { threads, registers, shared, groups };
 /// How a kernel fills one core.
 struct Occupancy {
   uint32_t group_size = 0;
-  uint32_t resident_groups = 0;  ///< At least 1.
+  uint32_t resident_groups = 0;  ///< The groups that share a core; at least 1.
   Resource limited_by = Resource::threads;
 };
 
@@ -32,7 +32,7 @@ constexpr uint32_t allocations(uint32_t total, uint64_t each) noexcept {
   return each > total ? 0 : total / static_cast<uint32_t>(each);
 }
 
-/// What a core can hold of one kernel, whatever its group size.
+/// The room that a core has for one kernel, whatever its group size.
 struct CoreRoom {
   uint64_t lanes = 1;
   uint32_t threads_by_slots = 0;
@@ -41,9 +41,9 @@ struct CoreRoom {
   uint32_t groups_by_shared = 0;
   uint32_t groups_by_slots = 0;
 
-  /// Of a group size from 1 on. One that cannot run has no resident groups.
+  /// The occupancy at a group size of `threads` >= 1. A size that cannot run has no groups.
   [[nodiscard]] DISPATCHPLAN_INLINE constexpr Occupancy at(uint32_t threads) const noexcept {
-    const uint64_t taken = quick_multiple_above(threads, lanes);
+    const uint64_t taken = quick_next_multiple(threads, lanes);
     const auto room =
         static_cast<uint32_t>(smaller<uint64_t>(threads_by_slots, threads_by_registers));
     const uint32_t groups =
@@ -54,22 +54,22 @@ struct CoreRoom {
     return {threads, groups, groups == groups_by_shared ? Resource::shared : Resource::groups};
   }
 
-  /// `found`, or if not even one group is resident, the resource that it lacks.
+  /// Gives `found`. If not even one group is resident, this names the resource that is short.
   DISPATCHPLAN_INLINE constexpr Result<Occupancy> result(const Occupancy& found,
                                                          const CoreResources& core) const noexcept {
     if (found.resident_groups != 0) return found;
     Checks checks;
-    checks.at_most(ErrorCode::device_limit, "threads per group", found.group_size,
-                   multiple_below<uint64_t>(threads_by_slots, lanes), "use a smaller group");
-    checks.at_most(ErrorCode::device_limit, "threads per group at this register count",
+    checks.at_most(Exceeded::group_size, "threads per group", found.group_size,
+                   previous_multiple<uint64_t>(threads_by_slots, lanes), "use a smaller group");
+    checks.at_most(Exceeded::registers, "threads per group at this register count",
                    found.group_size, threads_by_registers, "use fewer threads or fewer registers");
-    checks.at_most(ErrorCode::device_limit, "shared bytes as allocated", group_bytes,
+    checks.at_most(Exceeded::shared_memory, "shared bytes as allocated", group_bytes,
                    core.shared_bytes, "use a smaller tile or fewer stages");
     return checks.error();
   }
 };
 
-/// Validates a core and a kernel, but for its threads.
+/// Validates a core's resources, and a kernel's registers and shared bytes.
 DISPATCHPLAN_INLINE constexpr void check_core(Checks& checks, const Limits& limits,
                                               const OccupancyRequest& kernel) noexcept {
   const CoreResources& core = limits.core;
@@ -80,9 +80,9 @@ DISPATCHPLAN_INLINE constexpr void check_core(Checks& checks, const Limits& limi
   check_limit(checks, "core.register_banks", core.register_banks);
   check_limit(checks, "core.register_granule", core.register_granule);
   check_limit(checks, "core.shared_granule_bytes", core.shared_granule_bytes);
-  checks.at_most(ErrorCode::device_limit, "registers per thread", kernel.registers,
+  checks.at_most(Exceeded::registers, "registers per thread", kernel.registers,
                  core.max_thread_registers, "compile the kernel with fewer registers");
-  checks.at_most(ErrorCode::device_limit, "shared bytes", kernel.shared_bytes,
+  checks.at_most(Exceeded::shared_memory, "shared bytes", kernel.shared_bytes,
                  limits.max_shared_bytes, "use a smaller tile or fewer stages");
 }
 
@@ -92,13 +92,13 @@ DISPATCHPLAN_INLINE constexpr CoreRoom core_room(const Limits& limits,
   CoreRoom room{limits.subgroup_size, core.max_threads};
   if (kernel.registers.value() != 0) {
     const uint64_t each =
-        quick_multiple_above(kernel.registers.value() * room.lanes, core.register_granule);
+        quick_next_multiple(kernel.registers.value() * room.lanes, core.register_granule);
     const uint64_t per_bank =
         each > core.registers ? 0 : allocations(core.registers, each * core.register_banks);
     room.threads_by_registers = per_bank * core.register_banks * room.lanes;
   }
-  room.group_bytes = quick_multiple_above(kernel.shared_bytes.value() + core.reserved_shared_bytes,
-                                          core.shared_granule_bytes);
+  room.group_bytes = quick_next_multiple(kernel.shared_bytes.value() + core.reserved_shared_bytes,
+                                         core.shared_granule_bytes);
   room.groups_by_shared = allocations(core.shared_bytes, room.group_bytes);
   room.groups_by_slots = core.max_groups;
   return room;
@@ -109,10 +109,10 @@ DISPATCHPLAN_INLINE constexpr CoreRoom core_room(const Limits& limits,
 /// The groups of a kernel that are resident on one core. A kernel that cannot run is refused.
 DISPATCHPLAN_INLINE constexpr Result<Occupancy> occupancy(const Limits& limits,
                                                           const OccupancyRequest& kernel) noexcept {
-  detail::Checks checks;
+  Checks checks;
   detail::check_core(checks, limits, kernel);
   const uint64_t threads =
-      checks.at_most(ErrorCode::device_limit, "threads per group",
+      checks.at_most(Exceeded::group_size, "threads per group",
                      checks.positive("threads per group", kernel.threads),
                      detail::api_limit(limits.max_group_threads), "use a smaller group");
   if (!checks.ok()) return checks.error();
@@ -124,7 +124,7 @@ DISPATCHPLAN_INLINE constexpr Result<Occupancy> occupancy(const Limits& limits,
 /// largest. It is a multiple of the subgroup size, or the largest size allowed.
 constexpr Result<Occupancy> best_occupancy(const Limits& limits,
                                            const OccupancyRequest& kernel) noexcept {
-  detail::Checks checks;
+  Checks checks;
   detail::check_core(checks, limits, kernel);
   detail::check_limit(checks, "max_group_threads", limits.max_group_threads);
   const uint64_t allowed =
@@ -138,7 +138,7 @@ constexpr Result<Occupancy> best_occupancy(const Limits& limits,
   const detail::CoreRoom room = detail::core_room(limits, kernel);
   Occupancy best;
   for (uint64_t size = most; size > 0;
-       size = detail::quick_multiple_above(size, room.lanes) - room.lanes) {
+       size = detail::quick_next_multiple(size, room.lanes) - room.lanes) {
     const Occupancy next = room.at(static_cast<uint32_t>(size));
     if (best.resident_groups == 0 ||
         size * next.resident_groups > uint64_t{best.group_size} * best.resident_groups) {

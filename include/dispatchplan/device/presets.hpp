@@ -11,7 +11,7 @@ namespace detail {
 inline constexpr uint32_t kib = 1024;
 inline constexpr uint64_t mib = uint64_t{1} << 20;
 
-/// What WebGPU and Vulkan guarantee alike; `threads` is the size of a group.
+/// The limits that WebGPU and Vulkan guarantee alike. `threads` is the most in a group.
 constexpr Limits portable(uint64_t threads, uint64_t bindings, uint64_t buffer_bytes,
                           uint64_t granule_bytes) noexcept {
   Limits limits;
@@ -52,6 +52,7 @@ constexpr Limits apple() noexcept {
   Limits limits = by_threads({1024, 1024, 1024}, unlimited);
   limits.max_buffer_bytes = 256 * mib;
   limits.max_bindings = 31;
+  limits.shared_granule_bytes = 16;
   limits.binding_alignment_bytes = 16;
   return limits;
 }
@@ -88,6 +89,14 @@ constexpr Limits nvidia(const char* name, uint32_t threads, uint32_t groups, uin
   limits.max_shared_bytes = limits.core.shared_bytes - limits.core.reserved_shared_bytes;
   limits.cores = cores;
   limits.architecture = name;
+  return limits;
+}
+
+/// CUDA's portable cluster size. Devices have clusters from sm_90 on.
+inline constexpr uint64_t portable_cluster = 8;
+
+constexpr Limits with_clusters(Limits limits) noexcept {
+  limits.max_cluster_groups = portable_cluster;
   return limits;
 }
 
@@ -136,7 +145,7 @@ inline constexpr Limits metal = detail::apple();
 inline constexpr Limits opencl = detail::open_cl();
 inline constexpr Limits sycl = detail::by_threads({256, 256, 64}, INT32_MAX);
 
-/// What every CUDA device accepts, from the CUDA programming guide.
+/// The limits that every CUDA device meets, from the CUDA programming guide.
 inline constexpr Limits cuda = detail::cuda_api();
 
 /// CUDA architectures, from CCCL's architecture traits: threads, groups and shared KiB per
@@ -147,15 +156,16 @@ inline constexpr Limits sm_80 = detail::nvidia("sm_80", 2048, 32, 164, 1);
 inline constexpr Limits sm_86 = detail::nvidia("sm_86", 1536, 16, 100, 1);
 inline constexpr Limits sm_87 = detail::nvidia("sm_87", 1536, 16, 164, 1);
 inline constexpr Limits sm_89 = detail::nvidia("sm_89", 1536, 24, 100, 1);
-inline constexpr Limits sm_90 = detail::nvidia("sm_90", 2048, 32, 228, 1);
-inline constexpr Limits sm_100 = detail::nvidia("sm_100", 2048, 32, 228, 1);
-inline constexpr Limits sm_103 = detail::nvidia("sm_103", 2048, 32, 228, 1);
-inline constexpr Limits sm_110 = detail::nvidia("sm_110", 1536, 24, 228, 1);
-inline constexpr Limits sm_120 = detail::nvidia("sm_120", 1536, 24, 100, 1);
-inline constexpr Limits sm_121 = detail::nvidia("sm_121", 1536, 24, 100, 1);
+inline constexpr Limits sm_90 = detail::with_clusters(detail::nvidia("sm_90", 2048, 32, 228, 1));
+inline constexpr Limits sm_100 = detail::with_clusters(detail::nvidia("sm_100", 2048, 32, 228, 1));
+inline constexpr Limits sm_103 = detail::with_clusters(detail::nvidia("sm_103", 2048, 32, 228, 1));
+inline constexpr Limits sm_110 = detail::with_clusters(detail::nvidia("sm_110", 1536, 24, 228, 1));
+inline constexpr Limits sm_120 = detail::with_clusters(detail::nvidia("sm_120", 1536, 24, 100, 1));
+inline constexpr Limits sm_121 = detail::with_clusters(detail::nvidia("sm_121", 1536, 24, 100, 1));
 
 /// The H100 80GB HBM3 and the H200, as the cards report themselves.
-inline constexpr Limits h100 = detail::nvidia("sm_90", 2048, 32, 228, 1, 132);
+inline constexpr Limits h100 =
+    detail::with_clusters(detail::nvidia("sm_90", 2048, 32, 228, 1, 132));
 inline constexpr Limits h200 = h100;
 
 /// HIP's launch rules, with lanes, local KiB and compute units from ROCm's hardware

@@ -1,20 +1,22 @@
 // Checks a launch that an engine computed by hand.
 #pragma once
 
-#include "policy.hpp"
+#include "kernel_rules.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// A launch, and the work that it should cover.
+/// A launch, and the work that it should cover. To state more of the kernel, or its tensors, audit
+/// a `Problem` instead.
 struct AuditRequest {
   Sizes extent;
-  /// Items per group: the group size, for one item per thread. It has no default.
+  /// The items that each group computes, which is the group size for one item per thread. The
+  /// tile has no default, and must be set.
   Sizes tile = {0};
   Sizes group_size;
-  Sizes groups;  ///< What the engine passes to its API.
+  Sizes groups;  ///< The grid that the engine passes to its API.
   Size shared_bytes = 0;
-  bool is_bound = false;  ///< The grid is an upper bound, so surplus groups are intended.
+  bool is_bound = false;  ///< Whether the grid is an upper bound, with surplus groups on purpose.
 };
 
 namespace detail {
@@ -23,15 +25,92 @@ inline constexpr const char* tail_help = "some items are never computed; divide 
 inline constexpr const char* surplus_help =
     "it is legal, but some groups have no work; launch fewer, or set is_bound";
 
-/// A fold has a surplus if it would still cover its tiles with one axis shorter.
-constexpr void audit_fold(Checks& checks, uint64_t tiles, const Xyz<uint64_t>& groups,
-                          bool is_bound) noexcept {
-  const uint64_t total =
-      checks.at_least(ErrorCode::dropped_tail, "groups in all", volume(groups), tiles, tail_help);
-  const uint64_t thinnest_layer = total / larger(groups.x, larger(groups.y, groups.z));
-  if (!is_bound && total - thinnest_layer >= tiles) {
-    checks.fail(ErrorCode::surplus_groups, "groups in all", total, tiles, surplus_help);
+/// Checks that the device accepts the `given` groups, and gives them as plain numbers.
+constexpr Xyz<uint64_t> audit_groups(Checks& checks, const Policy& policy, const Launch& job,
+                                     const Sizes& given, bool is_bound) noexcept {
+  const bool no_work = has_zero(job.extent);
+  const char* zero_help = no_work ? "there is no work, so launch nothing"
+                                  : "there is work, so a division truncated or a count wrapped";
+  Xyz<uint64_t> groups;
+  for (int axis = 0; axis < 3; ++axis) {
+    groups[axis] = checks.at_least(ErrorCode::zero_groups, "group count", given[axis], 1, zero_help,
+                                   grid_axis(axis));
+    checks.multiple("group count", groups[axis], job.cluster[axis],
+                    "a grid is made of whole clusters; round it up", grid_axis(axis));
   }
+  Checks device;
+  grid_rules(policy).check_groups(device, groups, job.group_size);
+  Error too_many = device.error();
+  if (policy.oversize() != Refuse) {
+    too_many.help = "the grid was not made to fit; take it from plan_dispatch";
+  }
+  checks.adopt(too_many);
+  if (no_work && !is_bound) {
+    checks.fail(ErrorCode::surplus_groups, "groups in all", volume(groups), 0, zero_help);
+  }
+  return groups;
+}
+
+/// Checks that a folded grid covers its tiles. The grid has a surplus if it would still cover them
+/// with one axis shorter by a cluster.
+constexpr void audit_fold(Checks& checks, const Launch& job, const Xyz<uint64_t>& groups,
+                          bool is_bound) noexcept {
+  const uint64_t total = checks.at_least(ErrorCode::dropped_tail, "groups in all", volume(groups),
+                                         volume(job.tiles).value(), tail_help);
+  const Xyz<uint64_t> clusters = cover(groups, as_index<uint64_t>(job.cluster));
+  const uint64_t thinnest_layer = total / larger(clusters.x, larger(clusters.y, clusters.z));
+  const uint64_t needed = volume(GridRules::padded_tiles(job)).value();
+  if (!is_bound && total - thinnest_layer >= needed) {
+    checks.fail(ErrorCode::surplus_groups, "groups in all", total, needed, surplus_help);
+  }
+}
+
+/// Checks that a grid which is not folded covers its tiles, and that no group's coordinate wraps.
+constexpr void audit_axes(Checks& checks, const GridRules& rules, const Launch& job,
+                          const Xyz<uint64_t>& groups, bool is_bound) noexcept {
+  const Xyz<uint64_t> needed = GridRules::padded_tiles(job);
+  Xyz<uint64_t> reached = needed;  // A group that does not loop multiplies its own id by the tile.
+  for (int axis = 0; axis < 3; ++axis) {
+    const ErrorAxis on = grid_axis(axis);
+    if (!loops_on(rules.oversize, axis)) {
+      reached[axis] = checks.at_least(ErrorCode::dropped_tail, "group count", groups[axis],
+                                      has_zero(job.extent) ? 0 : job.tiles[axis], tail_help, on);
+    }
+    if (!is_bound) {
+      checks.at_most(ErrorCode::surplus_groups, "group count", groups[axis], needed[axis],
+                     surplus_help, on);
+    }
+  }
+  rules.check_coordinates(checks, job, reached);
+}
+
+/// Checks the grid that an engine launches for one kernel over one extent.
+constexpr void audit_grid(Checks& checks, const Policy& policy, const Kernel& kernel,
+                          const Sizes& extent, const Sizes& given, bool is_bound) noexcept {
+  checks.adopt(policy.error());
+  const Xyz<uint64_t> items = check_extent(checks, extent);
+  CheckedKernel checked;
+  check_kernel(checks, policy, kernel, checked);
+  if (!checks.ok()) return;
+  checks.multiple("shared bytes", kernel.shared_bytes, policy.limits().shared_granule_bytes,
+                  "the device takes nothing else; round it up, as a plan does");
+  Launch job = checked.launch;
+  job.extent = items;
+  job.tiles = cover(items, job.tile);
+  const Xyz<uint64_t> groups = audit_groups(checks, policy, job, given, is_bound);
+  if (!checks.ok()) return;
+
+  const GridRules rules = grid_rules(policy);
+  rules.check_coordinates(checks, job, GridRules::padded_tiles(job));
+  if (policy.oversize() == Fold) {
+    rules.check_fold(checks, job.tiles, groups);
+    audit_fold(checks, job, groups, is_bound);
+  } else {
+    // A kernel without a bounds guard would run its surplus groups past the end of its tensors.
+    audit_axes(checks, rules, job, groups, is_bound && !kernel.whole_tiles);
+  }
+  check_job(checks, policy, kernel, extent);
+  check_budgets(checks, kernel, checked, job.tiles, groups);
 }
 
 }  // namespace detail
@@ -40,50 +119,9 @@ constexpr void audit_fold(Checks& checks, uint64_t tiles, const Xyz<uint64_t>& g
 /// Otherwise it names the first fault: a zero dimension, a limit, a wrapping index, a dropped tail
 /// or surplus groups. Under `Split`, audit each launch against its own extent.
 constexpr Result<> audit(const Policy& policy, const AuditRequest& request) noexcept {
-  const uint64_t max_index = index_max(policy.index());
-  detail::Checks checks;
-  checks.adopt(policy.error());
-  const Launch job = detail::check_job(checks, policy.limits(), max_index, request.extent,
-                                       request.tile, request.group_size, request.shared_bytes);
-  const bool no_work = detail::has_zero(job.extent);
-  const char* zero_help = no_work ? "there is no work, so launch nothing"
-                                  : "there is work, so a division truncated or a count wrapped";
-  Xyz<uint64_t> groups;
-  for (int axis = 0; axis < 3; ++axis) {
-    groups[axis] = checks.at_least(ErrorCode::zero_groups, "group count", request.groups[axis], 1,
-                                   zero_help, detail::grid_axis(axis));
-  }
-  detail::Checks device;
-  detail::check_groups(device, policy.limits(), groups, job.group_size);
-  Error too_many = device.error();
-  if (policy.oversize() != Refuse) {
-    too_many.help = "the grid was not made to fit; take it from plan_dispatch";
-  }
-  checks.adopt(too_many);
-  if (no_work && !request.is_bound) {
-    checks.fail(ErrorCode::surplus_groups, "groups in all", detail::volume(groups), 0, zero_help);
-  }
-  if (!checks.ok()) return checks.error();
-
-  detail::check_coordinates(checks, max_index, job, job.tiles);
-  if (policy.oversize() == Fold) {
-    detail::check_fold(checks, max_index, job.tiles, groups);
-    detail::audit_fold(checks, detail::volume(job.tiles).value(), groups, request.is_bound);
-    return checks.result();
-  }
-  Xyz<uint64_t> reached = job.tiles;  // A group that neither folds nor loops multiplies its own id.
-  for (int axis = 0; axis < 3; ++axis) {
-    const ErrorAxis on = detail::grid_axis(axis);
-    if (!detail::loops_on(policy.oversize(), axis)) {
-      reached[axis] = checks.at_least(ErrorCode::dropped_tail, "group count", groups[axis],
-                                      no_work ? 0 : job.tiles[axis], detail::tail_help, on);
-    }
-    if (!request.is_bound) {
-      checks.at_most(ErrorCode::surplus_groups, "group count", groups[axis], job.tiles[axis],
-                     detail::surplus_help, on);
-    }
-  }
-  detail::check_coordinates(checks, max_index, job, reached);
+  Checks checks;
+  const Kernel kernel = {"", request.group_size, request.tile, request.shared_bytes};
+  detail::audit_grid(checks, policy, kernel, request.extent, request.groups, request.is_bound);
   return checks.result();
 }
 

@@ -1,39 +1,62 @@
-// The one place where a grid is computed.
+// The policy that every planner takes, and the plainest plan: a grid for one kernel.
 #pragma once
 
+#include "dispatch.hpp"
 #include "grid.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-namespace detail {
-struct InPlace;
-}
-
 /// A device's limits, a kernel's index type, and what that kernel does about an oversized grid.
 /// Every planner takes one. Construct it directly to pick the index width at run time; otherwise
-/// use `DispatchSizePolicy`. It holds a copy of the limits: build it once, not once per launch.
+/// use `DispatchSizePolicy`. A policy holds a copy of the limits, so build it once, and not once
+/// per launch.
 class Policy {
  public:
-  /// A placeholder, which refuses every plan.
+  /// Makes a placeholder, which refuses every plan.
   constexpr Policy() = default;
 
   constexpr Policy(const Limits& limits, IndexWidth index, Oversize oversize = Refuse) noexcept
-      : limits_(limits), index_(index), oversize_(oversize) {
-    detail::Checks checks;
+      : limits_(limits), index_(index), oversize_(oversize), allows_pieces_(oversize == Split) {
+    Checks checks;
     checks.adopt(detail::fault_in(limits));
     checks.known("index width", index, IndexWidth::i64);
     checks.known("oversize strategy", oversize, Split);
     error_ = checks.error();
-    if (checks.ok()) easy_ = easy_bounds();
+    if (checks.ok()) fast_ = fast_bounds();
   }
 
-  /// What it was constructed from.
+  /// Takes the limits or the index width from a call that may have been refused. Every plan of the
+  /// policy then gives that refusal.
+  ///
+  ///     Policy policy{limits, index_width({shape, strides}).field(&IndexVerdict::element_index)};
+  constexpr Policy(const Result<Limits>& limits, const Result<IndexWidth>& index,
+                   Oversize oversize = Refuse) noexcept
+      : error_(limits ? index.error() : limits.error()) {
+    if (limits && index) *this = Policy{*limits, *index, oversize};
+  }
+
+  /// Gives a policy under which the host may cut a job into several launches, however the kernel
+  /// finds its tiles. `Split` allows that already.
+  [[nodiscard]] constexpr Policy with_pieces() const noexcept {
+    Policy policy = *this;
+    policy.allows_pieces_ = true;
+    return policy;
+  }
+
+  /// The limits of the device.
   [[nodiscard]] constexpr const Limits& limits() const noexcept { return limits_; }
+
+  /// The integer type that the kernel indexes with.
   [[nodiscard]] constexpr IndexWidth index() const noexcept { return index_; }
+
+  /// How the kernel finds its tiles.
   [[nodiscard]] constexpr Oversize oversize() const noexcept { return oversize_; }
 
-  /// Why every plan of this policy is refused, if its limits make no sense.
+  /// Whether a job that does not fit one launch may be cut into several.
+  [[nodiscard]] constexpr bool allows_pieces() const noexcept { return allows_pieces_; }
+
+  /// Why every plan of this policy is refused. The code is `ok` for a usable policy.
   [[nodiscard]] constexpr const Error& error() const noexcept { return error_; }
 
   /// The largest one-axis group size up to `wanted` that the limits allow, in whole subgroups if
@@ -43,8 +66,8 @@ class Policy {
     const uint64_t allowed = detail::smaller(limits_.max_group_threads, limits_.max_group_size.x);
     const uint64_t size = detail::smaller(wanted.value(), detail::api_limit(allowed));
     if (size < limits_.subgroup_size) return size;
-    return detail::multiple_below(static_cast<uint32_t>(size),
-                                  static_cast<uint32_t>(limits_.subgroup_size));
+    return detail::previous_multiple(static_cast<uint32_t>(size),
+                                     static_cast<uint32_t>(limits_.subgroup_size));
   }
 
   /// Plans a kernel that computes one item per thread.
@@ -57,21 +80,45 @@ class Policy {
   ///
   /// The device accepts every launch, and together they hold each tile exactly once. The extent
   /// and the last padded coordinate on each axis fit the index type, as does a fold's linear id.
-  /// An extent with a zero is a skip, once the rest of the request has been found valid.
+  /// An extent with a zero is a skip, once the rest of the request has been found valid. This call
+  /// sees no tensor: to guard offsets and bindings too, use `plan_problem`.
   DISPATCHPLAN_INLINE constexpr Result<Dispatch> plan_dispatch(
       const Sizes& extent, const Sizes& tile, const Sizes& group_size,
       Size shared_bytes = 0) const noexcept {
-    detail::Checks checks;
+    Checks checks;
     Dispatch plan;
-    plan_into(checks, plan, extent, tile, group_size, shared_bytes);
+    plan_dispatch(checks, plan, extent, tile, group_size, shared_bytes);
     if (!checks.ok()) return checks.error();
     return plan;
   }
 
- private:
-  friend struct detail::InPlace;
+  /// Plans a kernel into `plan`, and gives a refusal to `checks`. This is for a planner that keeps
+  /// a `Dispatch` in its own plan, since copying one there would take longer than planning it.
+  DISPATCHPLAN_INLINE constexpr void plan_dispatch(Checks& checks, Dispatch& plan,
+                                                   const Sizes& extent, const Sizes& tile,
+                                                   const Sizes& group_size,
+                                                   Size shared_bytes = 0) const noexcept {
+    Grid grid = fast_grid(extent, tile, group_size, shared_bytes);
+    if (DISPATCHPLAN_UNLIKELY(grid.launches == 0)) {
+      const Result<Grid> full = full_grid(extent, tile, group_size, shared_bytes);
+      plan.count_ = 0;
+      if (!full) return checks.adopt(full.error());
+      grid = *full;
+    }
+    plan.count_ = grid.launches;
+    plan.whole_.groups = grid.groups;
+    plan.whole_.group_size = as_index<uint32_t>(detail::values(group_size));
+    plan.whole_.shared_bytes = detail::align_up(shared_bytes.value(), limits_.shared_granule_bytes);
+    plan.whole_.tile = detail::values(tile);
+    plan.whole_.tiles = grid.tiles;
+    plan.whole_.extent = detail::values(extent);
+    plan.whole_.oversize = oversize_;
+    plan.whole_.shared_opt_in = plan.whole_.shared_bytes > limits_.shared_opt_in_bytes;
+  }
 
-  // What a plan adds to its request.
+ private:
+  // The numbers that a plan adds to its request: the count of launches, and the first one's grid.
+  // Both paths give only these, which lets the compiler keep a plan in registers.
   struct Grid {
     uint64_t launches = 0;
     Xyz<uint32_t> groups = {};
@@ -79,137 +126,98 @@ class Policy {
   };
 
   // Bounds within which one launch is surely right, and 32-bit arithmetic is enough. They are
-  // stricter than the rules and quicker to test. All else goes to full_grid, which has the rules.
-  struct Easy {
-    uint32_t index = 0;
-    uint64_t count = 0;       // Of tiles in all, for a launch that needs no fold.
-    uint64_t fold_count = 0;  // The same, for a fold onto x and y.
+  // stricter than the rules and quicker to test. Any other job goes to `full_grid`.
+  struct FastBounds {
+    Xyz<uint64_t> group_size = {0, 0, 0};
     Xyz<uint32_t> groups = {};
-    Xyz<uint32_t> group_size = {};
+    uint64_t count = 0;       // The most tiles in a launch that needs no fold.
+    uint64_t fold_count = 0;  // The most tiles in a fold onto x and y.
+    uint64_t shared_bytes = 0;
   };
 
-  [[nodiscard]] constexpr Easy easy_bounds() const noexcept {
+  // An extent and a tile up to this size add up to no more than the narrowest index type holds.
+  static constexpr uint64_t fast_size = uint64_t{1} << 30;
+
+  [[nodiscard]] constexpr FastBounds fast_bounds() const noexcept {
     using detail::smaller;
-    Easy easy;
+    FastBounds fast;
     for (int axis = 0; axis < 3; ++axis) {
-      easy.groups[axis] = static_cast<uint32_t>(detail::api_limit(limits_.max_groups[axis]));
-      easy.group_size[axis] =
-          static_cast<uint32_t>(smaller(limits_.max_group_size[axis], uint64_t{1024}));
+      fast.groups[axis] = static_cast<uint32_t>(detail::api_limit(limits_.max_groups[axis]));
+      fast.group_size[axis] = smaller(limits_.max_group_size[axis], uint64_t{1024});
     }
-    easy.index = static_cast<uint32_t>(detail::api_limit(index_max(index_)));
     const uint64_t threads =
         smaller(smaller(limits_.max_axis_threads, limits_.max_total_threads), size_max);
     const uint64_t group_threads =
-        smaller(limits_.max_group_threads, detail::volume(easy.group_size).value());
-    easy.count = smaller(limits_.max_total_groups, threads / group_threads);
+        smaller(limits_.max_group_threads, detail::volume(fast.group_size).value());
+    fast.count = smaller(limits_.max_total_groups, threads / group_threads);
     if (oversize_ == Fold) {
-      easy.count = smaller<uint64_t>(easy.count, easy.index);
-      // Half, since a fold less than doubles the groups.
-      easy.fold_count = smaller(easy.count / 2, uint64_t{easy.groups.x} * easy.groups.y);
+      fast.count = smaller(fast.count, detail::api_limit(index_max(index_)));
+      // A fold less than doubles the groups, so half of the count is always safe.
+      fast.fold_count = smaller(fast.count / 2, uint64_t{fast.groups.x} * fast.groups.y);
     }
-    return easy;
+    fast.shared_bytes =
+        smaller(limits_.max_shared_bytes, size_max) & ~(limits_.shared_granule_bytes - 1);
+    return fast;
   }
 
-  [[nodiscard]] DISPATCHPLAN_INLINE constexpr bool is_easy(Size extent, Size tile, Size size,
-                                                           uint32_t max_size) const noexcept {
-    return extent.raw() > 0 && tile.raw() > 0 && size.raw() > 0 && size.value() <= max_size &&
-           extent.value() + tile.value() <= easy_.index;
+  // Whether any of three sizes lies outside [1, most].
+  DISPATCHPLAN_INLINE static constexpr bool is_outside(const Sizes& v,
+                                                       const Xyz<uint64_t>& most) noexcept {
+    return DISPATCHPLAN_UNLIKELY(v.x == 0 || v.x.value() > most.x) ||
+           DISPATCHPLAN_UNLIKELY(v.y == 0 || v.y.value() > most.y) ||
+           DISPATCHPLAN_UNLIKELY(v.z == 0 || v.z.value() > most.z);
   }
 
-  static constexpr Xyz<uint64_t> values(const Sizes& v) noexcept {
-    return {v.x.value(), v.y.value(), v.z.value()};
-  }
-
-  DISPATCHPLAN_INLINE constexpr void plan_into(detail::Checks& checks, Dispatch& plan,
-                                               const Sizes& extent, const Sizes& tile,
-                                               const Sizes& group_size,
-                                               Size shared_bytes) const noexcept {
-    Grid grid = easy_grid(extent, tile, group_size, shared_bytes);
-    if (grid.launches == 0) {
-      const Result<Grid> full = full_grid(extent, tile, group_size, shared_bytes);
-      checks.adopt(full.error());
-      grid = *full;
-    }
-    plan.count_ = grid.launches;
-    plan.whole_.groups = grid.groups;
-    plan.whole_.group_size = as_index<uint32_t>(values(group_size));
-    plan.whole_.shared_bytes = shared_bytes.value();
-    plan.whole_.tile = values(tile);
-    plan.whole_.tiles = grid.tiles;
-    plan.whole_.extent = values(extent);
-    plan.whole_.oversize = oversize_;
-  }
-
-  // One launch, or none if the job is not easy.
-  [[nodiscard]] DISPATCHPLAN_INLINE constexpr Grid easy_grid(const Sizes& extent, const Sizes& tile,
+  // Gives one launch, or none if the job is not within the fast bounds.
+  [[nodiscard]] DISPATCHPLAN_INLINE constexpr Grid fast_grid(const Sizes& extent, const Sizes& tile,
                                                              const Sizes& group_size,
                                                              Size shared_bytes) const noexcept {
-    if (!is_easy(extent.x, tile.x, group_size.x, easy_.group_size.x) ||
-        !is_easy(extent.y, tile.y, group_size.y, easy_.group_size.y) ||
-        !is_easy(extent.z, tile.z, group_size.z, easy_.group_size.z) ||
+    constexpr Xyz<uint64_t> most = {fast_size, fast_size, fast_size};
+    if (is_outside(extent, most) || is_outside(tile, most) ||
+        is_outside(group_size, fast_.group_size) ||
         group_size.x.value() * group_size.y.value() * group_size.z.value() >
             limits_.max_group_threads ||
-        !shared_bytes.fits(limits_.max_shared_bytes)) {
+        shared_bytes.value() > fast_.shared_bytes) {
       return {};
     }
-    const Xyz<uint32_t> items = as_index<uint32_t>(values(extent));
-    const Xyz<uint32_t> each = as_index<uint32_t>(values(tile));
-    const Xyz<uint32_t> tiles = {(items.x - 1) / each.x + 1, (items.y - 1) / each.y + 1,
-                                 (items.z - 1) / each.z + 1};
-    const uint64_t count = detail::volume(tiles).value();
-    if (detail::within(tiles, easy_.groups)) {
-      return {count <= easy_.count ? 1U : 0U, tiles, as_index<uint64_t>(tiles)};
-    }
-    if (count > easy_.fold_count) return {};
-    return {1, detail::fold_groups(static_cast<uint32_t>(count), easy_.groups),
+    const Xyz<uint32_t> tiles = detail::cover(as_index<uint32_t>(detail::values(extent)),
+                                              as_index<uint32_t>(detail::values(tile)));
+    const uint64_t layer = uint64_t{tiles.x} * tiles.y;
+    if (DISPATCHPLAN_UNLIKELY(layer > UINT32_MAX)) return {};  // The next product could wrap.
+    const uint64_t count = layer * tiles.z;
+    if (DISPATCHPLAN_UNLIKELY(count > fast_.count)) return {};
+    if (detail::within(tiles, fast_.groups)) return {1, tiles, as_index<uint64_t>(tiles)};
+    if (count > fast_.fold_count) return {};
+    return {1, detail::fold_groups(static_cast<uint32_t>(count), fast_.groups),
             as_index<uint64_t>(tiles)};
   }
 
   DISPATCHPLAN_NOINLINE constexpr Result<Grid> full_grid(Sizes extent, Sizes tile, Sizes group_size,
                                                          Size shared_bytes) const noexcept {
-    const uint64_t max_index = index_max(index_);
-    detail::Checks checks;
+    const detail::GridRules rules{limits_, index_max(index_), oversize_};
+    Checks checks;
     checks.adopt(error_);
-    const Launch job =
-        detail::check_job(checks, limits_, max_index, extent, tile, group_size, shared_bytes);
-    if (!checks.ok() || detail::has_zero(job.extent)) return checks.result(Grid{});
-    if (oversize_ != Split) detail::check_coordinates(checks, max_index, job, job.tiles);
+    const Xyz<uint64_t> items = detail::check_extent(checks, extent);
+    Launch launch;
+    rules.check_group(checks, launch, tile, group_size, shared_bytes);
+    if (!checks.ok() || detail::has_zero(items)) return checks.result(Grid{});
 
-    const Xyz<uint64_t> groups = choose_groups(checks, job);
-    detail::check_groups(checks, limits_, groups, job.group_size);
-    if (oversize_ == Fold) detail::check_fold(checks, max_index, job.tiles, groups);
-    Size launches = 1;
-    for (int axis = 0; oversize_ == Split && axis < 3; ++axis) {
-      launches = launches * ceil_div(job.tiles[axis], groups[axis]);
+    rules.fit(checks, launch, items);
+    if (!checks.ok() && allows_pieces_) {
+      checks = {};
+      rules.fit(checks, launch, rules.largest_box(launch, items));
     }
-    return checks.result(
-        Grid{checks.size("launch count", launches), as_index<uint32_t>(groups), job.tiles});
-  }
-
-  // The groups of one launch. They may still be illegal, if the strategy cannot help.
-  constexpr Xyz<uint64_t> choose_groups(detail::Checks& checks, const Launch& job) const noexcept {
-    Xyz<uint64_t> most = detail::most_groups(limits_, job.group_size);
-    if (oversize_ == Fold) {
-      if (detail::within(job.tiles, most)) return job.tiles;
-      const uint64_t count =
-          checks.at_most(ErrorCode::device_limit, "groups in all", detail::volume(job.tiles),
-                         detail::volume(most).value(), "use Split, Loop or a larger tile");
-      return detail::fold_groups(count, most);
-    }
-    for (int axis = 0; oversize_ == Split && axis < 3; ++axis) {
-      most[axis] = detail::smaller(
-          most[axis], detail::indexable_tiles(job.extent[axis], job.tile[axis], index_max(index_)));
-    }
-    return detail::cap_groups(job.tiles, most, detail::most_groups_in_all(limits_, job.group_size),
-                              oversize_ == Split ? Loop : oversize_);
+    const Size launches = detail::volume(detail::cover(items, launch.extent));
+    return checks.result(Grid{checks.size("launch count", launches), launch.groups, launch.tiles});
   }
 
   Limits limits_{};
   IndexWidth index_ = IndexWidth::i32;
   Oversize oversize_ = Refuse;
+  bool allows_pieces_ = false;
   Error error_{ErrorCode::bad_limits, "number of devices in the policy", 0, 1,
                "construct the policy from limits"};
-  Easy easy_{};
+  FastBounds fast_{};
 };
 
 /// The policy of a kernel that indexes with `Index`, a 32- or 64-bit integer.
@@ -220,12 +228,27 @@ class DispatchSizePolicy : public Policy {
   static_assert(detail::is_integer<Index> && (sizeof(Index) == 4 || sizeof(Index) == 8),
                 "a kernel's index is a 32- or 64-bit integer");
   static constexpr IndexWidth narrow_width =
-      detail::is_signed<Index> ? IndexWidth::i32 : IndexWidth::u32;
+      std::is_signed_v<Index> ? IndexWidth::i32 : IndexWidth::u32;
+  static constexpr IndexWidth width = sizeof(Index) == 8 ? IndexWidth::i64 : narrow_width;
 
  public:
   constexpr explicit DispatchSizePolicy(const Limits& device) noexcept
-      : Policy(device, sizeof(Index) == 8 ? IndexWidth::i64 : narrow_width, Strategy) {}
+      : Policy(device, width, Strategy) {}
+
+  /// Takes the limits from a query that may have failed, such as `limits_from_opencl`. Every plan
+  /// of the policy then gives that refusal.
+  template <class DeviceLimits>
+  constexpr explicit DispatchSizePolicy(const Result<DeviceLimits>& device) noexcept
+      : Policy(device, width, Strategy) {}
 };
+
+namespace detail {
+
+constexpr GridRules grid_rules(const Policy& policy) noexcept {
+  return {policy.limits(), index_max(policy.index()), policy.oversize()};
+}
+
+}  // namespace detail
 
 }  // namespace DISPATCHPLAN_ABI
 }  // namespace dispatchplan

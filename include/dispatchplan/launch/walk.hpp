@@ -40,7 +40,7 @@ constexpr void for_each_tile(const Launch& launch, Visit&& visit) {
       }
       return;
     }
-    // A kernel that does not loop makes one trip, since its groups are its tiles.
+    // A group that does not loop makes one trip, or none if it only fills up a cluster.
     const auto trips = [&](int axis) {
       return loop_trips(id[axis], groups[axis], launch.tiles[axis]);
     };

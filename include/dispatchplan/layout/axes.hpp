@@ -27,9 +27,10 @@ struct StridedTensors {
   List<Dims> strides;
 };
 
-/// The same elements in the same order, on as few axes as can be, but at least one. Axes of length
-/// 1 go, and two neighbours become one if every tensor steps over the inner one to reach the outer
-/// one. `keep_last` leaves the last axis as it is. The shape has no zero, and its product fits.
+/// Gives the tensors' elements in their old order, on as few axes as can be, but at least one. Axes
+/// of length 1 go, and two neighbours become one if every tensor steps over the inner one to reach
+/// the outer one. `keep_last` leaves the last axis as it is. The shape has no zero, and its product
+/// fits.
 constexpr StridedTensors merge_axes(const StridedTensors& tensors, bool keep_last) noexcept {
   const uint32_t count = tensors.strides.size();
   StridedTensors merged{{1}, {}};

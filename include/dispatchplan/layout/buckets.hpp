@@ -58,7 +58,7 @@ class BucketTable {
 
   /// The bucket of `size`, or the fallback. It may lie below `size`, so it is for look-ups only.
   constexpr Result<Bucket> find(Size size) const noexcept {
-    detail::Checks checks = built();
+    Checks checks = built();
     const uint64_t n = checks.size("size", size);
     if (!checks.ok()) return checks.error();
     if (rounding_ == Rounding::up) return above(n);
@@ -71,7 +71,7 @@ class BucketTable {
   /// The size to launch when padding to a bucket: the next bucket up, whatever the rounding, or
   /// `size` itself past the last one. Plan guards and workspace with this, never with a key.
   constexpr Result<uint64_t> padded_size(Size size) const noexcept {
-    detail::Checks checks = built();
+    Checks checks = built();
     const uint64_t n = checks.size("size", size);
     if (!checks.ok()) return checks.error();
     return n == 0 ? n : detail::larger(n, above(n).size);
@@ -92,8 +92,8 @@ class BucketTable {
     }
   };
 
-  [[nodiscard]] constexpr detail::Checks built() const noexcept {
-    detail::Checks checks = checks_;
+  [[nodiscard]] constexpr Checks built() const noexcept {
+    Checks checks = checks_;
     checks.at_most(ErrorCode::too_large, "rows of the bucket table", rows_.given(), max_bucket_rows,
                    "describe regular stretches with add_multiples");
     return checks;
@@ -115,7 +115,7 @@ class BucketTable {
       if (n > row.last) continue;
       if (row.step == row.last) return row.at(row.last);
       return row.at(row.step == doubling ? detail::highest_bit(2 * n - 1)
-                                         : detail::multiple_above(n, row.step));
+                                         : detail::next_multiple(n, row.step));
     }
     return fallback_;
   }
@@ -125,7 +125,7 @@ class BucketTable {
     for (const Row& row : rows_) {
       if (n < row.last) {
         const uint64_t size =
-            row.step == doubling ? detail::highest_bit(n) : detail::multiple_below(n, row.step);
+            row.step == doubling ? detail::highest_bit(n) : detail::previous_multiple(n, row.step);
         return size > best.size ? row.at(size) : best;
       }
       best = row.at(row.last);
@@ -136,7 +136,7 @@ class BucketTable {
   List<Row, max_bucket_rows> rows_{};
   Bucket fallback_{};
   Rounding rounding_;
-  detail::Checks checks_{};
+  Checks checks_{};
 };
 
 /// A bucket as a type, so that its size and key can be template arguments.

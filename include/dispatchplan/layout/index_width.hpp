@@ -7,11 +7,21 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
+/// The integer type that a kernel's offsets into one tensor must fit, and what those offsets count.
+enum class OffsetLimit : uint8_t {
+  policy,  ///< The offsets count elements, in the policy's index type.
+  i32_elements,
+  u32_elements,
+  i32_bytes,
+  u32_bytes,
+  i64,
+};
+
 /// A tensor as a kernel addresses it.
 struct IndexRequest {
   Shape shape;
-  Shape strides = {};  ///< In elements. Empty for a contiguous tensor.
-  Shape pad_to = {};  ///< The tile on each axis, whose padding the kernel also addresses; or empty.
+  Shape strides = {};  ///< The strides in elements, or none for a contiguous tensor.
+  Shape pad_to = {};   ///< The tile on each axis, whose padding the kernel also addresses, if any.
   Size element_bits = 8;
 };
 
@@ -19,14 +29,14 @@ struct IndexRequest {
 /// tensor has offsets of 0.
 struct IndexVerdict {
   uint64_t max_offset_elements = 0;
-  uint64_t max_offset_bytes = 0;  ///< Of the last byte of that element.
+  uint64_t max_offset_bytes = 0;  ///< The offset of that element's last byte.
   IndexWidth element_index = IndexWidth::i32;
   IndexWidth byte_index = IndexWidth::i32;
 };
 
 namespace detail {
 
-/// A validated shape, or validated strides.
+/// Validates a shape or strides, and gives them as plain numbers.
 constexpr Dims check_dims(Checks& checks, const char* quantity, const Shape& shape) noexcept {
   checks.at_most(ErrorCode::too_large, "rank", shape.given(), max_rank, "merge some axes first");
   Dims dims;
@@ -36,7 +46,7 @@ constexpr Dims check_dims(Checks& checks, const char* quantity, const Shape& sha
   return dims;
 }
 
-/// The validated strides of a tensor that is not empty; contiguous ones if none are given.
+/// Validates a tensor's strides. If none are given, this gives those of a contiguous tensor.
 constexpr Dims check_strides(Checks& checks, const Dims& shape, const Shape& strides) noexcept {
   if (strides.size() != 0) {
     checks.equal("number of strides", strides.given(), shape.size(), "give one per axis, or none");
@@ -65,12 +75,23 @@ constexpr Size last_byte(Size offset, uint64_t bits) noexcept {
   return Size{offset.value() / 8} * bits + last_of(bytes_of(offset.value() % 8 + 1, bits));
 }
 
+constexpr bool counts_bytes(OffsetLimit limit) noexcept {
+  return limit == OffsetLimit::i32_bytes || limit == OffsetLimit::u32_bytes;
+}
+
+/// The last offset that a limit allows, in its own unit, for a kernel whose index is `index`.
+constexpr uint64_t max_offset(OffsetLimit limit, IndexWidth index) noexcept {
+  if (limit == OffsetLimit::i32_elements || limit == OffsetLimit::i32_bytes) return INT32_MAX;
+  if (limit == OffsetLimit::u32_elements || limit == OffsetLimit::u32_bytes) return UINT32_MAX;
+  return limit == OffsetLimit::policy ? index_max(index) : size_max;
+}
+
 }  // namespace detail
 
-/// The index width of a tensor. A count that fits 32 bits says nothing about a strided or padded
-/// offset, nor an element offset about a byte offset.
+/// Finds the index width of a tensor. A count that fits 32 bits says nothing about a strided or
+/// padded offset, nor an element offset about a byte offset.
 constexpr Result<IndexVerdict> index_width(const IndexRequest& tensor) noexcept {
-  detail::Checks checks;
+  Checks checks;
   Dims shape = detail::check_dims(checks, "shape", tensor.shape);
   const Dims strides = detail::check_strides(checks, shape, tensor.strides);
   const uint64_t bits = checks.positive("element bits", tensor.element_bits);

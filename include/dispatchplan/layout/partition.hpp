@@ -24,7 +24,7 @@ struct Parts : detail::Range<Parts> {
 /// Cuts `total` steps at multiples of `granule` into at most `max_parts` parts, with the longest as
 /// short as it can be. There may be fewer parts than allowed, and none for a total of 0.
 constexpr Result<Parts> partition(Size total, Size max_parts, Size granule = 1) noexcept {
-  detail::Checks checks;
+  Checks checks;
   Parts parts;
   parts.total = checks.size("steps", total);
   const uint64_t most = checks.positive("number of parts", max_parts);
@@ -42,7 +42,7 @@ struct Waves {
 
 /// The waves of `groups` when `slots` run at a time: cores times resident groups.
 constexpr Result<Waves> count_waves(Size groups, Size slots) noexcept {
-  detail::Checks checks;
+  Checks checks;
   const uint64_t total = checks.size("groups", groups);
   const uint64_t each = checks.positive("slots", slots);
   const uint64_t count = detail::divide_up(total, each);
@@ -65,7 +65,7 @@ struct RoundRobin : detail::Range<RoundRobin> {
 
 /// The items of `core`, one of `cores`: core, core + cores, and so on.
 constexpr Result<RoundRobin> round_robin(Size items, Size cores, Size core) noexcept {
-  detail::Checks checks;
+  Checks checks;
   const uint64_t total = checks.size("items", items);
   RoundRobin share;
   share.stride = checks.positive("cores", cores);
@@ -78,7 +78,7 @@ constexpr Result<RoundRobin> round_robin(Size items, Size cores, Size core) noex
 /// The most tiles that `items` make in at most `runs` runs of unknown lengths, when no tile spans
 /// two runs. Some lengths reach it. Use it where the lengths live only on the device.
 constexpr Result<uint64_t> max_ragged_tiles(Size items, Size runs, Size tile) noexcept {
-  detail::Checks checks;
+  Checks checks;
   const uint64_t total = checks.size("items", items);
   const uint64_t most = total == 0 ? checks.size("runs", runs) : checks.positive("runs", runs);
   const uint64_t each = checks.positive("tile", tile);

@@ -1,5 +1,5 @@
-// Cuts a problem into equal boxes that each pass a test. The operators use it to stay within a
-// 32-bit index, a binding or a single launch.
+// Cuts a shape into equal boxes that each pass a test, such as fitting a 32-bit index, a binding or
+// a single launch.
 #pragma once
 
 #include "../core/list.hpp"
@@ -7,15 +7,15 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-namespace detail {
-
-/// One box of a problem.
+/// One box of a job's work. Both lists have an entry for each axis of the work.
 struct Piece {
-  Dims first;
-  Dims shape;
+  Dims first = {};  ///< Where the box starts in the whole job.
+  Dims shape = {};  ///< How many items the box has.
 };
 
-/// A problem's shape, cut into boxes. The last box on each axis may be short.
+namespace detail {
+
+/// A shape that is cut into equal boxes. The last box on each axis may be short.
 struct Pieces {
   Dims shape;
   Dims box;
@@ -31,39 +31,88 @@ struct Pieces {
   /// Piece i, with the last axis fastest.
   constexpr Piece operator[](uint64_t i) const noexcept {
     Piece piece{shape, shape};
-    for (uint32_t axis = shape.size(); axis > 0; --axis) {
-      const uint64_t boxes = divide_up(shape[axis - 1], box[axis - 1]);
-      const Span<> span = nth_span(shape[axis - 1], box[axis - 1], i % boxes);
+    for (uint32_t rest = shape.size(); rest > 0; --rest) {
+      const uint32_t axis = rest - 1;
+      piece.first[axis] = 0;
+      if (box[axis] == shape[axis]) continue;
+      const uint64_t boxes = divide_up(shape[axis], box[axis]);
+      const Span<> span = nth_span(shape[axis], box[axis], i % boxes);
       i /= boxes;
-      piece.first[axis - 1] = span.first;
-      piece.shape[axis - 1] = span.count;
+      piece.first[axis] = span.first;
+      piece.shape[axis] = span.count;
     }
     return piece;
   }
 };
 
-/// Cuts a shape without zeros at multiples of `granules`, so that `fits(box)` holds. The last axis
-/// stays longest, and the pieces of each axis are evened out. If a box fits, every smaller one
-/// must. If none does, the result has the smallest box. It takes at most 64 tests per axis.
+/// Grows the smallest box, which must pass `fits`, in multiples of itself and up to `most`. The
+/// last axis grows first. Each axis gets the fewest pieces that fit, and their sizes are then
+/// evened out. This takes at most 66 tests for each axis.
 template <class Fits>
-constexpr Pieces cut_pieces(const Dims& shape, const Dims& granules, const Fits& fits) noexcept {
-  Dims box = shape;
-  for (uint32_t axis = 0; axis < shape.size(); ++axis) {
-    box[axis] = smaller(shape[axis], granules[axis]);
-  }
-  if (!fits(box)) return {shape, box};
+constexpr Pieces grow_box(const Pieces& smallest, const Dims& most, const Fits& fits) noexcept {
+  const Dims& shape = smallest.shape;
+  Dims box = smallest.box;
   for (uint32_t rest = shape.size(); rest > 0; --rest) {
     const uint32_t axis = rest - 1;
-    const auto fits_with = [&](uint64_t steps) {
-      box[axis] = smaller(shape[axis], steps * granules[axis]);
+    const uint64_t granule = box[axis];
+    if (granule >= most[axis]) continue;
+    const auto fits_with = [&](uint64_t granules) {
+      box[axis] = smaller(shape[axis], granules * granule);
       return fits(box);
     };
-    const uint64_t steps = divide_up(shape[axis], granules[axis]);
-    if (fits_with(steps)) continue;
-    const uint64_t pieces = divide_up(steps, largest_that(1, steps, fits_with));
-    box[axis] = divide_up(steps, pieces) * granules[axis];
+    const uint64_t all = divide_up(shape[axis], granule);
+    const uint64_t allowed = divide_up(most[axis], granule);
+    const uint64_t longest = fits_with(allowed) ? allowed : bisect(1, allowed, fits_with);
+    const uint64_t even = divide_up(all, divide_up(all, longest));
+    // A shorter box can fail where a longer one passes, since its fold may have more idle groups.
+    box[axis] =
+        smaller(shape[axis], (even == longest || fits_with(even) ? even : longest) * granule);
   }
   return {shape, box};
+}
+
+/// Whether shortening one axis of a box to `length` lets an axis before it become twice as long.
+template <class Fits>
+constexpr bool frees_room(const Pieces& pieces, uint32_t axis, uint64_t length,
+                          const Fits& fits) noexcept {
+  for (uint32_t outer = 0; outer < axis; ++outer) {
+    Dims box = pieces.box;
+    box[axis] = length;
+    box[outer] = smaller(box[outer] * 2, pieces.shape[outer]);
+    if (box[outer] != pieces.box[outer] && fits(box)) return true;
+  }
+  return false;
+}
+
+/// Cuts a shape into few pieces that pass `fits`, in multiples of the smallest box, which must
+/// pass.
+///
+/// The plain cut keeps the inner axes longest. That can fill a limit so exactly that only slivers
+/// are left for the outer axes, as in a transpose, so this also tries shorter inner axes. It takes
+/// such a cut if that has fewer pieces by a factor of `least_gain` or more.
+template <class Fits>
+constexpr Pieces cut_pieces(const Pieces& smallest, uint64_t least_gain,
+                            const Fits& fits) noexcept {
+  const Pieces plain = grow_box(smallest, smallest.shape, fits);
+  if (plain.count() <= Size{least_gain} * 2) return plain;
+  Pieces best = plain;
+  Dims most = smallest.shape;
+  for (uint32_t rest = most.size(); rest > 1; --rest) {
+    const uint32_t axis = rest - 1;
+    const uint64_t granule = smallest.box[axis];
+    if (granule >= best.box[axis]) continue;
+    const uint64_t one_more = divide_up(most[axis], divide_up(most[axis], best.box[axis]) + 1);
+    for (uint64_t length = smaller(one_more, best.box[axis] - granule); length > 0; length /= 2) {
+      if (!frees_room(best, axis, round_up(length, granule).value(), fits)) break;
+      Dims shorter = most;
+      shorter[axis] = length;
+      const Pieces next = grow_box(smallest, shorter, fits);
+      if (next.count() >= best.count()) break;
+      best = next;
+      most = shorter;
+    }
+  }
+  return best.count() * least_gain <= plain.count() ? best : plain;
 }
 
 }  // namespace detail

@@ -12,7 +12,8 @@ inline namespace DISPATCHPLAN_ABI {
 struct Binding {
   uint64_t offset_bytes = 0;
   uint64_t size_bytes = 0;
-  uint64_t remainder_bytes = 0;  ///< From the binding's start to the first byte that was asked for.
+  /// The gap between the binding's start and the first byte that was asked for. The kernel adds it.
+  uint64_t remainder_bytes = 0;
 };
 
 /// Whole rows of a buffer, and where to bind them.
@@ -23,7 +24,7 @@ struct Segment {
 
 namespace detail {
 
-/// The rules of one device for bindings, from valid limits.
+/// The rules of one device for bindings. The limits that they are made from must be valid.
 struct BindingRules {
   uint64_t max_bytes = size_max;
   uint64_t alignment_bytes = 1;
@@ -37,11 +38,39 @@ struct BindingRules {
         granule_bytes(limits.binding_granule_bytes) {}
 
   [[nodiscard]] constexpr Binding bind(uint64_t offset_bytes, uint64_t size_bytes) const noexcept {
-    const uint64_t remainder = offset_bytes & (alignment_bytes - 1);
+    return bind(offset_bytes, size_bytes, offset_bytes & (alignment_bytes - 1));
+  }
+
+  [[nodiscard]] constexpr Binding bind(uint64_t offset_bytes, uint64_t size_bytes,
+                                       uint64_t remainder) const noexcept {
     return {offset_bytes - remainder, align_up(remainder + size_bytes, granule_bytes), remainder};
   }
 
-  /// What to allocate, so that `bytes` can be bound to their end.
+  /// The fewest bytes, in whole blocks, that lie between an aligned offset and `offset_bytes`. The
+  /// result is above `offset_bytes` if no aligned offset is a whole number of blocks below it.
+  [[nodiscard]] constexpr Size remainder(uint64_t offset_bytes,
+                                         uint64_t block_bytes) const noexcept {
+    // Each round makes one more low bit of the remainder equal that of the offset.
+    Size bytes = 0;
+    while (bytes <= offset_bytes && ((bytes.value() ^ offset_bytes) & (alignment_bytes - 1)) != 0) {
+      const uint64_t blocks = lowest_bit(bytes.value() ^ offset_bytes) / lowest_bit(block_bytes);
+      bytes = blocks == 0 ? Size{overflowed} : bytes + Size{blocks} * block_bytes;
+    }
+    return bytes;
+  }
+
+  /// Gives `remainder`, and refuses an offset that has none.
+  constexpr uint64_t check_remainder(Checks& checks, uint64_t offset_bytes,
+                                     uint64_t block_bytes) const noexcept {
+    const Size bytes = remainder(offset_bytes, block_bytes);
+    if (bytes <= offset_bytes) return bytes.value();
+    checks.fail(
+        ErrorCode::not_multiple, "offset in bytes", offset_bytes, block_bytes,
+        "no offset that can be bound lies a whole number of blocks before it; move the tensor");
+    return 0;
+  }
+
+  /// The bytes to allocate, so that a buffer of `bytes` can be bound to its end.
   [[nodiscard]] constexpr Size allocated(Size bytes) const noexcept {
     return round_up(bytes, granule_bytes);
   }
@@ -50,29 +79,33 @@ struct BindingRules {
     return bind(bytes_of(rows.first, row_bits).value(), bytes_of(rows.count, row_bits).value());
   }
 
-  /// The fewest rows of `row_bits` >= 1 that end on an aligned offset: a power of two.
+  /// The fewest rows of `row_bits` >= 1 that end on an aligned offset. This is a power of two.
   [[nodiscard]] constexpr Size aligned_rows(uint64_t row_bits) const noexcept {
     const uint64_t aligned_bits = lowest_bit(row_bits);
     return aligned_bits / 8 >= alignment_bytes ? 1
                                                : ceil_div(Size{alignment_bytes} * 8, aligned_bits);
   }
 
-  /// The most rows of `row_bits` >= 1 in one binding. No device binds 2^60 bytes, so bits can
-  /// count.
+  /// The most rows of `row_bits` >= 1 in one binding. Sizes here are counted in bits. That cannot
+  /// overflow, because no device binds as much as 2^60 bytes.
   [[nodiscard]] constexpr uint64_t most_rows(uint64_t row_bits) const noexcept {
     return smaller(max_bytes, size_max / 8) * 8 / row_bits;
   }
 
-  /// That `rows` of `row_bits`, the least that can be cut off aligned, fit one binding.
+  /// Checks that the smallest segment, which has `rows` rows of `row_bits`, fits one binding.
   constexpr void check_least(Checks& checks, const char* quantity, Size rows,
                              uint64_t row_bits) const noexcept {
-    checks.at_most(ErrorCode::device_limit, quantity, bytes_of(rows, row_bits),
-                   smaller(max_bytes, size_max / 8),
-                   rows.value() == 1
-                       ? "a single row is too long for a binding; use shorter rows"
-                       : "use shorter rows, or pad each row to the binding alignment");
+    checks.at_most(
+        Exceeded::buffer_size, quantity, bytes_of(rows, row_bits), smaller(max_bytes, size_max / 8),
+        rows.value() == 1 ? "a single row is too long for a binding; use shorter rows"
+                          : "use shorter rows, or pad each row to the binding alignment");
   }
 };
+
+constexpr void check_bindings(Checks& checks, const Limits& limits, uint64_t count) noexcept {
+  checks.at_most(Exceeded::binding_count, "number of storage bindings", count, limits.max_bindings,
+                 "use the live device's limits, which are usually higher");
+}
 
 }  // namespace detail
 
@@ -104,7 +137,7 @@ class Segments : public detail::Range<Segments> {
 /// Cuts `rows` rows into segments within the binding and buffer limits, each with as many rows as
 /// alignment allows. A row is counted in bits, since a packed one may end inside a byte.
 constexpr Result<Segments> plan_segments(const Limits& limits, Size rows, Size row_bits) noexcept {
-  detail::Checks checks;
+  Checks checks;
   checks.adopt(detail::fault_in(limits));
   Segments plan;
   plan.rows = checks.size("rows", rows);
@@ -118,25 +151,30 @@ constexpr Result<Segments> plan_segments(const Limits& limits, Size rows, Size r
   if (bytes > rules.max_bytes) {
     const Size least = rules.aligned_rows(plan.row_bits);
     rules.check_least(checks, "bytes of the smallest aligned segment", least, plan.row_bits);
-    plan.rows_per_segment = detail::multiple_below(rules.most_rows(plan.row_bits), least.value());
+    plan.rows_per_segment =
+        detail::previous_multiple(rules.most_rows(plan.row_bits), least.value());
   }
   return checks.result(plan);
 }
 
 /// Binds `size_bytes` >= 1 at any offset: at the aligned offset below it, with a remainder for the
-/// kernel to add.
-constexpr Result<Binding> bind_at(const Limits& limits, Size offset_bytes,
-                                  Size size_bytes) noexcept {
-  detail::Checks checks;
+/// kernel to add. For a view into a quantized tensor, pass the bytes of one block. The binding then
+/// starts low enough to leave a remainder of whole blocks, which the kernel can add to its index.
+///
+///     bind_at(devices::webgpu, 432, 1800, 18)  // Binds at 0, since 432 - 256 is no whole block.
+constexpr Result<Binding> bind_at(const Limits& limits, Size offset_bytes, Size size_bytes,
+                                  Size block_bytes = 1) noexcept {
+  Checks checks;
   checks.adopt(detail::fault_in(limits));
   const uint64_t offset = checks.size("offset bytes", offset_bytes);
   const uint64_t size = checks.at_least(ErrorCode::too_small, "binding bytes", size_bytes, 1,
                                         "skip an empty tensor instead of binding it");
+  const uint64_t block = checks.positive("block bytes", block_bytes);
   checks.size("end of the binding", Size{offset} + size);
   if (!checks.ok()) return checks.error();
   const detail::BindingRules rules{limits};
-  const Binding binding = rules.bind(offset, size);
-  checks.at_most(ErrorCode::device_limit, "binding bytes", binding.size_bytes, rules.max_bytes,
+  const Binding binding = rules.bind(offset, size, rules.check_remainder(checks, offset, block));
+  checks.at_most(Exceeded::buffer_size, "binding bytes", binding.size_bytes, rules.max_bytes,
                  "cut the buffer with plan_segments");
   return checks.result(binding);
 }

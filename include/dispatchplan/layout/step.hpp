@@ -6,7 +6,7 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// What to solve for. Steps are in the unit of the extent.
+/// The extent and the budget that `solve_step` works with. Steps are in the unit of the extent.
 struct StepRequest {
   Size extent;
   Size budget_bytes;
@@ -21,19 +21,19 @@ struct Step {
   uint64_t footprint_bytes = 0;
 };
 
-/// The preferred step if it fits, else the whole aligned extent if that does, else the largest
-/// aligned step below it that does. `footprint(step)` gives bytes as a `Size` or an integer. Apart
-/// from the first two tries it must not shrink as the step grows; it is called O(log extent) times.
-/// A refusal gives the bytes needed at the smallest step, and the budget.
+/// Gives the preferred step if it fits, else the whole aligned extent if that does, else the
+/// largest aligned step below it that does. `footprint(step)` gives bytes as a `Size` or an
+/// integer. Apart from the first two tries it must not shrink as the step grows; it is called O(log
+/// extent) times. A refusal gives the bytes needed at the smallest step, and the budget.
 template <class Footprint>
 constexpr Result<Step> solve_step(const StepRequest& request, const Footprint& footprint) noexcept {
-  detail::Checks checks;
+  Checks checks;
   const uint64_t extent = checks.size("extent", request.extent);
   const uint64_t budget = checks.size("budget bytes", request.budget_bytes);
   const uint64_t alignment = checks.positive("step alignment", request.alignment);
   const uint64_t steps = detail::divide_up(detail::larger(extent, uint64_t{1}), alignment);
-  const uint64_t whole = checks.size("aligned extent", Size{steps} * alignment);
-  uint64_t step = checks.positive("preferred step", request.preferred.value_or(whole));
+  const uint64_t all = checks.size("aligned extent", Size{steps} * alignment);
+  uint64_t step = checks.positive("preferred step", request.preferred.value_or(all));
   if (!checks.ok()) return checks.error();
 
   Size bytes = footprint(step);
@@ -44,10 +44,10 @@ constexpr Result<Step> solve_step(const StepRequest& request, const Footprint& f
     bytes = needed;
     return true;
   };
-  if (!bytes.fits(budget) && (step == whole || !take_if_it_fits(steps))) {
-    detail::largest_that(0, steps - 1, take_if_it_fits);
+  if (!bytes.fits(budget) && (step == all || !take_if_it_fits(steps))) {
+    detail::bisect(0, steps - 1, take_if_it_fits);
   }
-  checks.at_most(ErrorCode::device_limit, "bytes needed at the smallest step", bytes, budget,
+  checks.at_most(Exceeded::shared_memory, "bytes needed at the smallest step", bytes, budget,
                  "shrink the other dimensions, or give a larger budget");
   return checks.result(Step{step, detail::divide_up(extent, step), bytes.value()});
 }

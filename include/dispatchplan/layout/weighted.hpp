@@ -40,7 +40,7 @@ template <class Weight, class Int>
 constexpr Result<uint64_t> partition_weighted(Size runs, Size items_per_run,
                                               const Weight& weight_of, Int* starts,
                                               Size starts_count) noexcept {
-  detail::Checks checks;
+  Checks checks;
   const uint64_t count = checks.size("runs", runs);
   const uint64_t repeat = checks.size("items per run", items_per_run);
   const Int items = checks.narrow<Int>("items", Size{count} * repeat);
@@ -60,7 +60,7 @@ constexpr Result<uint64_t> partition_weighted(Size runs, Size items_per_run,
   const uint64_t mean = detail::divide_up(total, cores);
   const uint64_t ample = mean + heaviest;
   const uint64_t load =
-      ample - detail::largest_that(0, detail::smaller(mean, heaviest), [&](uint64_t less) {
+      ample - detail::bisect(0, detail::smaller(mean, heaviest), [&](uint64_t less) {
         return detail::fill_cores(count, repeat, weight_of, cores, ample - less,
                                   [](uint64_t, uint64_t) {});
       });

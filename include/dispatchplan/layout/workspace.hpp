@@ -14,19 +14,19 @@ inline constexpr uint32_t max_regions = 16;
 
 /// A part of a workspace.
 struct Region {
-  const char* name = "";  ///< Not copied: use a literal.
+  const char* name = "";  ///< The name is not copied, so use a literal.
   uint64_t offset_bytes = 0;
   uint64_t size_bytes = 0;
 };
 
 /// A finished layout.
 struct Workspace {
-  List<Region, max_regions> regions = {};  ///< In the order in which they were added.
-  uint64_t required_bytes = 0;             ///< Up to the end of the last region.
-  uint64_t total_bytes = 0;                ///< What to allocate: at least the floor.
-  uint64_t alignment_bytes = 1;            ///< That the allocation must have.
+  List<Region, max_regions> regions = {};  ///< The regions, in the order in which they were added.
+  uint64_t required_bytes = 0;             ///< The offset at which the last region ends.
+  uint64_t total_bytes = 0;                ///< The bytes to allocate: at least the floor.
+  uint64_t alignment_bytes = 1;            ///< The alignment that the allocation must have.
 
-  /// The first region of that name.
+  /// Finds the first region of that name.
   constexpr Result<Region> find(const char* name) const noexcept {
     for (const Region& region : regions) {
       if (detail::same_text(region.name, name)) return region;
@@ -37,11 +37,11 @@ struct Workspace {
 
 namespace detail {
 
-/// The arithmetic of a layout, without its record: for a solver that only asks how long it is.
+/// Adds up a layout without recording its regions, for a solver that only asks how long it is.
 /// Alignments are powers of two.
 class ByteCounter {
  public:
-  /// Both give the region's offset.
+  /// Like those of `WorkspaceBuilder`, `add` and `overlay` place a region. They give its offset.
   constexpr uint64_t add(const char* /*name*/, Size bytes, uint64_t alignment) noexcept {
     const uint64_t offset = align_up(end_, alignment);
     start_ = offset & size_max;
@@ -55,6 +55,9 @@ class ByteCounter {
     return offset;
   }
 
+  /// Leaves the first `bytes` of an empty layout unused.
+  constexpr void skip(uint64_t bytes) noexcept { start_ = end_ = bytes; }
+
   [[nodiscard]] constexpr uint64_t regions() const noexcept { return regions_; }
   [[nodiscard]] constexpr Size bytes() const noexcept { return end_ | (seen_ & ~size_max); }
 
@@ -66,11 +69,11 @@ class ByteCounter {
     return end & size_max;
   }
 
-  uint64_t start_ = 0;  // Of the latest region that was added.
+  uint64_t start_ = 0;  // The offset of the latest region that was added.
   uint64_t end_ = 0;
   uint64_t regions_ = 0;
-  uint64_t seen_ =
-      0;  // Its top bit remembers an overflow, which is quicker than a test per region.
+  // The top bit of this remembers an overflow, which is quicker than a test for each region.
+  uint64_t seen_ = 0;
 };
 
 constexpr void check_regions(Checks& checks, uint64_t regions) noexcept {
@@ -78,11 +81,11 @@ constexpr void check_regions(Checks& checks, uint64_t regions) noexcept {
                  "nest one workspace in a region of another");
 }
 
-/// What to allocate for `required` bytes.
+/// The bytes to allocate for a layout that ends at `required`.
 constexpr uint64_t check_total(Checks& checks, Size required, Size floor,
                                uint64_t max_bytes) noexcept {
   return checks.at_most(ErrorCode::too_large, "workspace bytes",
-                        larger(required, checks.size("workspace floor", floor)), max_bytes,
+                        max_of(required, checks.size("workspace floor", floor)), max_bytes,
                         "that much cannot be allocated; use a smaller problem");
 }
 
@@ -93,6 +96,14 @@ constexpr uint64_t check_total(Checks& checks, Size required, Size floor,
 ///     auto workspace = WorkspaceBuilder{}.add("keys", Size{n} * 4, 256).add("sums", 64).finish();
 class WorkspaceBuilder {
  public:
+  constexpr WorkspaceBuilder() noexcept = default;
+
+  /// Starts the workspace `offset_bytes` into its buffer, as behind an output that shares it. Every
+  /// offset and total still counts from the start of the buffer.
+  constexpr explicit WorkspaceBuilder(Size offset_bytes) noexcept {
+    counter_.skip(checks_.size("workspace offset", offset_bytes));
+  }
+
   /// Adds a region after all others. Its alignment is a power of two.
   constexpr WorkspaceBuilder& add(const char* name, Size bytes, Size alignment_bytes = 1) noexcept {
     return record(name, bytes, counter_.add(name, bytes, align(alignment_bytes)));
@@ -105,11 +116,11 @@ class WorkspaceBuilder {
     return record(name, bytes, counter_.overlay(name, bytes, align(alignment_bytes)));
   }
 
-  /// The layout, with a total of at least `floor_bytes`. A total past `max_bytes` is refused; by
-  /// default that is what the host's `size_t` holds.
+  /// Gives the layout, with a total of at least `floor_bytes`. A total past `max_bytes` is refused;
+  /// by default that is what the host's `size_t` holds.
   constexpr Result<Workspace> finish(Size floor_bytes = 0,
                                      uint64_t max_bytes = SIZE_MAX) const noexcept {
-    detail::Checks checks = checks_;
+    Checks checks = checks_;
     detail::check_regions(checks, counter_.regions());
     Workspace layout = layout_;
     layout.required_bytes = counter_.bytes().value();
@@ -133,14 +144,14 @@ class WorkspaceBuilder {
 
   Workspace layout_{};
   detail::ByteCounter counter_{};
-  detail::Checks checks_{};
+  Checks checks_{};
 };
 
 /// Succeeds if a caller's buffer can serve as this workspace: not null, long enough and aligned.
 /// A workspace of no bytes needs no buffer.
 inline Result<> check_buffer(const Workspace& workspace, const void* buffer, Size bytes) noexcept {
   if (workspace.total_bytes == 0) return Done{};
-  detail::Checks checks;
+  Checks checks;
   checks.storage("workspace buffer bytes", buffer, bytes, workspace.total_bytes);
   const uint64_t alignment = checks.positive("workspace alignment", workspace.alignment_bytes);
   checks.multiple("workspace address", reinterpret_cast<std::uintptr_t>(buffer) & size_max,

@@ -1,9 +1,9 @@
-// Plans a kernel that computes each output element from the same element of its inputs.
+// Plans a kernel that computes each output element from the same element of its inputs. The planner
+// merges axes and chooses a vector width; `plan_problem`'s machinery does the rest.
 #pragma once
 
 #include "../layout/axes.hpp"
-#include "../layout/index_width.hpp"
-#include "fit.hpp"
+#include "../planner/plan.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -14,16 +14,17 @@ inline constexpr uint32_t max_operands = 8;
 /// An input or output of an elementwise kernel.
 struct ElementwiseOperand {
   ElementType type = ElementType::fp32;
-  /// In an aligned buffer, or its address as a number. Only alignment counts.
+  /// Where the operand starts in an aligned buffer. With pointers, give its address as a number.
   Size offset_bytes = 0;
-  Shape strides = {};  ///< In elements; 0 broadcasts an axis. Empty for a contiguous tensor.
+  /// The strides in elements, or none for a contiguous tensor. A stride of 0 broadcasts its axis.
+  Shape strides = {};
 };
 
-/// Operands of one shape.
+/// The operands of an elementwise kernel, which all have one shape.
 struct ElementwiseRequest {
-  Shape shape;
+  Shape shape;  ///< The length of each axis, outermost first.
   List<ElementwiseOperand, max_operands> operands;
-  OptionalSize vector_width = {};  ///< Elements per thread. If pinned, it must be a legal one.
+  OptionalSize vector_width = {};  ///< The elements per thread. A pinned width must be legal.
   OptionalSize group_size = {};
   /// Blocks run along the last axis, and start anew in each row. No vector or cut divides one.
   Size quant_block = 1;
@@ -33,78 +34,11 @@ struct ElementwiseRequest {
 /// counted flat; `strided_offset(item, shape, strides)` finds one, from the operand's offset on.
 struct ElementwisePiece {
   Dims shape = {};
-  List<uint64_t> offset_elements = {};  ///< Per operand; the host applies them.
-  List<uint64_t> size_bytes = {};       ///< Per operand, from that offset to its last element.
+  List<uint64_t> offset_elements = {};  ///< Where each operand's part starts. The host adds these.
+  /// The bytes to bind of each operand, from that offset on. They end on a binding granule.
+  List<uint64_t> size_bytes = {};
   Launch launch = {};
   bool needs_guard = false;  ///< Whether the last tile has idle threads.
-};
-
-/// A range of `ElementwisePiece`: usually one, and none for an empty tensor.
-class ElementwisePlan : public detail::Range<ElementwisePlan> {
- public:
-  Dims shape = {};          ///< With contiguous axes merged.
-  List<Dims> strides = {};  ///< Per operand, along `shape`.
-  uint64_t vector_width = 0;
-  uint64_t group_size = 0;
-
-  /// The number of pieces.
-  [[nodiscard]] constexpr uint64_t size() const noexcept { return count_; }
-
-  /// Piece i, for i < size().
-  constexpr ElementwisePiece operator[](uint64_t i) const noexcept {
-    if (i >= count_) return {};
-    const auto [first, box] = pieces_[i];
-    ElementwisePiece piece{box};
-    for (uint32_t operand = 0; operand < strides.size(); ++operand) {
-      uint64_t offset = 0;
-      for (uint32_t axis = 0; axis < shape.size(); ++axis) {
-        offset += first[axis] * strides[operand][axis];
-      }
-      piece.offset_elements.push_back(offset);
-      piece.size_bytes.push_back(span_bytes(box, operand).value());
-    }
-    piece.launch = (*plan_box(box))[0];
-    piece.needs_guard = piece.launch.idle_items().x != 0;
-    return piece;
-  }
-
- private:
-  friend constexpr Result<ElementwisePlan> plan_elementwise(const Policy&,
-                                                            const ElementwiseRequest&) noexcept;
-
-  constexpr Result<Dispatch> plan_box(const Dims& box) const noexcept {
-    return policy_.plan_dispatch({detail::product(box)}, {Size{group_size} * vector_width},
-                                 {group_size});
-  }
-
-  [[nodiscard]] constexpr Size span_bytes(const Dims& box, uint32_t operand) const noexcept {
-    return detail::last_byte(detail::last_offset(box, strides[operand]), bits_[operand]) + 1;
-  }
-
-  constexpr void check_box(detail::Checks& checks, const ElementwiseRequest& request,
-                           const Dims& box, bool is_whole) const noexcept {
-    const detail::BindingRules rules{policy_.limits()};
-    for (uint32_t operand = 0; operand < strides.size(); ++operand) {
-      // Cuts of a single axis keep the operand's own remainder.
-      const uint64_t remainder =
-          is_whole || shape.size() == 1
-              ? rules.bind(request.operands[operand].offset_bytes.value(), 0).remainder_bytes
-              : detail::worst_remainder(policy_, false);
-      const Size last = detail::past_remainder(detail::last_offset(box, strides[operand]),
-                                               remainder, bits_[operand]);
-      checks.of_entry("operand", operand, [&] {
-        detail::check_offset(checks, policy_, "last offset", last);
-        detail::check_bindable(checks, policy_, "size in bytes",
-                               span_bytes(box, operand) + remainder);
-      });
-    }
-    detail::only_launch(checks, plan_box(box));
-  }
-
-  Policy policy_{};
-  detail::Pieces pieces_{};
-  uint64_t count_ = 0;
-  List<uint64_t> bits_{};
 };
 
 namespace detail {
@@ -113,12 +47,9 @@ namespace detail {
 constexpr Dims check_operand(Checks& checks, const Dims& shape,
                              const ElementwiseOperand& operand) noexcept {
   const Dims strides = check_strides(checks, shape, operand.strides);
-  const uint64_t bits = checks.bits("element type", operand.type);
-  checks.multiple("offset in bytes", checks.size("offset in bytes", operand.offset_bytes),
-                  divide_up(bits, uint64_t{8}), "an element must be aligned to its own size");
-  if (product(shape).value() != 0) {
-    checks.size("last byte offset", last_byte(last_offset(shape, strides), bits));
-  }
+  checks.multiple("offset in bytes", operand.offset_bytes,
+                  divide_up(checks.bits("element type", operand.type), uint64_t{8}),
+                  "an element must be aligned to its own size");
   return strides;
 }
 
@@ -134,8 +65,7 @@ constexpr uint64_t widest_vector(const ElementwiseOperand& operand, const Dims& 
   return steps == 0 ? size_max : lowest_bit(steps);
 }
 
-/// The caller's vector width, or the widest legal one of up to 16 bytes of each operand that it
-/// loads.
+/// Gives the caller's vector width, or else the widest legal one of up to 16 bytes of each operand.
 constexpr uint64_t check_vector_width(Checks& checks, const ElementwiseRequest& request,
                                       const StridedTensors& tensors) noexcept {
   const uint32_t inner = tensors.shape.size() - 1;
@@ -156,63 +86,125 @@ constexpr uint64_t check_vector_width(Checks& checks, const ElementwiseRequest& 
   return request.vector_width.given() ? pinned : width;
 }
 
-/// Where the merged axes may be cut. A single axis is cut at whole tiles, and at offsets that can
-/// be bound. The last of several is cut as finely as it can be, since a step along it may be long.
-constexpr Dims cut_granules(const Policy& policy, uint32_t rank, Size vector_and_block,
-                            Size tile) noexcept {
-  const Size bindable = common_multiple(tile, BindingRules{policy.limits()}.alignment_bytes);
-  const Size last = rank == 1 ? common_multiple(vector_and_block, bindable) : vector_and_block;
-  Dims granules;
-  for (uint32_t axis = 1; axis <= rank; ++axis) {
-    granules.push_back(axis < rank ? 1 : smaller(last.value(), size_max));
-  }
-  return granules;
-}
-
 }  // namespace detail
 
-/// Plans an elementwise kernel. Under `Split`, tensors that are past the kernel's index, a binding
-/// or one launch are cut into pieces that fit; under any other policy they are refused.
+/// A range of `ElementwisePiece`: usually one, and none for an empty tensor.
+class ElementwisePlan : public detail::Range<ElementwisePlan> {
+ public:
+  Dims shape = {};          ///< The request's shape, with contiguous axes merged.
+  List<Dims> strides = {};  ///< The strides of each operand along `shape`.
+  uint64_t vector_width = 0;
+  uint64_t group_size = 0;
+
+  /// Plans into this default plan, and gives a fault to `checks`. Callers use `plan_elementwise`.
+  constexpr void fill(Checks& checks, const Policy& policy,
+                      const ElementwiseRequest& request) noexcept {
+    choose(checks, policy, request);
+    if (!checks.ok()) return;
+    plan_.fill(
+        checks, policy, [&](auto& job) { describe_job(job, policy, request); }, {},
+        detail::Planner::released);
+  }
+
+  /// The number of pieces.
+  [[nodiscard]] constexpr uint64_t size() const noexcept { return plan_.piece_count(); }
+
+  /// Piece i, for i < size().
+  constexpr ElementwisePiece operator[](uint64_t i) const noexcept {
+    if (i >= size()) return {};
+    const Piece box = plan_.piece(i);
+    ElementwisePiece piece{box.shape, {}, {}, plan_.launch(0, box)};
+    piece.needs_guard = piece.launch.idle_items().x != 0;
+    for (uint32_t operand = 0; operand < plan_.problem().tensors().size(); ++operand) {
+      const Binding binding = plan_.binding(operand, box);
+      piece.offset_elements.push_back(plan_.offset_elements(operand, box));
+      piece.size_bytes.push_back(binding.size_bytes - binding.remainder_bytes);
+    }
+    return piece;
+  }
+
+  /// The number of launches, for `launches(plan)`.
+  [[nodiscard]] constexpr uint64_t launch_count() const noexcept { return size(); }
+
+  /// Launch i of the kernel "elementwise", for `launches(plan)`. The operands are named "0", "1"
+  /// and so on. The planner does not know the outputs, so all but broadcast operands count as
+  /// updated.
+  [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
+    return plan_.launch_at(i);
+  }
+
+ private:
+  // Validates the request, and fills the public fields. The shape stays empty for an empty job.
+  constexpr void choose(Checks& checks, const Policy& policy,
+                        const ElementwiseRequest& request) noexcept {
+    checks.adopt(policy.error());
+    detail::StridedTensors tensors{detail::check_dims(checks, "shape", request.shape), {}};
+    const uint64_t count = checks.size("number of elements", detail::product(tensors.shape));
+    const uint64_t block = checks.positive("quantization block", request.quant_block);
+    checks.at_most(ErrorCode::too_large, "number of operands",
+                   checks.positive("number of operands", request.operands.given()), max_operands,
+                   "pass only the operands whose types or strides differ");
+    for (uint32_t i = 0; i < request.operands.size(); ++i) {
+      checks.of_entry("operand", i, [&] {
+        tensors.strides.push_back(
+            detail::check_operand(checks, tensors.shape, request.operands[i]));
+      });
+    }
+    group_size =
+        checks.positive("group size", request.group_size.value_or(policy.fit_group_size(256)));
+    vector_width = checks.power_of_two("vector width", request.vector_width.value_or(1));
+    if (!checks.ok() || count == 0) return;
+
+    const uint32_t rank = tensors.shape.size();
+    tensors = detail::merge_axes(tensors, rank != 0 && tensors.shape[rank - 1] % block != 0);
+    shape = tensors.shape;
+    strides = tensors.strides;
+    vector_width = detail::check_vector_width(checks, request, tensors);
+  }
+
+  // All merged axes lie on the grid's x. The last is cut at whole vectors and blocks, and a single
+  // axis also at offsets that can be bound.
+  constexpr void describe_job(Problem<1, max_operands>& job, const Policy& policy,
+                              const ElementwiseRequest& request) const noexcept {
+    const uint64_t bindable =
+        shape.size() == 1 ? detail::BindingRules{policy.limits()}.alignment_bytes : 1;
+    const Size multiple = detail::lcm(detail::larger(vector_width, bindable), request.quant_block);
+    List<Along> axes;
+    for (uint32_t axis = 0; axis + 1 < shape.size(); ++axis) {
+      axes.push_back(job.add_axis(shape[axis]));
+    }
+    axes.push_back(job.add_axis(shape.size() == 0 ? 0 : shape[shape.size() - 1],
+                                multiple.ok() ? multiple : size_max));
+    Kernel kernel{"elementwise", {group_size}, {Size{group_size} * vector_width}};
+    kernel.adds_remainders = true;
+    job.add_kernel(kernel, axes);
+    const char* const names[max_operands] = {"0", "1", "2", "3", "4", "5", "6", "7"};
+    for (uint32_t i = 0; i < strides.size(); ++i) {
+      const bool is_broadcast = detail::product(strides[i]) == 0;
+      Tensor& operand = job.add_tensor(names[i], is_broadcast ? Access::read : Access::update,
+                                       request.operands[i].type);
+      operand.shape = shape;
+      operand.walks = axes;
+      operand.strides = strides[i];
+      operand.offset_bytes = request.operands[i].offset_bytes;
+      operand.has_padding = false;  // The kernel tests its item before it finds the offsets.
+    }
+  }
+
+  ProblemPlan<1, max_operands> plan_;
+};
+
+/// Plans an elementwise kernel. Tensors that are past the kernel's index, a binding or one launch
+/// are cut into pieces if the policy allows them, and are otherwise refused.
 constexpr Result<ElementwisePlan> plan_elementwise(const Policy& policy,
                                                    const ElementwiseRequest& request) noexcept {
-  detail::Checks checks;
-  checks.adopt(policy.error());
-  ElementwisePlan plan;
-  plan.policy_ = policy;
-  detail::StridedTensors tensors{detail::check_dims(checks, "shape", request.shape), {}};
-  const uint64_t count = checks.size("number of elements", detail::product(tensors.shape));
-  const uint64_t block = checks.positive("quantization block", request.quant_block);
-  checks.at_most(ErrorCode::too_large, "number of operands",
-                 checks.positive("number of operands", request.operands.given()), max_operands,
-                 "pass only the operands whose types or strides differ");
-  uint64_t least_bits = 8;
-  for (uint32_t i = 0; i < request.operands.size(); ++i) {
-    checks.of_entry("operand", i, [&] {
-      tensors.strides.push_back(detail::check_operand(checks, tensors.shape, request.operands[i]));
-    });
-    plan.bits_.push_back(bits_of(request.operands[i].type));
-    least_bits = detail::smaller(least_bits, plan.bits_[i]);
+  auto plan = Checks::build<ElementwisePlan>(
+      [&](Checks& checks, ElementwisePlan& made) { made.fill(checks, policy, request); });
+  if (Error fault = plan.error(); *fault.tensor != '\0') {
+    fault.entry_name = "operand";
+    plan = fault;
   }
-  plan.group_size = detail::check_group_size(checks, policy, request.group_size);
-  plan.vector_width = checks.power_of_two("vector width", request.vector_width.value_or(1));
-  checks.adopt(plan.plan_box({0}).error());
-  if (!checks.ok() || count == 0) return checks.result(plan);
-
-  const uint32_t rank = tensors.shape.size();
-  tensors = detail::merge_axes(tensors, rank != 0 && tensors.shape[rank - 1] % block != 0);
-  plan.shape = tensors.shape;
-  plan.strides = tensors.strides;
-  plan.vector_width = detail::check_vector_width(checks, request, tensors);
-  const Dims granules = detail::cut_granules(policy, plan.shape.size(),
-                                             detail::common_multiple(plan.vector_width, block),
-                                             Size{plan.group_size} * plan.vector_width);
-  detail::check_bindings(checks, policy, plan.strides.size());
-  plan.pieces_ = detail::fit_pieces(checks, policy, plan.shape, granules, least_bits,
-                                    [&](detail::Checks& trial, const Dims& box, bool is_whole) {
-                                      plan.check_box(trial, request, box, is_whole);
-                                    });
-  plan.count_ = plan.pieces_.count().value();
-  return checks.result(plan);
+  return plan;
 }
 
 }  // namespace DISPATCHPLAN_ABI

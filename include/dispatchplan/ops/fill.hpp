@@ -44,7 +44,7 @@ constexpr Identities identities(ElementType type) noexcept {
 /// The value that leaves a reduction unchanged, as the low bits of the result: 0, 1, the lowest
 /// value or minus infinity, and the highest value or infinity. It is also the result over no items.
 constexpr Result<uint64_t> fill_bits(ReduceOp op, ElementType type) noexcept {
-  detail::Checks checks;
+  Checks checks;
   checks.known("reduce op", op, ReduceOp::minimum);
   checks.bits("element type", type);
   if (!checks.ok()) return checks.error();

@@ -1,21 +1,24 @@
-// Plans the reduction of each row of a matrix to one value, in a fixed order.
+// Plans the reduction of each row of a matrix to one value, in a fixed order. A group reduces one
+// tile of one row, so each pass shortens the rows by the tile, until one value is left.
 #pragma once
 
 #include "../layout/workspace.hpp"
+#include "../planner/plan.hpp"
 #include "fill.hpp"
-#include "fit.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// Rows to reduce.
+/// The rows to reduce, and the kernel that reduces them.
 struct ReduceRequest {
   Size rows;
   Size length;
   ReduceOp op = ReduceOp::sum;
-  ElementType type = ElementType::fp32;          ///< Of the input.
-  ElementType partial_type = ElementType::fp32;  ///< Of the partials and the output.
-  OptionalSize row_stride_elements = {};         ///< Of the input; by default its length.
+  ElementType type = ElementType::fp32;          ///< The type of the input.
+  ElementType partial_type = ElementType::fp32;  ///< The type of the partials and of the output.
+  /// The elements from one input row to the next, by default a row's length. With a single row,
+  /// any number will do.
+  OptionalSize row_stride_elements = {};
   OptionalSize group_size = {};
   Size items_per_thread = 8;
 };
@@ -24,182 +27,202 @@ struct ReduceRequest {
 /// t and row r reduces the tile's valid items, and writes to r * output_length + t. For an empty
 /// axis the extent on x is 1, but there is nothing to read.
 struct ReducePiece {
-  uint64_t input_offset_elements = 0;  ///< The host applies both offsets.
+  uint64_t input_offset_elements = 0;  ///< The host adds this offset and the next one.
   uint64_t output_offset_elements = 0;
-  uint64_t length = 0;  ///< Valid items of each row in this piece.
+  uint64_t length = 0;  ///< The valid items of each row in this piece.
   Launch launch = {};
 };
 
-/// One pass, which makes a value of each tile of each row: a range of `ReducePiece`, usually of
-/// one.
-class ReducePass : public detail::Range<ReducePass> {
- public:
-  uint64_t length = 0;  ///< Items per row that it reads.
+/// One pass, which makes a value of each tile of each row. It is a range of `ReducePiece`, and
+/// usually has one.
+struct ReducePass : detail::Range<ReducePass> {
+  uint64_t length = 0;  ///< The items of each row that the pass reads.
   uint64_t row_stride_elements = 0;
-  uint64_t output_length = 0;  ///< Values per row that it writes; 1 in the last pass.
-  uint64_t tail = 0;           ///< Valid items in the last tile of a row.
-  uint64_t fill_bits = 0;      ///< For the rest of that tile, in the type that the pass reads.
-  Region input = {};   ///< In the scratch buffer; empty in the first pass, which reads the input.
-  Region output = {};  ///< Likewise; empty in the last pass, which writes the output.
+  uint64_t output_length = 0;  ///< The values of each row that the pass writes: 1 in the last.
+  uint64_t tail = 0;           ///< The valid items in the last tile of a row.
+  uint64_t fill_bits = 0;      ///< The value for the rest of that tile, in the type that is read.
+  Region input =
+      {};  ///< The partials that are read from the scratch buffer; none in the first pass.
+  Region output = {};  ///< The partials that are written to the scratch buffer; none in the last.
+  ProblemPlan<1, 2> plan = {};  ///< The plan of the pass's kernel, whose work is (rows, items).
 
   /// The number of pieces.
-  [[nodiscard]] constexpr uint64_t size() const noexcept { return count_; }
+  [[nodiscard]] constexpr uint64_t size() const noexcept { return plan.piece_count(); }
 
   /// Piece i, for i < size().
   constexpr ReducePiece operator[](uint64_t i) const noexcept {
-    if (i >= count_) return {};
-    const auto [first, box] = pieces_[i];
-    return {first[0] * row_stride_elements + first[1], first[0] * output_length + first[1] / tile_,
-            detail::smaller(box[1], length), (*plan_box(box))[0]};
+    if (i >= size()) return {};
+    const Piece box = plan.piece(i);
+    return {plan.offset_elements(0, box), plan.offset_elements(1, box),
+            detail::smaller(box.shape[1], length), plan.launch(0, box)};
   }
-
- private:
-  friend class ReducePlan;
-
-  // A box is (rows, items of a row).
-  constexpr Result<Dispatch> plan_box(const Dims& box) const noexcept {
-    return policy_.plan_dispatch({box[1], box[0]}, {tile_}, {group_size_});
-  }
-
-  constexpr void cut(detail::Checks& checks, uint64_t rows, uint64_t input_bits,
-                     uint64_t output_bits) noexcept {
-    const auto check_box = [&](detail::Checks& trial, const Dims& box, bool is_whole) {
-      const Size last_row = Size{box[0] - 1} * row_stride_elements;
-      const Size outputs = Size{box[0] - 1} * output_length + ceil_div(box[1], tile_);
-      const Size padded = last_row + detail::last_of(round_up(box[1], tile_));
-      const uint64_t remainder = detail::worst_remainder(policy_, is_whole);
-      detail::check_offset(trial, policy_, "last padded input offset",
-                           detail::past_remainder(padded, remainder, input_bits));
-      detail::check_offset(
-          trial, policy_, "last output offset",
-          detail::past_remainder(detail::last_of(outputs), remainder, output_bits));
-      detail::check_bindable(trial, policy_, "input bytes",
-                             detail::bytes_of(last_row + box[1], input_bits) + remainder);
-      detail::check_bindable(trial, policy_, "output bytes",
-                             detail::bytes_of(outputs, output_bits) + remainder);
-      detail::only_launch(trial, plan_box(box));
-    };
-    pieces_ = detail::fit_pieces(checks, policy_, {rows, detail::larger(length, uint64_t{1})},
-                                 {1, tile_}, detail::smaller(input_bits, output_bits), check_box);
-    count_ = pieces_.count().value();
-  }
-
-  Policy policy_{};
-  detail::Pieces pieces_{};
-  uint64_t count_ = 0;
-  uint64_t tile_ = 0;
-  uint64_t group_size_ = 0;
 };
 
 /// A range of `ReducePass`, to run in order, and empty if there are no rows. An empty axis still
 /// has a pass, which writes the identity. The order of combining depends only on the length and the
-/// tile.
+/// tile. Two passes serve rows of millions of items, and only those are stored. A further one is
+/// planned when it is asked for.
 class ReducePlan : public detail::Range<ReducePlan> {
  public:
-  uint64_t tile = 0;  ///< Items per group.
+  uint64_t tile = 0;  ///< The items that each group reduces.
   uint64_t group_size = 0;
-  uint64_t scratch_bytes = 0;  ///< Two regions, which the passes write in turn.
+  uint64_t scratch_bytes =
+      0;  ///< The size of the workspace, whose two regions are written in turn.
 
-  /// The number of passes: at most 63.
-  [[nodiscard]] constexpr uint64_t size() const noexcept { return count_; }
+  /// Plans into this default plan, and gives a fault to `checks`. Callers use `plan_reduce`.
+  constexpr void fill(Checks& checks, const Policy& policy, const ReduceRequest& request) noexcept {
+    policy_ = policy;
+    request_ = request;
+    checks.adopt(policy.error());
+    const uint64_t rows = checks.size("rows", request.rows);
+    const uint64_t length = checks.size("row length", request.length);
+    checks.at_least(ErrorCode::too_small, "row stride",
+                    request.row_stride_elements.value_or(length), rows > 1 ? length : 0,
+                    "a stride holds a whole row");
+    checks.adopt(fill_bits(request.op, request.type).error());
+    checks.bits("partial type", request.partial_type);
+    group_size =
+        checks.positive("group size", request.group_size.value_or(policy.fit_group_size(256)));
+    tile = checks.at_least(ErrorCode::too_small, "items per group",
+                           request.items_per_thread * group_size, 2,
+                           "a group must combine at least two items");
+    request_.group_size = group_size;
+    if (!checks.ok()) return;
+
+    const detail::BindingRules rules{policy.limits()};
+    odd_offset_ = round_up(partial_bytes(0), detail::larger(rules.alignment_bytes, uint64_t{8}));
+    scratch_bytes = checks.at_most(
+        Exceeded::buffer_size, "scratch bytes",
+        rules.allocated(partial_bytes(1) == 0 ? partial_bytes(0) : odd_offset_ + partial_bytes(1)),
+        policy.limits().max_buffer_bytes, "use more items per thread");
+    for (Size count = 0; checks.ok() && (ends_.size() == 0 || left_after(ends_.size()) > 1);) {
+      count = count +
+              (ends_.size() < kept ? keep_pass(checks) : later_pass(checks, ends_.size()).size());
+      if (count == 0) return;  // There are no rows, and the kernel was found valid.
+      ends_.push_back(checks.size("launch count", count));
+    }
+  }
+
+  /// The number of passes.
+  [[nodiscard]] constexpr uint64_t size() const noexcept { return ends_.size(); }
 
   /// Pass i, for i < size().
   constexpr ReducePass operator[](uint64_t i) const noexcept {
-    detail::Checks checks;
-    return i < count_ ? pass(checks, i) : ReducePass{};
+    if (i >= size()) return {};
+    Checks checks;
+    return i < kept ? first_passes_[i] : later_pass(checks, i);
   }
 
- private:
-  friend constexpr Result<ReducePlan> plan_reduce(const Policy&, const ReduceRequest&) noexcept;
+  /// The number of launches of all passes, for `launches(plan)`.
+  [[nodiscard]] constexpr uint64_t launch_count() const noexcept {
+    return empty() ? 0 : ends_[ends_.size() - 1];
+  }
 
-  // The values per row that are left after some passes.
-  [[nodiscard]] constexpr uint64_t left_after(uint64_t passes) const noexcept {
-    uint64_t left = request_.length.value();
-    for (uint64_t i = 0; i < passes; ++i) {
-      left = detail::larger(detail::divide_up(left, tile), uint64_t{1});
+  /// Launch i, for `launches(plan)`. The first pass's kernel is "reduce", and that of the others is
+  /// "reduce_partials". Each reads one tensor and writes one: "input", "output", or "even_partials"
+  /// and "odd_partials" in the workspace.
+  [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
+    if (i >= launch_count()) return {};
+    uint32_t part = 0;
+    while (i >= ends_[part]) {
+      ++part;
     }
-    return left;
-  }
-
-  // What pass i writes to the scratch buffer.
-  [[nodiscard]] constexpr Size partial_bytes(uint64_t i) const noexcept {
-    return i + 1 < count_
-               ? detail::bytes_of(request_.rows * left_after(i + 1), bits_of(request_.partial_type))
-               : 0;
-  }
-
-  [[nodiscard]] constexpr Region partials(uint64_t i) const noexcept {
-    if (i + 1 == count_) return {};
-    return {"partials", i % 2 == 0 ? 0 : second_offset_, partial_bytes(i).value()};
-  }
-
-  constexpr ReducePass pass(detail::Checks& checks, uint64_t i) const noexcept {
-    const ElementType type = i == 0 ? request_.type : request_.partial_type;
-    ReducePass next;
-    next.length = left_after(i);
-    next.row_stride_elements =
-        i == 0 ? request_.row_stride_elements.value_or(next.length).value() : next.length;
-    next.output_length = left_after(i + 1);
-    next.tail = next.length - (next.output_length - 1) * tile;
-    next.fill_bits = *fill_bits(request_.op, type);
-    if (i != 0) next.input = partials(i - 1);
-    next.output = partials(i);
-    next.policy_ = policy_;
-    next.tile_ = tile;
-    next.group_size_ = group_size;
-    next.cut(checks, request_.rows.value(), bits_of(type), bits_of(request_.partial_type));
+    const uint64_t piece = part == 0 ? i : i - ends_[part - 1];
+    KernelLaunch next = (*this)[part].plan.launch_at(piece);
+    next.part = part;
+    next.waits = part != 0 && piece == 0;
+    next.workspace_bytes = scratch_bytes;
+    next.tensors[0].is_workspace = part != 0;
+    next.tensors[1].is_workspace = part + 1 != size();
+    if (request_.length == 0) next.tensors[0].binding = {};
     return next;
   }
 
+ private:
+  [[nodiscard]] constexpr Size items_per_group() const noexcept {
+    return request_.items_per_thread * request_.group_size.value_or(0);
+  }
+
+  // The values of each row that are left after some passes.
+  [[nodiscard]] constexpr uint64_t left_after(uint64_t passes) const noexcept {
+    Size left = request_.length;
+    for (uint64_t i = 0; i < passes; ++i) {
+      left = max_of(ceil_div(left, items_per_group()), 1);
+    }
+    return left.value();
+  }
+
+  // The bytes that pass i writes to the scratch buffer.
+  [[nodiscard]] constexpr Size partial_bytes(uint64_t i) const noexcept {
+    const uint64_t left = left_after(i + 1);
+    return left == 1 ? 0 : detail::bytes_of(request_.rows * left, bits_of(request_.partial_type));
+  }
+
+  [[nodiscard]] constexpr Region partials(uint64_t i) const noexcept {
+    const uint64_t bytes = partial_bytes(i).value();
+    return bytes == 0 ? Region{} : Region{"partials", i % 2 == 0 ? 0 : odd_offset_.value(), bytes};
+  }
+
+  constexpr void plan_pass(Checks& checks, ReducePass& pass, uint64_t i) const noexcept {
+    const ElementType type = i == 0 ? request_.type : request_.partial_type;
+    pass.length = left_after(i);
+    pass.row_stride_elements =
+        i == 0 ? request_.row_stride_elements.value_or(pass.length).value() : pass.length;
+    pass.output_length = left_after(i + 1);
+    pass.tail = pass.length - (pass.output_length - 1) * items_per_group().value();
+    pass.fill_bits = *fill_bits(request_.op, type);
+    if (i != 0) pass.input = partials(i - 1);
+    pass.output = partials(i);
+    const auto describe_job = [&](Problem<1, 2>& job) {
+      const Size read =
+          max_of(pass.length, 1);  // An empty row takes a group, to write the identity.
+      const Along rows = job.add_axis(request_.rows);
+      const Along items = job.add_axis(read);
+      Kernel kernel{i == 0 ? "reduce" : "reduce_partials",
+                    {request_.group_size.value_or(0)},
+                    {items_per_group()}};
+      kernel.adds_remainders = true;
+      job.add_kernel(kernel, {items}, {rows});
+      const char* const names[] = {"even_partials", "odd_partials"};
+      Tensor& input = job.add_tensor(i == 0 ? "input" : names[(i - 1) % 2], Access::read, type,
+                                     {request_.rows, read}, {rows, items});
+      input.strides.push_back(pass.row_stride_elements);
+      input.strides.push_back(1);
+      input.offset_bytes = pass.input.offset_bytes;
+      Tensor& output = job.add_tensor(
+          pass.output_length == 1 ? "output" : names[i % 2], Access::write, request_.partial_type,
+          {request_.rows, pass.output_length}, {rows, items.per(items_per_group())});
+      output.offset_bytes = pass.output.offset_bytes;
+    };
+    pass.plan.fill(checks, policy_, describe_job, {}, detail::Planner::released);
+  }
+
+  constexpr uint64_t keep_pass(Checks& checks) noexcept {
+    ReducePass& pass = first_passes_[ends_.size()];
+    plan_pass(checks, pass, ends_.size());
+    return pass.size();
+  }
+
+  constexpr ReducePass later_pass(Checks& checks, uint64_t i) const noexcept {
+    ReducePass pass;
+    plan_pass(checks, pass, i);
+    return pass;
+  }
+
+  static constexpr uint32_t kept = 2;
+  ReducePass first_passes_[kept] = {};
   Policy policy_{};
   ReduceRequest request_{};
-  uint64_t count_ = 0;
-  uint64_t second_offset_ = 0;
+  Size odd_offset_;            // Where the odd passes write in the scratch buffer.
+  List<uint64_t, 63> ends_{};  // The launches up to the end of each pass.
 };
 
-/// Plans a row reduction of any length. Under `Split`, a pass that is past the kernel's index, a
-/// binding or one launch is cut into pieces that fit; under any other policy it is refused.
+/// Plans a row reduction of any length. A pass that is past the kernel's index, a binding or one
+/// launch is cut into pieces if the policy allows them, and is otherwise refused.
 constexpr Result<ReducePlan> plan_reduce(const Policy& policy,
                                          const ReduceRequest& request) noexcept {
-  detail::Checks checks;
-  checks.adopt(policy.error());
-  ReducePlan plan;
-  plan.policy_ = policy;
-  plan.request_ = request;
-  const uint64_t rows = checks.size("rows", request.rows);
-  const uint64_t length = checks.size("row length", request.length);
-  const uint64_t stride = checks.at_least(ErrorCode::too_small, "row stride",
-                                          request.row_stride_elements.value_or(length), length,
-                                          "a stride holds a whole row");
-  checks.adopt(fill_bits(request.op, request.type).error());
-  checks.size("input bytes", detail::bytes_of(Size{rows} * stride, bits_of(request.type)));
-  checks.size("output bytes",
-              detail::bytes_of(rows, checks.bits("partial type", request.partial_type)));
-  plan.group_size = detail::check_group_size(checks, policy, request.group_size);
-  plan.tile = checks.at_least(ErrorCode::too_small, "items per group",
-                              request.items_per_thread * plan.group_size, 2,
-                              "a group must combine at least two items");
-  checks.adopt(policy.plan_dispatch({0}, {plan.tile}, {plan.group_size}).error());
-  if (!checks.ok() || rows == 0) return checks.result(plan);
-
-  plan.count_ = 1;
-  while (plan.left_after(plan.count_) > 1) {
-    ++plan.count_;
-  }
-  const detail::BindingRules rules{policy.limits()};
-  detail::ByteCounter scratch;
-  scratch.add("even", plan.partial_bytes(0), rules.alignment_bytes);
-  plan.second_offset_ =
-      scratch.add("odd", plan.partial_bytes(1), detail::larger(rules.alignment_bytes, uint64_t{8}));
-  plan.scratch_bytes =
-      checks.at_most(ErrorCode::device_limit, "scratch bytes",
-                     rules.allocated(plan.count_ > 2 ? scratch.bytes() : plan.partial_bytes(0)),
-                     policy.limits().max_buffer_bytes, "use more items per thread");
-  detail::check_bindings(checks, policy, 2);
-  for (uint64_t i = 0; checks.ok() && i < plan.count_; ++i) {
-    plan.pass(checks, i);
-  }
-  return checks.result(plan);
+  return Checks::build<ReducePlan>(
+      [&](Checks& checks, ReducePlan& made) { made.fill(checks, policy, request); });
 }
 
 }  // namespace DISPATCHPLAN_ABI

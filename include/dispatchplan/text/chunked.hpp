@@ -11,8 +11,7 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-template <class Out>
-constexpr void write(Out& out, const ChunkedDims& dims) noexcept {
+constexpr void write(Writer& out, const ChunkedDims& dims) noexcept {
   out.line("batch", dims.batch).line("tokens", dims.tokens).line("chunk", dims.chunk);
   out.line("key_heads", dims.key_heads)
       .line("value_heads", dims.value_heads)
@@ -20,9 +19,9 @@ constexpr void write(Out& out, const ChunkedDims& dims) noexcept {
       .line("dv", dims.dv);
 }
 
-template <class Out, class Footprint>
-constexpr void write(Out& out, const AscendPlan<Footprint>& plan) noexcept {
-  write(out, plan.dispatch);
+template <class Footprint>
+constexpr void describe_keys(Writer& out, const AscendPlan<Footprint>& plan,
+                             const KernelLaunch& /*shown*/) noexcept {
   write(out, plan.dims);
   out.line("cores", plan.cores).line("ub_bytes", plan.buffer_bytes);
   out.line("num_chunks", plan.num_chunks).line("pad_size", plan.pad_size);
@@ -43,37 +42,23 @@ constexpr void write(Out& out, const AscendPlan<Footprint>& plan) noexcept {
   write(out, plan.on_chip().regions);
 }
 
-template <class Out>
-constexpr void write(Out& out, const ChunkedTensor& tensor) noexcept {
+constexpr void write(Writer& out, const ChunkedTensor& tensor) noexcept {
   out.line("bytes", tensor.bytes).line("index", tensor.index);
 }
 
-template <class Out>
-constexpr void write(Out& out, const ChunkedPlan& plan) noexcept {
-  struct Named {
-    const char* name;
-    const Dispatch& dispatch;
-  };
-  const Named steps[] = {{"gate", plan.gate_step},
-                         {"solve", plan.solve_step},
-                         {"wu", plan.wu_step},
-                         {"scan", plan.scan_step},
-                         {"output", plan.output_step}};
-  Size count = 0;
-  for (const Named& step : steps) {
-    count = count + step.dispatch.size();
-  }
-  out.launches(out.checks.size("launch count", count));
-  Size first = 0;
-  for (const Named& step : steps) {
-    const Size end = first + step.dispatch.size();
-    if (first.value() <= out.launch && out.launch < end.value()) {
-      write(out.line("step", step.name), step.dispatch[out.launch - first.value()]);
-    }
-    out.line(step.name, "_launches", step.dispatch.size());
-    if (!step.dispatch.empty()) out.line(step.name, "_groups", step.dispatch[0].groups);
-    first = end;
-  }
+constexpr void write_step(Writer& out, const char* name, const Dispatch& step) noexcept {
+  out.line(name, "_launches", step.size());
+  if (!step.empty()) out.line(name, "_groups", step[0].groups);
+}
+
+constexpr void describe_keys(Writer& out, const ChunkedPlan& plan,
+                             const KernelLaunch& shown) noexcept {
+  if (!plan.empty()) out.line("step", shown.kernel);
+  write_step(out, "gate", plan.gate_step);
+  write_step(out, "solve", plan.solve_step);
+  write_step(out, "wu", plan.wu_step);
+  write_step(out, "scan", plan.scan_step);
+  write_step(out, "output", plan.output_step);
   write(out, plan.dims);
   out.line("num_chunks", plan.num_chunks)
       .line("is_bound", plan.is_bound)

@@ -9,8 +9,7 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-template <class Out>
-constexpr void write(Out& out, const CoreResources& core) noexcept {
+constexpr void write(Writer& out, const CoreResources& core) noexcept {
   out.line("max_threads", core.max_threads);
   out.line("max_groups", core.max_groups);
   out.line("registers", core.registers);
@@ -22,8 +21,7 @@ constexpr void write(Out& out, const CoreResources& core) noexcept {
   out.line("reserved_shared_bytes", core.reserved_shared_bytes);
 }
 
-template <class Out>
-constexpr void write(Out& out, const Limits& limits) noexcept {
+constexpr void write(Writer& out, const Limits& limits) noexcept {
   out.line("outcome", "ok");
   out.line("architecture", limits.architecture.c_str());
   out.line("max_groups", limits.max_groups);
@@ -40,12 +38,13 @@ constexpr void write(Out& out, const Limits& limits) noexcept {
   out.line("max_bindings", limits.max_bindings);
   out.line("binding_alignment_bytes", limits.binding_alignment_bytes);
   out.line("binding_granule_bytes", limits.binding_granule_bytes);
+  out.line("shared_granule_bytes", limits.shared_granule_bytes);
+  out.line("max_cluster_groups", limits.max_cluster_groups);
   out.line("cores", limits.cores);
   out.part("core_", limits.core);
 }
 
-template <class Out>
-constexpr void write(Out& out, const Occupancy& occupancy) noexcept {
+constexpr void write(Writer& out, const Occupancy& occupancy) noexcept {
   const char* const resources[] = {"threads", "registers", "shared", "groups"};
   out.line("outcome", "ok");
   out.line("group_size", occupancy.group_size);

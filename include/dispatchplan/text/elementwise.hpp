@@ -9,11 +9,10 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-template <class Out>
-constexpr void write(Out& out, const ElementwisePlan& plan) noexcept {
-  if (out.launches(plan.size())) {
-    const ElementwisePiece piece = plan[out.launch];
-    write(out, piece.launch);
+constexpr void describe_keys(Writer& out, const ElementwisePlan& plan,
+                             const KernelLaunch& shown) noexcept {
+  if (!plan.empty()) {
+    const ElementwisePiece piece = plan[shown.part];
     out.line("needs_guard", piece.needs_guard).line("piece_shape", piece.shape);
     out.line("piece_offset_elements", piece.offset_elements)
         .line("piece_size_bytes", piece.size_bytes);

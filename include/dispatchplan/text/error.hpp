@@ -38,6 +38,12 @@ constexpr CodeWords words_of(ErrorCode code) noexcept {
                                         : CodeWords{"unknown", "against"};
 }
 
+constexpr const char* name_of(Exceeded exceeded) noexcept {
+  const char* const names[] = {"none",      "shared_memory", "grid",        "group_size",
+                               "registers", "cluster",       "buffer_size", "binding_count"};
+  return exceeded <= Exceeded::binding_count ? names[static_cast<uint8_t>(exceeded)] : "unknown";
+}
+
 constexpr void put_axis(Writer& out, ErrorAxis axis) noexcept {
   if (axis.of_grid) {
     out.put_char(Xyz<char>{'x', 'y', 'z'}[axis.index]);
@@ -53,7 +59,11 @@ constexpr void put_sentence(Writer& out, const Error& error) noexcept {
   }
   out.put(error.quantity);
   if (error.axis.index >= 0) put_axis(out.put(" on axis "), error.axis);
-  if (error.entry >= 0) out.put(" (").put(error.entry_name).put(" ").put(error.entry).put(")");
+  if (error.entry >= 0) {
+    out.put(" (").put(error.entry_name).put(" ");
+    error.tensor != nullptr && *error.tensor != '\0' ? out.put(error.tensor) : out.put(error.entry);
+    out.put(")");
+  }
   if (error.code == ErrorCode::unsupported) {
     out.put(" is not supported");
   } else {
@@ -75,6 +85,8 @@ constexpr void write(Writer& out, const Error& error) noexcept {
   if (error.entry >= 0) out.put(error.entry);
   out.put_char('\n')
       .line("entry_name", error.entry_name)
+      .line("tensor", error.tensor)
+      .line("exceeded", name_of(error.exceeded))
       .line("value", error.value)
       .line("limit", error.limit)
       .line("help", error.help);
@@ -93,8 +105,8 @@ class Message {
   char text_[320] = {};
 };
 
-/// What is wrong, its value, the limit, and what would help. Every error of the library fits;
-/// a longer one of your own ends in "...".
+/// Says in one line what is wrong, its value, the limit, and what would help. A message of more
+/// than 319 characters, as with a very long tensor name, is cut and ends in "...".
 [[nodiscard]] constexpr Message message(const Error& error) noexcept {
   Message result;
   constexpr uint64_t room = sizeof result.text_ - 1;

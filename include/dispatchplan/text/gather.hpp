@@ -10,13 +10,11 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-template <class Out>
-constexpr void write(Out& out, const GatherBuffer& buffer) noexcept {
+constexpr void write(Writer& out, const GatherBuffer& buffer) noexcept {
   out.line("bytes", buffer.bytes).line("row_stride_bits", buffer.row_stride_bits);
 }
 
-template <class Out>
-constexpr void write(Out& out, const GatherMap<uint64_t>& map) noexcept {
+constexpr void write(Writer& out, const GatherMap<uint64_t>& map) noexcept {
   out.line("tokens", map.tokens).line("first_token", map.first_token);
   out.line("table_rows", map.table_rows).line("first_row", map.first_row).line("rows", map.rows);
   out.line("row_elements", map.row_elements).line("row_stride", map.row_stride);
@@ -27,8 +25,7 @@ constexpr void write(Out& out, const GatherMap<uint64_t>& map) noexcept {
   out.line("bits", map.bits).line("block_bytes", map.block_bytes);
 }
 
-template <class Out>
-constexpr void write(Out& out, const GatherPass& pass) noexcept {
+constexpr void write(Writer& out, const GatherPass& pass) noexcept {
   out.line("pass_table_segment", pass.table_segment)
       .line("pass_output_segment", pass.output_segment);
   out.line("pass_tokens", pass.tokens);
@@ -38,19 +35,9 @@ constexpr void write(Out& out, const GatherPass& pass) noexcept {
   out.part("pass_index_", pass.indices).part("pass_output_", pass.output).part("map_", pass.map);
 }
 
-template <class Out>
-constexpr void write(Out& out, const GatherPlan& plan) noexcept {
-  // Of the passes of a table segment, only the last can have fewer launches than the first.
-  const uint64_t last = last_of(plan.output_segments).value();
-  const uint64_t per_pass = plan[0].dispatch.size();
-  const uint64_t per_segment = last * per_pass + plan[last].dispatch.size();
-  if (out.launches(per_segment * plan.table_segments)) {
-    const uint64_t within = out.launch % per_segment;
-    const GatherPass pass =
-        plan[out.launch / per_segment * plan.output_segments + within / per_pass];
-    write(out, pass.dispatch[within % per_pass]);
-    write(out, pass);
-  }
+constexpr void describe_keys(Writer& out, const GatherPlan& plan,
+                             const KernelLaunch& shown) noexcept {
+  if (!plan.empty()) write(out, plan[shown.part]);
   out.line("passes", plan.size());
   out.line("output_shape", plan.output_shape).line("scales_shape", plan.scales_shape);
   out.part("data_", plan.data).part("scale_", plan.scales).part("zero_point_", plan.zero_points);

@@ -10,8 +10,7 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-template <class Out>
-constexpr void write(Out& out, const GemmPiece& piece) noexcept {
+constexpr void write(Writer& out, const GemmPiece& piece) noexcept {
   out.line("batch", piece.batch).line("m", piece.m).line("n", piece.n);
   out.line("a_offset_elements", piece.a_offset_elements)
       .line("b_offset_elements", piece.b_offset_elements);
@@ -20,15 +19,9 @@ constexpr void write(Out& out, const GemmPiece& piece) noexcept {
       .line("tiles_n", piece.tiles_n);
 }
 
-template <class Out>
-constexpr void write(Out& out, const GemmPlan& plan) noexcept {
-  const uint64_t per_piece = plan.workspace_bytes == 0 ? 1 : 2;  // The GEMM, and then its sum.
-  if (out.launches(out.checks.size("launch count", Size{plan.size()} * per_piece))) {
-    const GemmPiece piece = plan[out.launch / per_piece];
-    const bool is_sum = out.launch % per_piece == 1;
-    write(out.line("step", is_sum ? "sum" : "gemm"), is_sum ? piece.sum[0] : piece.launch);
-    out.part("piece_", piece);
-  }
+constexpr void describe_keys(Writer& out, const GemmPlan& plan,
+                             const KernelLaunch& shown) noexcept {
+  if (!plan.empty()) out.line("step", shown.kernel).part("piece_", plan[shown.part]);
   out.line("pieces", plan.size());
   out.line("tiles_m", plan.tiles_m).line("tiles_n", plan.tiles_n).line("tiles_k", plan.tiles_k);
   out.line("tail_m", plan.tail_m).line("tail_n", plan.tail_n).line("tail_k", plan.tail_k);

@@ -1,7 +1,9 @@
-// Describes launches.
+// Describes any plan, through `launches(plan)`. A plan adds keys of its own with a function
+// `describe_keys(KeyWriter&, const Plan&, const KernelLaunch& shown)` beside its type. For a skip,
+// `shown` has no groups.
 #pragma once
 
-#include "../launch/dispatch.hpp"
+#include "../planner/view.hpp"
 #include "error.hpp"
 
 namespace dispatchplan {
@@ -9,8 +11,7 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-template <class Out>
-constexpr void write(Out& out, const Launch& launch) noexcept {
+constexpr void write(Writer& out, const Launch& launch) noexcept {
   const char* const strategies[] = {"refuse",  "loop-x",  "loop-y", "loop-xy", "loop-z",
                                     "loop-xz", "loop-yz", "loop",   "fold",    "split"};
   out.line("groups", launch.groups);
@@ -25,11 +26,35 @@ constexpr void write(Out& out, const Launch& launch) noexcept {
   out.line("tail", launch.tail());
   out.line("idle_items", launch.idle_items());
   out.line("idle_groups", launch.idle_groups());
+  if (launch.cluster != Xyz<uint16_t>{}) out.line("cluster", launch.cluster);
 }
 
-template <class Out>
-constexpr void write(Out& out, const Dispatch& plan) noexcept {
-  if (out.launches(plan.size())) write(out, plan[out.launch]);
+constexpr void write(Writer& out, const KernelLaunch& shown) noexcept {
+  write(out, shown.launch);
+  out.line("kernel", shown.kernel).line("waits", shown.waits);
+  out.line("work_first", shown.piece.first).line("work_shape", shown.piece.shape);
+  if (shown.workspace_bytes != 0) out.line("workspace_buffer_bytes", shown.workspace_bytes);
+  for (const TensorRange& tensor : shown.tensors) {
+    out.tensor_line(tensor.name, "offset_bytes", tensor.binding.offset_bytes);
+    out.tensor_line(tensor.name, "size_bytes", tensor.binding.size_bytes);
+    out.tensor_line(tensor.name, "remainder_bytes", tensor.binding.remainder_bytes);
+  }
+}
+
+/// A plan of `plan_dispatch` has no kernel name and no tensors, so its launch says it all.
+constexpr void write(Writer& out, const Dispatch& plan) noexcept {
+  if (out.outcome(plan.size())) write(out, plan[out.launch]);
+}
+
+/// A plan without a `describe_keys` of its own adds no keys.
+template <class... Arguments>
+constexpr void describe_keys(Writer& /*out*/, const Arguments&... /*plan and launch*/) noexcept {}
+
+template <class Plan, class = decltype(&Plan::launch_at)>
+constexpr void write(Writer& out, const Plan& plan) noexcept {
+  const KernelLaunch shown = launches(plan)[out.launch];
+  if (out.outcome(plan.launch_count())) write(out, shown);
+  describe_keys(out, plan, shown);
 }
 
 }  // namespace detail

@@ -14,8 +14,7 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-template <class Out>
-constexpr void write(Out& out, const IndexVerdict& verdict) noexcept {
+constexpr void write(Writer& out, const IndexVerdict& verdict) noexcept {
   out.line("outcome", "ok");
   out.line("max_offset_elements", verdict.max_offset_elements);
   out.line("max_offset_bytes", verdict.max_offset_bytes);
@@ -23,15 +22,13 @@ constexpr void write(Out& out, const IndexVerdict& verdict) noexcept {
   out.line("byte_index", verdict.byte_index);
 }
 
-template <class Out>
-constexpr void write(Out& out, const Binding& binding) noexcept {
+constexpr void write(Writer& out, const Binding& binding) noexcept {
   out.line("offset_bytes", binding.offset_bytes);
   out.line("size_bytes", binding.size_bytes);
   out.line("remainder_bytes", binding.remainder_bytes);
 }
 
-template <class Out>
-constexpr void write(Out& out, const Segments& segments) noexcept {
+constexpr void write(Writer& out, const Segments& segments) noexcept {
   out.line("outcome", "ok");
   out.line("segments", segments.size());
   out.line("rows_per_segment", segments.rows_per_segment);
@@ -41,24 +38,21 @@ constexpr void write(Out& out, const Segments& segments) noexcept {
   out.part("first_", segments[0].binding).part("last_", segments[segments.size() - 1].binding);
 }
 
-template <class Out>
-constexpr void write(Out& out, const Region& region) noexcept {
+constexpr void write(Writer& out, const Region& region) noexcept {
   out.line("name", region.name)
       .line("offset_bytes", region.offset_bytes)
       .line("size_bytes", region.size_bytes);
 }
 
-/// A line of `offset,size,name` for each region.
-template <class Out>
-constexpr void write(Out& out, const List<Region, max_regions>& regions) noexcept {
+/// Writes a line of `offset,size,name` for each region.
+constexpr void write(Writer& out, const List<Region, max_regions>& regions) noexcept {
   for (uint32_t i = 0; i < regions.size(); ++i) {
     out.put("region_").put(i).put("=").put(Dims{regions[i].offset_bytes, regions[i].size_bytes});
     out.put(",").put(regions[i].name).put_char('\n');
   }
 }
 
-template <class Out>
-constexpr void write(Out& out, const Workspace& workspace) noexcept {
+constexpr void write(Writer& out, const Workspace& workspace) noexcept {
   out.line("outcome", "ok");
   out.line("required_bytes", workspace.required_bytes);
   out.line("total_bytes", workspace.total_bytes);
@@ -66,8 +60,7 @@ constexpr void write(Out& out, const Workspace& workspace) noexcept {
   write(out, workspace.regions);
 }
 
-template <class Out>
-constexpr void write(Out& out, const Bucket& bucket) noexcept {
+constexpr void write(Writer& out, const Bucket& bucket) noexcept {
   out.line("outcome", "ok").line("found", bucket.found).line("size", bucket.size);
   if (bucket.found || bucket.key != 0) {
     out.line("key", bucket.key);
@@ -76,32 +69,28 @@ constexpr void write(Out& out, const Bucket& bucket) noexcept {
   }
 }
 
-template <class Out>
-constexpr void write(Out& out, const Step& step) noexcept {
+constexpr void write(Writer& out, const Step& step) noexcept {
   out.line("outcome", "ok")
       .line("size", step.size)
       .line("count", step.count)
       .line("footprint_bytes", step.footprint_bytes);
 }
 
-template <class Out>
-constexpr void write(Out& out, const Parts& parts) noexcept {
+constexpr void write(Writer& out, const Parts& parts) noexcept {
   out.line("outcome", "ok")
       .line("total", parts.total)
       .line("per_part", parts.per_part)
       .line("count", parts.count);
 }
 
-template <class Out>
-constexpr void write(Out& out, const RoundRobin& share) noexcept {
+constexpr void write(Writer& out, const RoundRobin& share) noexcept {
   out.line("outcome", "ok")
       .line("first", share.first)
       .line("stride", share.stride)
       .line("count", share.count);
 }
 
-template <class Out>
-constexpr void write(Out& out, const Waves& waves) noexcept {
+constexpr void write(Writer& out, const Waves& waves) noexcept {
   out.line("waves", waves.count).line("last_wave_groups", waves.last_groups);
 }
 

@@ -1,6 +1,5 @@
 // Writes `key=value` lines into a caller's buffer. The header of each subject adds a `write` for
-// its own types. Those are templates over the writer only so that they cost no time to compile
-// until they are used.
+// its own types.
 #pragma once
 
 #include "../core/checks.hpp"
@@ -23,7 +22,7 @@ class Writer {
 
   [[nodiscard]] constexpr uint64_t length() const noexcept { return length_; }
 
-  /// One line. The key is put after the current prefix.
+  /// Writes one line. The key is put after the current prefix.
   template <class T>
   constexpr Writer& line(const char* key, const T& value) noexcept {
     return line(key, "", value);
@@ -34,7 +33,16 @@ class Writer {
     return put(prefix_).put(key).put(suffix).put_char('=').put(value).put_char('\n');
   }
 
-  /// The lines of a part, with `prefix` before each key.
+  /// Writes a line whose key is `tensor_NAME_` and then `key`. The name may be a user's.
+  constexpr Writer& tensor_line(const char* name, const char* key, uint64_t value) noexcept {
+    put("tensor_");
+    for (; name != nullptr && *name != '\0'; ++name) {
+      put_char(*name == '=' ? '?' : printable(*name));
+    }
+    return put_char('_').line(key, value);
+  }
+
+  /// Writes the lines of a part, with `prefix` before each key.
   template <class T>
   constexpr Writer& part(const char* prefix, const T& value) noexcept {
     prefix_ = prefix;
@@ -43,18 +51,18 @@ class Writer {
     return *this;
   }
 
-  /// The first lines of a plan. False if it has no launch to describe.
-  constexpr bool launches(uint64_t count) noexcept {
+  /// Writes the first lines of a plan, and says whether it has a launch to describe.
+  constexpr bool outcome(uint64_t count) noexcept {
     line("outcome", count == 0 ? "skip" : "launch").line("launches", count);
     checks.at_most(ErrorCode::too_large, "launch to describe", launch, last_of(count).value(),
                    "launches count from 0");
     return launch < count;
   }
 
-  /// Text, which may be a user's: control characters cannot start a line of their own.
+  /// Writes text, which may be a user's. A control character becomes `?`, so it starts no new line.
   constexpr Writer& put(const char* text) noexcept {
     for (; text != nullptr && *text != '\0'; ++text) {
-      put_char(static_cast<uint8_t>(*text) < ' ' || *text == '\x7f' ? '?' : *text);
+      put_char(printable(*text));
     }
     return *this;
   }
@@ -63,7 +71,7 @@ class Writer {
 
   template <class Int, IfInteger<Int> = 0>
   constexpr Writer& put(Int n) noexcept {
-    if constexpr (is_signed<Int>) {
+    if constexpr (std::is_signed_v<Int>) {
       if (n < 0) return put_char('-').put_digits(static_cast<uint64_t>(-(n + 1)) + 1);
     }
     return put_digits(static_cast<uint64_t>(n));
@@ -95,6 +103,10 @@ class Writer {
   }
 
  private:
+  static constexpr char printable(char c) noexcept {
+    return static_cast<uint8_t>(c) < ' ' || c == '\x7f' ? '?' : c;
+  }
+
   constexpr Writer& put_digits(uint64_t n) noexcept {
     uint64_t place = 1;
     while (n / place >= 10) {
@@ -128,6 +140,10 @@ constexpr void write(Writer& out, uint64_t number) noexcept {
 constexpr void write(Writer& out, const Done& /*done*/) noexcept { out.line("outcome", "ok"); }
 
 }  // namespace detail
+
+/// The argument of a plan's `describe_keys`. Its `line(key, value)` writes one `key=value` line,
+/// where the value is an integer, text, an `Xyz` or a `Dims`.
+using KeyWriter = detail::Writer;
 
 /// Writes a plan, an error or a `Result` as one `key=value` per line, and a closing zero. Of a
 /// plan's launches it shows number `launch`. Returns the length. A short buffer is left untouched,

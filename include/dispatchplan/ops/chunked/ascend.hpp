@@ -1,11 +1,12 @@
 // Plans the chunked gated delta rule for an Ascend NPU. No Ascend device has run these plans.
 #pragma once
 
+#include "../../launch/policy.hpp"
 #include "../../layout/buckets.hpp"
 #include "../../layout/step.hpp"
 #include "../../layout/weighted.hpp"
 #include "../../layout/workspace.hpp"
-#include "../fit.hpp"
+#include "../../planner/view.hpp"
 #include "footprint.hpp"
 #include "shape.hpp"
 
@@ -32,7 +33,7 @@ struct AscendTiling {
   uint64_t buffer_bytes = 0;  ///< The unified buffer.
   uint64_t num_chunks = 0;
   uint64_t pad_size = 0;  ///< Tokens that fill up the last chunk.
-  uint64_t cube_dk = 0;   ///< 0 past the last bucket.
+  uint64_t cube_dk = 0;   ///< The bucket that holds dk, or 0 past the last bucket.
   uint64_t tiling_key = 0;
   uint64_t align_k = 0;
   uint64_t v_step = 0;
@@ -40,24 +41,37 @@ struct AscendTiling {
   uint64_t queue_bytes = 0;
   uint64_t scratch_bytes = 0;
   uint64_t rest_bytes = 0;  ///< The unified buffer, less the queue.
-  uint64_t items = 0;       ///< Decoded by `chunked_item`, and dealt out by `deal_items`.
+  uint64_t items = 0;       ///< The work items, for `chunked_item` and `deal_items`.
   uint64_t block_dim = 0;
   uint64_t state_row_elements = 0;  ///< dv, padded. The FP32 state is [batch, head, dk, that].
   uint64_t state_bytes = 0;
   uint64_t required_bytes = 0;   ///< The state, and each core's staging.
-  uint64_t workspace_bytes = 0;  ///< What to allocate.
+  uint64_t workspace_bytes = 0;  ///< The bytes to allocate for the workspace.
   bool fast_path = false;        ///< Whether full chunks can use the Cube unit.
   Dispatch dispatch = {};        ///< One launch of `block_dim` groups, or none.
 
   /// True for a skip, and for the plan inside a refusal.
   [[nodiscard]] constexpr bool empty() const noexcept { return dispatch.empty(); }
+
+  /// The number of launches, for `launches(plan)`.
+  [[nodiscard]] constexpr uint64_t launch_count() const noexcept { return dispatch.size(); }
+
+  /// The launch of the kernel "chunked", for `launches(plan)`. Its only tensor is the workspace,
+  /// since the kernel takes plain addresses and the caller sizes the others.
+  [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
+    if (i >= launch_count()) return {};
+    KernelLaunch next{"chunked", dispatch[0], false, 0, {{0}, {items}}, workspace_bytes};
+    next.tensors.push_back({"workspace", Access::update, {0, workspace_bytes}, 0, {}, true});
+    return next;
+  }
 };
 
 namespace detail {
 
 inline constexpr uint64_t ascend_alignment = 32;
 
-/// What a footprint sees: either a `ByteCounter` or a `WorkspaceBuilder`.
+/// The layout that a footprint adds its buffers to. It wraps a `ByteCounter` or a
+/// `WorkspaceBuilder`.
 template <class Layout>
 struct AscendLayout {
   Layout regions = {};
@@ -86,7 +100,7 @@ constexpr Layout lay_out_workspace(Size state_bytes, Size staging_bytes) noexcep
   return layout.regions;
 }
 
-/// The request, and what the device offers.
+/// Validates the request, and reads the device's cores and unified buffer.
 constexpr void check_ascend(Checks& checks, const Policy& policy, const AscendRequest& request,
                             AscendTiling& plan) noexcept {
   const Limits& limits = policy.limits();
@@ -98,7 +112,7 @@ constexpr void check_ascend(Checks& checks, const Policy& policy, const AscendRe
   checks.size("bytes per core", request.per_core_bytes);
 }
 
-/// The chunks, the bucket of dk, and the step through dv.
+/// Finds the chunks, the bucket of dk, and the step through dv.
 template <class Footprint>
 constexpr void plan_ascend_step(Checks& checks, const BucketTable& buckets,
                                 const Footprint& footprint, AscendTiling& plan) noexcept {
@@ -106,7 +120,7 @@ constexpr void plan_ascend_step(Checks& checks, const BucketTable& buckets,
   plan.num_chunks = divide_up(dims.tokens, dims.chunk);
   plan.pad_size = plan.num_chunks * dims.chunk - dims.tokens;
   const Result<Bucket> bucket = buckets.find(dims.dk);
-  checks.adopt(bucket.error());
+  if (!bucket) return checks.adopt(bucket.error());
   plan.cube_dk = bucket->size;
   plan.tiling_key = bucket->key;
   plan.align_k = checks.at_least(ErrorCode::too_small, "padded dk",
@@ -121,11 +135,13 @@ constexpr void plan_ascend_step(Checks& checks, const BucketTable& buckets,
         check_regions(checks, layout.regions());
         return layout.bytes();
       });
-  Error fault = step.error();
-  if (fault.code == ErrorCode::device_limit) {
-    fault.help = "no step through dv fits the unified buffer; use a smaller dk or chunk";
+  if (!step) {
+    Error fault = step.error();
+    if (fault.code == ErrorCode::device_limit) {
+      fault.help = "no step through dv fits the unified buffer; use a smaller dk or chunk";
+    }
+    checks.adopt(fault);
   }
-  checks.adopt(fault);
   if (!checks.ok()) return;
   plan.v_step = step->size;
   plan.v_tile_count = step->count;
@@ -136,7 +152,7 @@ constexpr void plan_ascend_step(Checks& checks, const BucketTable& buckets,
   plan.fast_path = dims.tokens >= dims.chunk && plan.v_step == plan.cube_dk;
 }
 
-/// All that follows from the step: work items, the launch and the workspace.
+/// Plans all that follows from the step: the work items, the launch and the workspace.
 constexpr void plan_ascend_launch(Checks& checks, const Policy& policy,
                                   const AscendRequest& request, AscendTiling& plan) noexcept {
   const ChunkedDims& dims = plan.dims;
@@ -145,15 +161,19 @@ constexpr void plan_ascend_launch(Checks& checks, const Policy& policy,
   const Size state_elements = heads * dims.dk * plan.state_row_elements;
   const Size widest_row = Size{dims.value_heads} * larger(dims.dk, dims.dv);
   plan.items = checks.size("work items", heads * plan.v_tile_count);
-  check_offset(checks, policy, "work items", plan.items);
-  check_offset(checks, policy, "last state offset", last_of(state_elements));
-  check_offset(checks, policy, "last padded token offset",
-               last_of((Size{dims.tokens} + plan.pad_size) * widest_row));
+  const auto check_index = [&](const char* quantity, Size value) {
+    checks.at_most(ErrorCode::index_limit, quantity, value, index_max(policy.index()),
+                   "use a wider index type, or fewer sequences or tokens");
+  };
+  check_index("work items", plan.items);
+  check_index("last state offset", last_of(state_elements));
+  check_index("last padded token offset",
+              last_of((Size{dims.tokens} + plan.pad_size) * widest_row));
 
   plan.block_dim = smaller(plan.items, plan.cores);
-  InPlace::plan_dispatch(checks, policy, plan.dispatch, {plan.block_dim}, 1, 1,
-                         Size{plan.queue_bytes} + plan.scratch_bytes);
-  checks.at_most(ErrorCode::device_limit, "cores in use", plan.block_dim, plan.dispatch[0].groups.x,
+  policy.plan_dispatch(checks, plan.dispatch, {plan.block_dim}, {1}, {1},
+                       Size{plan.queue_bytes} + plan.scratch_bytes);
+  checks.at_most(Exceeded::grid, "cores in use", plan.block_dim, plan.dispatch[0].groups.x,
                  "each core is one group of a single launch");
 
   plan.state_bytes = checks.size("state bytes", state_elements * 4);
@@ -186,17 +206,16 @@ struct AscendPlan : AscendTiling {
 
 /// Plans a layer: the bucket of dk, the largest step through dv that fits on chip, and the launch.
 template <class Footprint = DeltaRuleFootprint>
-constexpr Result<AscendPlan<Footprint>> plan_ascend_chunked(
+DISPATCHPLAN_FLATTEN constexpr Result<AscendPlan<Footprint>> plan_ascend_chunked(
     const Policy& policy, const AscendRequest& request, const Footprint& footprint = {},
     const BucketTable& buckets = cube_dk_buckets) noexcept {
-  return detail::Checks::build<AscendPlan<Footprint>>(
-      [&](detail::Checks& checks, AscendPlan<Footprint>& plan) {
-        plan.footprint = footprint;
-        detail::check_ascend(checks, policy, request, plan);
-        if (!checks.ok() || detail::is_empty(plan.dims)) return;
-        detail::plan_ascend_step(checks, buckets, footprint, plan);
-        detail::plan_ascend_launch(checks, policy, request, plan);
-      });
+  return Checks::build<AscendPlan<Footprint>>([&](Checks& checks, AscendPlan<Footprint>& plan) {
+    plan.footprint = footprint;
+    detail::check_ascend(checks, policy, request, plan);
+    if (!checks.ok() || detail::is_empty(plan.dims)) return;
+    detail::plan_ascend_step(checks, buckets, footprint, plan);
+    detail::plan_ascend_launch(checks, policy, request, plan);
+  });
 }
 
 /// Deals a plan's items to its cores by sequence length, as `partition_weighted` does: core c gets
@@ -206,7 +225,7 @@ template <class Length, class Int>
 constexpr Result<uint64_t> deal_items(const AscendTiling& plan, const Length* cu_seqlens,
                                       Size cu_seqlens_count, Int* starts,
                                       Size starts_count) noexcept {
-  detail::Checks checks;
+  Checks checks;
   detail::check_cu_seqlens(checks, plan.dims, cu_seqlens, cu_seqlens_count);
   if (!checks.ok() || plan.empty()) return checks.result(uint64_t{0});
   checks.storage("entries of starts", starts, starts_count, plan.block_dim + 1);

@@ -1,4 +1,4 @@
-// What the Ascend kernel of the gated delta rule keeps on chip.
+// The buffers that the Ascend kernel of the gated delta rule keeps on chip.
 #pragma once
 
 #include "../../core/size.hpp"
@@ -21,7 +21,7 @@ struct DeltaRuleFootprint {
 
   /// The FP16 output queue, which lies before the scratch area.
   [[nodiscard]] static constexpr Size queue_bytes(const ChunkTile& t) noexcept {
-    return t.v * detail::larger(t.k, t.chunk) * 2;
+    return t.v * max_of(t.k, t.chunk) * 2;
   }
 
   /// Adds the FP32 scratch buffers with `layout.add(name, bytes)` and `layout.overlay(name,
@@ -31,20 +31,20 @@ struct DeltaRuleFootprint {
   constexpr void add_scratch(Layout& layout, const ChunkTile& t) const noexcept {
     const Size per_token = t.chunk * 4;
     const Size state = t.k * 4 * t.v;
-    const Size longest = detail::larger(t.k, t.chunk);
+    const Size longest = max_of(t.k, t.chunk);
     layout.add("k", per_token * t.k);
     layout.add("k_decayed", per_token * t.k);
     layout.add("decay_mask", per_token * t.chunk);
     layout.add("v", per_token * t.v);
     layout.add("scores", per_token * t.chunk);
-    if (overlay || t.v.value() >= t.dv.value()) {
+    if (overlay || t.v >= t.dv) {
       layout.overlay("state", state);
     } else {
       layout.add("state", state);
     }
     layout.add("attention", per_token * t.v);
     layout.add("gate_sums", per_token);
-    layout.add("delta", detail::larger(longest, t.v) * 4);
+    layout.add("delta", max_of(longest, t.v) * 4);
     layout.add("dot", longest * 4);
     layout.add("gate_exps", per_token);
     layout.add("beta", per_token);

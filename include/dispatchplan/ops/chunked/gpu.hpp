@@ -2,8 +2,9 @@
 // tensors of flash-linear-attention 0.5.2.
 #pragma once
 
+#include "../../launch/policy.hpp"
 #include "../../layout/partition.hpp"
-#include "../fit.hpp"
+#include "../../planner/view.hpp"
 #include "shape.hpp"
 
 namespace dispatchplan {
@@ -30,24 +31,25 @@ struct ChunkedRequest {
   ChunkedKernel output_kernel = {};
 };
 
-/// An intermediate tensor.
+/// The size of a tensor that the steps read or write.
 struct ChunkedTensor {
-  uint64_t bytes = 0;
-  /// For element offsets, with the padding of chunks and V tiles.
+  uint64_t bytes = 0;  ///< The bytes to allocate and bind, in whole binding granules.
+  /// The index that the tensor's element offsets need, with the padding of chunks and V tiles.
   IndexWidth index = IndexWidth::i32;
 };
 
 /// The launches of each step, in order, and the tensors between them. In a skip all are empty.
-/// Below, B is the batch of a dense layer and 1 for a packed one, and Hv the value heads.
+/// Below, B is the batch of a dense layer and 1 for a packed one, and Hv the value heads. A split
+/// launch may start at any head, so its kernel must add `Launch::base` to its ids.
 struct ChunkedPlan {
   ChunkedDims dims = {};
   uint64_t num_chunks = 0;  ///< NT: of each dense sequence, or of all packed ones together.
   bool is_bound = false;    ///< NT is an upper bound: kernels must skip chunks past the true count.
   uint64_t scan_v_tiles = 0;
 
-  Dispatch gate_step = {};    ///< Extent (NT, B * Hv).
-  Dispatch solve_step = {};   ///< K K^T and the triangular solve; the same extent.
-  Dispatch wu_step = {};      ///< w and u; the same extent.
+  Dispatch gate_step = {};    ///< Sums the gates, over the extent (NT, B * Hv).
+  Dispatch solve_step = {};   ///< K K^T and the triangular solve, over (NT, B * Hv).
+  Dispatch wu_step = {};      ///< Computes w and u, over (NT, B * Hv).
   Dispatch scan_step = {};    ///< One axis, of items that `chunked_item` decodes.
   Dispatch output_step = {};  ///< Extent (dv, NT, B * Hv), in tiles of `output_v_tile` on x.
 
@@ -59,9 +61,54 @@ struct ChunkedPlan {
   ChunkedTensor output = {};
   ChunkedTensor h = {};
   ChunkedTensor final_state = {};
+  ChunkedTensor keys = {};  ///< The size of the inputs q and k. The input v is as large as `u`.
+  ChunkedTensor beta = {};  ///< The size of the input beta. The gates are as large as `gate_sums`.
 
   /// True for a skip, and for the plan inside a refusal.
   [[nodiscard]] constexpr bool empty() const noexcept { return output_step.empty(); }
+
+  /// The number of launches of all steps, for `launches(plan)`.
+  [[nodiscard]] constexpr uint64_t launch_count() const noexcept {
+    return (Size{gate_step.size()} + solve_step.size() + wu_step.size() + scan_step.size() +
+            output_step.size())
+        .value();
+  }
+
+  /// Launch i, for `launches(plan)`. The kernels are "gate", "solve", "wu", "scan" and "output",
+  /// and `part` counts them. Each binds whole tensors. The tables of a packed batch are not listed.
+  [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
+    const Dispatch* const steps[] = {&gate_step, &solve_step, &wu_step, &scan_step, &output_step};
+    const char* const names[] = {"gate", "solve", "wu", "scan", "output"};
+    if (i >= launch_count()) return {};
+    uint32_t step = 0;
+    for (; i >= steps[step]->size(); ++step) {
+      i -= steps[step]->size();
+    }
+    KernelLaunch next = launches(*steps[step])[i];
+    next.kernel = names[step];
+    next.waits = step != 0 && i == 0;
+    next.part = step;
+    // Each letter of `uses` says whether that step reads, writes or updates the tensor.
+    const auto add = [&](const char* name, const ChunkedTensor& tensor, const char* uses) {
+      const Access access =
+          uses[step] == 'r' ? Access::read : (uses[step] == 'w' ? Access::write : Access::update);
+      if (uses[step] != '-') next.tensors.push_back({name, access, {0, tensor.bytes}});
+    };
+    add("q", keys, "----r");
+    add("k", keys, "-rrrr");
+    add("v", u, "--r--");
+    add("beta", beta, "-rr--");
+    add("gates", gate_sums, "r----");
+    add("gate_sums", gate_sums, "wrrrr");
+    add("a", a, "-wr--");
+    add("w", w, "--wr-");
+    add("u", u, "--wr-");
+    add("new_v", new_v, "---wr");
+    add("h", h, "---wr");
+    add("final_state", final_state, "---u-");
+    add("output", output, "----w");
+    return next;
+  }
 };
 
 /// The caller's arrays for a packed batch. Counts are in entries.
@@ -82,11 +129,12 @@ constexpr void plan_chunked_tensors(Checks& checks, const Policy& policy,
                                     ChunkedPlan& plan) noexcept {
   const ChunkedDims& dims = plan.dims;
   const uint64_t bits = bits_of(request.input_type);
+  const BindingRules rules{policy.limits()};
   const auto tensor = [&](const char* bytes_name, const char* offset_name, Size elements,
                           Size padding, uint64_t element_bits) {
     const uint64_t bytes = checks.at_most(
-        ErrorCode::device_limit, bytes_name, bytes_of(elements, element_bits),
-        BindingRules{policy.limits()}.max_bytes, "run fewer sequences or tokens at a time");
+        Exceeded::buffer_size, bytes_name, rules.allocated(bytes_of(elements, element_bits)),
+        rules.max_bytes, "run fewer sequences or tokens at a time");
     const uint64_t last = checks.at_most(ErrorCode::index_limit, offset_name,
                                          last_of(elements) + padding, index_max(policy.index()),
                                          "use a 64-bit index, or fewer sequences or tokens");
@@ -109,24 +157,27 @@ constexpr void plan_chunked_tensors(Checks& checks, const Policy& policy,
   plan.w = tensor("bytes of w", "last offset of w", rows * dims.dk, pad_rows * dims.dk, bits);
   plan.u = tensor("bytes of u", "last offset of u", rows * dims.dv, pad_rows * dims.dv + v_padding,
                   bits);
+  plan.keys =
+      tensor("bytes of k", "last offset of k", batch * dims.tokens * dims.key_heads * dims.dk,
+             Size{pad_tokens} * dims.key_heads * dims.dk, bits);
+  plan.beta = tensor("bytes of beta", "last offset of beta", rows, pad_rows, bits);
   plan.new_v = plan.u;
   plan.output = plan.u;
 }
 
 /// Completes a plan that has its `dims` and `num_chunks`.
-constexpr Result<ChunkedPlan> plan_chunked_steps(Checks& checks, const Policy& policy,
-                                                 const ChunkedRequest& request,
-                                                 ChunkedPlan plan) noexcept {
+constexpr void plan_chunked_steps(Checks& checks, const Policy& policy,
+                                  const ChunkedRequest& request, ChunkedPlan& plan) noexcept {
   const ChunkedDims& dims = plan.dims;
-  checks.adopt(policy.error());
   checks.bits("input type", request.input_type);
   const uint64_t scan_tile = checks.positive("V tile of the scan", request.scan_v_tile);
   const uint64_t output_tile = checks.positive("V tile of the output", request.output_v_tile);
   const auto step = [&](Dispatch& dispatch, const ChunkedKernel& kernel, const Sizes& extent,
                         uint64_t tile) {
-    InPlace::plan_dispatch(checks, policy, dispatch, is_empty(dims) ? Sizes{0} : extent, tile,
-                           check_group_size(checks, policy, kernel.group_size),
-                           kernel.shared_bytes);
+    const uint64_t threads =
+        checks.positive("group size", kernel.group_size.value_or(policy.fit_group_size(256)));
+    policy.plan_dispatch(checks, dispatch, is_empty(dims) ? Sizes{0} : extent, {tile}, {threads},
+                         kernel.shared_bytes);
   };
   const Size heads = Size{request.packed ? 1 : dims.batch} * dims.value_heads;
   plan.scan_v_tiles = divide_up(dims.dv, scan_tile);
@@ -138,10 +189,12 @@ constexpr Result<ChunkedPlan> plan_chunked_steps(Checks& checks, const Policy& p
   step(plan.output_step, request.output_kernel, {dims.dv, plan.num_chunks, heads}, output_tile);
   if (checks.ok() && !is_empty(dims)) {
     const uint64_t padded_dv =
-        larger(multiple_above(dims.dv, scan_tile), multiple_above(dims.dv, output_tile));
+        larger(next_multiple(dims.dv, scan_tile), next_multiple(dims.dv, output_tile));
     plan_chunked_tensors(checks, policy, request, padded_dv - dims.dv, plan);
+    // The scan and the step for w and u bind 7 tensors. A packed batch's tables can share one more.
+    check_bindings(checks, policy.limits(), request.packed ? 8 : 7);
+    checks.size("launch count", plan.launch_count());
   }
-  return checks.result(plan);
 }
 
 }  // namespace detail
@@ -149,14 +202,17 @@ constexpr Result<ChunkedPlan> plan_chunked_steps(Checks& checks, const Policy& p
 /// Plans a dense batch, or a packed one whose lengths are unknown, from the ragged bound.
 constexpr Result<ChunkedPlan> plan_chunked(const Policy& policy,
                                            const ChunkedRequest& request) noexcept {
-  detail::Checks checks;
+  Checks checks;
+  checks.adopt(policy.error());
   ChunkedPlan plan{detail::check_chunked(checks, request.shape)};
   const ChunkedDims& dims = plan.dims;
   plan.is_bound = request.packed;
   plan.num_chunks =
-      request.packed ? *max_ragged_tiles(dims.batch == 0 ? 0 : dims.tokens, dims.batch, dims.chunk)
-                     : detail::divide_up(dims.tokens, dims.chunk);
-  return detail::plan_chunked_steps(checks, policy, request, plan);
+      request.packed
+          ? checks.take(max_ragged_tiles(dims.batch == 0 ? 0 : dims.tokens, dims.batch, dims.chunk))
+          : detail::divide_up(dims.tokens, dims.chunk);
+  detail::plan_chunked_steps(checks, policy, request, plan);
+  return checks.result(plan);
 }
 
 /// Plans a packed batch exactly, and fills its chunk offsets and indices. The time is linear in
@@ -164,7 +220,8 @@ constexpr Result<ChunkedPlan> plan_chunked(const Policy& policy,
 template <class Int>
 constexpr Result<ChunkedPlan> plan_chunked(const Policy& policy, ChunkedRequest request,
                                            const ChunkTables<Int>& tables) noexcept {
-  detail::Checks checks;
+  Checks checks;
+  checks.adopt(policy.error());
   ChunkedPlan counted{detail::check_chunked(checks, request.shape)};
   const ChunkedDims dims = counted.dims;
   const auto chunks_of = [&](uint64_t i) {
@@ -182,8 +239,8 @@ constexpr Result<ChunkedPlan> plan_chunked(const Policy& policy, ChunkedRequest 
                    Size{counted.num_chunks} * 2);
   }
   request.packed = true;
-  const Result<ChunkedPlan> plan = detail::plan_chunked_steps(checks, policy, request, counted);
-  if (!plan) return plan;
+  detail::plan_chunked_steps(checks, policy, request, counted);
+  if (!checks.ok()) return checks.error();
 
   uint64_t next = 0;
   for (uint64_t i = 0; i < dims.batch; ++i) {
@@ -194,7 +251,7 @@ constexpr Result<ChunkedPlan> plan_chunked(const Policy& policy, ChunkedRequest 
     }
   }
   tables.chunk_offsets[dims.batch] = static_cast<Int>(next);
-  return plan;
+  return counted;
 }
 
 }  // namespace DISPATCHPLAN_ABI

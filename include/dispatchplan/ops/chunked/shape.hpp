@@ -11,7 +11,7 @@ inline namespace DISPATCHPLAN_ABI {
 /// there.
 struct ChunkedShape {
   Size batch;   ///< Sequences.
-  Size tokens;  ///< Of all sequences together if they are packed; else of each.
+  Size tokens;  ///< The tokens of all sequences if they are packed, and otherwise of each.
   Size value_heads;
   Size dk;
   Size dv;
@@ -68,7 +68,7 @@ constexpr bool is_empty(const ChunkedDims& dims) noexcept {
   return dims.batch == 0 || dims.tokens == 0 || dims.value_heads == 0 || dims.dv == 0;
 }
 
-/// That `cu_seqlens` has batch + 1 entries that rise from 0 to the token count.
+/// Checks that `cu_seqlens` has batch + 1 entries that rise from 0 to the token count.
 template <class Int>
 constexpr void check_cu_seqlens(Checks& checks, const ChunkedDims& dims, const Int* cu_seqlens,
                                 Size count) noexcept {

@@ -1,7 +1,8 @@
 // Where a gather's table and output are cut into segments.
 #pragma once
 
-#include "../fit.hpp"
+#include "../../launch/policy.hpp"
+#include "../../layout/segments.hpp"
 #include "request.hpp"
 
 namespace dispatchplan {
@@ -10,7 +11,13 @@ inline namespace DISPATCHPLAN_ABI {
 namespace detail {
 
 inline constexpr const char* cut_help =
-    "use a wider index type; only Split can cut for it, and only a gather on axis 0";
+    "use a wider index type; only pieces can mend it, and only in a gather on axis 0";
+
+/// Checks that the kernel's index type holds `offset`.
+constexpr void check_gather_offset(Checks& checks, const Policy& policy, const char* quantity,
+                                   Size offset) noexcept {
+  checks.at_most(ErrorCode::index_limit, quantity, offset, index_max(policy.index()), cut_help);
+}
 
 /// Finds how many rows a segment can have, for several buffers that are cut at the same rows.
 class RowCut {
@@ -18,35 +25,37 @@ class RowCut {
   constexpr RowCut(Checks& checks, const BindingRules& rules, uint32_t gather_axis) noexcept
       : checks_(checks), rules_(rules), gather_axis_(gather_axis) {}
 
-  /// Whether `buffer` must be cut. That is refused unless the table is gathered on axis 0.
+  /// Whether `buffer` must be cut. The cut is refused unless the table is gathered on axis 0.
   constexpr bool needs(const char* quantity, const GatherBuffer& buffer) noexcept {
     if (gather_axis_ != 0) {
-      checks_.at_most(ErrorCode::device_limit, quantity, buffer.bytes, rules_.max_bytes,
+      checks_.at_most(Exceeded::buffer_size, quantity, buffer.bytes, rules_.max_bytes,
                       "that is too much for one binding, and only a gather on axis 0 can be cut");
     }
     return buffer.bytes > rules_.max_bytes;
   }
 
-  /// Cuts `buffer` too. One of its rows serves `rows_per_row` of the rows that are counted.
+  /// Adds `buffer` to those that are cut. One of its rows serves `rows_per_row` of the rows that
+  /// are counted.
   constexpr void align(const GatherBuffer& buffer, uint64_t rows_per_row = 1) noexcept {
     if (buffer.bytes == 0) return;
-    granule_ = larger(granule_, rules_.aligned_rows(buffer.row_stride_bits) * rows_per_row);
+    granule_ = max_of(granule_, rules_.aligned_rows(buffer.row_stride_bits) * rows_per_row);
     limit((Size{rules_.most_rows(buffer.row_stride_bits)} * rows_per_row).value());
   }
 
   constexpr void limit(uint64_t rows) noexcept { most_ = smaller(most_, rows); }
 
-  /// After all buffers are aligned: whether even the fewest aligned rows are too many.
+  /// Whether even the fewest aligned rows are too many. Ask this after all buffers were added.
   [[nodiscard]] constexpr bool is_stuck() const noexcept { return !granule_.fits(most_); }
 
-  /// Names the cause of that: the smallest segment of `buffer` can be bound.
+  /// Checks that the smallest segment of `buffer` fits a binding, to name why the cut is stuck.
   constexpr void check_least(const char* quantity, const GatherBuffer& buffer,
                              uint64_t rows_per_row = 1) noexcept {
     if (buffer.bytes == 0) return;
     rules_.check_least(checks_, quantity, ceil_div(granule_, rows_per_row), buffer.row_stride_bits);
   }
 
-  /// Rows per segment. It is never 0, so that the index guards can name what does not fit.
+  /// The rows of each segment. This is never 0, so that the index guards can name what does not
+  /// fit.
   [[nodiscard]] constexpr uint64_t rows(uint64_t total) const noexcept {
     return smaller(total, larger(most_ & ~(granule_.value() - 1), granule_.value()));
   }
@@ -55,7 +64,7 @@ class RowCut {
   Checks& checks_;
   const BindingRules& rules_;
   uint32_t gather_axis_;
-  Size granule_ = 1;  // A power of two, so the larger of two is a multiple of both.
+  Size granule_ = 1;  // This is a power of two, so the larger of two is a multiple of both.
   uint64_t most_ = size_max;
 };
 
@@ -67,7 +76,7 @@ constexpr Size source_span(const GatherGeometry& geometry, uint64_t rows) noexce
 
 /// Whether rows may be cut off to fit the kernel's index, and not only to fit a binding.
 constexpr bool cuts_for_index(const Policy& policy, const GatherGeometry& geometry) noexcept {
-  return policy.oversize() == Split && geometry.gather_axis == 0;
+  return policy.allows_pieces() && geometry.gather_axis == 0;
 }
 
 /// The table rows of one segment, with every offset into it guarded.
@@ -97,11 +106,10 @@ constexpr uint64_t cut_table(Checks& checks, const Policy& policy, const Binding
     rows = cut.rows(rows);
   }
   if (span.fits(max_index)) return rows;
-  check_offset(checks, policy, "last source offset", last_of(source_span(geometry, rows)),
-               cut_help);
-  check_offset(checks, policy, "table rows", map.rows, cut_help);
-  check_offset(checks, policy, "longest table stride",
-               larger(row_span, larger(map.quant_length, map.quant_stride)), cut_help);
+  check_gather_offset(checks, policy, "last source offset", last_of(source_span(geometry, rows)));
+  check_gather_offset(checks, policy, "table rows", map.rows);
+  check_gather_offset(checks, policy, "longest table stride",
+                      larger(row_span, larger(map.quant_length, map.quant_stride)));
   return rows;
 }
 
@@ -123,7 +131,7 @@ constexpr uint64_t cut_output(Checks& checks, const Policy& policy, const Bindin
     if (tensors.indices.bytes > rules.max_bytes) {
       cut.limit((rules.max_bytes - smaller(rules.max_bytes, spare_bytes)) / index_bytes);
     }
-    if (for_index) cut.limit(multiple_below(max_index, tile) / map.row_elements);
+    if (for_index) cut.limit(previous_multiple(max_index, tile) / map.row_elements);
     cut.align(tensors.output);
     cut.check_least("output bytes of the smallest aligned segment", tensors.output);
     tokens = cut.rows(tokens);
@@ -131,11 +139,11 @@ constexpr uint64_t cut_output(Checks& checks, const Policy& policy, const Bindin
   const Size bound_bytes =
       smaller((Size{tokens} * index_bytes + spare_bytes).value(), tensors.indices.bytes);
   const Size padded = round_up(Size{tokens} * geometry.outer * map.row_elements, tile);
-  checks.at_most(ErrorCode::device_limit, "index bytes of the smallest aligned segment",
-                 bound_bytes, rules.max_bytes, "gather fewer indices at a time");
-  check_offset(checks, policy, "entries of the indices' binding",
-               ceil_div(bound_bytes, index_bytes), cut_help);
-  check_offset(checks, policy, "last padded output offset", last_of(padded), cut_help);
+  checks.at_most(Exceeded::buffer_size, "index bytes of the smallest aligned segment", bound_bytes,
+                 rules.max_bytes, "gather fewer indices at a time");
+  check_gather_offset(checks, policy, "entries of the indices' binding",
+                      ceil_div(bound_bytes, index_bytes));
+  check_gather_offset(checks, policy, "last padded output offset", last_of(padded));
   return tokens;
 }
 

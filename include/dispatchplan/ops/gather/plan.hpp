@@ -1,6 +1,7 @@
 // Plans a lookup in a block-quantized table.
 #pragma once
 
+#include "../../planner/view.hpp"
 #include "cut.hpp"
 
 namespace dispatchplan {
@@ -13,7 +14,8 @@ namespace detail {
 /// loads. On an H100 the two cross near this size.
 inline constexpr uint64_t large_gather = uint64_t{1} << 22;
 
-/// The most elements, up to the power of two `wanted`, of which rows and blocks are whole runs.
+/// The most consecutive elements that a thread can take, up to the power of two `wanted`. The count
+/// divides the rows and the blocks, so that a thread needs only one index and one scale.
 constexpr uint64_t widest_run(const GatherMap<uint64_t>& map, uint64_t wanted) noexcept {
   const uint64_t lengths = map.quant_stride == 1 ? map.quant_length | map.block : 0;
   return lowest_bit(map.row_elements | lengths | wanted);
@@ -23,14 +25,15 @@ constexpr uint64_t widest_run(const GatherMap<uint64_t>& map, uint64_t wanted) n
 
 /// The work of one table segment on one output segment. Bind these ranges, pass `map` to the
 /// kernel, and launch `dispatch`, whose items are the output segment's elements, counted flat.
-/// `Launch::base` plus a local item always fits the kernel's index.
+/// A launch may start inside a row, so the kernel must add `Launch::base` to its item before it
+/// decodes it. The sum always fits the kernel's index.
 struct GatherPass {
   uint64_t table_segment = 0;
   uint64_t output_segment = 0;
-  Span<> tokens = {};  ///< Of the whole output.
+  Span<> tokens = {};  ///< The tokens of the whole output that this pass writes.
   Binding data = {};
-  Binding scales = {};       ///< Empty if the format has none.
-  Binding zero_points = {};  ///< Likewise.
+  Binding scales = {};       ///< The range is empty if the format has no scales.
+  Binding zero_points = {};  ///< The range is empty if the format has no zero points.
   Binding indices = {};
   Binding output = {};
   GatherMap<uint64_t> map = {};
@@ -42,16 +45,19 @@ struct GatherPass {
 /// rows that it holds, so passes may run in any order.
 class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
  public:
-  /// Consecutive elements. If chosen, they lie in one row; and in one block, if the last axis is
-  /// quantized.
+  /// The consecutive elements that each thread writes. Unless the caller pinned the count, they lie
+  /// in one row, and in one block if the last axis is quantized.
   uint64_t elements_per_thread = 0;
   uint64_t group_size = 0;
-  IndexWidth source_index = IndexWidth::i32;  ///< What the whole table would need, uncut.
-  IndexWidth output_index = IndexWidth::i32;  ///< What the whole padded output would need, uncut.
+  IndexWidth source_index = IndexWidth::i32;  ///< The index that the uncut table would need.
+  IndexWidth output_index = IndexWidth::i32;  ///< The index that the uncut output would need.
   uint64_t table_segments = 0;
   uint64_t rows_per_segment = 0;
   uint64_t output_segments = 0;
   uint64_t tokens_per_segment = 0;
+
+  /// Plans into this default plan, and gives a fault to `checks`. Callers use `plan_gather`.
+  constexpr void fill(Checks& checks, const Policy& policy, const GatherRequest& request) noexcept;
 
   /// The number of passes.
   [[nodiscard]] constexpr uint64_t size() const noexcept {
@@ -86,14 +92,43 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
     return pass;
   }
 
+  /// The number of launches of all passes, for `launches(plan)`.
+  [[nodiscard]] constexpr uint64_t launch_count() const noexcept {
+    return launches_per_segment() * table_segments;
+  }
+
+  /// Launch i of the kernel "gather", for `launches(plan)`. Its piece is (table rows, tokens), and
+  /// its tensors are "data", then "scales" and "zero_points" if there are any, "indices" and
+  /// "output".
+  [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
+    if (i >= launch_count()) return {};
+    const uint64_t within = i % launches_per_segment();
+    const uint64_t per_pass = output_segments == 1 ? last_.size() : full_.size();
+    const uint64_t part = i / launches_per_segment() * output_segments + within / per_pass;
+    const GatherPass pass = (*this)[part];
+    KernelLaunch next{
+        "gather",
+        pass.dispatch[within % per_pass],
+        false,
+        part,
+        {{pass.map.first_row, pass.tokens.first}, {pass.map.rows, pass.tokens.count}}};
+    next.tensors.push_back({"data", Access::read, pass.data});
+    if (scales.bytes != 0) next.tensors.push_back({"scales", Access::read, pass.scales});
+    if (zero_points.bytes != 0)
+      next.tensors.push_back({"zero_points", Access::read, pass.zero_points});
+    next.tensors.push_back({"indices", Access::read, pass.indices});
+    next.tensors.push_back({"output", Access::write, pass.output});
+    return next;
+  }
+
  private:
-  friend constexpr Result<GatherPlan> plan_gather(const Policy&, const GatherRequest&) noexcept;
+  // The launches of one table segment. Only its last pass can have fewer than the others.
+  [[nodiscard]] constexpr uint64_t launches_per_segment() const noexcept {
+    return empty() ? 0 : full_.size() * (output_segments - 1) + last_.size();
+  }
 
-  constexpr void fill(detail::Checks& checks, const Policy& policy,
-                      const GatherRequest& request) noexcept;
-
-  [[nodiscard]] constexpr Binding bind(const GatherBuffer& buffer, Span<> rows,
-                                       uint64_t segments) const noexcept {
+  [[nodiscard]] DISPATCHPLAN_INLINE constexpr Binding bind(const GatherBuffer& buffer, Span<> rows,
+                                                           uint64_t segments) const noexcept {
     if (segments == 1) return rules_.bind(0, buffer.bytes);
     const uint64_t offset = detail::bytes_of(rows.first, buffer.row_stride_bits).value();
     const uint64_t bytes = detail::bytes_of(rows.count, buffer.row_stride_bits).value();
@@ -103,11 +138,11 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
 
   detail::GatherGeometry geometry_{};
   detail::BindingRules rules_{};
-  Dispatch full_{};  // Of every output segment but the last.
+  Dispatch full_{};  // The launches of every output segment but the last.
   Dispatch last_{};
 };
 
-constexpr void GatherPlan::fill(detail::Checks& checks, const Policy& policy,
+constexpr void GatherPlan::fill(Checks& checks, const Policy& policy,
                                 const GatherRequest& request) noexcept {
   checks.adopt(policy.error());
   detail::check_gather(checks, request, geometry_, *this);
@@ -118,22 +153,23 @@ constexpr void GatherPlan::fill(detail::Checks& checks, const Policy& policy,
   const uint64_t wanted = (large ? 16U : 8U) / (request.output_type == ElementType::fp32 ? 2U : 1U);
   elements_per_thread = checks.positive(
       "elements per thread", request.elements_per_thread.value_or(detail::widest_run(map, wanted)));
-  group_size = detail::check_group_size(checks, policy, request.group_size, large ? 128 : 256);
+  group_size = checks.positive(
+      "group size", request.group_size.value_or(policy.fit_group_size(large ? 128 : 256)));
   const uint64_t tile = checks.positive("tile", Size{group_size} * elements_per_thread);
   const Size source = detail::source_span(geometry_, map.rows);
   const Size padded_output = round_up(geometry_.output_elements, tile);
   source_index = detail::width_for(detail::last_of(source).value());
   output_index = detail::width_for(detail::last_of(padded_output).value());
-  const auto dispatch = [&](Dispatch& launches, uint64_t tokens) {
+  const auto dispatch = [&](Dispatch& plan, uint64_t tokens) {
     const Size elements = Size{tokens} * geometry_.outer * map.row_elements;
-    detail::InPlace::plan_dispatch(checks, policy, launches, {elements}, tile, group_size);
+    policy.plan_dispatch(checks, plan, {elements}, {tile}, {group_size});
   };
   if (geometry_.output_elements == 0) {
-    dispatch(last_, 0);  // A skip, once the kernel is found valid.
+    dispatch(last_, 0);  // The job is a skip, once the kernel is found valid.
     return;
   }
 
-  detail::check_bindings(checks, policy,
+  detail::check_bindings(checks, policy.limits(),
                          3U + (scales.bytes != 0 ? 1U : 0U) + (zero_points.bytes != 0 ? 1U : 0U));
   rules_ = detail::BindingRules{policy.limits()};
   rows_per_segment = map.rows;
@@ -155,14 +191,17 @@ constexpr void GatherPlan::fill(detail::Checks& checks, const Policy& policy,
   if (output_segments > 1) dispatch(full_, tokens_per_segment);
   checks.size("launch count",
               (Size{full_.size()} * (output_segments - 1) + last_.size()) * table_segments);
+  for (GatherBuffer* buffer : {&data, &scales, &zero_points, &indices, &output}) {
+    buffer->bytes = checks.size("buffer bytes", rules_.allocated(buffer->bytes));
+  }
 }
 
-/// Plans a gather. The table and the output are cut where a binding requires it, and under `Split`
-/// also where the kernel's index does; only a gather on axis 0 can be cut.
-constexpr Result<GatherPlan> plan_gather(const Policy& policy,
-                                         const GatherRequest& request) noexcept {
-  return detail::Checks::build<GatherPlan>(
-      [&](detail::Checks& checks, GatherPlan& plan) { plan.fill(checks, policy, request); });
+/// Plans a gather. The table and the output are cut where a binding requires it, and where the
+/// policy allows pieces also where the kernel's index does. Only a gather on axis 0 can be cut.
+DISPATCHPLAN_FLATTEN constexpr Result<GatherPlan> plan_gather(
+    const Policy& policy, const GatherRequest& request) noexcept {
+  return Checks::build<GatherPlan>(
+      [&](Checks& checks, GatherPlan& made) { made.fill(checks, policy, request); });
 }
 
 }  // namespace DISPATCHPLAN_ABI

@@ -11,16 +11,18 @@ inline namespace DISPATCHPLAN_ABI {
 /// A lookup in a block-quantized table, with the contract of ONNX Runtime's GatherBlockQuantized.
 struct GatherRequest {
   Shape data_shape;
-  Shape indices_shape;  ///< `{}` for a scalar index.
+  Shape indices_shape;  ///< The shape of the indices, which is `{}` for a scalar.
   BlockFormat format = {};
-  int64_t gather_axis = 0;       ///< Negative axes count from the end.
-  int64_t quantize_axis = 1;     ///< Unless the packing is flat: the last axis, gathered on axis 0.
-  bool has_zero_points = false;  ///< For the two ONNX packings.
+  int64_t gather_axis = 0;  ///< Negative axes count from the end.
+  /// The axis along which blocks run. Only a flat packing allows any but the last.
+  int64_t quantize_axis = 1;
+  bool has_zero_points = false;  ///< Only the two ONNX packings can have zero points.
   ElementType output_type = ElementType::fp16;  ///< fp16, bf16 or fp32.
   ElementType indices_type = ElementType::i32;  ///< i32 or i64.
   Shape scales_shape = {};                      ///< If given, it is checked.
   Shape zero_points_shape = {};                 ///< If given, it is checked.
-  OptionalSize row_stride_bytes = {};  ///< Of a table gathered on axis 0 whose rows are padded.
+  /// The bytes from one row to the next, for a table with padded rows that is gathered on axis 0.
+  OptionalSize row_stride_bytes = {};
   /// Pin these two for a kernel that is compiled for one value: the choice depends on the sizes.
   OptionalSize elements_per_thread = {};
   OptionalSize group_size = {};
@@ -29,6 +31,8 @@ struct GatherRequest {
 /// The size of one buffer; 0 if the format has no such buffer. A row is all that lies under one
 /// entry of the gather axis.
 struct GatherBuffer {
+  /// The bytes to allocate. They are rounded up to the device's binding granule, so that the last
+  /// binding ends within the buffer.
   uint64_t bytes = 0;
   uint64_t row_stride_bits = 0;
 };
@@ -42,14 +46,14 @@ struct GatherTensors {
   GatherBuffer zero_points = {};
   GatherBuffer indices = {};
   GatherBuffer output = {};
-  uint64_t default_zero_point = 0;  ///< What to subtract if there are no zero points.
+  uint64_t default_zero_point = 0;  ///< The kernel subtracts this if there are no zero points.
 };
 
 namespace detail {
 
-/// What the planner needs beyond the tensors.
+/// The numbers that the planner needs beyond the tensors' sizes.
 struct GatherGeometry {
-  GatherMap<uint64_t> map = {};  // Of one pass over everything.
+  GatherMap<uint64_t> map = {};  // The map of a single pass over everything.
   uint32_t gather_axis = 0;
   uint32_t quantize_axis = 0;
   uint64_t outer = 0;
@@ -65,7 +69,7 @@ constexpr uint32_t check_axis(Checks& checks, const char* quantity, int64_t axis
   return 0;
 }
 
-/// That a shape which the caller may leave out is the expected one.
+/// Checks that a shape which the caller may leave out is the expected one.
 constexpr void check_shape(Checks& checks, const char* rank, const char* quantity,
                            const Shape& given, const Dims& expected) noexcept {
   if (given.size() == 0) return;
@@ -85,7 +89,7 @@ constexpr void check_format(Checks& checks, const GatherRequest& request,
   if (format.packing == Packing::blocks) {
     map.block = checks.positive("block size", format.block);
     map.block_bytes = checks.at_least(ErrorCode::too_small, "block bytes", format.block_bytes,
-                                      larger(bytes_of(map.block, map.bits), 1).value(),
+                                      max_of(bytes_of(map.block, map.bits), 1).value(),
                                       "a block must hold its codes");
     checks.supported("has_zero_points", true, !request.has_zero_points,
                      "only ONNX formats have zero points");
@@ -128,7 +132,7 @@ constexpr Dims check_table(Checks& checks, const GatherRequest& request,
   return table;
 }
 
-/// A buffer of this shape.
+/// Sizes a buffer of this shape.
 constexpr GatherBuffer check_buffer_size(Checks& checks, const char* quantity, const Dims& shape,
                                          const GatherGeometry& geometry, uint64_t bits) noexcept {
   const uint64_t row_bits = checks.size(quantity, product(shape, geometry.gather_axis + 1) * bits);
@@ -137,7 +141,7 @@ constexpr GatherBuffer check_buffer_size(Checks& checks, const char* quantity, c
       row_bits};
 }
 
-/// The data buffer, and the map's row stride.
+/// Sizes the data buffer, and fills the map's row stride.
 constexpr GatherBuffer check_data(Checks& checks, const GatherRequest& request,
                                   GatherGeometry& geometry) noexcept {
   GatherMap<uint64_t>& map = geometry.map;
@@ -159,7 +163,7 @@ constexpr GatherBuffer check_data(Checks& checks, const GatherRequest& request,
           checks.size("data row bits", Size{map.row_stride} * unit_bits)};
 }
 
-/// The scales and zero points.
+/// Validates and sizes the scales and the zero points.
 constexpr void check_scales(Checks& checks, const GatherRequest& request, const Dims& table,
                             GatherGeometry& geometry, GatherTensors& tensors) noexcept {
   GatherMap<uint64_t>& map = geometry.map;
@@ -195,7 +199,7 @@ constexpr void check_scales(Checks& checks, const GatherRequest& request, const 
   }
 }
 
-/// The indices and the output.
+/// Validates and sizes the indices and the output.
 constexpr void check_output(Checks& checks, const GatherRequest& request, const Dims& table,
                             GatherGeometry& geometry, GatherTensors& tensors) noexcept {
   const ElementType type = request.output_type;

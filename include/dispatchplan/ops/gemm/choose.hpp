@@ -40,7 +40,8 @@ using GemmRanking = List<GemmChoice, max_gemm_ranked>;
 
 namespace detail {
 
-/// A pinned split stays as it was given: it makes the same slices, and may be a fault itself.
+/// Plans the request with one candidate and `split`. A split that the caller pinned is kept
+/// instead, so that the plan has the caller's slices, and a faulty split is still refused.
 constexpr Result<GemmPlan> plan_choice(const Policy& policy, GemmRequest request,
                                        const GemmKernel& kernel, uint64_t split) noexcept {
   request.split_k = request.split_k.value_or(split);
@@ -98,7 +99,7 @@ class GemmSearch {
     return rival.picoseconds + (index < rival.index ? 1 : 0);
   }
 
-  [[nodiscard]] constexpr GemmRanking rank(uint64_t count, bool with_care) const noexcept {
+  [[nodiscard]] constexpr GemmRanking rank(uint64_t count, bool verify_each) const noexcept {
     GemmRanking ranking;
     for (uint32_t turn = 0; turn < kernels_.size(); ++turn) {
       // The favourite goes first, since an early good time rules out the most.
@@ -106,7 +107,7 @@ class GemmSearch {
       const bool is_full = ranking.size() == count;
       const uint64_t to_beat = is_full ? to_pass(ranking[ranking.size() - 1], index) : UINT64_MAX;
       if (job_.reported(costs_[index].bound) >= to_beat) continue;
-      const GemmChoice choice = best_split(index, to_beat, with_care);
+      const GemmChoice choice = best_split(index, to_beat, verify_each);
       if (choice.split_k == 0) continue;
       if (!is_full) ranking.push_back(choice);
       uint32_t place = ranking.size() - 1;
@@ -120,14 +121,14 @@ class GemmSearch {
 
   /// One kernel with its best split, or with a split of 0 if none is below `to_beat`.
   [[nodiscard]] constexpr GemmChoice best_split(uint32_t index, uint64_t to_beat,
-                                                bool with_care) const noexcept {
+                                                bool verify_each) const noexcept {
     const GemmKernel& kernel = kernels_[index];
     const GemmCost& cost = costs_[index];
     GemmChoice best = {index, kernel, 0, to_beat};
 
     // As in plan_gemm, a slice is made of units, and a unit of whole tiles and whole blocks.
     const uint64_t block = job_.request.quant_block.value();
-    const uint64_t unit = block == 1 ? 1 : block / common_divisor(kernel.tile_k.value(), block);
+    const uint64_t unit = block == 1 ? 1 : block / gcd(kernel.tile_k.value(), block);
     const uint64_t units =
         larger(unit == 1 ? cost.steps : divide_up(cost.steps, unit), uint64_t{1});
     const auto consider = [&](const GemmPace& pace, uint64_t split) {
@@ -139,7 +140,7 @@ class GemmSearch {
       const uint64_t resident = job_.resident_groups(kernel);
       if (resident == 0) return;
       const uint64_t time = job_.estimate(cost, pace, split, steps, resident);
-      if (time >= best.picoseconds || (with_care && !accepts(kernel, split))) return;
+      if (time >= best.picoseconds || (verify_each && !accepts(kernel, split))) return;
       best.split_k = split;
       best.picoseconds = time;
     };
@@ -196,7 +197,7 @@ constexpr void check_count(Checks& checks, const char* quantity, Size count,
                  "give fewer");
 }
 
-/// What a search relies on. `plan_gemm` finds the request's other faults.
+/// Validates what a search relies on. `plan_gemm` finds the request's other faults.
 constexpr void check_choice(Checks& checks, const GemmRequest& request, const GemmKernels& kernels,
                             const GemmChoiceOptions& options) noexcept {
   checks.size("M", request.m);
@@ -219,6 +220,13 @@ constexpr void check_choice(Checks& checks, const GemmRequest& request, const Ge
 
 /// The request for `m` rows and one batch entry, with nothing left that tells of the real ones.
 constexpr GemmRequest with_fixed_rows(GemmRequest request, Size m) noexcept {
+  // The stride of a single row may be anything, but that of `m` rows must span a row.
+  const auto at_least = [&](GemmOperand& matrix, Size row) {
+    if (request.m <= 1)
+      matrix.leading_elements = max_of(matrix.leading_elements.value_or(row), row);
+  };
+  at_least(request.a, request.k);
+  at_least(request.c, request.n);
   request.m = m;
   request.batch = 1;
   if (request.a.transposed) request.a.leading_elements = {};
@@ -238,7 +246,7 @@ constexpr GemmRequest with_fixed_rows(GemmRequest request, Size m) noexcept {
 constexpr Result<GemmRanking> rank_gemm(const Policy& policy, const GemmRequest& request,
                                         const GemmKernels& kernels, Size count,
                                         const GemmChoiceOptions& options = {}) noexcept {
-  detail::Checks checks;
+  Checks checks;
   checks.adopt(policy.error());
   detail::check_choice(checks, request, kernels, options);
   detail::check_count(checks, "number of choices", count, max_gemm_ranked);
@@ -248,18 +256,18 @@ constexpr Result<GemmRanking> rank_gemm(const Policy& policy, const GemmRequest&
   }
 
   const GemmRequest fixed = detail::with_fixed_rows(request, options.invariant_m);
-  const Result<GemmRanking> ranking =
-      detail::GemmSearch{policy, fixed, kernels, options}.best(count.value());
-  checks.adopt(ranking.error());
-  for (const GemmChoice& choice : *ranking) {
+  const GemmRanking ranking =
+      checks.take(detail::GemmSearch{policy, fixed, kernels, options}.best(count.value()));
+  for (const GemmChoice& choice : ranking) {
     checks.adopt(detail::plan_choice(policy, request, choice.kernel, choice.split_k).error());
   }
-  return checks.result(*ranking);
+  return checks.result(ranking);
 }
 
 /// The first choice of `rank_gemm`.
 ///
 ///     auto choice = choose_gemm(policy, request, kernels, {{gemm_rates::h100}});
+///     if (!choice) return choice.error();
 ///     request.split_k = choice->split_k;
 ///     auto plan = plan_gemm(policy, request, choice->kernel);
 constexpr Result<GemmChoice> choose_gemm(const Policy& policy, const GemmRequest& request,

@@ -186,7 +186,8 @@ struct GemmJob {
   [[nodiscard]] constexpr uint64_t resident_groups(const GemmKernel& kernel) const noexcept {
     if (limits.core.max_threads != 0) {
       return occupancy(limits, {kernel.threads, kernel.registers, kernel.shared_bytes})
-          ->resident_groups;
+          .value_or({})
+          .resident_groups;
     }
     if (!kernel.threads.fits(limits.max_group_threads)) return 0;
     if (!kernel.shared_bytes.fits(limits.max_shared_bytes)) return 0;
@@ -280,7 +281,7 @@ struct GemmJob {
 constexpr Result<uint64_t> estimate_gemm(const Policy& policy, const GemmRequest& request,
                                          const GemmKernel& kernel,
                                          const GemmModel& model = {}) noexcept {
-  detail::Checks checks;
+  Checks checks;
   const Result<GemmPlan> plan = plan_gemm(policy, request, kernel);
   checks.adopt(plan.error());
   detail::check_model(checks, model);

@@ -1,8 +1,9 @@
-// Plans a GEMM for a given kernel: tiles, K slices, workspace, and pieces that fit its offsets.
+// Plans a GEMM for a given kernel. The planner chooses the slices of K, and describes the GEMM and
+// the sum of its partials as one problem, which gives the guards, the pieces and the workspace.
 #pragma once
 
-#include "../../device/occupancy.hpp"
 #include "../../layout/partition.hpp"
+#include "../../planner/plan.hpp"
 #include "operand.hpp"
 #include "order.hpp"
 
@@ -21,9 +22,10 @@ struct GemmPiece {
   uint64_t c_offset_elements = 0;
   uint64_t tiles_m = 0;
   uint64_t tiles_n = 0;
-  Launch launch = {};  ///< Its items are tiles, as `GemmGrid` orders them.
-  /// For an ordered split, the launch that sums the partials, which lie packed as [slice, batch, m,
-  /// n] of this piece. Its items are the piece's elements, counted flat. Otherwise empty.
+  Launch launch = {};  ///< The launch's items are tiles, as `GemmGrid` orders them.
+  /// The launch that sums the partials of an ordered split, and otherwise empty. The partials lie
+  /// packed as [slice, batch, m, n] of this piece. The items are the piece's elements, counted
+  /// flat.
   Dispatch sum = {};
 };
 
@@ -31,35 +33,62 @@ struct GemmPiece {
 /// launches, since C must be written.
 class GemmPlan : public detail::Range<GemmPlan> {
  public:
-  uint64_t tiles_m = 0;  ///< Of the whole problem.
+  uint64_t tiles_m = 0;  ///< The tiles of the whole problem along M.
   uint64_t tiles_n = 0;
   uint64_t tiles_k = 0;
-  uint64_t tail_m = 0;  ///< The valid part of the last tile.
+  uint64_t tail_m = 0;  ///< The valid rows of the last tile along M.
   uint64_t tail_n = 0;
   uint64_t tail_k = 0;
-  /// K slices, none empty; maybe fewer than asked. With 1, the kernel writes C.
+  /// The slices of K. None is empty, so there may be fewer than asked. With 1, the kernel writes C.
   uint64_t split_k = 0;
-  uint64_t k_per_split = 0;  ///< Whole tiles and whole blocks. The last slice may be shorter.
+  uint64_t k_per_split =
+      0;  ///< A slice's length, in whole tiles and blocks. The last may be shorter.
   uint64_t workspace_bytes = 0;
-  bool must_zero_c = false;      ///< Slices are added atomically, so C must be zeroed first.
-  uint64_t resident_groups = 0;  ///< Per core; 0 if `Limits::core` is unknown.
-  Waves waves = {};              ///< Of the first piece; 0 if that or `Limits::cores` is unknown.
+  bool must_zero_c = false;      ///< Whether slices are added atomically, into a C that was zeroed.
+  uint64_t resident_groups = 0;  ///< The groups that share a core, or 0 without `Limits::core`.
+  Waves waves = {};  ///< The waves of the first piece, or 0 without `Limits::core` and `cores`.
+
+  /// Plans into this default plan, and gives a fault to `checks`. Callers use `plan_gemm`.
+  constexpr void fill(Checks& checks, const Policy& policy, const GemmRequest& request,
+                      const GemmKernel& kernel) noexcept {
+    choose(checks, policy, request, kernel);
+    if (!checks.ok()) return;
+    plan_.fill(
+        checks, policy, [&](auto& job) { describe_job(job, checks, request, kernel); },
+        [&](const Dims& box) { return own_fault(policy, request, box); },
+        detail::Planner::released);
+    if (!checks.ok() || empty()) return;
+    const auto count = [](Size length, Size tile, uint64_t& tiles, uint64_t& tail) {
+      tiles = ceil_div(length, tile).value();
+      tail = (length - detail::last_of(tiles) * tile).value();
+    };
+    count(request.m, kernel.tile_m, tiles_m, tail_m);
+    count(request.n, kernel.tile_n, tiles_n, tail_n);
+    count(request.k, kernel.tile_k, tiles_k, tail_k);
+    workspace_bytes = plan_.workspace_bytes();
+    const Dims box = plan_.piece(0).shape;
+    const Size groups = ceil_div(box[1], tile_m_) * ceil_div(box[2], tile_n_) * box[0] * split_k;
+    waves = count_waves(groups, Size{policy.limits().cores} * resident_groups).value_or({});
+  }
 
   /// The number of pieces.
-  [[nodiscard]] constexpr uint64_t size() const noexcept { return count_; }
+  [[nodiscard]] constexpr uint64_t size() const noexcept { return plan_.piece_count(); }
 
   /// Piece i, for i < size().
   constexpr GemmPiece operator[](uint64_t i) const noexcept {
-    if (i >= count_) return {};
-    const auto [first, box] = pieces_[i];
-    GemmPiece piece{{first[0], box[0]}, {first[1], box[1]}, {first[2], box[2]}};
-    piece.a_offset_elements = a_.offset(first[0], first[1], 0).value();
-    piece.b_offset_elements = b_.offset(first[0], first[2], 0).value();
-    piece.c_offset_elements = c_.offset(first[0], first[1], first[2]).value();
-    piece.tiles_m = detail::divide_up(box[1], tile_.x);
-    piece.tiles_n = detail::divide_up(box[2], tile_.y);
-    piece.launch = (*plan_tiles(box))[0];
-    if (has_partials_) piece.sum = *plan_sum(detail::product(box));
+    if (i >= size()) return {};
+    const Piece box = plan_.piece(i);
+    const uint32_t c = plan_.problem().tensors().size() - 1;
+    GemmPiece piece{{box.first[0], box.shape[0]},
+                    {box.first[1], box.shape[1]},
+                    {box.first[2], box.shape[2]},
+                    plan_.offset_elements(0, box),
+                    plan_.offset_elements(1, box),
+                    plan_.offset_elements(c, box),
+                    detail::divide_up(box.shape[1], tile_m_),
+                    detail::divide_up(box.shape[2], tile_n_),
+                    plan_.launch(0, box)};
+    if (plan_.workspace_bytes() != 0) piece.sum = Dispatch{plan_.launch(1, box)};
     return piece;
   }
 
@@ -68,175 +97,145 @@ class GemmPlan : public detail::Range<GemmPlan> {
     return detail::nth_span(k_, k_per_split, i);
   }
 
+  /// The number of launches of all pieces, for `launches(plan)`.
+  [[nodiscard]] constexpr uint64_t launch_count() const noexcept { return plan_.launch_count(); }
+
+  /// Launch i, for `launches(plan)`. The kernel "gemm" has the tensors "a", "b" and "c". After an
+  /// ordered split it writes "partials" instead, and the kernel "sum" has "partials" and "c". A
+  /// piece is (batch entries, rows, columns, slices), and each matrix is (batch entries, rows,
+  /// columns).
+  [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
+    return plan_.launch_at(i);
+  }
+
  private:
-  friend constexpr Result<GemmPlan> plan_gemm(const Policy&, const GemmRequest&,
-                                              const GemmKernel&) noexcept;
-
-  // A box is (batch entries, rows, columns).
-  constexpr Result<Dispatch> plan_tiles(const Dims& box) const noexcept {
-    const Size rows = ceil_div(box[1], tile_.x);
-    const Size columns = ceil_div(box[2], tile_.y);
-    Sizes extent = {rows * columns, split_k, box[0]};
-    if (grid_ == GemmGrid::m_n) extent = {rows, columns, Size{box[0]} * split_k};
-    if (grid_ == GemmGrid::n_m) extent = {columns, rows, Size{box[0]} * split_k};
-    return policy_.plan_dispatch(extent, {1}, {threads_}, shared_bytes_);
-  }
-
-  constexpr Result<Dispatch> plan_sum(Size elements) const noexcept {
-    return policy_.plan_dispatch({elements}, {sum_tile_}, {sum_threads_});
-  }
-
-  [[nodiscard]] constexpr Size partial_bytes(const Dims& box) const noexcept {
-    if (!has_partials_) return 0;
-    const Size bytes = detail::bytes_of(detail::product(box) * split_k, partial_bits_);
-    return detail::BindingRules{policy_.limits()}.allocated(bytes);
-  }
-
-  constexpr void check_kernel(detail::Checks& checks, const GemmRequest& request,
-                              const GemmKernel& kernel) noexcept {
+  // Validates what a problem does not, and chooses the slices of K and the sum's tile.
+  constexpr void choose(Checks& checks, const Policy& policy, const GemmRequest& request,
+                        const GemmKernel& kernel) noexcept {
+    checks.adopt(policy.error());
+    checks.size("M", request.m);
+    checks.size("N", request.n);
+    k_ = checks.size("K", request.k);
+    checks.size("batch", request.batch);
     detail::check_gemm_kernel(checks, kernel);
-    if (!checks.ok()) return;
-    tile_ = {kernel.tile_m.value(), kernel.tile_n.value(), kernel.tile_k.value()};
-    threads_ = kernel.threads.value();
-    shared_bytes_ = kernel.shared_bytes.value();
-    checks.known("grid order", request.grid, GemmGrid::n_m);
-    grid_ = request.grid;
-    checks.adopt(plan_tiles(Dims{}).error());
-    if (policy_.limits().core.max_threads != 0) {
+    if (checks.ok() && policy.limits().core.max_threads != 0) {
       const auto resident =
-          occupancy(policy_.limits(), {threads_, kernel.registers, shared_bytes_});
-      checks.adopt(resident.error());
+          occupancy(policy.limits(), {kernel.threads, kernel.registers, kernel.shared_bytes});
+      if (!resident) return checks.adopt(resident.error());
       resident_groups = resident->resident_groups;
     }
-  }
-
-  constexpr void check_split(detail::Checks& checks, const GemmRequest& request) noexcept {
+    checks.known("grid order", request.grid, GemmGrid::n_m);
     checks.known("reduction order", request.reduction, ReductionOrder::batch_invariant);
+    checks.known("offset limit", request.workspace_limit, OffsetLimit::i64);
+    checks.bits("partial type", request.partial_type);
     const uint64_t most = checks.positive("split_k", request.split_k.value_or(1));
     if (request.reduction == ReductionOrder::none) {
       checks.at_most(ErrorCode::too_large, "split_k", most, 1,
                      "choose a reduction: atomic, ordered or batch_invariant");
     }
     const uint64_t block = checks.positive("quantization block", request.quant_block);
-    const Result<Parts> slices =
-        partition(k_, most,
-                  checks.size("least common multiple of tile_k and the block",
-                              detail::common_multiple(tile_.z, block)));
-    checks.adopt(slices.error());
+    const uint64_t unit = checks.size("least common multiple of tile_k and the block",
+                                      detail::lcm(kernel.tile_k, block));
+    const Result<Parts> slices = partition(k_, most, unit);
+    if (!slices) return checks.adopt(slices.error());
     split_k = detail::larger(slices->count, uint64_t{1});
     k_per_split = slices->per_part;
     must_zero_c = split_k > 1 && request.reduction == ReductionOrder::atomic;
-    has_partials_ = split_k > 1 && !must_zero_c;
-
-    checks.known("offset limit", request.workspace_limit, OffsetLimit::i64);
-    checks.size("workspace cap", request.max_workspace_bytes.value_or(0));
-    partial_bits_ = checks.bits("partial type", request.partial_type);
-    sum_threads_ = detail::check_group_size(checks, policy_, request.sum_group_size);
+    sum_threads_ =
+        checks.positive("group size", request.sum_group_size.value_or(policy.fit_group_size(256)));
     sum_tile_ = checks.positive("items per thread", request.sum_items_per_thread * sum_threads_);
-    if (has_partials_) checks.adopt(plan_sum(0).error());
+    tile_m_ = kernel.tile_m.value();
+    tile_n_ = kernel.tile_n.value();
   }
 
-  constexpr void check_box(detail::Checks& checks, const GemmRequest& request, const Dims& box,
-                           bool is_whole) const noexcept {
-    const Size m = round_up(box[1], tile_.x);
-    const Size n = round_up(box[2], tile_.y);
+  constexpr void describe_job(Problem<2, 5>& job, Checks& checks, const GemmRequest& request,
+                              const GemmKernel& kernel) const noexcept {
+    const Along entries = job.add_axis(request.batch);
+    const Along rows = job.add_axis(request.m).padded_to(tile_m_);
+    const Along columns = job.add_axis(request.n).padded_to(tile_n_);
+    const Along slices = job.add_axis(split_k, size_max);
+    const Along depth = whole.padded_to(kernel.tile_k);
+    job.max_workspace_bytes = request.max_workspace_bytes;
 
-    if (request.guard != nullptr) {
-      checks.adopt(request.guard(policy_.limits(), request, box[1], box[2]));
+    Kernel gemm{"gemm", {kernel.threads}, {1}, kernel.shared_bytes};
+    gemm.stride_alignment_bytes = kernel.stride_alignment_bytes;
+    gemm.adds_remainders = true;
+    const Along down = rows.per(tile_m_);
+    const Along across = columns.per(tile_n_);
+    if (request.grid == GemmGrid::flat) {
+      job.add_kernel(gemm, {down, across}, {slices}, {entries});
+    } else {
+      const bool is_m_n = request.grid == GemmGrid::m_n;
+      job.add_kernel(gemm, {is_m_n ? down : across}, {is_m_n ? across : down}, {entries, slices});
     }
-    if (k_ != 0) {
-      detail::check_box_offsets(checks, policy_, detail::a_names, a_, {box[1], k_, box[0]},
-                                {tile_.x, tile_.z}, is_whole);
-      detail::check_box_offsets(checks, policy_, detail::b_names, b_, {box[2], k_, box[0]},
-                                {tile_.y, tile_.z}, is_whole);
-    }
-    detail::check_box_offsets(checks, policy_, detail::c_names, c_, {box[1], box[2], box[0]}, tile_,
-                              is_whole);
-    detail::check_offset(checks, policy_, "padded M", m);
-    detail::check_offset(checks, policy_, "padded N", n);
-    detail::check_offset(checks, policy_, "padded K", Size{k_per_split} * split_k);
-    detail::only_launch(checks, plan_tiles(box));
-    if (!has_partials_) return;
+    Tensor& a = job.add_tensor("a", Access::read, request.a.type, {request.batch, request.m, k_},
+                               {entries, rows, depth});
+    detail::store_as(checks, a, request.a, "leading dimension of A", "batch stride of A");
+    Tensor& b = job.add_tensor("b", Access::read, request.b.type, {request.batch, request.n, k_},
+                               {entries, columns, depth});
+    detail::store_as(checks, b, request.b, "leading dimension of B", "batch stride of B");
 
-    // The GEMM pads the rows and columns of the last slice, and the sum pads its last tile.
-    const Size elements = detail::product(box);
-    const Size before_last = elements * (split_k - 1);
-    const Size by_gemm =
-        (Size{box[0] - 1} * box[1] + detail::last_of(m)) * box[2] + detail::last_of(n);
-    const Size padded =
-        before_last + detail::larger(by_gemm, detail::last_of(round_up(elements, sum_tile_)));
-    detail::check_offsets(checks, policy_, detail::workspace_names, request.workspace_limit,
-                          partial_bits_, padded, detail::last_of(elements * split_k), true);
-    checks.at_most(ErrorCode::too_large, "workspace bytes", partial_bytes(box),
-                   request.max_workspace_bytes.value_or(size_max).value(),
-                   "raise max_workspace_bytes, or use Split to work in pieces");
-    detail::only_launch(checks, plan_sum(elements));
+    const auto add_partials = [&](Access access) {
+      Tensor& partials = job.add_tensor("partials", access, request.partial_type,
+                                        {split_k, request.batch, request.m, request.n},
+                                        {slices, entries, rows, columns});
+      partials.is_workspace = true;
+      partials.limit = request.workspace_limit;
+      partials.stride_alignment_bytes = 1;
+    };
+    if (split_k > 1 && !must_zero_c) {
+      add_partials(Access::write);
+      Kernel sum{"sum", {sum_threads_}, {sum_tile_}};
+      sum.adds_remainders = true;
+      job.add_kernel(sum, {entries, rows, columns});
+      add_partials(Access::read);
+    }
+    Tensor& c = job.add_tensor("c", must_zero_c ? Access::update : Access::write, request.c.type,
+                               {request.batch, request.m, request.n}, {entries, rows, columns});
+    detail::store_as(checks, c, request.c, "leading dimension of C", "batch stride of C");
+    detail::check_distinct_outputs(checks, c, request.c.transposed);
   }
 
-  Policy policy_{};
-  detail::Pieces pieces_{};
-  uint64_t count_ = 0;
+  // The rules of a GEMM that a problem cannot state, for a box of (batch entries, rows, columns).
+  [[nodiscard]] constexpr Error own_fault(const Policy& policy, const GemmRequest& request,
+                                          const Dims& box) const noexcept {
+    Checks checks;
+    if (request.guard != nullptr)
+      checks.adopt(request.guard(policy.limits(), request, box[1], box[2]));
+    checks.at_most(ErrorCode::index_limit, "padded K", Size{k_per_split} * split_k,
+                   index_max(policy.index()), "K is never cut; use a wider index type");
+    if (split_k == 1 || must_zero_c) return checks.error();
+    // The sum counts the partials flat, so the padding of its last tile lies past the last slice.
+    const Size elements = detail::product(box, 0, 3);
+    const Size last = elements * (split_k - 1) + round_up(elements, sum_tile_) - 1;
+    checks.of_entry(
+        "tensor", 2,
+        [&] {
+          detail::check_last_offset(checks, policy, request.workspace_limit,
+                                    bits_of(request.partial_type), last);
+        },
+        "partials");
+    return checks.error();
+  }
+
   uint64_t k_ = 0;
-  Xyz<uint64_t> tile_{};
-  uint64_t threads_ = 0;
-  uint64_t shared_bytes_ = 0;
+  uint64_t tile_m_ = 0;
+  uint64_t tile_n_ = 0;
   uint64_t sum_threads_ = 0;
   uint64_t sum_tile_ = 0;
-  detail::Matrix a_{};
-  detail::Matrix b_{};
-  detail::Matrix c_{};
-  uint64_t partial_bits_ = 0;
-  GemmGrid grid_ = GemmGrid::flat;
-  bool has_partials_ = false;
+  ProblemPlan<2, 5> plan_;
 };
 
 /// Plans a GEMM. The offsets into A, B, C and the workspace are guarded, with strides and tile
-/// padding. Past a guard, a binding, the workspace cap or one launch, a policy that splits gets
-/// tile-aligned pieces of M, N and the batch; any other gets a refusal, so that the engine can fall
-/// back. K is never cut, and its slices depend only on K, `tile_k`, the block and `split_k`.
+/// padding. Past a guard, a binding, the workspace cap or one launch, a policy that allows pieces
+/// gets tile-aligned pieces of M, N and the batch; any other gets a refusal, so that the engine can
+/// fall back. K is never cut, and its slices depend only on K, `tile_k`, the block and `split_k`.
 constexpr Result<GemmPlan> plan_gemm(const Policy& policy, const GemmRequest& request,
                                      const GemmKernel& kernel) noexcept {
-  detail::Checks checks;
-  checks.adopt(policy.error());
-  GemmPlan plan;
-  plan.policy_ = policy;
-  const uint64_t m = checks.size("M", request.m);
-  const uint64_t n = checks.size("N", request.n);
-  const uint64_t k = checks.size("K", request.k);
-  const uint64_t batch = checks.size("batch", request.batch);
-  plan.k_ = k;
-  plan.a_ = detail::check_matrix(checks, detail::a_names, request.a, batch, m, k);
-  plan.b_ = detail::check_matrix(checks, detail::b_names, request.b, batch, n, k);
-  plan.c_ = detail::check_matrix(checks, detail::c_names, request.c, batch, m, n);
-  plan.check_kernel(checks, request, kernel);
-  plan.check_split(checks, request);
-  if (!checks.ok() || m == 0 || n == 0 || batch == 0) return checks.result(plan);
-
-  const Xyz<uint64_t> tile = plan.tile_;
-  const auto tail = [](uint64_t length, uint64_t each) {
-    return length == 0 ? 0 : (length - 1) % each + 1;
-  };
-  plan.tiles_m = detail::divide_up(m, tile.x);
-  plan.tiles_n = detail::divide_up(n, tile.y);
-  plan.tiles_k = detail::divide_up(k, tile.z);
-  plan.tail_m = tail(m, tile.x);
-  plan.tail_n = tail(n, tile.y);
-  plan.tail_k = tail(k, tile.z);
-
-  detail::check_distinct_outputs(checks, plan.c_, request.c.transposed, batch, m, n);
-  detail::check_bindings(checks, policy, 3);
-  plan.pieces_ =
-      detail::fit_pieces(checks, policy, {batch, m, n}, {1, tile.x, tile.y},
-                         detail::smaller(detail::smaller(plan.a_.bits, plan.b_.bits), plan.c_.bits),
-                         [&](detail::Checks& trial, const Dims& box, bool is_whole) {
-                           plan.check_box(trial, request, box, is_whole);
-                         });
-  const Dims& box = plan.pieces_.box;
-  plan.count_ = plan.pieces_.count().value();
-  plan.workspace_bytes = plan.partial_bytes(box).value();
-  const Size groups = ceil_div(box[1], tile.x) * ceil_div(box[2], tile.y) * box[0] * plan.split_k;
-  plan.waves = *count_waves(groups, Size{policy.limits().cores} * plan.resident_groups);
-  return checks.result(plan);
+  auto plan = Checks::build<GemmPlan>(
+      [&](Checks& checks, GemmPlan& made) { made.fill(checks, policy, request, kernel); });
+  if (!plan) plan = detail::with_matrix_name(plan.error());
+  return plan;
 }
 
 /// The workspace that serves this kernel and split for every M up to `request.m`, for an engine
@@ -246,11 +245,14 @@ constexpr Result<uint64_t> max_workspace_bytes(const Policy& policy, const GemmR
   const Result<GemmPlan> plan = plan_gemm(policy, request, kernel);
   if (!plan) return plan.error();
   if (plan->size() <= 1 || plan->workspace_bytes == 0) return plan->workspace_bytes;
+  const detail::BindingRules rules{policy.limits()};
+  const OffsetLimit limit = request.workspace_limit;
   const uint64_t bits = bits_of(request.partial_type);
-  const uint64_t by_offsets = detail::most_bytes(policy, request.workspace_limit, bits);
-  const Size whole = detail::bytes_of(request.m * request.n * request.batch * plan->split_k, bits);
-  const Size bytes =
-      detail::BindingRules{policy.limits()}.allocated(detail::smaller(whole.value(), by_offsets));
+  const Size addressed = detail::bytes_of(Size{detail::max_offset(limit, policy.index())} + 1,
+                                          detail::counts_bytes(limit) ? 8 : bits);
+  const Size uncut = detail::bytes_of(request.m * request.n * request.batch * plan->split_k, bits);
+  const Size bytes = rules.allocated(
+      detail::smaller(detail::smaller(uncut.value(), addressed.value()), rules.max_bytes));
   return detail::smaller(bytes.value(), request.max_workspace_bytes.value_or(size_max).value());
 }
 

@@ -2,27 +2,20 @@
 #pragma once
 
 #include "../../device/limits.hpp"
+#include "../../layout/index_width.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
-
-/// What a kernel's offsets into one operand must fit.
-enum class OffsetLimit : uint8_t {
-  policy,  ///< Elements, in the policy's index type.
-  i32_elements,
-  u32_elements,
-  i32_bytes,
-  u32_bytes,
-  i64,
-};
 
 /// How one matrix is stored. Untransposed, its rows are those of the formula: K is contiguous in
 /// both A and B, as in a linear layer.
 struct GemmOperand {
   ElementType type = ElementType::bf16;
   bool transposed = false;
-  OptionalSize leading_elements = {};  ///< From one stored row to the next; by default a row.
-  /// By default a matrix; 0 shares A or B among the batch.
+  /// The elements from one stored row to the next, by default a row's length. A matrix with a
+  /// single stored row may give any number, since no row follows.
+  OptionalSize leading_elements = {};
+  /// The elements from one batch entry to the next, by default a matrix. 0 shares A or B among all.
   OptionalSize batch_stride_elements = {};
   OffsetLimit limit = OffsetLimit::policy;
 };
@@ -51,7 +44,7 @@ struct GemmRequest;
 /// returns a default `Error` to pass, and must pass any piece that is smaller than one it passes.
 using GemmGuard = Error (*)(const Limits& limits, const GemmRequest& request, Size m, Size n);
 
-/// The problem.
+/// A GEMM's sizes, its matrices, and how its K may be split.
 struct GemmRequest {
   Size m;
   Size n;
@@ -69,7 +62,7 @@ struct GemmRequest {
   ElementType partial_type = ElementType::fp32;
   OffsetLimit workspace_limit = OffsetLimit::policy;
   OptionalSize max_workspace_bytes = {};
-  OptionalSize sum_group_size = {};  ///< Of the launch that sums the partials.
+  OptionalSize sum_group_size = {};  ///< The group size of the launch that sums the partials.
   Size sum_items_per_thread = 4;
 
   GemmGuard guard = nullptr;
@@ -80,10 +73,12 @@ struct GemmKernel {
   Size tile_m;
   Size tile_n;
   Size tile_k;
-  Size stages = 1;  ///< Of its pipeline of loads.
+  Size stages = 1;  ///< The depth of the kernel's pipeline of loads.
   Size threads = 128;
-  Size registers = 0;  ///< Per thread; 0 if unknown.
+  Size registers = 0;  ///< The registers of each thread, or 0 if they are unknown.
   Size shared_bytes = 0;
+  /// The alignment that the kernel's copies need of the strides of A, B and C: 16 for CUDA's TMA.
+  Size stride_alignment_bytes = 1;
 };
 
 namespace detail {

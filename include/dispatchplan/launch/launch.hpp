@@ -1,0 +1,146 @@
+// One call of a device's API, and the arithmetic that gives its groups. The templates also run on a
+// symbolic integer, which is how they are proved.
+#pragma once
+
+#include "../core/xyz.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// What a kernel can do about a grid that its device does not accept. The values are frozen.
+enum Oversize : uint8_t {
+  Refuse = 0,  ///< The kernel's group id is its tile, so an oversized grid is refused.
+  LoopX = 1,  ///< The kernel loops over tiles on the named axes, with `loop_trips` and `loop_tile`.
+  LoopY = 2,
+  LoopXY = 3,
+  LoopZ = 4,
+  LoopXZ = 5,
+  LoopYZ = 6,
+  Loop = 7,  ///< The kernel loops over tiles on every axis.
+  Fold = 8,  ///< The kernel finds its tile with `fold_tile`, even in a grid that needed no fold.
+  /// The host covers the grid with several launches, in each of which the group ids restart at 0.
+  /// The host or the kernel must add `Launch::base`, and the kernel must not derive strides from
+  /// the grid's size. This is `Refuse` together with `Policy::with_pieces`.
+  Split = 9,
+};
+
+/// One call of the API, and the numbers that its kernel needs. `tiles`, `tile` and `extent` fit
+/// the kernel's index type.
+struct Launch {
+  Xyz<uint32_t> groups = {0, 0, 0};  ///< The grid to launch. A plan never gives a 0 here.
+  Xyz<uint32_t> group_size = {};     ///< The threads of each group.
+  uint64_t shared_bytes = 0;  ///< The dynamic shared memory, rounded up to the device's granule.
+  Xyz<uint64_t> tile = {};    ///< The items that each group computes.
+  /// The tiles to compute. They differ from `groups` only under a fold, a loop or clusters.
+  Xyz<uint64_t> tiles = {};
+  Xyz<uint64_t> extent = {};  ///< The exact items, which the kernel's bounds guard compares with.
+  Xyz<uint64_t> base = {0, 0, 0};  ///< Where this launch's first item lies in the whole job.
+  Oversize oversize = Refuse;      ///< How the kernel finds its tiles.
+  /// Whether the kernel must first be opted in to its shared memory, as by `cudaFuncSetAttribute`.
+  bool shared_opt_in = false;
+  Xyz<uint16_t> cluster = {};  ///< The groups of each cluster. They divide `groups` on each axis.
+
+  /// The threads on each axis, for APIs such as OpenCL that count threads and not groups.
+  [[nodiscard]] constexpr Xyz<uint64_t> threads() const noexcept {
+    return {uint64_t{groups.x} * group_size.x, uint64_t{groups.y} * group_size.y,
+            uint64_t{groups.z} * group_size.z};
+  }
+
+  /// The padding of the last tile on each axis. If this and `idle_groups` are 0, the kernel needs
+  /// no bounds guard.
+  [[nodiscard]] constexpr Xyz<uint64_t> idle_items() const noexcept {
+    return {tiles.x * tile.x - extent.x, tiles.y * tile.y - extent.y, tiles.z * tile.z - extent.z};
+  }
+
+  /// The valid items of the last tile on each axis, from 1 to the whole tile.
+  [[nodiscard]] constexpr Xyz<uint64_t> tail() const noexcept {
+    const Xyz<uint64_t> idle = idle_items();
+    return {tile.x - idle.x, tile.y - idle.y, tile.z - idle.z};
+  }
+
+  /// The groups that have no tile. Only a fold or the rounding to whole clusters makes any.
+  [[nodiscard]] constexpr uint64_t idle_groups() const noexcept {
+    Xyz<uint64_t> busy = tiles;
+    for (int axis = 0; oversize != Fold && axis < 3; ++axis) {
+      busy[axis] = detail::smaller<uint64_t>(tiles[axis], groups[axis]);
+    }
+    return detail::volume(groups).value() - detail::volume(busy).value();
+  }
+};
+
+namespace detail {
+
+constexpr bool loops_on(Oversize oversize, int axis) noexcept {
+  return oversize <= Loop && (oversize >> axis & 1) != 0;
+}
+
+template <class T>
+constexpr bool within(const Xyz<T>& v, const Xyz<T>& most) noexcept {
+  return v.x <= most.x && v.y <= most.y && v.z <= most.z;
+}
+
+/// How many parts of size `each` cover `all` on each axis: the tiles of an extent, or the clusters
+/// of some tiles.
+template <class T>
+DISPATCHPLAN_INLINE constexpr Xyz<T> cover(const Xyz<T>& all, const Xyz<T>& each) noexcept {
+  return {divide_up(all.x, each.x), divide_up(all.y, each.y), divide_up(all.z, each.z)};
+}
+
+/// The groups of a grid that is counted in clusters.
+template <class T>
+constexpr Xyz<T> groups_of(const Xyz<T>& clusters, const Xyz<T>& cluster) noexcept {
+  return {clusters.x * cluster.x, clusters.y * cluster.y, clusters.z * cluster.z};
+}
+
+/// The most whole clusters within `groups` on each axis. An axis with room for none gets one, so
+/// that the device's own limit is what refuses the grid.
+template <class T>
+constexpr Xyz<T> clusters_within(const Xyz<T>& groups, const Xyz<T>& cluster) noexcept {
+  return {larger(groups.x / cluster.x, T{1}), larger(groups.y / cluster.y, T{1}),
+          larger(groups.z / cluster.z, T{1})};
+}
+
+/// Spreads `count` >= 1 groups over the axes, with fewer than y * z to spare. The result is within
+/// `most` whenever count <= most.x * most.y * most.z.
+template <class T>
+DISPATCHPLAN_INLINE constexpr Xyz<T> fold_groups(T count, const Xyz<T>& most) noexcept {
+  const T rows = divide_up(count, most.x);
+  if (rows <= most.y) return {divide_up(count, rows), rows, 1};
+  const T z = divide_up(rows, most.y);
+  const T y = divide_up(rows, z);
+  return {divide_up(count, y * z), y, z};
+}
+
+/// Shrinks the axes that `axes` loops on to `most`, and to `total` in all. x keeps the most, then
+/// y. The other axes stay, even if they are past the limits.
+template <class T>
+constexpr Xyz<T> cap_groups(Xyz<T> groups, const Xyz<T>& most, T total, Oversize axes) noexcept {
+  for (int axis = 0; axis < 3; ++axis) {
+    if (!loops_on(axes, axis)) total = total / groups[axis];
+  }
+  for (int axis = 0; axis < 3; ++axis) {
+    if (!loops_on(axes, axis)) continue;
+    groups[axis] = smaller(smaller(groups[axis], most[axis]), larger(total, T{1}));
+    total = total / groups[axis];
+  }
+  return groups;
+}
+
+/// The groups for some `tiles` of a launch that legally ran more tiles on `groups`. The result has
+/// no more groups on any axis, so it is legal too, and a job's last piece needs no checks of its
+/// own.
+DISPATCHPLAN_INLINE constexpr Xyz<uint32_t> fewer_groups(const Xyz<uint64_t>& tiles,
+                                                         const Xyz<uint32_t>& groups,
+                                                         Oversize oversize) noexcept {
+  const Xyz<uint64_t> most = as_index<uint64_t>(groups);
+  if (oversize == Fold && !within(tiles, most)) {
+    return as_index<uint32_t>(fold_groups(tiles.x * tiles.y * tiles.z, most));
+  }
+  return as_index<uint32_t>(
+      Xyz<uint64_t>{smaller(tiles.x, most.x), smaller(tiles.y, most.y), smaller(tiles.z, most.z)});
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

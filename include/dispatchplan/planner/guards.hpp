@@ -1,0 +1,202 @@
+// The guards of a problem: what must hold of its description, and what must hold of each piece.
+#pragma once
+
+#include "../launch/kernel_rules.hpp"
+#include "reach.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+/// Checks that the policy is usable, and that the problem holds all that was added to it.
+template <uint32_t Kernels, uint32_t Tensors>
+constexpr void check_room(Checks& checks, const Policy& policy,
+                          const Problem<Kernels, Tensors>& problem) noexcept {
+  const char* room_help = "give the problem more room, as in Problem<4, 32>";
+  checks.adopt(policy.error());
+  checks.at_most(ErrorCode::too_large, "number of axes", problem.axes().given(), max_rank,
+                 "merge some axes first");
+  checks.positive("number of kernels", problem.kernels().given());
+  checks.at_most(ErrorCode::too_large, "number of kernels", problem.kernels().given(), Kernels,
+                 room_help);
+  checks.at_most(ErrorCode::too_large, "number of tensors", problem.tensors().given(), Tensors,
+                 room_help);
+  checks.equal("tensors before the first kernel", problem.kernels()[0].tensors.first, 0,
+               "add a kernel, and then its tensors");
+}
+
+/// Checks that `along` names an axis of the work, and that its numbers are positive.
+constexpr void check_along(Checks& checks, const Along& along, const Dims& work) noexcept {
+  checks.at_most(ErrorCode::too_large, "axes up to the one named", Size{along.axis} + 1,
+                 work.size(),
+                 "use a value that this problem's add_axis gave; a grid has no whole axis");
+  checks.positive("items per entry", along.items);
+}
+
+/// Validates how the axes of the work lie on a kernel's grid, and the number of its tensors.
+constexpr void check_placement(Checks& checks, const PlacedKernel& placed,
+                               const Dims& work) noexcept {
+  checks.at_most(ErrorCode::too_large, "axes on one grid", placed.axes.given(), max_rank,
+                 "merge some axes first");
+  checks.at_most(ErrorCode::too_large, "tensors of one kernel", placed.tensors.count, max_tensors,
+                 "attach only the tensors whose guards differ");
+  for (uint32_t i = 0; i < placed.axes.size(); ++i) {
+    check_along(checks, placed.axes[i], work);
+    for (uint32_t earlier = 0; earlier < i; ++earlier) {
+      checks.supported("an axis that lies on a grid twice", true,
+                       placed.axes[earlier].axis != placed.axes[i].axis, "place each axis once");
+    }
+  }
+}
+
+/// Validates a tensor's description, and that its shape is that of the work which walks it.
+constexpr void check_tensor(Checks& checks, const Tensor& tensor, const Dims& work) noexcept {
+  checks.supported("a tensor without a name", true, tensor.name != nullptr && *tensor.name != '\0',
+                   "give it one");
+  checks.known("access", tensor.access, Access::update);
+  checks.known("offset limit", tensor.limit, OffsetLimit::i64);
+  checks.size("bits of a block",
+              Size{checks.positive("block bytes", tensor.block_bytes.value_or(1))} * 8);
+  checks.bits("element type", tensor.type);
+  checks.power_of_two("stride alignment", tensor.stride_alignment_bytes.value_or(1));
+  checks.size("offset in bytes", tensor.offset_bytes);
+  const uint32_t rank = tensor.shape.size();
+  checks.at_most(ErrorCode::too_large, "rank", tensor.shape.given(), max_rank,
+                 "merge some axes first");
+  const char* each_help = "give one per dimension, or none";
+  if (tensor.walks.size() != 0)
+    checks.equal("number of walks", tensor.walks.given(), rank, each_help);
+  if (tensor.strides.size() != 0)
+    checks.equal("number of strides", tensor.strides.given(), rank, each_help);
+  for (uint32_t i = 0; checks.ok() && i < rank; ++i) {
+    const Along& along = walk_of(tensor, i);
+    checks.size("shape", tensor.shape[i], tensor_axis(i));
+    checks.size("stride", tensor.strides[i], tensor_axis(i));
+    checks.positive("padding", along.pad, tensor_axis(i));
+    if (along.is_whole()) continue;
+    check_along(checks, along, work);
+    if (!checks.ok()) return;
+    checks.equal(
+        "shape", tensor.shape[i], entries(along, work),
+        "it must match the extent that walks it; give strides for a part of a larger tensor",
+        tensor_axis(i));
+  }
+  checks.supported("an offset or strides in the workspace", true,
+                   !tensor.is_workspace || (tensor.offset_bytes == 0 && tensor.strides.size() == 0),
+                   "the plan lays out the workspace; use the problem's workspace_offset_bytes");
+}
+
+/// Checks a valid tensor against the alignment that a kernel's copies need.
+constexpr void check_stride_alignment(Checks& checks, const PlacedKernel& placed,
+                                      const Tensor& tensor, const Dims& strides) noexcept {
+  const uint64_t alignment = stride_alignment(placed.kernel, tensor);
+  const uint64_t bits = element_bits(tensor);
+  const char* help = "the kernel's copies need that alignment; pad the rows, or use another kernel";
+  checks.multiple("offset in bytes", tensor.offset_bytes, alignment, help);
+  const auto aligned = [&](const char* quantity, Size elements, uint32_t i) {
+    checks.multiple("4-bit elements in a stride or tile", elements, bits < 8 ? 2 : 1, help,
+                    tensor_axis(i));
+    checks.multiple(quantity, bytes_of(elements, bits), alignment, help, tensor_axis(i));
+  };
+  for (uint32_t i = 0; i < strides.size(); ++i) {
+    if (tensor.shape[i] == 1) continue;  // The stride of a single entry is never used.
+    if (strides[i] != 1) aligned("stride in bytes", strides[i], i);
+    for (uint32_t j = 0; strides[i] == 1 && j < placed.axes.size(); ++j) {
+      if (placed.axes[j].axis != walk_of(tensor, i).axis) continue;
+      const Size tile = placed.axes[j].items * placed.kernel.tile[placed.grid_axis(j)];
+      aligned("bytes in a row of a tile", ceil_div(tile, tensor.walks[i].items), i);
+    }
+  }
+}
+
+/// Checks that a kernel can reach the start of a valid tensor, and can copy its rows.
+constexpr void check_alignment(Checks& checks, const BindingRules& rules,
+                               const PlacedKernel& placed, const Tensor& tensor,
+                               const Dims& work) noexcept {
+  if (stride_alignment(placed.kernel, tensor) > 1 && bytes_of_box(tensor, work) != 0) {
+    check_stride_alignment(checks, placed, tensor, strides_of(tensor, work));
+  }
+  const uint64_t offset = tensor.offset_bytes.value();
+  if (offset == 0) return;
+  if (!tensor.block_bytes.given()) {
+    checks.multiple("offset in bytes", offset, element_bytes(tensor),
+                    "an element must be aligned to its own size");
+  }
+  if (placed.kernel.adds_remainders) {
+    rules.check_remainder(checks, offset, element_bytes(tensor));
+  } else {
+    checks.multiple("offset in bytes", offset, rules.alignment_bytes,
+                    "the device cannot bind there; align the tensor, or set adds_remainders if the "
+                    "kernel adds the gap");
+  }
+}
+
+/// Checks two mentions of one name. Each kernel binds a tensor once, and kernels that share a
+/// workspace tensor must agree on its size.
+constexpr void check_same_name(Checks& checks, const Tensor& earlier, const Tensor& tensor,
+                               bool in_one_kernel) noexcept {
+  checks.supported("a name that one kernel uses twice", true, !in_one_kernel,
+                   "attach the tensor once, with updates() if the kernel reads and writes it");
+  if (!earlier.is_workspace && !tensor.is_workspace) return;
+  const char* help = "every kernel must describe a workspace tensor alike";
+  checks.equal("is_workspace", tensor.is_workspace ? 1 : 0, earlier.is_workspace ? 1 : 0, help);
+  checks.equal("element bits", element_bits(tensor), element_bits(earlier), help);
+  checks.equal("rank", tensor.shape.size(), earlier.shape.size(), help);
+  for (uint32_t i = 0; i < tensor.shape.size(); ++i) {
+    checks.equal("shape", tensor.shape[i], earlier.shape[i].value(), help, tensor_axis(i));
+  }
+}
+
+/// Checks that a kernel can compute the offset `last` into a tensor, after a binding's remainder.
+constexpr void check_last_offset(Checks& checks, const Policy& policy, OffsetLimit limit,
+                                 uint64_t bits, Size last, Size remainder_bytes = 0) noexcept {
+  const bool in_bytes = counts_bytes(limit);
+  checks.at_most(ErrorCode::index_limit, in_bytes ? "last byte offset" : "last offset",
+                 in_bytes ? last_byte(last, bits) + remainder_bytes
+                          : last + (remainder_bytes == 0 ? 0 : ceil_div(remainder_bytes * 8, bits)),
+                 max_offset(limit, policy.index()),
+                 "the kernel's offsets would wrap; use a wider index type, or allow pieces");
+}
+
+/// Checks the offsets and the binding of a tensor for one box, whose binding may have a remainder
+/// of up to `remainder_bytes`.
+constexpr void check_reach(Checks& checks, const Policy& policy, const BindingRules& rules,
+                           const Tensor& tensor, const Reach& reach,
+                           Size remainder_bytes) noexcept {
+  check_last_offset(checks, policy, tensor.limit, element_bits(tensor), reach.last_offset,
+                    remainder_bytes);
+  checks.size("end in bytes", reach.bytes + tensor.offset_bytes);
+  checks.at_most(Exceeded::buffer_size, "size in bytes", reach.bytes + remainder_bytes,
+                 rules.max_bytes,
+                 "that is too much for one binding; allow pieces, or use the live device's limits");
+}
+
+/// Checks that a kernel can hold the coordinates of the axes that its grid counts in tiles.
+constexpr void check_tiled_axes(Checks& checks, const Policy& policy, const PlacedKernel& placed,
+                                const Dims& box) noexcept {
+  for (const Along& along : placed.axes) {
+    if (along.items == 1) continue;
+    checks.at_most(ErrorCode::index_limit, "padded extent", round_up(box[along.axis], along.items),
+                   index_max(policy.index()), index_help, tensor_axis(along.axis));
+  }
+}
+
+/// Checks what a kernel needs of the whole job, which is not empty.
+constexpr void check_work(Checks& checks, const Policy& policy, const PlacedKernel& placed,
+                          const Dims& work) noexcept {
+  check_bindings(checks, policy.limits(), placed.tensors.count);
+  if (!placed.kernel.whole_tiles && !placed.kernel.takes_base) return;
+  check_job(checks, policy, placed.kernel, grid_extent(placed, work));
+  if (placed.kernel.takes_base) check_tiled_axes(checks, policy, placed, work);
+  for (uint32_t i = 0; placed.kernel.whole_tiles && i < placed.axes.size(); ++i) {
+    const Along& along = placed.axes[i];
+    checks.multiple("extent", work[along.axis], along.items.value(), whole_tiles_help,
+                    tensor_axis(along.axis));
+  }
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,160 @@
+// Plans any job that is described as a `Problem`, with all the library's guarantees.
+//
+// The planner first tries the whole job as one piece: it guards each tensor's offsets and binding,
+// and fits each kernel's grid. If something is past a limit and the policy allows pieces, it finds
+// the largest box of the work that passes the same guards, and covers the job with such boxes. Each
+// piece runs all the kernels in turn. Only one box is stored, and a launch is computed on demand.
+#pragma once
+
+#include "solver.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+/// The rule of a problem that has none of its own.
+struct NoRule {
+  constexpr Error operator()(const Dims& /*box*/) const noexcept { return {}; }
+};
+
+}  // namespace detail
+
+/// The plan of a `Problem`. Walk it with `launches(plan)`.
+template <uint32_t Kernels = 4, uint32_t Tensors = 16>
+class ProblemPlan {
+ public:
+  /// Plans into this default plan, and gives a fault to `checks`. `describe(problem)` must fill in
+  /// the empty problem that it is given. An operator that has this plan as a member saves two large
+  /// copies that way; other callers use `plan_problem`.
+  template <class Describe, class Rule = detail::NoRule>
+  constexpr void fill(Checks& checks, const Policy& policy, const Describe& describe,
+                      const Rule& rule = {},
+                      detail::Planner planner = detail::Planner::general) noexcept {
+    describe(problem_);
+    detail::check_room(checks, policy, problem_);
+    if (!checks.ok()) return;
+    has_base_ = planner == detail::Planner::general;
+    detail::Solver solver{policy, problem_, planner, solution_, solved_, spans_};
+    solver.validate(checks);
+    if (!checks.ok() || solution_.working_kernels == 0) return;
+    solver.solve(checks, rule);
+    if (!checks.ok()) return;
+    count_ = checks.size("number of pieces", solution_.pieces.count());
+    checks.size("launch count", Size{count_} * solution_.working_kernels);
+  }
+
+  /// True for a skip, and for the plan inside a refusal.
+  [[nodiscard]] constexpr bool empty() const noexcept { return count_ == 0; }
+
+  /// The number of pieces that the job was cut into, which is 1 if it fits whole.
+  [[nodiscard]] constexpr uint64_t piece_count() const noexcept { return count_; }
+
+  /// The box of the work that piece i computes. Past the last, this gives a default value.
+  [[nodiscard]] constexpr Piece piece(uint64_t i) const noexcept {
+    return i < count_ ? solution_.pieces[i] : Piece{};
+  }
+
+  /// The launch of the problem's kernel k for one of this plan's pieces.
+  [[nodiscard]] constexpr Launch launch(uint32_t k, const Piece& piece) const noexcept {
+    if (count_ == 1) return solved_[k].launch;
+    Launch launch = detail::launch_of(problem_.kernels()[k], solved_[k].launch, piece);
+    if (!has_base_) launch.base = {0, 0, 0};
+    return launch;
+  }
+
+  /// The elements of the problem's tensor t before the first that one of this plan's pieces uses.
+  [[nodiscard]] constexpr uint64_t offset_elements(uint32_t t, const Piece& piece) const noexcept {
+    return count_ == 1 ? 0 : detail::offset_of(problem_.tensors()[t], piece);
+  }
+
+  /// The range of the problem's tensor t that one of this plan's pieces binds.
+  [[nodiscard]] constexpr Binding binding(uint32_t t, const Piece& piece) const noexcept {
+    const Tensor& tensor = problem_.tensors()[t];
+    const Size bytes =
+        count_ == 1 ? spans_[t].piece_bytes : detail::bytes_of_box(tensor, piece.shape);
+    return detail::binding_of(tensor, spans_[t].offset_bytes, offset_elements(t, piece), bytes,
+                              solution_.rules);
+  }
+
+  /// The bytes to allocate for the workspace's buffer, from its start. All pieces share it.
+  [[nodiscard]] constexpr uint64_t workspace_bytes() const noexcept {
+    return solution_.workspace_bytes;
+  }
+
+  /// The problem that was planned.
+  [[nodiscard]] constexpr const Problem<Kernels, Tensors>& problem() const noexcept {
+    return problem_;
+  }
+
+  /// The number of launches: one for each piece and each kernel that has work.
+  [[nodiscard]] constexpr uint64_t launch_count() const noexcept {
+    return count_ * solution_.working_kernels;
+  }
+
+  /// Launch i, in the order of execution. Past the last, this gives a default value.
+  [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
+    KernelLaunch next;
+    if (i >= launch_count()) return next;
+    const uint32_t k = working_kernel(i % solution_.working_kernels);
+    const PlacedKernel& placed = problem_.kernels()[k];
+    next.kernel = placed.kernel.name;
+    next.part = i / solution_.working_kernels;
+    next.piece = solution_.pieces[next.part];
+    next.launch = launch(k, next.piece);
+    next.waits = i != 0 && solution_.working_kernels > 1;
+    next.workspace_bytes = solution_.workspace_bytes;
+    for (uint32_t t = placed.tensors.first; t < placed.tensors.first + placed.tensors.count; ++t) {
+      const Tensor& tensor = problem_.tensors()[t];
+      TensorRange& range = next.tensors.emplace_back();
+      range.name = tensor.name;
+      range.access = tensor.access;
+      range.binding = binding(t, next.piece);
+      range.offset_elements = offset_elements(t, next.piece);
+      range.strides = detail::strides_of(tensor, next.piece.shape);
+      range.is_workspace = tensor.is_workspace;
+      next.waits = next.waits || (i != 0 && detail::pieces_collide(tensor, solution_.pieces));
+    }
+    return next;
+  }
+
+ private:
+  // The number in the problem of the n-th kernel that has work.
+  [[nodiscard]] constexpr uint32_t working_kernel(uint64_t n) const noexcept {
+    uint32_t k = 0;
+    for (; !solved_[k].has_work || n > 0; ++k) {
+      if (solved_[k].has_work) --n;
+    }
+    return k;
+  }
+
+  Problem<Kernels, Tensors> problem_;
+  bool has_base_ = true;  // The operators of version 1.0 give their pieces offsets, but no base.
+  detail::Solution solution_;
+  detail::KernelSolution solved_[Kernels] = {};  // Each has its launch for a piece of full size.
+  detail::TensorSolution spans_[Tensors] = {};
+  uint64_t count_ = 0;
+};
+
+/// Plans any kernels with their tensors. Beyond what `plan_dispatch` guards, every launch meets the
+/// needs of its `Kernel`, no offset into a tensor wraps, and every binding is legal. A job that
+/// does not fit one launch is cut into pieces if the policy allows them, and is otherwise refused.
+///
+///     auto plan = plan_problem(policy.with_pieces(), Problem{kernel, {rows}, {reads(...),
+///     writes(...)}});
+///
+/// `rule` adds a limit of your own. It is called with a piece's items on each axis of the work, and
+/// returns an `Error`, which is the default one if the piece passes. It must pass any piece that is
+/// smaller than one it passes.
+template <uint32_t Kernels, uint32_t Tensors, class Rule = detail::NoRule>
+constexpr Result<ProblemPlan<Kernels, Tensors>> plan_problem(
+    const Policy& policy, const Problem<Kernels, Tensors>& problem,
+    const Rule& rule = {}) noexcept {
+  using Plan = ProblemPlan<Kernels, Tensors>;
+  return Checks::build<Plan>([&](Checks& checks, Plan& plan) {
+    plan.fill(checks, policy, [&](auto& own) { own = problem; }, rule);
+  });
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,152 @@
+// A job as data: the axes of its work, the kernels that run over them, and their tensors.
+#pragma once
+
+#include <cstddef>
+
+#include "../launch/kernel.hpp"
+#include "tensor.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// One axis of a job's work.
+struct WorkAxis {
+  Size extent;            ///< The items along the axis.
+  Size cut_multiple = 1;  ///< The job is cut only at multiples of this many items.
+};
+
+/// A kernel within a problem. `Problem::add_kernel` makes it.
+struct PlacedKernel {
+  Kernel kernel = {};
+  List<Along> axes = {};  ///< The axes of the work on the grid's x, then those on y, then on z.
+  Xyz<uint32_t> axis_counts = {0, 0, 0};  ///< How many of `axes` lie on x, on y and on z.
+  Span<uint32_t> tensors = {};            ///< Which of the problem's tensors are this kernel's.
+
+  /// The grid axis on which `axes[i]` lies: 0, 1 or 2 for x, y or z.
+  [[nodiscard]] constexpr int grid_axis(uint32_t i) const noexcept {
+    return (i >= axis_counts.x ? 1 : 0) + (i >= axis_counts.x + axis_counts.y ? 1 : 0);
+  }
+};
+
+/// A job for `plan_problem`, with room for `Kernels` kernels and for `Tensors` tensors of them all.
+/// A plan holds a copy of its problem, so less room makes a smaller and quicker plan.
+///
+/// One kernel over an extent of up to three axes is written in one expression:
+///
+///     Problem{rms_norm, {rows}, {reads("x", fp16, {rows, hidden}, {along_x, whole}),
+///                                writes("y", fp16, {rows, hidden}, {along_x, whole})}}
+///
+/// Any other job first names the axes of its work, and then says how each kernel's grid holds them:
+///
+///     Problem problem;
+///     const Along m = problem.add_axis(rows);
+///     const Along n = problem.add_axis(columns);
+///     problem.add_kernel(gemm, {m.per(128), n.per(128)});  // All tiles lie on x.
+///     problem.add_tensors({writes("c", fp16, {rows, columns}, {m, n})});
+template <uint32_t Kernels = 4, uint32_t Tensors = 16>
+class Problem {
+ public:
+  /// Where the workspace starts in its buffer, as when it lies behind an output.
+  Size workspace_offset_bytes = 0;
+  /// The most that the workspace's buffer may have. A job that needs more is cut, or refused.
+  OptionalSize max_workspace_bytes = {};
+
+  constexpr Problem() = default;
+
+  /// Makes the problem of one kernel, whose work has the axes `along_x`, `along_y` and `along_z`.
+  constexpr Problem(const Kernel& kernel, const Sizes& extent) noexcept {
+    add_axis(extent.x);
+    add_axis(extent.y);
+    add_axis(extent.z);
+    add_kernel(kernel, {along_x}, {along_y}, {along_z});
+  }
+
+  /// Makes the problem of one kernel, with its tensors in braces.
+  template <std::size_t Count>
+  constexpr Problem(const Kernel& kernel, const Sizes& extent, const Tensor (&used)[Count]) noexcept
+      : Problem(kernel, extent) {
+    for (const Tensor& tensor : used) {
+      add_tensor() = tensor;
+    }
+  }
+
+  /// Adds an axis of `extent` items to the work, and gives the value that stands for it. The job is
+  /// cut only at multiples of `cut_multiple`, so a multiple of `size_max` keeps the axis whole.
+  constexpr Along add_axis(Size extent, Size cut_multiple = 1) noexcept {
+    axes_.push_back({extent, cut_multiple});
+    return {axes_.size() - 1};
+  }
+
+  /// Adds a kernel that runs after the earlier ones, with the axes of the work that lie on its
+  /// grid's x, y and z. The extent on a grid axis is the product of those on it, each divided by
+  /// its `per`, rounding up. The kernel's tile then divides that extent.
+  ///
+  /// An axis that is missing from some kernel's grid is never cut, since that kernel works through
+  /// all of it. Neither is an axis along which two kernels walk a written tensor differently.
+  template <class OnX = std::initializer_list<Along>>
+  constexpr void add_kernel(const Kernel& kernel, const OnX& x, std::initializer_list<Along> y = {},
+                            std::initializer_list<Along> z = {}) noexcept {
+    PlacedKernel& placed = kernels_.emplace_back();
+    placed.kernel = kernel;
+    placed.tensors = {tensors_.size(), 0};
+    const auto place = [&](const auto& axes) {
+      uint32_t count = 0;
+      for (const Along& along : axes) {
+        placed.axes.push_back(along);
+        ++count;
+      }
+      return count;
+    };
+    placed.axis_counts = {place(x), place(y), place(z)};
+  }
+
+  /// Attaches tensors to the kernel that was added last.
+  constexpr void add_tensors(std::initializer_list<Tensor> used) noexcept {
+    for (const Tensor& tensor : used) {
+      add_tensor() = tensor;
+    }
+  }
+
+  /// Attaches one tensor to the kernel that was added last, and gives it so that its other fields
+  /// can be set. This is quicker than `add_tensors`, since nothing is copied.
+  constexpr Tensor& add_tensor(const char* name = "", Access access = Access::read,
+                               ElementType type = ElementType::fp32,
+                               std::initializer_list<Size> shape = {},
+                               std::initializer_list<Along> walks = {}) noexcept {
+    if (kernels_.size() != 0) ++kernels_[kernels_.size() - 1].tensors.count;
+    Tensor& tensor = tensors_.emplace_back();
+    tensor.name = name;
+    tensor.access = access;
+    tensor.type = type;
+    for (const Size length : shape) {
+      tensor.shape.push_back(length);
+    }
+    for (const Along& along : walks) {
+      tensor.walks.push_back(along);
+    }
+    return tensor;
+  }
+
+  /// The axes of the work.
+  [[nodiscard]] constexpr const List<WorkAxis>& axes() const noexcept { return axes_; }
+
+  /// The kernels, in the order in which they run.
+  [[nodiscard]] constexpr const List<PlacedKernel, Kernels>& kernels() const noexcept {
+    return kernels_;
+  }
+
+  /// The tensors of the first kernel, then those of the second, and so on.
+  [[nodiscard]] constexpr const List<Tensor, Tensors>& tensors() const noexcept { return tensors_; }
+
+ private:
+  List<WorkAxis> axes_;
+  List<PlacedKernel, Kernels> kernels_;
+  List<Tensor, Tensors> tensors_;
+};
+
+/// A problem that is written in one expression has room for just its kernel and its tensors.
+template <std::size_t Tensors>
+Problem(const Kernel&, const Sizes&, const Tensor (&)[Tensors]) -> Problem<1, Tensors>;
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,166 @@
+// The geometry of a valid problem: the grid that a box of the work takes, and the part of each
+// tensor that it reaches. A box is a `Dims` with the items on each axis of the work.
+#pragma once
+
+#include "problem.hpp"
+#include "view.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+constexpr uint64_t element_bits(const Tensor& tensor) noexcept {
+  return tensor.block_bytes.given() ? (tensor.block_bytes.value_or(0) * 8).value()
+                                    : bits_of(tensor.type);
+}
+
+/// The bytes of which a binding's remainder must be a multiple.
+constexpr uint64_t element_bytes(const Tensor& tensor) noexcept {
+  return divide_up(element_bits(tensor), uint64_t{8});
+}
+
+/// The alignment that a kernel needs of a tensor's strides.
+constexpr uint64_t stride_alignment(const Kernel& kernel, const Tensor& tensor) noexcept {
+  return tensor.stride_alignment_bytes.value_or(kernel.stride_alignment_bytes).value();
+}
+
+constexpr const Along& walk_of(const Tensor& tensor, uint32_t dimension) noexcept {
+  return tensor.walks.size() == 0 ? whole : tensor.walks[dimension];
+}
+
+/// The entries of a dimension, or of a grid axis, that the items of `box` take.
+constexpr uint64_t entries(const Along& along, const Dims& box) noexcept {
+  return along.items == 1 ? box[along.axis] : divide_up(box[along.axis], along.items.value());
+}
+
+/// The extent of a kernel's launch over a box.
+constexpr Sizes grid_extent(const PlacedKernel& placed, const Dims& box) noexcept {
+  Size extent[3] = {1, 1, 1};
+  for (uint32_t i = 0, end = placed.axes.size(); i < end; ++i) {
+    extent[placed.grid_axis(i)] = extent[placed.grid_axis(i)] * entries(placed.axes[i], box);
+  }
+  return {extent[0], extent[1], extent[2]};
+}
+
+/// Whether a kernel's grid has any items in a box.
+constexpr bool has_work(const PlacedKernel& placed, const Dims& box) noexcept {
+  for (const Along& along : placed.axes) {
+    if (box[along.axis] == 0) return false;
+  }
+  return true;
+}
+
+/// The items of `placed.axes[i]` in one cluster's tiles. Where several axes share a grid axis, the
+/// kernel's tile and cluster run over all of them at once, and so belong to none.
+constexpr Size cluster_items(const PlacedKernel& placed, uint32_t i) noexcept {
+  const int on = placed.grid_axis(i);
+  if (placed.axis_counts[on] > 1) return placed.axes[i].items;
+  return placed.axes[i].items * placed.kernel.tile[on] * placed.kernel.cluster[on];
+}
+
+/// A box with the padding of a kernel's tiles and clusters.
+constexpr Dims padded_box(const PlacedKernel& placed, Dims box) noexcept {
+  for (uint32_t i = 0; i < placed.axes.size(); ++i) {
+    const uint32_t axis = placed.axes[i].axis;
+    const Size unit = cluster_items(placed, i);
+    if (unit != 1) box[axis] = round_up(box[axis], unit).value();
+  }
+  return box;
+}
+
+/// Calls `visit(i, along, length, stride)` for each dimension of the part of a tensor that a box
+/// reaches, from the innermost outwards.
+template <class Visit>
+DISPATCHPLAN_INLINE constexpr void for_each_dimension(const Tensor& tensor, const Dims& box,
+                                                      const Visit& visit) noexcept {
+  Size contiguous = 1;
+  for (uint32_t rest = tensor.shape.size(); rest > 0; --rest) {
+    const uint32_t i = rest - 1;
+    const Along& along = walk_of(tensor, i);
+    const Size length = along.is_whole() ? tensor.shape[i] : entries(along, box);
+    visit(i, along, length, tensor.strides.size() == 0 ? contiguous : tensor.strides[i]);
+    if (tensor.strides.size() == 0)
+      contiguous = contiguous * (tensor.is_workspace ? length : tensor.shape[i]);
+  }
+}
+
+/// The strides of a tensor. Only those of a workspace tensor depend on the box.
+constexpr Dims strides_of(const Tensor& tensor, const Dims& box) noexcept {
+  Dims strides;
+  for_each_dimension(tensor, box, [&](uint32_t i, const Along&, Size, Size stride) {
+    strides.emplace_back();
+    strides[i] = stride.value();
+  });
+  return strides;
+}
+
+/// How far into a tensor a kernel reaches for one box, counted from the box's first element.
+struct Reach {
+  Size bytes;        ///< The bytes through the box's last element, or 0 if it has none.
+  Size last_offset;  ///< The last offset that the kernel computes, with its padding.
+};
+
+/// The reach of a `box`, which becomes `padded` with the padding of the kernel's tiles.
+DISPATCHPLAN_FLATTEN constexpr Reach reach_of(const Tensor& tensor, const Dims& box,
+                                              const Dims& padded) noexcept {
+  Size last = 0;
+  Size padding = 0;
+  bool is_empty = false;
+  for_each_dimension(tensor, box, [&](uint32_t, const Along& along, Size length, Size stride) {
+    Size reached = along.is_whole() ? length : entries(along, padded);
+    if (along.pad != 1) reached = round_up(reached, along.pad);
+    if (length > 1) last = last + (length - 1) * stride;
+    if (reached != length && tensor.has_padding) padding = padding + (reached - length) * stride;
+    is_empty = is_empty || length == 0;
+  });
+  return {is_empty ? 0 : bytes_of(last + 1, element_bits(tensor)), last + padding};
+}
+
+/// The bytes from the first element of a tensor that a box reaches through the last.
+constexpr Size bytes_of_box(const Tensor& tensor, const Dims& box) noexcept {
+  return reach_of(tensor, box, box).bytes;
+}
+
+/// The elements of a tensor before the first one of a piece.
+constexpr uint64_t offset_of(const Tensor& tensor, const Piece& piece) noexcept {
+  if (tensor.is_workspace) return 0;
+  Size offset = 0;
+  for_each_dimension(tensor, piece.first,
+                     [&](uint32_t, const Along& along, Size first, Size stride) {
+                       if (!along.is_whole() && first != 0) offset = offset + first * stride;
+                     });
+  return offset.ok() ? offset.value() : 0;  // Only the offset into an empty tensor can overflow.
+}
+
+/// The binding of a tensor for the `bytes` that start `offset_elements` into it. The tensor itself
+/// starts at `offset_bytes`.
+constexpr Binding binding_of(const Tensor& tensor, uint64_t offset_bytes, uint64_t offset_elements,
+                             Size bytes, const BindingRules& rules) noexcept {
+  if (bytes == 0) return {};
+  const uint64_t start = offset_bytes + bytes_of(offset_elements, element_bits(tensor)).value();
+  const Size remainder = tensor.is_workspace ? 0 : rules.remainder(start, element_bytes(tensor));
+  return rules.bind(start, bytes.value(), remainder.value());
+}
+
+/// The launch of a kernel for one piece, from its launch for a piece of full size.
+constexpr Launch launch_of(const PlacedKernel& placed, Launch launch, const Piece& piece) noexcept {
+  for (uint32_t i = 0; i < placed.axes.size(); ++i) {
+    const int on = placed.grid_axis(i);
+    if (placed.axis_counts[on] == 1) launch.base[on] = entries(placed.axes[i], piece.first);
+  }
+  const Xyz<uint64_t> extent = values(grid_extent(placed, piece.shape));
+  if (extent == launch.extent) return launch;
+  const Xyz<uint32_t> cluster = as_index<uint32_t>(launch.cluster);
+  const Xyz<uint32_t> most = cover(launch.groups, cluster);
+  launch.extent = extent;
+  launch.tiles = cover(extent, launch.tile);
+  const Xyz<uint64_t> clusters = cover(launch.tiles, as_index<uint64_t>(cluster));
+  launch.groups = groups_of(fewer_groups(clusters, most, launch.oversize), cluster);
+  return launch;
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

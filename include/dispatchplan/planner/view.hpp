@@ -1,0 +1,106 @@
+// One view of every plan, so that an engine needs only one launcher.
+//
+//     for (const KernelLaunch& next : launches(*plan)) {
+//       if (next.waits) engine.barrier();
+//       for (const TensorRange& tensor : next.tensors) engine.bind(tensor.name, tensor.binding);
+//       engine.dispatch(next.kernel, next.launch.groups);
+//     }
+#pragma once
+
+#include "../launch/dispatch.hpp"
+#include "../layout/pieces.hpp"
+#include "../layout/segments.hpp"
+#include "tensor.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// The most tensors of one kernel.
+inline constexpr uint32_t max_tensors = 16;
+
+/// The part of a tensor that one launch uses.
+struct TensorRange {
+  const char* name = "";
+  Access access = Access::read;
+  /// The range to bind, in the tensor's buffer. For a tensor without elements the size is 0, and
+  /// any buffer will do. With an API of pointers, such as CUDA, add `offset_bytes` to the buffer's.
+  Binding binding = {};
+  /// The elements from the tensor's start to the first one of this launch, for a host that moves
+  /// typed pointers. The gather, whose data is packed, leaves this 0: use its `binding`.
+  uint64_t offset_elements = 0;
+  /// The tensor's strides in elements. Those of a workspace tensor follow the piece's shape. The
+  /// gather and the chunked planners give none, since their kernels have other ways to an element.
+  Dims strides = {};
+  bool is_workspace = false;  ///< Whether the buffer is the plan's workspace.
+};
+
+/// One launch of any plan, with all that the host needs to run it.
+struct KernelLaunch {
+  const char* kernel = "";  ///< The kernel's name, which is empty in a plan of `plan_dispatch`.
+  Launch launch = {};
+  /// Whether the earlier launches of this plan must have finished before this one starts, because
+  /// it reads or overwrites what they use. The plan's first launch never waits.
+  bool waits = false;
+  /// The number of the piece or pass that this launch belongs to, for the plan's own `operator[]`.
+  uint64_t part = 0;
+  Piece piece = {};              ///< The box of the work that this launch computes.
+  uint64_t workspace_bytes = 0;  ///< The size of the plan's workspace buffer, or 0 for none.
+  List<TensorRange, max_tensors> tensors = {};  ///< The kernel's tensors, in their given order.
+};
+
+namespace detail {
+
+template <class Plan>
+constexpr uint64_t launch_count(const Plan& plan) noexcept {
+  return plan.launch_count();
+}
+
+template <class Plan>
+constexpr KernelLaunch launch_at(const Plan& plan, uint64_t i) noexcept {
+  return plan.launch_at(i);
+}
+
+constexpr uint64_t launch_count(const Dispatch& plan) noexcept { return plan.size(); }
+
+constexpr KernelLaunch launch_at(const Dispatch& plan, uint64_t i) noexcept {
+  const Launch launch = plan[i];
+  return {"",
+          launch,
+          false,
+          i,
+          {{launch.base.x, launch.base.y, launch.base.z},
+           {launch.extent.x, launch.extent.y, launch.extent.z}}};
+}
+
+}  // namespace detail
+
+/// The range of `KernelLaunch` that `launches` gives. It refers to a plan that has a name, and owns
+/// one that was a temporary.
+template <class Plan>
+class Launches : public detail::Range<Launches<Plan>> {
+ public:
+  constexpr explicit Launches(const std::remove_reference_t<Plan>& plan) noexcept : plan_(plan) {}
+
+  /// The number of launches.
+  [[nodiscard]] constexpr uint64_t size() const noexcept { return detail::launch_count(plan_); }
+
+  /// Launch i. Past the last, this gives a default value, which has no groups.
+  constexpr KernelLaunch operator[](uint64_t i) const noexcept {
+    return i < size() ? detail::launch_at(plan_, i) : KernelLaunch{};
+  }
+
+ private:
+  Plan plan_;
+};
+
+/// Walks the launches of any plan, in the order of execution. Each is computed when it is asked
+/// for. A type of your own is a plan if it derives from `ProblemPlan`, or if it has the members
+/// `uint64_t launch_count() const` and `KernelLaunch launch_at(uint64_t i) const`.
+template <class Plan>
+constexpr auto launches(Plan&& plan) noexcept {
+  using Value = std::decay_t<Plan>;
+  return Launches<std::conditional_t<std::is_reference_v<Plan>, const Value&, Value>>{plan};
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan
