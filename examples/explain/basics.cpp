@@ -1,8 +1,6 @@
-// The commands that know no operator.
+// The commands that know no kernel and no operator.
 #include <dispatchplan/compat/bucket_rules.hpp>
-#include <dispatchplan/launch/audit.hpp>
 #include <dispatchplan/text/device.hpp>
-#include <dispatchplan/text/launch.hpp>
 #include <dispatchplan/text/layout.hpp>
 
 #include "command.hpp"
@@ -16,25 +14,6 @@ Report explain_devices(Flags& flags) {
   return report;
 }
 
-Report explain_grid(Flags& flags) {
-  const dp::Policy policy = flags.policy(flags.limits(), dp::Refuse);
-  const dp::Sizes group = flags.sizes("--group");
-  const dp::Size shared_bytes = flags.size("--shared-bytes");
-  const auto plan = policy.plan_dispatch(flags.sizes("--extent"), flags.sizes("--tile", group),
-                                         group, shared_bytes);
-  Report report = explain(plan, flags);
-  report.add("shared_opt_in", shared_bytes.fits(policy.limits().shared_opt_in_bytes) ? "0" : "1");
-  return report;
-}
-
-Report explain_audit(Flags& flags) {
-  const dp::Sizes group = flags.sizes("--group");
-  const dp::AuditRequest request{
-      flags.sizes("--extent"), flags.sizes("--tile", group), group,
-      flags.sizes("--groups"), flags.size("--shared-bytes"), flags.has("--bound")};
-  return explain(dp::audit(flags.policy(flags.limits(), dp::Refuse), request), flags);
-}
-
 Report explain_index(Flags& flags) {
   dp::IndexRequest tensor{flags.shape("--shape"), flags.shape("--strides"),
                           flags.shape("--pad-to")};
@@ -42,9 +21,22 @@ Report explain_index(Flags& flags) {
   return explain(dp::index_width(tensor), flags);
 }
 
+Report explain_bind_at(Flags& flags) {
+  const auto bound = dp::bind_at(flags.limits(), flags.needed_size("--offset-bytes"),
+                                 flags.needed_size("--size-bytes"), flags.size("--block-bytes", 1));
+  if (!bound) return explain(bound, flags);
+  Report report = explain<dp::Done>(dp::Done{}, flags);
+  report.add("bind_offset_bytes", std::to_string(bound->offset_bytes));
+  report.add("bind_size_bytes", std::to_string(bound->size_bytes));
+  report.add("remainder_bytes", std::to_string(bound->remainder_bytes));
+  return report;
+}
+
 Report explain_bind(Flags& flags) {
-  const dp::Size row_bits = flags.size("--row-bytes") * 8;
-  return explain(dp::plan_segments(flags.limits(), flags.size("--rows"), row_bits), flags);
+  if (flags.has("--offset-bytes") || flags.has("--size-bytes")) return explain_bind_at(flags);
+  const dp::Size rows = flags.needed_size("--rows");
+  const dp::Size row_bits = flags.needed_size("--row-bytes") * 8;
+  return explain(dp::plan_segments(flags.limits(), rows, row_bits), flags);
 }
 
 Report explain_occupancy(Flags& flags) {
@@ -82,30 +74,14 @@ Report explain_bucket(Flags& flags) {
 }  // namespace
 
 std::vector<Command> basic_commands() {
-  const char* xyz = "X[,Y[,Z]]";
-  const Flag extent{Use::required, "--extent", xyz, "Items of work"};
-  const Flag group{Use::required, "--group", xyz, "Threads per group"};
-  const Flag tile{Use::optional, "--tile", xyz, "Items per group; default the group size"};
-  const Flag shared{Use::optional, "--shared-bytes", "N", "Per group; default 0"};
   return {
       {"devices",
        "List the presets, or show the limits of one",
        "--device webgpu\nmax_groups=65535,65535,65535",
        explain_devices,
        {device_flag(Use::optional)}},
-      {"grid", "Plan the launches of one kernel",
-       "--device webgpu --extent 20000000 --group 256 --oversize fold\n"
-       "groups=39063,2,1\nidle_groups=1",
-       explain_grid, with_policy("refuse", {extent, group, tile, shared, launch_flag()})},
-      {"audit", "Check a launch that was computed by hand",
-       "--device cuda --extent 1000 --group 256 --groups 3\noutcome=refused\ncode=dropped_tail",
-       explain_audit,
-       with_policy("refuse", {extent,
-                              group,
-                              {Use::required, "--groups", xyz, "What the engine passes to its API"},
-                              tile,
-                              shared,
-                              {Use::optional, "--bound", "", "Surplus groups are intended"}})},
+      grid_command(),
+      audit_command(),
       {"index",
        "Find the narrowest type that holds every offset into a tensor",
        "--shape 262144,8960 --element-bits 4\nelement_index=u32\nbyte_index=i32",
@@ -115,12 +91,16 @@ std::vector<Command> basic_commands() {
         {Use::optional, "--pad-to", "LIST", "A multiple for each axis"},
         {Use::optional, "--element-bits", "N", "Default 8"}}},
       {"bind",
-       "Cut a buffer into segments that can be bound",
+       "Cut rows into segments that can be bound, or bind one range at any offset",
        "--device webgpu --rows 151936 --row-bytes 2048\nsegments=3\nrows_per_segment=65536",
        explain_bind,
        {device_flag(),
-        {Use::required, "--rows", "N", "Of the buffer"},
-        {Use::required, "--row-bytes", "N", "From one row to the next"}}},
+        {Use::optional, "--rows", "N", "The rows of the buffer"},
+        {Use::optional, "--row-bytes", "N", "With --rows: the bytes from one row to the next"},
+        {Use::optional, "--offset-bytes", "N", "In place of the rows: where a range starts"},
+        {Use::optional, "--size-bytes", "N", "With --offset-bytes: the length of the range"},
+        {Use::optional, "--block-bytes", "N",
+         "With --offset-bytes: leave a remainder of whole blocks"}}},
       {"occupancy",
        "Count the groups of a kernel that share a core",
        "--device h100 --threads 256 --registers 128 --shared-bytes 0\n"

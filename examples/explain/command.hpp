@@ -78,10 +78,14 @@ inline std::vector<Flag> with_policy(const std::string& oversize, std::vector<Fl
                    "What the kernel does about an oversized grid; default " + oversize});
   flags.push_back({Use::optional, "--loop-axes", "AXES",
                    "With --oversize loop: the axes that loop, such as y,z; default all"});
+  flags.push_back(
+      {Use::optional, "--pieces", "", "The host may cut the job; --oversize split implies it"});
   return flags;
 }
 
 std::vector<Command> basic_commands();
+Command grid_command();
+Command audit_command();
 Command gather_command();
 Command chunked_command();
 Command gemm_command();

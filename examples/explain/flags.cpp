@@ -2,6 +2,7 @@
 
 #include <cctype>
 #include <charconv>
+#include <sstream>
 #include <string_view>
 
 namespace {
@@ -17,16 +18,31 @@ std::int64_t decimal(const char* flag, std::string_view text, bool is_signed = f
                    " to 2^63 - 1"};
 }
 
-Numbers decimals(const char* flag, std::string_view text) {
+}  // namespace
+
+std::vector<std::string> parts_of(const std::string& text, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream stream{text + separator};
+  for (std::string part; std::getline(stream, part, separator);) {
+    parts.push_back(part);
+  }
+  return parts;
+}
+
+Numbers decimals(const char* flag, const std::string& text) {
   Numbers numbers;
-  for (std::size_t comma = 0; comma != std::string_view::npos; text.remove_prefix(comma + 1)) {
-    comma = text.find(',');
-    numbers.push_back(static_cast<uint64_t>(decimal(flag, text.substr(0, comma))));
+  for (const std::string& part : parts_of(text, ',')) {
+    numbers.push_back(static_cast<uint64_t>(decimal(flag, part)));
   }
   return numbers;
 }
 
-}  // namespace
+std::string lowercase(std::string text) {
+  for (char& c : text) {
+    c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  }
+  return text;
+}
 
 bool Flags::has(const char* flag) {
   read_.insert(flag);
@@ -44,6 +60,11 @@ dp::OptionalSize Flags::optional_size(const char* flag) {
 
 dp::Size Flags::size(const char* flag, dp::Size otherwise) {
   return optional_size(flag).value_or(otherwise);
+}
+
+dp::Size Flags::needed_size(const char* flag) {
+  if (!has(flag)) throw UsageError{std::string{flag} + " is required"};
+  return size(flag);
 }
 
 std::int64_t Flags::axis(const char* flag, std::int64_t otherwise) {
@@ -88,7 +109,9 @@ void Flags::reject_unread() const {
 
 const dp::devices::Preset& Flags::device() { return pick("--device", dp::devices::all); }
 
-bool Flags::device_is(const char* family) { return lowercase("--device").rfind(family, 0) == 0; }
+bool Flags::device_is(const char* family) {
+  return lowercase(text("--device")).rfind(family, 0) == 0;
+}
 
 dp::Limits Flags::limits() {
   dp::Limits limits = *device().limits;
@@ -107,24 +130,21 @@ dp::Policy Flags::policy(const dp::Limits& limits, dp::Oversize otherwise) {
   const IndexWidth index = has("--index") ? pick("--index", widths).value : usual;
   const dp::Oversize strategy =
       has("--oversize") ? pick("--oversize", strategies).value : otherwise;
-  return {limits, index, strategy == dp::Loop ? loop_axes() : strategy};
+  // The looping strategies number their axes as `Axes` does.
+  const dp::Policy policy{
+      limits, index,
+      strategy == dp::Loop ? static_cast<dp::Oversize>(axes("--loop-axes")) : strategy};
+  return has("--pieces") ? policy.with_pieces() : policy;
 }
 
-std::string Flags::lowercase(const char* flag) {
-  std::string name = text(flag);
-  for (char& c : name) {
-    c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  }
-  return name;
-}
-
-dp::Oversize Flags::loop_axes() {
-  if (!has("--loop-axes")) return dp::Loop;
-  const std::string names = lowercase("--loop-axes");
-  const auto bit = [&](char name, int axis) { return names.find(name) == names.npos ? 0 : axis; };
-  const int axes = bit('x', dp::LoopX) | bit('y', dp::LoopY) | bit('z', dp::LoopZ);
-  if (axes == 0 || names.find_first_not_of("xyz,") != names.npos) {
-    reject("--loop-axes", "some of x, y and z");
-  }
-  return static_cast<dp::Oversize>(axes);
+dp::Axes Flags::axes(const char* flag) {
+  if (!has(flag)) return dp::Axes::xyz;
+  const std::string names = lowercase(text(flag));
+  const auto bit = [&](char name, dp::Axes axis) {
+    return names.find(name) == names.npos ? 0 : static_cast<int>(axis);
+  };
+  const int bits = bit('x', dp::Axes::x) | bit('y', dp::Axes::y) | bit('z', dp::Axes::z);
+  if (bits == 0 || names.find_first_not_of("xyz,") != names.npos)
+    reject(flag, "some of x, y and z");
+  return static_cast<dp::Axes>(bits);
 }

@@ -3,6 +3,7 @@
 
 #include <dispatchplan/core/list.hpp>
 #include <dispatchplan/device/presets.hpp>
+#include <dispatchplan/launch/kernel.hpp>
 #include <dispatchplan/launch/policy.hpp>
 #include <map>
 #include <set>
@@ -25,6 +26,14 @@ struct Named {
   T value;
 };
 
+/// The parts of `text` between its separators. An empty text has one part, which is empty.
+std::vector<std::string> parts_of(const std::string& text, char separator);
+
+/// The numbers between the commas of `text`, which is the value of `flag` or a part of it.
+Numbers decimals(const char* flag, const std::string& text);
+
+std::string lowercase(std::string text);
+
 /// Every reader throws `UsageError` for a value that is not exactly what it asks for.
 class Flags {
  public:
@@ -36,6 +45,8 @@ class Flags {
   /// From 0 to 2^63 - 1, in decimal digits. Not given if the flag is not.
   dp::OptionalSize optional_size(const char* flag);
   dp::Size size(const char* flag, dp::Size otherwise = 0);
+  /// A size that this form of the command cannot do without.
+  dp::Size needed_size(const char* flag);
   std::int64_t axis(const char* flag, std::int64_t otherwise);
 
   /// One or more numbers between commas, for each time that the flag is given.
@@ -49,11 +60,21 @@ class Flags {
   template <class Entry, std::size_t Count>
   const Entry& pick(const char* flag, const Entry (&entries)[Count]) {
     if (!has(flag)) return entries[0];
-    for (const Entry& entry : entries) {
-      if (lowercase(flag) == entry.name) return entry;
-    }
-    reject(flag, "one of " + names_of(entries));
+    return named(flag, text(flag), entries);
   }
+
+  /// The entry with this `name`, which is the value of `flag` or a part of it.
+  template <class Entry, std::size_t Count>
+  static const Entry& named(const char* flag, const std::string& name,
+                            const Entry (&entries)[Count]) {
+    for (const Entry& entry : entries) {
+      if (lowercase(name) == entry.name) return entry;
+    }
+    throw UsageError{std::string{flag} + ": '" + name + "' is not one of " + names_of(entries)};
+  }
+
+  /// The axes that a flag names, as in `y,z` or `yz`. By default, all three.
+  dp::Axes axes(const char* flag);
 
   template <class Entry, std::size_t Count>
   static std::string names_of(const Entry (&entries)[Count]) {
@@ -73,13 +94,11 @@ class Flags {
   const dp::devices::Preset& device();
   bool device_is(const char* family);
 
-  /// The device's limits with --cores, and a policy from --index, --oversize and --loop-axes.
+  /// The device's limits with --cores, and a policy from --index, --oversize, --loop-axes and
+  /// --pieces.
   dp::Limits limits();
   dp::Policy policy(const dp::Limits& limits, dp::Oversize otherwise);
 
  private:
-  std::string lowercase(const char* flag);
-  dp::Oversize loop_axes();
-
   std::set<std::string> read_;
 };

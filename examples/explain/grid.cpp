@@ -1,0 +1,187 @@
+// The commands for one kernel and its tensors: `grid` plans its launches, and `audit` checks one.
+#include <algorithm>
+#include <cctype>
+#include <deque>
+#include <dispatchplan/planner/audit.hpp>
+#include <dispatchplan/text/launch.hpp>
+
+#include "command.hpp"
+
+namespace {
+
+using Type = dp::ElementType;
+
+constexpr Named<Type> element_types[] = {{"fp16", Type::fp16},
+                                         {"bf16", Type::bf16},
+                                         {"fp32", Type::fp32},
+                                         {"fp64", Type::fp64},
+                                         {"fp8", Type::fp8_e4m3},
+                                         {"fp8_e4m3", Type::fp8_e4m3},
+                                         {"fp8_e5m2", Type::fp8_e5m2},
+                                         {"i4", Type::i4},
+                                         {"u4", Type::u4},
+                                         {"i8", Type::i8},
+                                         {"u8", Type::u8},
+                                         {"i16", Type::i16},
+                                         {"u16", Type::u16},
+                                         {"i32", Type::i32},
+                                         {"u32", Type::u32},
+                                         {"i64", Type::i64},
+                                         {"u64", Type::u64},
+                                         {"int4", Type::i4},
+                                         {"uint4", Type::u4},
+                                         {"int8", Type::i8},
+                                         {"uint8", Type::u8},
+                                         {"int32", Type::i32},
+                                         {"uint32", Type::u32},
+                                         {"int64", Type::i64}};
+
+constexpr Named<dp::Along> walks[] = {
+    {"x", dp::along_x}, {"y", dp::along_y}, {"z", dp::along_z}, {"whole", dp::whole}};
+
+const char* const xyz = "X[,Y[,Z]]";
+
+/// The flags that say more of a kernel than `plan_dispatch` takes.
+std::vector<Flag> problem_flags() {
+  return {
+      {Use::repeated, "--tensor", "NAME:TYPE:SHAPE[:AXES]",
+       "A contiguous tensor. AXES has x, y, z or whole for each dimension; default whole"},
+      {Use::optional, "--aligned", "",
+       "The kernel adds no remainders, so each range must start where it is bound"},
+      {Use::optional, "--stride-alignment", "N",
+       "The bytes to which the kernel's copies need strides aligned"},
+      {Use::optional, "--registers", "N", "Per thread; default 0, which leaves them out"},
+      {Use::optional, "--max-threads", "N", "The compiled kernel's own limit on its group size"},
+      {Use::optional, "--power-of-two", "", "The group size must be a power of two"},
+      {Use::optional, "--static-shared-bytes", "N", "Counted together with --shared-bytes"},
+      {Use::optional, "--cluster", xyz, "Groups per cluster"},
+      {Use::optional, "--max-clusters", "N",
+       "How many clusters the driver says are resident at once"},
+      {Use::optional, "--all-resident", "", "All groups must run at once"},
+      {Use::optional, "--whole-tiles", "", "The kernel has no bounds guard, so a tail is refused"},
+      {Use::optional, "--split-axes", "AXES", "The axes that may be cut, such as y,z; default all"},
+      {Use::optional, "--split-multiple", xyz,
+       "Each launch starts at a multiple of this many tiles"},
+      {Use::optional, "--max-tiles", "N", "The most tiles in one launch"},
+      {Use::optional, "--takes-base", "",
+       "The kernel is passed the launch's base in its index type"}};
+}
+
+dp::Kernel kernel_of(Flags& flags) {
+  dp::Kernel kernel{"kernel", flags.sizes("--group")};
+  kernel.tile = flags.sizes("--tile", kernel.group_size);
+  kernel.shared_bytes = flags.size("--shared-bytes");
+  kernel.static_shared_bytes = flags.size("--static-shared-bytes");
+  kernel.registers = flags.size("--registers");
+  kernel.max_threads = flags.optional_size("--max-threads");
+  kernel.power_of_two_group = flags.has("--power-of-two");
+  kernel.cluster = flags.sizes("--cluster");
+  kernel.max_clusters = flags.optional_size("--max-clusters");
+  kernel.all_resident = flags.has("--all-resident");
+  kernel.whole_tiles = flags.has("--whole-tiles");
+  kernel.stride_alignment_bytes = flags.size("--stride-alignment", 1);
+  kernel.split_axes = flags.axes("--split-axes");
+  kernel.split_multiple = flags.sizes("--split-multiple");
+  kernel.max_tiles = flags.optional_size("--max-tiles");
+  kernel.takes_base = flags.has("--takes-base");
+  kernel.adds_remainders = !flags.has("--aligned");
+  return kernel;
+}
+
+/// The problem that the flags describe. It keeps the names of its tensors alive.
+class Job {
+ public:
+  explicit Job(Flags& flags) : problem{kernel_of(flags), flags.sizes("--extent")} {
+    if (!flags.has("--tensor")) return;
+    for (const std::string& value : flags.given.at("--tensor")) {
+      add_tensor(value);
+    }
+  }
+
+  dp::Problem<1> problem;
+
+ private:
+  void add_tensor(const std::string& value) {
+    const std::vector<std::string> parts = parts_of(value, ':');
+    if (parts.size() < 3 || parts.size() > 4) {
+      throw UsageError{"--tensor: '" + value +
+                       "' is not NAME:TYPE:SHAPE[:AXES], as in q:fp16:512,64:x,whole"};
+    }
+    // The name becomes a part of keys, which scripts split at '='.
+    const std::string& name = names_.emplace_back(parts[0]);
+    const auto is_plain = [](unsigned char c) {
+      return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-';
+    };
+    if (name.empty() || name.size() > 64 || !std::all_of(name.begin(), name.end(), is_plain)) {
+      throw UsageError{"--tensor: '" + name +
+                       "' is not a name of 1 to 64 letters, digits, '_', '.' and '-'"};
+    }
+    dp::Tensor tensor{name.c_str(), dp::Access::read,
+                      Flags::named("--tensor", parts[1], element_types).value,
+                      decimals("--tensor", parts[2])};
+    if (parts.size() == 4) {
+      for (const std::string& walk : parts_of(parts[3], ',')) {
+        tensor.walks.push_back(Flags::named("--tensor", walk, walks).value);
+      }
+    }
+    problem.add_tensors({tensor});
+  }
+
+  std::deque<std::string> names_;
+};
+
+Report explain_grid(Flags& flags) {
+  const dp::Policy policy = flags.policy(flags.limits(), dp::Refuse);
+  const Job job{flags};
+  const dp::Kernel& kernel = job.problem.kernels()[0].kernel;
+  const std::vector<Flag> more = problem_flags();
+  const bool is_plain = std::none_of(more.begin(), more.end(),
+                                     [&](const Flag& flag) { return flags.has(flag.name); });
+  Report report = is_plain ? explain(policy.plan_dispatch(flags.sizes("--extent"), kernel.tile,
+                                                          kernel.group_size, kernel.shared_bytes),
+                                     flags)
+                           : explain(dp::plan_problem(policy, job.problem), flags);
+  // A skip has no launch to ask, but its kernel still needs the opt-in for its other jobs.
+  const dp::Size shared_bytes = kernel.shared_bytes + kernel.static_shared_bytes;
+  report.add("shared_opt_in", shared_bytes.fits(policy.limits().shared_opt_in_bytes) ? "0" : "1");
+  return report;
+}
+
+Report explain_audit(Flags& flags) {
+  const dp::Policy policy = flags.policy(flags.limits(), dp::Refuse);
+  const Job job{flags};
+  return explain(dp::audit(policy, job.problem, flags.sizes("--groups"), flags.has("--bound")),
+                 flags);
+}
+
+/// The flags of both commands, with `own` after the first few.
+std::vector<Flag> kernel_flags(const std::vector<Flag>& own) {
+  std::vector<Flag> flags = {
+      {Use::required, "--extent", xyz, "Items of work"},
+      {Use::required, "--group", xyz, "Threads per group"},
+      {Use::optional, "--tile", xyz, "Items per group; default the group size"},
+      {Use::optional, "--shared-bytes", "N", "Dynamic shared memory per group; default 0"}};
+  const std::vector<Flag> more = problem_flags();
+  flags.insert(flags.end(), own.begin(), own.end());
+  flags.insert(flags.end(), more.begin(), more.end());
+  flags.push_back({Use::optional, "--cores", "N", "Replaces the preset's core count"});
+  return with_policy("refuse", flags);
+}
+
+}  // namespace
+
+Command grid_command() {
+  return {"grid", "Plan the launches of one kernel",
+          "--device webgpu --extent 20000000 --group 256 --oversize fold\n"
+          "groups=39063,2,1\nidle_groups=1",
+          explain_grid, kernel_flags({launch_flag()})};
+}
+
+Command audit_command() {
+  return {
+      "audit", "Check a launch that was computed by hand",
+      "--device cuda --extent 1000 --group 256 --groups 3\noutcome=refused\ncode=dropped_tail",
+      explain_audit,
+      kernel_flags({{Use::required, "--groups", xyz, "The grid that the engine passes to its API"},
+                    {Use::optional, "--bound", "", "Surplus groups are intended"}})};
+}
