@@ -14,7 +14,8 @@ constexpr dp::GemmKernel tile = {16, 16, 16};
 template <class Enum>
 constexpr Enum unknown = static_cast<Enum>(200);
 
-TEST(Requests, HaveTheirDocumentedDefaults) {
+// Programs that leave these fields out rely on their values, so a change here breaks them.
+TEST(Requests, KeepTheDefaultsOfVersion1) {
   const dp::GemmRequest gemm{};
   const dp::ChunkedRequest chunked{};
   const dp::Limits limits;
@@ -52,7 +53,8 @@ TEST(Requests, ABadPolicyIsEveryPlannersFirstFault) {
           dp::plan_gather(policy, {}).error(), dp::plan_gemm(policy, {-1, 1, 1}, tile).error(),
           dp::plan_reduce(policy, {-1, 1}).error(), dp::plan_elementwise(policy, {}).error(),
           dp::plan_ascend_chunked(policy, {}).error(),
-          dp::plan_chunked(policy, {{1, 1, 1, 1, 1}, false, Type::fp16, 0}).error()}) {
+          dp::plan_problem(policy, dp::Problem<>{}).error(),
+          dp::plan_chunked(policy, {{-1, 1, 1, 1, 1}}).error()}) {
       EXPECT_EQ(error.quantity, quantity);
     }
   }

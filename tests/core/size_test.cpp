@@ -28,7 +28,14 @@ TEST(Size, AgreesWithWideArithmetic) {
     for (const int64_t b : values) {
       ASSERT_EQ((dp::Size{a} + b).raw(), expected(Wide{a} + b)) << a << " + " << b;
       ASSERT_EQ((dp::Size{a} * b).raw(), expected(Wide{a} * b)) << a << " * " << b;
+      ASSERT_EQ((dp::Size{a} - b).raw(), a - b) << a << " - " << b;
+      ASSERT_EQ(std::pair(dp::min_of(a, b).raw(), dp::max_of(a, b).raw()),
+                std::pair(std::min(a, b), std::max(a, b)));
+      const dp::Size left = a;
+      ASSERT_EQ((std::vector{left < b, left <= b, left == b, left != b, left >= b, left > b}),
+                (std::vector{a < b, a <= b, a == b, a != b, a >= b, a > b}));
       if (b == 0) continue;
+      ASSERT_EQ(std::pair((left / b).raw(), (left % b).raw()), std::pair(a / b, a % b));
       ASSERT_EQ(dp::ceil_div(a, b).raw(), expected((Wide{a} + b - 1) / b)) << a << " / " << b;
       ASSERT_EQ(dp::round_up(a, b).raw(), expected((Wide{a} + b - 1) / b * b)) << a << " to " << b;
     }
@@ -48,6 +55,20 @@ TEST(Size, RemembersTheFirstFault) {
   EXPECT_EQ(dp::Size{uint64_t{INT64_MAX}}.raw(), INT64_MAX);
   EXPECT_FALSE(dp::Size{-1}.fits(UINT64_MAX));
   EXPECT_TRUE(dp::Size{}.fits(0));
+}
+
+TEST(Size, EveryOperationCarriesAFault) {
+  for (const dp::Size fault :
+       {dp::Size{3} - 5, dp::Size{1} / 0, dp::Size{1} % 0, dp::Size{UINT64_MAX}}) {
+    for (const dp::Size n : {dp::Size{0}, dp::Size{7}, dp::Size{INT64_MAX}}) {
+      for (const dp::Size result :
+           {fault - n, n - fault, fault / n, n / fault, fault % n, n % fault, dp::min_of(fault, n),
+            dp::min_of(n, fault), dp::max_of(fault, n), dp::max_of(n, fault)}) {
+        EXPECT_TRUE(!result.ok() && result.raw() == fault.raw());
+      }
+      EXPECT_TRUE(fault > n && fault >= n && fault != n && n < fault && !(fault <= n));
+    }
+  }
 }
 
 TEST(Size, OptionalTellsZeroFromNothing) {

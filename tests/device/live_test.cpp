@@ -61,6 +61,17 @@ TEST(Live, CudaAndHip) {
   EXPECT_STREQ(hip.architecture.c_str(), "gfx950");
 }
 
+TEST(Live, CudaHasClustersWhereTheDeviceSaysSo) {
+  struct Newer : Properties {
+    int clusterLaunch = 1;  // NOLINT(readability-identifier-naming)
+  };
+  const auto cluster = [](const auto& device) {
+    return dp::limits_from_cuda(device).max_cluster_groups;
+  };
+  EXPECT_EQ((Numbers{cluster(Properties{}), cluster(Newer{{}, 0}), cluster(Newer{})}),
+            (Numbers{1, 1, 8}));
+}
+
 // The answers of an OpenCL device on a little-endian host, by the codes of cl.h.
 using Answers = std::map<uint32_t, Numbers>;
 

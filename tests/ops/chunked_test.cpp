@@ -40,6 +40,17 @@ TEST(Chunked, PlansGridsPast65535) {
   }
 }
 
+TEST(Chunked, CountsItsBindings) {
+  const auto plan = [](int bindings, bool packed) {
+    return dp::plan_chunked(
+        {dp::lowered(dp::devices::webgpu, &dp::Limits::max_bindings, bindings), Width::u32},
+        {{1, 64, 1, 64, 64}, packed});
+  };
+  EXPECT_TRUE(plan(7, false) && plan(8, true));
+  EXPECT_TRUE(refuses(plan(6, false), Code::device_limit, "number of storage bindings", 7, 6));
+  EXPECT_TRUE(refuses(plan(7, true), Code::device_limit, "number of storage bindings", 8, 7));
+}
+
 TEST(Chunked, HPassesInt32First) {
   const auto h = [](int batch, int tokens, bool packed) {
     return dp::plan_chunked(cuda, {{batch, tokens, 32, 128, 128}, packed})->h.index;

@@ -66,6 +66,30 @@ TEST(Elementwise, CutsATransposedTensorAcrossItsLongStride) {
   EXPECT_EQ((*plan)[0].shape[1], 32U);
 }
 
+TEST(Elementwise, BindsWholeGranules) {
+  const dp::Policy webgpu{dp::devices::webgpu, Width::u32};
+  // The second operand starts 2 bytes into a granule, so its 6 bytes already end on one.
+  EXPECT_EQ(
+      numbers(
+          (*dp::plan_elementwise(webgpu, {{3}, {{Type::fp16}, {Type::fp16, 2}}}))[0].size_bytes),
+      (Numbers{8, 6}));
+}
+
+TEST(Elementwise, CutsFourBitBatchesDownToSingleEntries) {
+  const auto plan = dp::plan_elementwise(
+      {dp::devices::webgpu, Width::u32, dp::Split},
+      {{2, 14336, 4096}, {{Type::i4}, {Type::fp32, 0, {4096, 0, 1}}, {Type::fp32}}});
+  EXPECT_EQ(numbers((*plan)[0].shape), (Numbers{1, 7168, 4096}));
+}
+
+TEST(Elementwise, AFoldingKernelCanHavePieces) {
+  const dp::Policy folding{dp::devices::webgpu, Width::u32, dp::Fold};
+  EXPECT_FALSE(dp::plan_elementwise(folding, {{two_to(26)}, {{}}, 1}));
+  const auto plan = dp::plan_elementwise(folding.with_pieces(), {{two_to(26)}, {{}}, 1});
+  EXPECT_EQ((Numbers{plan->size(), (*plan)[1].launch.tiles.x, (*plan)[1].launch.groups.y}),
+            (Numbers{2, 131072, 3}));
+}
+
 TEST(Elementwise, CutsDownToSingleRows) {
   EXPECT_EQ(dp::plan_elementwise(cuda, {{3, 8}, {{Type::fp32, 0, {two_to(31), 1}}}})->size(), 3U);
 }

@@ -219,4 +219,11 @@ TEST(Gather, NamesBadInput) {
                       Code::mismatch, "gather axis", 1, 0));
 }
 
+TEST(Gather, ItsBuffersHoldWhatItsPassesBind) {
+  // The output is 33 values of 2 bytes, and WebGPU binds multiples of 4.
+  const auto plan = dp::plan_gather({dp::devices::webgpu, Width::u32},
+                                    {{100, 33}, {1}, dp::formats::onnx_4bit(32)});
+  EXPECT_EQ((Numbers{plan->output.bytes, (*plan)[0].output.size_bytes}), (Numbers{68, 68}));
+}
+
 }  // namespace

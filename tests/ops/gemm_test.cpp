@@ -91,6 +91,27 @@ TEST(Gemm, CutsABatchDownToSingleEntries) {
   EXPECT_EQ(dp::plan_gemm(in_pieces, request, kernel)->size(), 3U);
 }
 
+TEST(Gemm, CutsFourBitBatchesDownToSingleEntries) {
+  dp::GemmRequest request{32768, 65536, 4096};
+  request.batch = 2;
+  request.b.type = Type::i4;
+  const auto plan = dp::plan_gemm(in_pieces, request, kernel);
+  EXPECT_EQ((Numbers{plan->size(), (*plan)[1].b_offset_elements}), (Numbers{2, 65536 * 4096}));
+}
+
+TEST(Gemm, ASingleRowMayHaveAnyLeadingDimension) {
+  dp::GemmRequest request{1, 4096, 4096};
+  request.a.leading_elements = 1;
+  request.batch = 3;
+  EXPECT_EQ(numbers(dp::launches(*dp::plan_gemm(whole, request, kernel))[0].tensors[0].strides),
+            (Numbers{4096, 1, 1}));
+  request.reduction = dp::ReductionOrder::batch_invariant;
+  EXPECT_TRUE(dp::choose_gemm(whole, request, {kernel}));
+  request.m = 2;
+  EXPECT_TRUE(refuses(dp::plan_gemm(whole, request, kernel), Code::too_small,
+                      "leading dimension of A", 1, 4096));
+}
+
 TEST(Gemm, NamesBadInput) {
   dp::GemmRequest request{10, 20, 30};
   request.batch = 2;

@@ -40,6 +40,11 @@ TEST(Reduce, AnEmptyAxisWritesTheIdentity) {
             (Numbers{0, 0x3f800000, 0, 5}));
 }
 
+TEST(Reduce, ASingleRowMayHaveAnyStride) {
+  const auto plan = dp::plan_reduce(cuda, {1, 4096, {}, Type::fp32, Type::fp32, 1});
+  EXPECT_EQ(dp::launches(*plan)[0].tensors[0].binding.size_bytes, 4096U * 4);
+}
+
 TEST(Reduce, NamesBadInput) {
   EXPECT_TRUE(refuses(dp::plan_reduce(cuda, {2, 9, {}, Type::fp32, Type::fp32, 8}), Code::too_small,
                       "row stride", 8, 9));

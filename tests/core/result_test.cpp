@@ -1,0 +1,56 @@
+// A refusal never turns into a number.
+#include <dispatchplan/layout/index_width.hpp>
+#include <dispatchplan/layout/partition.hpp>
+
+#include "support/expect.hpp"
+
+namespace {
+
+constexpr dp::DispatchSizePolicy<int> cuda{dp::devices::cuda};
+
+TEST(Result, ASizeCarriesItsRefusal) {
+  const auto plan = [](dp::Size tokens, int experts) {
+    return cuda.plan_dispatch({dp::max_ragged_tiles(tokens, experts, 64)}, {1}, {256});
+  };
+  EXPECT_EQ(groups(plan(128, 2)), (Numbers{3, 1, 1}));
+  EXPECT_TRUE(refuses(plan(-1, 2), Code::negative, "extent", -1, 0, 0));
+  EXPECT_TRUE(overflows(plan(dp::Size{INT64_MAX} + 1, 2), "extent", 0));
+  EXPECT_TRUE(refuses(plan(128, 0), Code::unsupported, "extent", 0, 0, 0));
+  EXPECT_FALSE(dp::OptionalSize{dp::max_ragged_tiles(128, 0, 64)}.value_or(1).ok());
+}
+
+TEST(Result, AFieldCarriesItsRefusal) {
+  EXPECT_EQ(*dp::partition(10, 4).field(&dp::Parts::per_part), 3U);
+  EXPECT_TRUE(refuses(dp::partition(10, 0).field(&dp::Parts::per_part), Code::too_small,
+                      "number of parts", 0, 1));
+  EXPECT_EQ((std::pair{dp::narrow<int>(5).value_or(7), dp::narrow<int>(-5).value_or(7)}),
+            (std::pair{5, 7}));
+}
+
+TEST(Result, APolicyCarriesItsRefusal) {
+  const auto policy = [](int64_t stride) {
+    return dp::Policy{dp::devices::cuda,
+                      dp::index_width({{4}, {stride}}).field(&dp::IndexVerdict::element_index),
+                      dp::Fold};
+  };
+  EXPECT_EQ(std::pair(policy(two_to(30)).index(), policy(1).oversize()),
+            std::pair(Width::u32, dp::Fold));
+  EXPECT_TRUE(refuses(policy(-2).plan_dispatch({1}, {1}), Code::negative, "stride", -2, 0, 0));
+
+  const dp::Result<dp::Limits> failed =
+      dp::Error{Code::mismatch, "status", -33, 0, "pass a device"};
+  EXPECT_TRUE(refuses(dp::DispatchSizePolicy<int>{failed}.plan_dispatch({1}, {1}), Code::mismatch,
+                      "status", -33, 0));
+  EXPECT_TRUE(dp::DispatchSizePolicy<int>{dp::Result{dp::devices::cuda}}.plan_dispatch({1}, {1}));
+}
+
+#ifdef DISPATCHPLAN_CHECK_ACCESS
+TEST(ResultDeathTest, ReadingARefusalStopsTheProgram) {
+  const auto named = dp::partition(10, 0);
+  EXPECT_DEATH(static_cast<void>(*dp::max_ragged_tiles(-1, 2, 64)), "refused for its items");
+  EXPECT_DEATH(static_cast<void>(named->count), "refused for its number of parts");
+  EXPECT_DEATH(static_cast<void>(*named), "refused for its number of parts");
+}
+#endif
+
+}  // namespace

@@ -1,0 +1,259 @@
+// What `plan_problem` chooses, and how it names bad input. The promise itself has seeded tests.
+#include <dispatchplan/dispatchplan.hpp>
+#include <dispatchplan/text/string.hpp>
+
+#include "support/expect.hpp"
+
+namespace {
+
+using dp::along_x;
+using dp::along_y;
+using dp::Exceeded;
+using dp::whole;
+
+constexpr dp::Policy cuda{dp::devices::h100, Width::i32};
+constexpr dp::Policy webgpu = dp::Policy{dp::devices::webgpu, Width::u32}.with_pieces();
+constexpr dp::Kernel per_row = dp::Kernel{"per_row"}.with_group_size({64}).with_tile({1});
+
+template <class Plan>
+Numbers bases(const dp::Result<Plan>& plan, int axis) {
+  Numbers all;
+  for (const dp::KernelLaunch& next : dp::launches(*plan)) {
+    all.push_back(next.launch.base[axis]);
+  }
+  return all;
+}
+
+dp::Error fault(const dp::Tensor& tensor) {
+  return dp::plan_problem(cuda, dp::Problem{per_row, {8}, {tensor}}).error();
+}
+
+TEST(Problem, CutsWhereEveryTensorCanBeBound) {
+  // The plain split of this job starts its second launch 128 bytes past the alignment.
+  const auto plan =
+      dp::plan_problem(webgpu, dp::Problem{per_row.with_tile({64}),
+                                           {5000000},
+                                           {dp::updates("x", Type::fp16, {5000000}, {along_x})}});
+  ASSERT_EQ(plan->launch_count(), 2U);
+  const dp::KernelLaunch second = dp::launches(*plan)[1];
+  EXPECT_EQ(second.tensors[0].binding.offset_bytes, second.launch.base.x * 2);
+  EXPECT_EQ(second.tensors[0].binding.offset_bytes % 256, 0U);
+  EXPECT_FALSE(second.waits);
+}
+
+TEST(Problem, CutsAtWholeSequences) {
+  const dp::Kernel by_head = per_row.with_split_multiple({1, 32});
+  EXPECT_EQ(bases(dp::plan_problem(cuda.with_pieces(), dp::Problem{by_head, {1, 2049 * 32}}), 1),
+            (Numbers{0, 1025 * 32}));
+}
+
+TEST(Problem, FoldsOneAxisWhileItCutsAnother) {
+  const dp::Policy folding = dp::Policy{dp::devices::webgpu, Width::u32, dp::Fold}.with_pieces();
+  const dp::Problem job{per_row.with_split_axes(dp::Axes::y),
+                        {100000, 1000},
+                        {dp::writes("y", Type::fp16, {1000, 100000}, {along_y, along_x})}};
+  const auto plan = dp::plan_problem(folding, job);
+  EXPECT_EQ(bases(plan, 1), (Numbers{0, 500}));
+  EXPECT_EQ(numbers(dp::launches(*plan)[0].launch.tiles), (Numbers{100000, 500, 1}));
+}
+
+TEST(Problem, SeveralTiledAxesShareAGridAxis) {
+  dp::Problem job;
+  const dp::Along rows = job.add_axis(1000);
+  const dp::Along columns = job.add_axis(70);
+  job.add_kernel(per_row, {rows.per(16), columns.per(32)});
+  job.add_tensor("c", dp::Access::write, Type::fp32, {1000, 70}, {rows, columns}).strides = {
+      2132556, 1};
+  // The last padded element is row 1007 and column 95, where the real one would fit.
+  EXPECT_TRUE(refuses(dp::plan_problem(cuda, job), Code::index_limit, "last offset", 2147483987,
+                      INT32_MAX));
+  EXPECT_EQ(
+      dp::launches(*dp::plan_problem({dp::devices::h100, Width::u32}, job))[0].launch.groups.x,
+      63U * 3);
+}
+
+TEST(Problem, GuardsABaseThatTheKernelTakes) {
+  const auto plan = [](const dp::Kernel& kernel) {
+    return dp::plan_problem(cuda.with_pieces(), dp::Problem{kernel.with_tile({256}), {3000000000}});
+  };
+  EXPECT_TRUE(plan(per_row));
+  EXPECT_TRUE(refuses(plan(per_row.with_takes_base()), Code::index_limit, "base plus coordinate",
+                      3000000000, INT32_MAX, 0));
+}
+
+/// A job whose second kernel reads the sums of the first along `second_walk`.
+dp::Problem<> two_kernels(dp::Size rows, dp::Size length, dp::Along second_walk) {
+  dp::Problem job;
+  job.add_axis(rows);
+  job.add_axis(length);
+  job.add_kernel(per_row, {along_x}, {along_y});
+  job.add_tensors(
+      {dp::writes("sums", Type::fp32, {rows, length}, {along_x, along_y}).in_workspace()});
+  job.add_kernel(per_row, {along_x}, {along_y});
+  job.add_tensors(
+      {dp::reads("sums", Type::fp32, {rows, length}, {along_x, second_walk}).in_workspace()});
+  return job;
+}
+
+TEST(Problem, NeverCutsAnAxisThatALaterKernelReadsWhole) {
+  EXPECT_EQ(dp::plan_problem(webgpu, two_kernels(2, 70000, along_y))->piece_count(), 2U);
+  const auto refused = dp::plan_problem(webgpu, two_kernels(2, 70000, whole));
+  EXPECT_TRUE(refuses(refused, Code::device_limit, "group count", 70000, 65535, 1));
+  EXPECT_EQ(std::string{refused.error().entry_name} + std::to_string(refused.error().entry),
+            "kernel0");
+}
+
+TEST(Problem, AWorkspaceStartsAtItsOffsetAndKeepsItsCap) {
+  dp::Problem<> job = two_kernels(100, 10, whole);
+  job.workspace_offset_bytes = 1000;
+  const auto plan = dp::plan_problem(webgpu, job);
+  EXPECT_EQ(
+      (Numbers{dp::launches(*plan)[1].tensors[0].binding.offset_bytes, plan->workspace_bytes()}),
+      (Numbers{1024, 5024}));
+  job.max_workspace_bytes = 1024 + 50 * 40;
+  EXPECT_EQ(dp::plan_problem(webgpu, job)->piece_count(), 2U);
+
+  const auto layout = dp::WorkspaceBuilder{1000}.add("a", 8, 256).add("b", 8).finish();
+  EXPECT_EQ((Numbers{layout->regions[0].offset_bytes, layout->total_bytes}), (Numbers{1024, 1040}));
+  EXPECT_TRUE(
+      refuses(dp::WorkspaceBuilder{-1}.finish(), Code::negative, "workspace offset", -1, 0));
+}
+
+TEST(Problem, LeavesOutOnlyTheKernelsWithoutWork) {
+  dp::Problem job;
+  const dp::Along rows = job.add_axis(5);
+  const dp::Along keys = job.add_axis(0);
+  job.add_kernel(per_row, {keys}, {rows});
+  job.add_kernel(dp::Kernel{"combine"}.with_tile({1}), {rows});
+  const auto plan = dp::plan_problem(cuda, job);
+  ASSERT_EQ(plan->launch_count(), 1U);
+  EXPECT_STREQ(dp::launches(*plan)[0].kernel, "combine");
+  EXPECT_TRUE(skips(dp::plan_problem(cuda, dp::Problem{per_row, {0, INT64_MAX}})));
+}
+
+TEST(Problem, PiecesThatAddIntoOneTensorWait) {
+  const auto plan = dp::plan_problem(
+      webgpu, dp::Problem{per_row, {70000}, {dp::updates("total", Type::fp32, {1})}});
+  EXPECT_FALSE(dp::launches(*plan)[0].waits);
+  EXPECT_TRUE(dp::launches(*plan)[1].waits);
+}
+
+TEST(Problem, TakesARuleOfTheCallers) {
+  const auto at_most_30 = [](const dp::Dims& piece) {
+    dp::Checks checks;
+    checks.at_most(Code::too_large, "rows", piece[0], 30, "use fewer");
+    return checks.error();
+  };
+  EXPECT_EQ(bases(dp::plan_problem(webgpu, dp::Problem{per_row, {100}}, at_most_30), 0),
+            (Numbers{0, 25, 50, 75}));
+  EXPECT_TRUE(refuses(dp::plan_problem(cuda, dp::Problem{per_row, {100}}, at_most_30),
+                      Code::too_large, "rows", 100, 30));
+}
+
+TEST(Problem, NamesABadTensor) {
+  const dp::Tensor x = dp::reads("x", Type::fp32, {8, 4}, {along_x, whole});
+  EXPECT_EQ(fault(x).code, Code::ok);
+  EXPECT_STREQ(dp::message(fault(x.with_offset_bytes(2))).c_str(),
+               "offset in bytes (tensor x) is 2, not a multiple of 4: an element must be aligned "
+               "to its own size");
+  EXPECT_TRUE(is_error(fault(dp::reads("x", Type::fp32, {9}, {along_x})), Code::mismatch, "shape",
+                       9, 8, 0));
+  EXPECT_TRUE(is_error(fault(dp::reads("x", Type::fp32, {8, -4}, {along_x, whole})), Code::negative,
+                       "shape", -4, 0, 1));
+  EXPECT_TRUE(is_error(fault(dp::reads("x", Type::fp32, {8, 4}, {along_x})), Code::mismatch,
+                       "number of walks", 1, 2, -1));
+  EXPECT_TRUE(is_error(fault(x.with_strides({1})), Code::mismatch, "number of strides", 1, 2, -1));
+  EXPECT_TRUE(is_error(fault(x.with_block_bytes(0)), Code::too_small, "block bytes", 0, 1, -1));
+  EXPECT_TRUE(is_error(fault(dp::reads("x", Type::fp32, {8}, {along_x.per(0)})), Code::too_small,
+                       "items per entry", 0, 1, -1));
+  EXPECT_EQ(fault(dp::reads("x", Type::fp32, {8}, {dp::Along{3}})).code, Code::too_large);
+  for (const dp::Tensor& bad : {dp::reads(nullptr, Type::fp32, {}), dp::reads("", Type::fp32, {}),
+                                x.with_strides({4, 1}).in_workspace()}) {
+    EXPECT_EQ(fault(bad).code, Code::unsupported);
+  }
+  EXPECT_EQ(dp::plan_problem(cuda, dp::Problem{per_row, {8}, {x, x}}).error().code,
+            Code::unsupported);
+}
+
+TEST(Problem, NamesABadProblem) {
+  EXPECT_TRUE(
+      refuses(dp::plan_problem(cuda, dp::Problem<>{}), Code::too_small, "number of kernels", 0, 1));
+  EXPECT_TRUE(refuses(dp::plan_problem(cuda, dp::Problem{dp::Kernel{"no tile"}, {8}}),
+                      Code::too_small, "tile", 0, 1, 0));
+  dp::Problem full{per_row, {8}, {dp::reads("x", Type::fp32, {})}};
+  full.add_tensor("y");
+  EXPECT_TRUE(refuses(dp::plan_problem(cuda, full), Code::too_large, "number of tensors", 2, 1));
+  dp::Problem<> unlike = two_kernels(2, 3, whole);
+  unlike.add_kernel(per_row, {along_x});
+  unlike.add_tensors({dp::reads("sums", Type::fp16, {2, 3}).in_workspace()});
+  EXPECT_TRUE(refuses(dp::plan_problem(cuda, unlike), Code::mismatch, "element bits", 16, 32));
+}
+
+TEST(Problem, SaysWhichLimitWasExceeded) {
+  const auto exceeded = [](const dp::Kernel& kernel, dp::Size rows = 1) {
+    return dp::plan_problem(cuda, dp::Problem{kernel, {1, rows}}).error().exceeded;
+  };
+  EXPECT_EQ(
+      (std::vector{exceeded(per_row), exceeded(per_row.with_shared_bytes(1 << 20)),
+                   exceeded(per_row, 65536), exceeded(per_row.with_group_size({2048})),
+                   exceeded(per_row.with_group_size({1024}).with_registers(65)),
+                   exceeded(per_row.with_cluster({4, 4})), exceeded(per_row, -1)}),
+      (std::vector{Exceeded::none, Exceeded::shared_memory, Exceeded::grid, Exceeded::group_size,
+                   Exceeded::registers, Exceeded::cluster, Exceeded::none}));
+  EXPECT_EQ(cuda.plan_dispatch({1}, {1}, {1}, 1 << 20).error().exceeded, Exceeded::shared_memory);
+}
+
+TEST(Kernel, AllResidentCountsOnlyWhatIsSure) {
+  const dp::Policy looping{dp::devices::h100, Width::i32, dp::Loop};
+  const dp::Kernel barrier = per_row.with_group_size({256}).with_all_resident();
+  const auto groups = [&](const dp::Kernel& kernel) {
+    return dp::launches(*dp::plan_problem(looping, dp::Problem{kernel, {100000}}))[0]
+        .launch.groups.x;
+  };
+  // A core has 65536 registers and 228 KiB, of which each group takes 1 KiB more than it asks for.
+  EXPECT_EQ((Numbers{groups(barrier), groups(barrier.with_registers(64)),
+                     groups(barrier.with_registers(32).with_shared_bytes(76 * 1024)),
+                     groups(barrier.with_max_clusters(77))}),
+            (Numbers{132, 132 * 4, 132 * 2, 77}));
+  EXPECT_EQ(dp::plan_problem(looping, dp::Problem{barrier.with_cluster({2}), {8}}).error().code,
+            Code::unsupported);
+  EXPECT_TRUE(refuses(dp::plan_problem({dp::devices::sm_90, Width::i32}, dp::Problem{barrier, {8}}),
+                      Code::bad_limits, "cores", 0, 1));
+}
+
+TEST(Kernel, AGroupSizeFitsItsRegisters) {
+  // A warp of 168 registers takes 5376 of a bank's 16384, so four banks hold 12 warps.
+  EXPECT_EQ(dp::fit_group_size(cuda, per_row.with_registers(168), 1024).raw(), 12 * 32);
+  EXPECT_EQ(dp::fit_group_size(cuda, per_row.with_max_threads(-1), 64).raw(), -1);
+}
+
+/// A plan of a user's that holds no `ProblemPlan`.
+struct Twice {
+  dp::Dispatch dispatch;
+
+  [[nodiscard]] uint64_t launch_count() const { return 2 * dispatch.size(); }
+  [[nodiscard]] dp::KernelLaunch launch_at(uint64_t i) const {
+    return {"again", dispatch[i % dispatch.size()], i != 0};
+  }
+};
+
+TEST(View, DescribesAUsersPlan) {
+  const std::string text = dp::to_string(Twice{*cuda.plan_dispatch({100}, {64})}, 1);
+  EXPECT_EQ(text.rfind("outcome=launch\nlaunches=2\ngroups=2,1,1\n", 0), 0U) << text;
+  EXPECT_NE(text.find("kernel=again\nwaits=1\n"), std::string::npos) << text;
+}
+
+TEST(View, AUsersTensorNameStaysInItsKey) {
+  const auto plan =
+      dp::plan_problem(cuda, dp::Problem{per_row, {1}, {dp::reads("a=\nb", Type::fp32, {3})}});
+  EXPECT_NE(dp::to_string(plan).find("\ntensor_a??b_size_bytes=12\n"), std::string::npos);
+}
+
+TEST(View, OwnsATemporaryPlan) {
+  const auto view = dp::launches(*webgpu.plan_dispatch({70000}, {1}));
+  EXPECT_EQ((Numbers{view.size(), view[1].piece.first[0], view[1].piece.shape[0],
+                     view[2].launch.groups.x}),
+            (Numbers{2, 65535, 4465, 0}));
+}
+
+}  // namespace
