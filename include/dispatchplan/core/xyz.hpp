@@ -14,12 +14,13 @@ struct Xyz {
   T z = 1;
 
   /// Axis 0, 1 or 2.
-  DISPATCHPLAN_HOST_DEVICE constexpr const T& operator[](int axis) const noexcept {
+  DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE constexpr const T& operator[](
+      int axis) const noexcept {
     if (axis == 0) return x;
     return axis == 1 ? y : z;
   }
 
-  DISPATCHPLAN_HOST_DEVICE constexpr T& operator[](int axis) noexcept {
+  DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE constexpr T& operator[](int axis) noexcept {
     if (axis == 0) return x;
     return axis == 1 ? y : z;
   }
@@ -37,7 +38,8 @@ using Sizes = Xyz<Size>;
 /// Converts planned numbers to the kernel's index type, without a check, since the plan has made
 /// sure that they fit: `as_index<int>(launch.tiles)`.
 template <class Index, class T>
-DISPATCHPLAN_HOST_DEVICE constexpr Xyz<Index> as_index(const Xyz<T>& planned) noexcept {
+DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE constexpr Xyz<Index> as_index(
+    const Xyz<T>& planned) noexcept {
   return {static_cast<Index>(planned.x), static_cast<Index>(planned.y),
           static_cast<Index>(planned.z)};
 }

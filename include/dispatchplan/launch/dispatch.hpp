@@ -11,13 +11,13 @@ namespace detail {
 
 /// The launches along one axis of a split, where a full launch has `box` tiles.
 template <class T>
-DISPATCHPLAN_COLD constexpr T split_count(T extent, T tile, T box) noexcept {
+constexpr T split_count(T extent, T tile, T box) noexcept {
   return divide_up(divide_up(extent, tile), box);
 }
 
 /// The items of launch i along one axis of a split, where a full launch has `box` tiles.
 template <class T>
-DISPATCHPLAN_COLD constexpr Span<T> split_items(T extent, T tile, T box, T i) noexcept {
+constexpr Span<T> split_items(T extent, T tile, T box, T i) noexcept {
   return nth_span(extent, box * tile, i);
 }
 

@@ -75,7 +75,7 @@ constexpr bool loops_on(Oversize oversize, int axis) noexcept {
 }
 
 template <class T>
-constexpr bool within(const Xyz<T>& v, const Xyz<T>& most) noexcept {
+DISPATCHPLAN_INLINE constexpr bool within(const Xyz<T>& v, const Xyz<T>& most) noexcept {
   return v.x <= most.x && v.y <= most.y && v.z <= most.z;
 }
 

@@ -102,18 +102,24 @@ class Message {
 
  private:
   friend constexpr Message message(const Error& error) noexcept;
+
+  // The error is a copy, since a reference into a `Result` would force all its plan into memory.
+  DISPATCHPLAN_COLD static constexpr Message of(Error error) noexcept {
+    Message result;
+    constexpr uint64_t room = sizeof result.text_ - 1;
+    detail::Writer out{result.text_, room};
+    detail::put_sentence(out, error);
+    if (out.length() > room) detail::Writer{result.text_ + room - 3, 3}.put("...");
+    return result;
+  }
+
   char text_[320] = {};
 };
 
 /// Says in one line what is wrong, its value, the limit, and what would help. A message of more
 /// than 319 characters, as with a very long tensor name, is cut and ends in "...".
-[[nodiscard]] constexpr Message message(const Error& error) noexcept {
-  Message result;
-  constexpr uint64_t room = sizeof result.text_ - 1;
-  detail::Writer out{result.text_, room};
-  detail::put_sentence(out, error);
-  if (out.length() > room) detail::Writer{result.text_ + room - 3, 3}.put("...");
-  return result;
+[[nodiscard]] DISPATCHPLAN_INLINE constexpr Message message(const Error& error) noexcept {
+  return Message::of(error);
 }
 
 }  // namespace DISPATCHPLAN_ABI
