@@ -1,5 +1,6 @@
 // A plan beside the unchecked line that it replaces. Both sides give the groups to launch.
 #include <cmath>
+#include <cstdlib>
 #include <dispatchplan/device/presets.hpp>
 #include <dispatchplan/launch/policy.hpp>
 
@@ -46,24 +47,30 @@ Groups square_root_fold(const Job& job) {
   return {edge, edge, edge};
 }
 
-// Stands for the lines at a launch site, so it is no call of its own.
-[[gnu::always_inline]] inline Groups first_groups(const dp::Result<dp::Dispatch>& plan) {
-  if (!plan || plan->empty()) return {0, 0, 0};
-  const auto groups = (*plan)[0].groups;
-  return {groups.x, groups.y, groups.z};
+// Reads a plan as the README does: a named constant, a test, and a loop over all its launches. This
+// stands for the lines at a launch site, so it is no call of its own.
+[[gnu::always_inline]] inline Groups all_groups(const dp::Policy& policy, const dp::Sizes& extent,
+                                                const dp::Sizes& group) {
+  Groups groups = {0, 0, 0};
+  const auto plan = policy.plan_dispatch(extent, group);
+  if (!plan) std::abort();
+  for (const auto& launch : *plan) {
+    groups.sum += launch.groups.x + launch.groups.y + launch.groups.z;
+  }
+  return groups;
 }
 
 Groups planned(const Job& job) {
-  return first_groups(job.policy->plan_dispatch({job.extent.x, job.extent.y, job.extent.z},
-                                                {job.group.x, job.group.y, job.group.z}));
+  return all_groups(*job.policy, {job.extent.x, job.extent.y, job.extent.z},
+                    {job.group.x, job.group.y, job.group.z});
 }
 
 Groups planned_constant(const Job& job) {
-  return first_groups(plain.plan_dispatch({job.extent.x, job.extent.y, job.extent.z}, {8, 8, 4}));
+  return all_groups(plain, {job.extent.x, job.extent.y, job.extent.z}, {8, 8, 4});
 }
 
 Groups planned_flat(const Job& job) {
-  return first_groups(job.policy->plan_dispatch({job.extent.x}, {job.group.x}));
+  return all_groups(*job.policy, {job.extent.x}, {job.group.x});
 }
 
 /// Sixteen jobs, each a little larger than the last.
@@ -93,8 +100,8 @@ const bool registered[] = {
     bench::compare({30, "folded plan", folded_by_root, 1.25}, long_rows, planned_flat),
     bench::compare({110, "3-D plan, 10^15 elements", small, 0},
                    jobs({&wide, {100'000, 100'000, 100'000}, {8, 8, 4}}), planned),
-    bench::compare({111, "split plan, 10^15 elements", small_split, 0},
-                   jobs({&splitting, {1'000'000'000'000'000}, {256}}), planned_flat),
+    bench::compare({111, "split plan, 10^12 elements", small_split, 0},
+                   jobs({&splitting, {1'000'000'000'000}, {256}}), planned_flat),
 };
 
 }  // namespace
