@@ -37,10 +37,8 @@ constexpr StridedTensors merge_axes(const StridedTensors& tensors, bool keep_las
   for (uint32_t i = 0; i < count; ++i) {
     merged.strides.push_back({1});
   }
-  for (uint32_t axis = 0; axis < tensors.shape.size(); ++axis) {
+  const auto append = [&](uint32_t axis, bool joins) {
     const uint64_t length = tensors.shape[axis];
-    bool joins = !keep_last || axis + 1 < tensors.shape.size();
-    if (length == 1 && joins) continue;
     uint32_t last = merged.shape.size() - 1;
     for (uint32_t i = 0; i < count; ++i) {
       joins = joins && merged.strides[i][last] == (Size{tensors.strides[i][axis]} * length).value();
@@ -54,6 +52,10 @@ constexpr StridedTensors merge_axes(const StridedTensors& tensors, bool keep_las
       if (merged.strides[i].size() == last) merged.strides[i].push_back(0);
       merged.strides[i][last] = tensors.strides[i][axis];
     }
+  };
+  for (uint32_t axis = 0; axis < tensors.shape.size(); ++axis) {
+    const bool may_join = !keep_last || axis + 1 < tensors.shape.size();
+    if (tensors.shape[axis] != 1 || !may_join) append(axis, may_join);
   }
   return merged;
 }

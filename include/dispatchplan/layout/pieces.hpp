@@ -100,8 +100,8 @@ constexpr Pieces cut_pieces(const Pieces& smallest, uint64_t least_gain,
   for (uint32_t rest = most.size(); rest > 1; --rest) {
     const uint32_t axis = rest - 1;
     const uint64_t granule = smallest.box[axis];
-    if (granule >= best.box[axis]) continue;
-    const uint64_t one_more = divide_up(most[axis], divide_up(most[axis], best.box[axis]) + 1);
+    const uint64_t longest = larger(best.box[axis], uint64_t{1});
+    const uint64_t one_more = divide_up(most[axis], divide_up(most[axis], longest) + 1);
     for (uint64_t length = smaller(one_more, best.box[axis] - granule); length > 0; length /= 2) {
       if (!frees_room(best, axis, round_up(length, granule).value(), fits)) break;
       Dims shorter = most;

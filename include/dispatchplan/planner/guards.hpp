@@ -100,9 +100,9 @@ constexpr void check_stride_alignment(Checks& checks, const PlacedKernel& placed
     checks.multiple(quantity, bytes_of(elements, bits), alignment, help, tensor_axis(i));
   };
   for (uint32_t i = 0; i < strides.size(); ++i) {
-    if (tensor.shape[i] == 1) continue;  // The stride of a single entry is never used.
-    if (strides[i] != 1) aligned("stride in bytes", strides[i], i);
-    for (uint32_t j = 0; strides[i] == 1 && j < placed.axes.size(); ++j) {
+    const bool is_used = tensor.shape[i] != 1;  // The stride of a single entry is never used.
+    if (is_used && strides[i] != 1) aligned("stride in bytes", strides[i], i);
+    for (uint32_t j = 0; is_used && strides[i] == 1 && j < placed.axes.size(); ++j) {
       if (placed.axes[j].axis != walk_of(tensor, i).axis) continue;
       const Size tile = placed.axes[j].items * placed.kernel.tile[placed.grid_axis(j)];
       aligned("bytes in a row of a tile", ceil_div(tile, tensor.walks[i].items), i);

@@ -146,7 +146,8 @@ class Problem {
 
 /// A problem that is written in one expression has room for just its kernel and its tensors.
 template <std::size_t Tensors>
-Problem(const Kernel&, const Sizes&, const Tensor (&)[Tensors]) -> Problem<1, Tensors>;
+Problem(const Kernel&, const Sizes&, const Tensor (&)[Tensors])
+    -> Problem<1, static_cast<uint32_t>(Tensors)>;
 
 }  // namespace DISPATCHPLAN_ABI
 }  // namespace dispatchplan

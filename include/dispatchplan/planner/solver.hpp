@@ -38,6 +38,13 @@ struct TensorSolution {
   uint64_t piece_bytes = 0;   ///< The bytes of it that a piece of full size spans.
 };
 
+/// Runs `tests()` on kernel k of `count`, whose faults get its number if there are several. Clang
+/// could not evaluate this at compile time as a member that is defined after its callers.
+template <class Tests>
+constexpr void of_kernel(Checks& checks, uint32_t k, uint32_t count, const Tests& tests) noexcept {
+  count == 1 ? tests() : checks.of_entry("kernel", k, tests);
+}
+
 /// Solves one problem. The solver refers to the problem and to the plan's storage, and so needs no
 /// template for their sizes.
 class Solver {
@@ -72,7 +79,7 @@ class Solver {
     }
     solution_.rules = BindingRules{policy_.limits()};
     for (uint32_t k = 0; checks.ok() && k < kernel_count_; ++k) {
-      of_kernel(checks, k, [&] { validate_kernel(checks, k); });
+      of_kernel(checks, k, kernel_count_, [&] { validate_kernel(checks, k); });
     }
   }
 
@@ -171,10 +178,12 @@ class Solver {
     return same_text(tensors_[t].name, tensors_[u].name);
   }
 
-  // Runs `tests()` on a kernel, whose faults get its number if there are several to tell apart.
-  template <class Tests>
-  constexpr void of_kernel(Checks& checks, uint32_t k, const Tests& tests) const noexcept {
-    kernel_count_ == 1 ? tests() : checks.of_entry("kernel", k, tests);
+  [[nodiscard]] constexpr uint32_t first_mention(uint32_t t) const noexcept {
+    uint32_t first = 0;
+    while (!same_name(first, t)) {
+      ++first;
+    }
+    return first;
   }
 
   constexpr void validate_kernel(Checks& checks, uint32_t k) noexcept {
@@ -211,7 +220,7 @@ class Solver {
     solution_.pieces.box = box;
     for (uint32_t k = 0; checks.ok() && k < kernel_count_; ++k) {
       if (!solved_[k].has_work) continue;
-      of_kernel(checks, k, [&] {
+      of_kernel(checks, k, kernel_count_, [&] {
         try_tensors(checks, k, granules, cutting);
         try_grid(checks, k);
       });
@@ -261,10 +270,7 @@ class Solver {
     Size end = workspace_offset_;
     for (uint32_t t = 0; t < tensors_end(kernel_count_ - 1); ++t) {
       if (!tensors_[t].is_workspace) continue;
-      uint32_t first = 0;
-      while (!same_name(first, t)) {
-        ++first;
-      }
+      const uint32_t first = first_mention(t);
       spans_[t].offset_bytes =
           first == t ? round_up(end, alignment).value() : spans_[first].offset_bytes;
       if (first == t)
@@ -285,10 +291,9 @@ class Solver {
     }
     uint64_t factor = 1;
     for (uint32_t k = 0; k < kernel_count_; ++k) {
-      if (!solved_[k].has_work) continue;
       const PlacedKernel& placed = kernels_[k];
-      widen_for_kernel(box, placed);
-      for (uint32_t t = placed.tensors.first; t < tensors_end(k); ++t) {
+      if (solved_[k].has_work) widen_for_kernel(box, placed);
+      for (uint32_t t = placed.tensors.first; solved_[k].has_work && t < tensors_end(k); ++t) {
         const Tensor& tensor = tensors_[t];
         if (cutting == Cutting::roomy && element_bits(tensor) < 8 && !tensor.is_workspace)
           factor = 2;
