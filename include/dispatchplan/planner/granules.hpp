@@ -45,13 +45,16 @@ constexpr void widen_for_kernel(Dims& granules, const PlacedKernel& placed) noex
   }
 }
 
-/// The elements of a tensor after which a piece may start: a power of two.
+/// The elements of a tensor after which a piece may start: a power of two. Every piece of a
+/// workspace tensor starts at its region, but the length of its rows becomes a stride.
 constexpr Size piece_period(BindingRules rules, const Kernel& kernel, const Tensor& tensor,
                             Cutting cutting) noexcept {
-  if (cutting != Cutting::aligned && kernel.adds_remainders) rules.alignment_bytes = 1;
+  if (tensor.is_workspace || (cutting != Cutting::aligned && kernel.adds_remainders)) {
+    rules.alignment_bytes = 1;
+  }
   rules.alignment_bytes = larger(rules.alignment_bytes, stride_alignment(kernel, tensor));
   // Roomy granules are doubled afterwards, which starts 4-bit tensors on a byte.
-  if (cutting == Cutting::roomy && rules.alignment_bytes == 1) return 1;
+  if ((tensor.is_workspace || cutting == Cutting::roomy) && rules.alignment_bytes == 1) return 1;
   return rules.aligned_rows(element_bits(tensor));
 }
 
@@ -62,7 +65,7 @@ constexpr void widen_for_tensor(Dims& granules, const Tensor& tensor, const Dims
   for (uint32_t i = 0; i < tensor.walks.size(); ++i) {
     const Along& along = tensor.walks[i];
     if (along.is_whole()) continue;
-    const bool moves = !tensor.is_workspace && strides[i] != 0;
+    const bool moves = tensor.is_workspace ? strides[i] == 1 : strides[i] != 0;
     widen(granules[along.axis],
           along.items * (moves ? ceil_div(period, lowest_bit(strides[i])) : 1));
   }
@@ -88,9 +91,9 @@ constexpr bool pieces_collide(const Tensor& tensor, const Pieces& pieces) noexce
 
 /// Keeps whole each axis along which two kernels that pass a tensor on do not walk it alike. A
 /// piece runs all its kernels before the next one starts, so it must find all that it reads within
-/// itself.
+/// itself. All mentions of a workspace tensor share one region, so they must be cut alike too.
 constexpr void widen_for_handover(Dims& granules, const Tensor& a, const Tensor& b) noexcept {
-  if (a.access == Access::read && b.access == Access::read) return;
+  if (a.access == Access::read && b.access == Access::read && !a.is_workspace) return;
   for (uint32_t axis = 0; axis < granules.size(); ++axis) {
     bool alike = is_walked_by(a, axis) && a.shape.size() == b.shape.size() &&
                  a.offset_bytes == b.offset_bytes && element_bits(a) == element_bits(b);

@@ -1,0 +1,36 @@
+// Rare problems on which the seeded tests and the fuzzer have caught the planner.
+#include <dispatchplan/ops/chunked/ascend.hpp>
+#include <dispatchplan/planner/plan.hpp>
+
+#include "support/expect.hpp"
+
+namespace {
+
+constexpr dp::Kernel one_item = dp::Kernel{"kernel"}.with_tile({1});
+
+dp::Policy with_binding_bytes(uint64_t bytes) {
+  return {dp::lowered({}, &dp::Limits::max_binding_bytes, bytes), Width::i32, dp::Split};
+}
+
+TEST(ProblemEdges, KernelsThatOnlyReadAWorkspaceTensorStayInItsRegion) {
+  dp::Problem job;
+  const dp::Along item = job.add_axis(100);
+  job.add_kernel(one_item.with_max_tiles(50), {item});
+  job.add_tensors({dp::reads("shared", Type::fp32, {100}, {item}).in_workspace()});
+  job.add_kernel(one_item, {item});
+  job.add_tensors({dp::reads("shared", Type::fp32, {100}).in_workspace()});
+  EXPECT_TRUE(refuses(dp::plan_problem(with_binding_bytes(4096), job), Code::device_limit,
+                      "tiles in one launch", 100, 50));
+}
+
+TEST(ProblemEdges, APieceOfTheWorkspaceKeepsItsStridesAligned) {
+  dp::Problem job;
+  const dp::Along row = job.add_axis(2, dp::size_max);
+  const dp::Along column = job.add_axis(1024);
+  job.add_kernel(one_item.with_tile({4}).with_stride_alignment_bytes(16), {row, column});
+  job.add_tensors({dp::writes("t", Type::fp32, {2, 1024}, {row, column}).in_workspace()});
+  const auto plan = dp::plan_problem(with_binding_bytes(2 * 43 * 4), job);
+  EXPECT_EQ(numbers(plan->launch_at(0).tensors[0].strides), (Numbers{40, 1}));
+}
+
+}  // namespace
