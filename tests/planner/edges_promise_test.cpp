@@ -33,4 +33,23 @@ TEST(ProblemEdges, APieceOfTheWorkspaceKeepsItsStridesAligned) {
   EXPECT_EQ(numbers(plan->launch_at(0).tensors[0].strides), (Numbers{40, 1}));
 }
 
+TEST(ProblemEdges, NoRefusalAdvisesPiecesThatWouldNotHelp) {
+  const dp::Policy policy{dp::devices::h100, Width::i32};
+  const auto advises_pieces = [&](const dp::Kernel& kernel, dp::Size extent, dp::Size per) {
+    dp::Problem job;
+    job.add_kernel(kernel, {}, {job.add_axis(extent).per(per)});
+    const auto plan = dp::plan_problem(policy, job);
+    EXPECT_FALSE(plan);
+    const std::string help = plan.error().help;
+    return help.find("pieces") != std::string::npos || help.find("Split") != std::string::npos;
+  };
+  const dp::Kernel uncut = one_item.with_split_axes(dp::Axes::none);
+  EXPECT_TRUE(advises_pieces(one_item.with_max_tiles(50), 100, 1));
+  EXPECT_FALSE(advises_pieces(uncut.with_max_tiles(50), 100, 1));
+  EXPECT_TRUE(advises_pieces(one_item, 70000, 1));
+  EXPECT_FALSE(advises_pieces(uncut, 70000, 1));
+  EXPECT_TRUE(advises_pieces(one_item, two_to(31), two_to(20)));
+  EXPECT_FALSE(advises_pieces(one_item.with_takes_base(), two_to(31), two_to(20)));
+}
+
 }  // namespace

@@ -86,6 +86,8 @@ constexpr void check_kernel(Checks& checks, const Policy& policy, const Kernel& 
 
 inline constexpr const char* whole_tiles_help =
     "this kernel has no bounds guard; pad the tensors, or use a kernel that has one";
+inline constexpr const char* base_help =
+    "pass the base in a wider type, or let the host move the pointers";
 
 /// Checks what a kernel needs of a whole job with this `extent`, however that is cut.
 constexpr void check_job(Checks& checks, const Policy& policy, const Kernel& kernel,
@@ -103,8 +105,7 @@ constexpr void check_job(Checks& checks, const Policy& policy, const Kernel& ker
     if (kernel.takes_base) {
       checks.at_most(ErrorCode::index_limit, "base plus coordinate",
                      max_of(extent[axis], last_of(round_up(extent[axis], cluster_items))),
-                     index_max(policy.index()),
-                     "pass the base in a wider type, or let the host move the pointers", on);
+                     index_max(policy.index()), base_help, on);
     }
   }
 }

@@ -174,11 +174,11 @@ constexpr void check_reach(Checks& checks, const Policy& policy, const BindingRu
 
 /// Checks that a kernel can hold the coordinates of the axes that its grid counts in tiles.
 constexpr void check_tiled_axes(Checks& checks, const Policy& policy, const PlacedKernel& placed,
-                                const Dims& box) noexcept {
+                                const Dims& box, const char* help = index_help) noexcept {
   for (const Along& along : placed.axes) {
     if (along.items == 1) continue;
     checks.at_most(ErrorCode::index_limit, "padded extent", round_up(box[along.axis], along.items),
-                   index_max(policy.index()), index_help, tensor_axis(along.axis));
+                   index_max(policy.index()), help, tensor_axis(along.axis));
   }
 }
 
@@ -188,7 +188,7 @@ constexpr void check_work(Checks& checks, const Policy& policy, const PlacedKern
   check_bindings(checks, policy.limits(), placed.tensors.count);
   if (!placed.kernel.whole_tiles && !placed.kernel.takes_base) return;
   check_job(checks, policy, placed.kernel, grid_extent(placed, work));
-  if (placed.kernel.takes_base) check_tiled_axes(checks, policy, placed, work);
+  if (placed.kernel.takes_base) check_tiled_axes(checks, policy, placed, work, base_help);
   for (uint32_t i = 0; placed.kernel.whole_tiles && i < placed.axes.size(); ++i) {
     const Along& along = placed.axes[i];
     checks.multiple("extent", work[along.axis], along.items.value(), whole_tiles_help,

@@ -38,6 +38,18 @@ struct TensorSolution {
   uint64_t piece_bytes = 0;   ///< The bytes of it that a piece of full size spans.
 };
 
+/// Whether `text` has `part` in it.
+constexpr bool has_text(const char* text, const char* part) noexcept {
+  for (; *text != '\0'; ++text) {
+    uint32_t same = 0;
+    while (part[same] != '\0' && text[same] == part[same]) {
+      ++same;
+    }
+    if (part[same] == '\0') return true;
+  }
+  return false;
+}
+
 /// Runs `tests()` on kernel k of `count`, whose faults get its number if there are several. Clang
 /// could not evaluate this at compile time as a member that is defined after its callers.
 template <class Tests>
@@ -138,8 +150,7 @@ class Solver {
     }
     if (best.box.size() != 0) return try_with_rule(checks, best.box, best_granules, Cutting::tight);
     if (policy_.allows_pieces()) return checks.adopt(past_the_smallest_piece(least.error()));
-    // A grid may still fold or loop, but advice to allow pieces for a tensor would be false.
-    checks.adopt(*whole_fault.tensor == '\0' ? whole_fault : past_the_smallest_piece(whole_fault));
+    checks.adopt(advises_pieces(whole_fault) ? past_the_smallest_piece(whole_fault) : whole_fault);
   }
 
   // Checks that the host can count the bytes of each whole tensor, which no cut would help.
@@ -152,6 +163,11 @@ class Solver {
       };
       checks.of_entry("tensor", t, tests, tensor.name);
     }
+  }
+
+  // Whether a fault's advice is to cut the job, which is false if no piece would fit.
+  static constexpr bool advises_pieces(const Error& fault) noexcept {
+    return has_text(fault.help, "pieces") || has_text(fault.help, "Split");
   }
 
   static constexpr Error past_the_smallest_piece(Error fault) noexcept {
