@@ -181,6 +181,9 @@ constexpr void plan_ascend_launch(Checks& checks, const Policy& policy,
       lay_out_workspace<ByteCounter>(plan.state_bytes, request.per_core_bytes * plan.block_dim);
   plan.required_bytes = workspace.bytes().value();
   plan.workspace_bytes = check_total(checks, workspace.bytes(), request.floor_bytes, SIZE_MAX);
+  checks.at_most(Exceeded::buffer_size, "workspace bytes", plan.workspace_bytes,
+                 smaller(policy.limits().max_buffer_bytes, policy.limits().max_binding_bytes),
+                 "run fewer sequences at a time, or lower the floor");
 }
 
 }  // namespace detail
