@@ -10,6 +10,7 @@
 #include "../ops/gemm_choice_promise.hpp"
 #include "../ops/gemm_promise.hpp"
 #include "../ops/reduce_promise.hpp"
+#include "../planner/execution_promise.hpp"
 
 namespace {
 
@@ -19,6 +20,10 @@ Subject named(const char* name) {
   const std::pair<const char*, Subject> subjects[] = {
       {"dispatch", promise::dispatch},
       {"audit", promise::audit},
+      {"problem", promise::problem},
+      {"small_problem", promise::small_problem},
+      {"problem_audit", promise::problem_audit},
+      {"bind_at", promise::bind_at},
       {"gather", promise::gather},
       {"gemm", promise::gemm},
       {"gemm_choice", promise::gemm_choice},

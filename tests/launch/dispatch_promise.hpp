@@ -1,9 +1,7 @@
 // The promise for the policy, and the audit's verdict on any grid.
 #pragma once
 
-#include <dispatchplan/text/launch.hpp>
-
-#include "../support/promise.hpp"
+#include "../support/view.hpp"
 
 namespace promise {
 
@@ -23,8 +21,6 @@ struct Job {
     if (source.one_in(32)) extent[static_cast<int>(source.below(3))] = 0;
     shared_bytes = source.size(0, 1024);
   }
-
-  static dp::Xyz<Wide> numbers(const dp::Sizes& v) { return {wide(v.x), wide(v.y), wide(v.z)}; }
 
   [[nodiscard]] dp::Xyz<Wide> tiles() const {
     return {ceiling(wide(extent.x), wide(tile.x)), ceiling(wide(extent.y), wide(tile.y)),
@@ -62,7 +58,7 @@ struct Job {
     if (!is_valid(policy)) return false;
     dp::Xyz<Wide> least = tiles();
     if (volume(least) == 0) return true;
-    if (policy.oversize() == dp::Split) return volume(least) <= INT64_MAX;
+    if (policy.allows_pieces()) return volume(least) <= INT64_MAX;
     if (!is_indexable(policy, least)) return false;
     for (int axis = 0; axis < 3; ++axis) {
       if (loops(policy.oversize(), axis)) least[axis] = 1;
@@ -78,27 +74,39 @@ inline Outcome dispatch(Source& source) {
   const dp::Policy policy = source.policy();
   const Job job{source};
   const auto plan = policy.plan_dispatch(job.extent, job.tile, job.size, job.shared_bytes);
-  described(source, plan);
+  checked(source, policy, plan);
   if (!plan) {
     PROMISE(!job.must_plan(policy));
     return refused(source, plan);
   }
-  dispatched(source, policy, *plan, Job::numbers(job.extent));
+  dispatched(source, policy, *plan, numbers(job.extent));
   if (plan->empty()) return Outcome::skipped;
+
+  const uint64_t i = sample(source, plan->size());
+  const dp::KernelLaunch shown = checked_launch(policy, *plan, i);
+  PROMISE(dp::launches(*plan).size() == plan->size() && same(shown.launch, (*plan)[i]));
+  PROMISE(same(shown.piece.first, {shown.launch.base.x, shown.launch.base.y, shown.launch.base.z}));
+
+  // Allowing pieces changes no plan that did without them.
+  const dp::Policy uncut{policy.limits(), policy.index(),
+                         policy.oversize() == dp::Split ? dp::Refuse : policy.oversize()};
+  const auto one = uncut.plan_dispatch(job.extent, job.tile, job.size, job.shared_bytes);
+  PROMISE(one ? plan->size() == 1 && (*one)[0].groups == shown.launch.groups : plan->size() > 1);
 
   // An axis is cut or capped only as far as it must be.
   const dp::Launch launch = (*plan)[0];
   const dp::Xyz<Wide> tiles = job.tiles();
-  PROMISE(dp::as_index<Wide>(launch.tile) == Job::numbers(job.tile) &&
+  PROMISE(dp::as_index<Wide>(launch.tile) == numbers(job.tile) &&
           launch.shared_bytes == job.shared(policy));
-  PROMISE(dp::as_index<Wide>(launch.group_size) == Job::numbers(job.size));
-  const bool is_whole = dp::as_index<Wide>(launch.groups) == tiles;
-  PROMISE(is_whole == (accepts(policy.limits(), tiles, Job::numbers(job.size)) &&
-                       job.is_indexable(policy, tiles)));
+  PROMISE(dp::as_index<Wide>(launch.group_size) == numbers(job.size));
+  PROMISE(launch.shared_opt_in == (launch.shared_bytes > policy.limits().shared_opt_in_bytes));
+  const bool is_whole = plan->size() == 1 && dp::as_index<Wide>(launch.groups) == tiles;
+  PROMISE(is_whole ==
+          (accepts(policy.limits(), tiles, numbers(job.size)) && job.is_indexable(policy, tiles)));
   for (int axis = 0; policy.oversize() != dp::Fold && axis < 3; ++axis) {
     dp::Xyz<Wide> more = dp::as_index<Wide>(launch.groups);
     more[axis] += 1;
-    PROMISE(more[axis] > tiles[axis] || !accepts(policy.limits(), more, Job::numbers(job.size)) ||
+    PROMISE(more[axis] > tiles[axis] || !accepts(policy.limits(), more, numbers(job.size)) ||
             more[axis] * launch.tile[axis] > max_index(policy));
   }
   return is_whole ? Outcome::whole : Outcome::cut;
@@ -140,9 +148,9 @@ inline Outcome audit(Source& source) {
   const auto verdict =
       dp::audit(policy, {job.extent, job.tile, job.size, groups, job.shared_bytes, is_bound});
   const bool is_legal = job.is_valid(policy) && job.shared(policy) == wide(job.shared_bytes) &&
-                        accepts(policy.limits(), Job::numbers(groups), Job::numbers(job.size));
+                        accepts(policy.limits(), numbers(groups), numbers(job.size));
   PROMISE(static_cast<bool>(verdict) ==
-          (is_legal && is_right(policy, job, Job::numbers(groups), is_bound)));
+          (is_legal && is_right(policy, job, numbers(groups), is_bound)));
   return verdict ? Outcome::whole : refused(source, verdict.error());
 }
 

@@ -7,6 +7,10 @@ namespace {
 
 using promise::Outcome;
 
+TEST(BindAt, LeavesTheLeastRemainderOfWholeBlocks) {
+  promise::holds(promise::bind_at, 10000, {Outcome::refused, Outcome::whole, Outcome::cut});
+}
+
 static_assert(dp::index_width({{262144, 8960}})->element_index == Width::u32);
 static_assert(dp::WorkspaceBuilder{}.add("a", 3).add("b", 5, 16).finish()->total_bytes == 21);
 

@@ -66,6 +66,32 @@ inline Outcome segments(Source& source) {
   return plan->size() == 1 ? Outcome::whole : Outcome::cut;
 }
 
+/// Binds a view into a quantized tensor. The right offset is found by trying each one downwards.
+inline Outcome bind_at(Source& source) {
+  dp::Limits device;
+  device.binding_alignment_bytes = uint64_t{1} << source.below(9);
+  device.binding_granule_bytes = uint64_t{1} << source.below(3);
+  device.max_binding_bytes = 4 + source.below(8000);
+  const uint64_t block = 1 + source.below(source.one_in(2) ? 8 : 300);
+  const uint64_t offset = source.one_in(2) ? block * source.below(300) : source.below(5000);
+  const uint64_t size = 1 + source.below(2000);
+  const Wide alignment = binding_alignment(device);
+  Wide start = offset - offset % alignment;
+  while (start >= 0 && (offset - start) % block != 0) {
+    start -= alignment;
+  }
+  const Wide bytes = padded(offset - start + size, device.binding_granule_bytes);
+  const auto binding = dp::bind_at(device, offset, size, block);
+  PROMISE(static_cast<bool>(binding) == (start >= 0 && bytes <= device.max_binding_bytes));
+  if (!binding) {
+    PROMISE((binding.error().exceeded == dp::Exceeded::buffer_size) == (start >= 0));
+    return refused(source, binding.error());
+  }
+  PROMISE(binding->offset_bytes == start && binding->size_bytes == bytes &&
+          binding->remainder_bytes == offset - start);
+  return binding->remainder_bytes < alignment ? Outcome::whole : Outcome::cut;
+}
+
 inline Outcome workspace(Source& source) {
   dp::WorkspaceBuilder builder;
   Wide offsets[20] = {};

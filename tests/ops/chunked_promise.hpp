@@ -4,7 +4,7 @@
 #include <dispatchplan/compat/ascend_tiling.hpp>
 #include <dispatchplan/text/chunked.hpp>
 
-#include "../support/promise.hpp"
+#include "../support/view.hpp"
 
 namespace promise {
 
@@ -32,15 +32,16 @@ inline Wide scratch_bytes(Wide c, Wide k, Wide v, bool overlaid) {
 
 inline Outcome ascend(Source& source) {
   dp::Limits limits = source.one_in(4) ? source.limits() : dp::devices::ascend_910b;
+  limits.binding_granule_bytes = 1;  // An Ascend kernel takes plain addresses.
   if (source.one_in(2)) limits.max_shared_bytes = source.size(40000, 300000).value();
   const dp::Policy policy{limits, source.choice(dp::IndexWidth::i64), source.choice(dp::Split)};
   const dp::AscendRequest request{draw_chunked(source), source.size(0, 200000),
                                   source.magnitude(26)};
   const bool overlay = source.one_in(2);
   const auto plan = dp::plan_ascend_chunked(policy, request, dp::DeltaRuleFootprint{overlay});
-  described(source, plan);
+  checked(source, policy, plan);
   PROMISE(plan.value_or({}).empty() == !(plan && has_work(request.shape)));
-  if (!plan) return refused(source, plan.error());
+  if (!plan) return Outcome::refused;
   if (plan->empty()) return Outcome::skipped;
 
   const dp::ChunkedDims& dims = plan->dims;
@@ -69,6 +70,7 @@ inline Outcome ascend(Source& source) {
               1 <=
           max_index(policy));
   dispatched(source, policy, plan->dispatch, {plan->block_dim});
+  PROMISE(plan->launch_count() == 1 && same(plan->launch_at(0).launch, plan->dispatch[0]));
   const auto data = dp::to_tiling_data(*plan, {});
   PROMISE(!data || (data->t == dims.tokens && data->b == dims.batch &&
                     data->ub_cal_size == limits.max_shared_bytes));
@@ -116,9 +118,9 @@ inline Outcome chunked(Source& source) {
   const bool is_exact = request.packed && source.one_in(2);
   const auto plan =
       is_exact ? plan_exactly(source, policy, request) : dp::plan_chunked(policy, request);
-  described(source, plan);
+  checked(source, policy, plan);
   PROMISE(plan.value_or({}).empty() == !(plan && has_work(request.shape)));
-  if (!plan) return refused(source, plan.error());
+  if (!plan) return Outcome::refused;
   if (plan->empty()) return Outcome::skipped;
 
   const dp::ChunkedDims& dims = plan->dims;
@@ -136,6 +138,15 @@ inline Outcome chunked(Source& source) {
   dispatched(source, policy, plan->scan_step,
              {ceiling(dims.dv, wide(request.scan_v_tile)) * dims.batch * dims.value_heads});
   dispatched(source, policy, plan->output_step, {dims.dv, chunks, heads});
+  uint64_t before = 0;
+  for (uint64_t step = 0; step < 5; before += steps[step++]->size()) {
+    if (step != pinned) continue;
+    const uint64_t i = sample(source, steps[step]->size());
+    const dp::KernelLaunch shown = checked_launch(policy, *plan, before + i);
+    PROMISE(same(shown.launch, (*steps[step])[i]) && shown.part == step &&
+            shown.waits == (step != 0 && i == 0));
+  }
+  PROMISE(before == plan->launch_count());
 
   const Wide bits = dp::bits_of(request.input_type);
   const Wide rows = heads * dims.tokens;
@@ -152,7 +163,6 @@ inline Outcome chunked(Source& source) {
                                    policy.limits().binding_granule_bytes) &&
             last <= max_index(policy));
     PROMISE(static_cast<int>(tensor.index) == int{last > INT32_MAX} + int{last > UINT32_MAX});
-    bindable(policy.limits(), 0, tensor.bytes);
   };
   holds(plan->gate_sums, rows, spare_rows, 32);
   holds(plan->a, rows * dims.chunk, spare_rows * dims.chunk, bits);

@@ -3,7 +3,7 @@
 
 #include <dispatchplan/text/elementwise.hpp>
 
-#include "../support/promise.hpp"
+#include "../support/view.hpp"
 
 namespace promise {
 
@@ -49,7 +49,7 @@ inline Outcome elementwise(Source& source) {
   const dp::Policy policy = source.policy();
   const dp::ElementwiseRequest request = draw_elementwise(source);
   const auto plan = dp::plan_elementwise(policy, request);
-  described(source, plan);
+  const Outcome outcome = checked(source, policy, plan);
   if (!plan) return refused(source, plan);
   Wide count = 1;
   for (const dp::Size length : request.shape) {
@@ -75,9 +75,11 @@ inline Outcome elementwise(Source& source) {
     step *= plan->shape[axis - 1];
     items *= piece.shape[axis - 1];
   }
-  launched(policy, piece.launch);
+  const dp::KernelLaunch shown = checked_launch(policy, *plan, i);
+  PROMISE(same(shown.launch, piece.launch) && same(shown.piece.shape, piece.shape) &&
+          shown.part == i && plan->launch_count() == plan->size() && !shown.waits);
   PROMISE(step == count && boxes.count() == plan->size() &&
-          (plan->size() == 1 || policy.oversize() == dp::Split));
+          (plan->size() == 1 || policy.allows_pieces()));
   PROMISE(items == piece.launch.extent.x && items % width == 0);
   const Wide row = request.shape.size() == 0 ? 1 : wide(request.shape[request.shape.size() - 1]);
   PROMISE(start % row % wide(request.quant_block) == 0 &&
@@ -85,10 +87,11 @@ inline Outcome elementwise(Source& source) {
   PROMISE(piece.launch.tile.x == width * plan->group_size &&
           piece.needs_guard == (items % piece.launch.tile.x != 0));
   PROMISE(wide(request.quant_block) == 1 || wide(request.quant_block) % width == 0);
-  PROMISE(request.operands.size() <= policy.limits().max_bindings);
+  PROMISE(shown.tensors.size() == request.operands.size());
 
   for (uint32_t o = 0; o < request.operands.size(); ++o) {
     const dp::ElementwiseOperand& operand = request.operands[o];
+    const dp::TensorRange& range = shown.tensors[o];
     const Wide bits = dp::bits_of(operand.type);
     const Wide base = piece.offset_elements[o];
     const Wide offset = offset_of(request.shape, operand.strides, start + element);
@@ -98,17 +101,17 @@ inline Outcome elementwise(Source& source) {
     PROMISE(reach == 0 || (reach == width - 1 &&
                            (first_bit + offset * bits) % std::min<Wide>(width * bits, 128) == 0));
     PROMISE(reach == 0 || request.vector_width.given() || width * bits <= 128);
-    PROMISE(remainder(policy.limits(), first_bit + base * bits, bits) + offset + reach - base <=
-            max_index(policy));
+    PROMISE(remainder_of(range, bits) + offset + reach - base <= max_index(policy));
     PROMISE(ceiling((offset + reach - base + 1) * bits, 8) <= piece.size_bytes[o]);
-    bindable(policy.limits(), wide(operand.offset_bytes) + base * bits / 8, piece.size_bytes[o]);
+    spans(policy.limits(), range, first_bit + base * bits, Wide{piece.size_bytes[o]} * 8);
+    PROMISE(range.offset_elements == base && same(range.strides, plan->strides[o]));
     in_index_type(policy, [&](auto zero) {
       PROMISE(base + dp::strided_offset(static_cast<decltype(zero)>(item), piece.shape,
                                         plan->strides[o]) ==
               offset);
     });
   }
-  return plan->size() == 1 ? Outcome::whole : Outcome::cut;
+  return outcome;
 }
 
 }  // namespace promise

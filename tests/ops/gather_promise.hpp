@@ -3,7 +3,7 @@
 
 #include <dispatchplan/text/gather.hpp>
 
-#include "../support/promise.hpp"
+#include "../support/view.hpp"
 
 namespace promise {
 
@@ -164,11 +164,19 @@ void gathers(Source& source, const Table& table, const dp::GatherPlan& plan,
   }
 }
 
+/// The number in `launches(plan)` of the first launch of pass i. Of the passes of a table segment,
+/// only the last can have fewer launches than the first.
+inline uint64_t first_launch(const dp::GatherPlan& plan, uint64_t i) {
+  const uint64_t passes = plan.output_segments;
+  const uint64_t full = plan[0].dispatch.size();
+  return i / passes * (full * (passes - 1) + plan[passes - 1].dispatch.size()) + i % passes * full;
+}
+
 inline Outcome gather(Source& source) {
   const dp::Policy policy = source.policy();
   const dp::GatherRequest request = draw_gather(source);
   const auto plan = dp::plan_gather(policy, request);
-  described(source, plan);
+  checked(source, policy, plan);
   if (!plan) return refused(source, plan);
   const Table table{request};
   Wide tokens = 1;
@@ -190,18 +198,24 @@ inline Outcome gather(Source& source) {
   PROMISE(pass.map.first_row ==
           boxes.axis(table.length(table.gather_axis), plan->rows_per_segment, pass.map.rows));
   PROMISE(boxes.count() == plan->size() && (plan->size() == 1 || table.gather_axis == 0));
-  uint64_t bindings = 0;
+  const dp::KernelLaunch shown = checked_launch(policy, *plan, first_launch(*plan, i));
+  PROMISE(shown.part == i && same(shown.launch, pass.dispatch[0]) && !shown.waits);
+  const uint64_t last = first_launch(*plan, i + 1) - 1;
+  PROMISE(same(plan->launch_at(last).launch, pass.dispatch[pass.dispatch.size() - 1]));
+  PROMISE(plan->launch_count() == first_launch(*plan, plan->size()));
+  uint32_t bindings = 0;
   for (const auto& [binding, buffer] : {std::pair{pass.data, plan->data},
                                         {pass.scales, plan->scales},
                                         {pass.zero_points, plan->zero_points},
                                         {pass.indices, plan->indices},
                                         {pass.output, plan->output}}) {
     if (buffer.bytes == 0) continue;
-    bound(policy.limits(), binding.offset_bytes, binding.size_bytes, buffer.bytes);
+    PROMISE(same(shown.tensors[bindings].binding, binding) &&
+            end_of(shown.tensors[bindings]) <= buffer.bytes);
     ++bindings;
   }
   const Wide count = pass.tokens.count * per_token;
-  PROMISE(bindings <= policy.limits().max_bindings);
+  PROMISE(bindings == shown.tensors.size());
   PROMISE(padded(count, Wide{plan->group_size} * plan->elements_per_thread) - 1 <=
           max_index(policy));
   dispatched(source, policy, pass.dispatch, {count});

@@ -36,9 +36,7 @@ inline Outcome gemm_choice(Source& source) {
   request.split_k = choice.split_k;
   const auto plan = dp::plan_gemm(policy, request, kernels[choice.index]);
   PROMISE(plan && plan->split_k == choice.split_k);
-  if (plan->empty()) return Outcome::skipped;
-  launched(policy, (*plan)[0].launch);
-  return plan->size() == 1 ? Outcome::whole : Outcome::cut;
+  return checked(source, policy, plan);
 }
 
 }  // namespace promise

@@ -4,7 +4,7 @@
 #include <dispatchplan/compat/gfx950.hpp>
 #include <dispatchplan/text/gemm.hpp>
 
-#include "../support/promise.hpp"
+#include "../support/view.hpp"
 
 namespace promise {
 
@@ -39,14 +39,6 @@ inline dp::GemmKernel draw_kernel(Source& source) {
           source.size(1, 128), source.size(0, 255),       source.magnitude(14)};
 }
 
-/// That the element at `offset` is within an operand's limit.
-inline void addressable(const dp::Policy& policy, dp::OffsetLimit limit, Wide offset, Wide bits) {
-  const Wide last_byte = ceiling((offset + 1) * bits, 8) - 1;
-  const bool holds[] = {offset <= max_index(policy), offset <= INT32_MAX,     offset <= UINT32_MAX,
-                        last_byte <= INT32_MAX,      last_byte <= UINT32_MAX, offset <= INT64_MAX};
-  PROMISE(holds[static_cast<int>(limit)]);
-}
-
 /// The rows or columns of one matrix that a piece works on.
 struct Side {
   Wide total;
@@ -56,7 +48,7 @@ struct Side {
 
 /// That a piece's offset into one matrix is right, and that all it addresses from there fits.
 inline void reaches(const dp::Policy& policy, const dp::GemmOperand& operand, dp::Span<> batch,
-                    Side rows, Side columns, uint64_t offset) {
+                    Side rows, Side columns, uint64_t offset, const dp::TensorRange& range) {
   if (operand.transposed) std::swap(rows, columns);
   const Wide bits = dp::bits_of(operand.type);
   const Wide leading =
@@ -70,10 +62,10 @@ inline void reaches(const dp::Policy& policy, const dp::GemmOperand& operand, dp
   };
   PROMISE((leading >= columns.total || rows.total == 1) &&
           offset == batch.first * entry + rows.span.first * leading + columns.span.first);
-  addressable(policy, operand.limit,
-              last(rows.tile, columns.tile) + remainder(policy.limits(), offset * bits, bits),
-              bits);
-  bindable(policy.limits(), offset * bits / 8, ceiling((last(1, 1) + 1) * bits, 8));
+  PROMISE(is_addressable(policy, operand.limit,
+                         last(rows.tile, columns.tile) + remainder_of(range, bits), bits));
+  PROMISE(range.offset_elements == offset);
+  spans(policy.limits(), range, offset * bits, (last(1, 1) + 1) * bits);
 }
 
 inline void slices(const dp::GemmRequest& request, const dp::GemmKernel& kernel,
@@ -102,11 +94,12 @@ inline void sums(Source& source, const dp::Policy& policy, const dp::GemmRequest
           ceiling(elements * plan.split_k * bits, 8) <= plan.workspace_bytes);
   PROMISE(plan.workspace_bytes <= wide(request.max_workspace_bytes.value_or(INT64_MAX)));
   dispatched(source, policy, piece.sum, {elements});
-  bound(policy.limits(), 0, plan.workspace_bytes, plan.workspace_bytes);
-  addressable(policy, request.workspace_limit,
-              last_row * piece.n.count + padded(piece.n.count, wide(kernel.tile_n)) - 1, bits);
-  addressable(policy, request.workspace_limit,
-              (plan.split_k - 1) * elements + padded(elements, piece.sum[0].tile.x) - 1, bits);
+  PROMISE(is_addressable(policy, request.workspace_limit,
+                         last_row * piece.n.count + padded(piece.n.count, wide(kernel.tile_n)) - 1,
+                         bits));
+  PROMISE(is_addressable(policy, request.workspace_limit,
+                         (plan.split_k - 1) * elements + padded(elements, piece.sum[0].tile.x) - 1,
+                         bits));
 
   dp::GemmRequest fewer_rows = request;
   fewer_rows.m = 1 + source.below(request.m.value());
@@ -119,7 +112,7 @@ inline Outcome gemm(Source& source) {
   const dp::GemmRequest request = draw_gemm(source);
   const dp::GemmKernel kernel = draw_kernel(source);
   const auto plan = dp::plan_gemm(policy, request, kernel);
-  described(source, plan);
+  const Outcome outcome = checked(source, policy, plan);
   if (!plan) return refused(source, plan);
   PROMISE(plan->empty() == (times(wide(request.m), wide(request.n), wide(request.batch)) == 0));
   if (plan->empty()) return Outcome::skipped;
@@ -137,7 +130,7 @@ inline Outcome gemm(Source& source) {
           piece.m.first % m.tile == 0);
   PROMISE(piece.batch.first ==
           boxes.axis(wide(request.batch), first.batch.count, piece.batch.count));
-  PROMISE(boxes.count() == plan->size() && (plan->size() == 1 || policy.oversize() == dp::Split));
+  PROMISE(boxes.count() == plan->size() && (plan->size() == 1 || policy.allows_pieces()));
   PROMISE(piece.tiles_m == ceiling(piece.m.count, m.tile) &&
           (plan->tiles_m - 1) * m.tile + plan->tail_m == m.total);
   PROMISE(piece.tiles_n == ceiling(piece.n.count, n.tile) &&
@@ -151,13 +144,19 @@ inline Outcome gemm(Source& source) {
       {Wide{piece.tiles_m} * piece.tiles_n, plan->split_k, piece.batch.count},
       {piece.tiles_m, piece.tiles_n, layers},
       {piece.tiles_n, piece.tiles_m, layers}};
-  launched(policy, piece.launch);
+  const uint64_t each = piece.sum.size() + 1;
+  const dp::KernelLaunch shown = checked_launch(policy, *plan, i * each);
+  const dp::KernelLaunch last = checked_launch(policy, *plan, i * each + each - 1);
+  PROMISE(plan->launch_count() == plan->size() * each && shown.part == i && last.part == i);
+  PROMISE(same(shown.launch, piece.launch) && shown.workspace_bytes == plan->workspace_bytes &&
+          (each == 1 ? !shown.waits : same(last.launch, piece.sum[0])));
   PROMISE(dp::as_index<Wide>(piece.launch.tiles) == grids[static_cast<int>(request.grid)]);
   if (k.total != 0) {
-    reaches(policy, request.a, piece.batch, m, k, piece.a_offset_elements);
-    reaches(policy, request.b, piece.batch, n, k, piece.b_offset_elements);
+    reaches(policy, request.a, piece.batch, m, k, piece.a_offset_elements, shown.tensors[0]);
+    reaches(policy, request.b, piece.batch, n, k, piece.b_offset_elements, shown.tensors[1]);
   }
-  reaches(policy, request.c, piece.batch, m, n, piece.c_offset_elements);
+  reaches(policy, request.c, piece.batch, m, n, piece.c_offset_elements,
+          last.tensors[each == 1 ? 2 : 1]);
   if (request.guard != nullptr && policy.limits().architecture == "gfx950") {
     PROMISE(Wide{piece.m.count} * piece.n.count <= INT32_MAX);
   }
@@ -166,7 +165,7 @@ inline Outcome gemm(Source& source) {
   } else {
     PROMISE(piece.sum.empty() && plan->workspace_bytes == 0);
   }
-  return plan->size() == 1 ? Outcome::whole : Outcome::cut;
+  return outcome;
 }
 
 }  // namespace promise

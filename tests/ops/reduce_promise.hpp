@@ -3,14 +3,22 @@
 
 #include <dispatchplan/text/reduce.hpp>
 
-#include "../support/promise.hpp"
+#include "../support/view.hpp"
 
 namespace promise {
 
-/// One piece of a pass that reads `bits` and writes `partial_bits` per value.
-inline void reduces(Source& source, const dp::Policy& policy, const dp::ReducePass& pass, Wide rows,
-                    Wide bits, Wide partial_bits) {
+/// One piece of pass number `part`, which reads `bits` and writes `partial_bits` per value.
+inline void reduces(Source& source, const dp::Policy& policy, const dp::ReducePlan& plan,
+                    uint64_t part, Wide rows, Wide bits, Wide partial_bits) {
+  const dp::ReducePass pass = plan[part];
   const uint64_t i = sample(source, pass.size());
+  uint64_t before = 0;
+  for (uint64_t earlier = 0; earlier < part; ++earlier) {
+    before += plan[earlier].size();
+  }
+  const dp::KernelLaunch shown = checked_launch(policy, plan, before + i);
+  const dp::TensorRange& input = shown.tensors[0];
+  const dp::TensorRange& output = shown.tensors[1];
   const dp::ReducePiece piece = pass[i];
   const dp::Xyz<uint64_t> box = pass[0].launch.extent;
   const dp::Launch& launch = piece.launch;
@@ -19,22 +27,26 @@ inline void reduces(Source& source, const dp::Policy& policy, const dp::ReducePa
   const Wide row = boxes.axis(rows, box.y, launch.extent.y);
   const Wide last_row = Wide{launch.extent.y - 1} * pass.row_stride_elements;
   const Wide outputs = Wide{launch.extent.y - 1} * pass.output_length + launch.tiles.x;
-  launched(policy, launch);
+  PROMISE(same(shown.launch, launch) && shown.part == part && shown.waits == (part != 0 && i == 0));
+  PROMISE(part + 1 < plan.size() || before + pass.size() == plan.launch_count());
+  PROMISE(shown.workspace_bytes == plan.scratch_bytes && input.is_workspace == (part != 0) &&
+          output.is_workspace == (pass.output_length != 1));
+  PROMISE(input.offset_elements == piece.input_offset_elements &&
+          output.offset_elements == piece.output_offset_elements);
   PROMISE(boxes.count() == pass.size() && column % launch.tile.x == 0);
   PROMISE(piece.length == (pass.length == 0 ? 0 : launch.extent.x));
   PROMISE(piece.input_offset_elements == row * pass.row_stride_elements + column);
   PROMISE(piece.output_offset_elements == row * pass.output_length + column / launch.tile.x);
-  PROMISE(remainder(policy.limits(), piece.input_offset_elements * bits, bits) + last_row +
-              Wide{launch.tiles.x} * launch.tile.x - 1 <=
+  PROMISE(remainder_of(input, bits) + last_row + Wide{launch.tiles.x} * launch.tile.x - 1 <=
           max_index(policy));
-  PROMISE(remainder(policy.limits(), piece.output_offset_elements * partial_bits, partial_bits) +
-              outputs - 1 <=
-          max_index(policy));
-  bindable(policy.limits(), pass.input.offset_bytes + piece.input_offset_elements * bits / 8,
-           ceiling((last_row + piece.length) * bits, 8));
-  bindable(policy.limits(),
-           pass.output.offset_bytes + piece.output_offset_elements * partial_bits / 8,
-           ceiling(outputs * partial_bits, 8));
+  PROMISE(remainder_of(output, partial_bits) + outputs - 1 <= max_index(policy));
+  spans(policy.limits(), output,
+        Wide{pass.output.offset_bytes} * 8 + piece.output_offset_elements * partial_bits,
+        outputs * partial_bits);
+  if (pass.length == 0) return PROMISE(same(input.binding, {}));
+  spans(policy.limits(), input,
+        Wide{pass.input.offset_bytes} * 8 + piece.input_offset_elements * bits,
+        (last_row + piece.length) * bits);
 }
 
 inline Outcome reduce(Source& source) {
@@ -47,7 +59,7 @@ inline Outcome reduce(Source& source) {
   request.group_size = source.maybe(source.size(1, 64));
   request.items_per_thread = source.size(1, 8);
   const auto plan = dp::plan_reduce(policy, request);
-  described(source, plan);
+  const Outcome outcome = checked(source, policy, plan);
   if (!plan) return refused(source, plan);
   const Wide rows = wide(request.rows);
   PROMISE(plan->empty() == (rows == 0));
@@ -73,11 +85,10 @@ inline Outcome reduce(Source& source) {
   PROMISE(i == 0 || pass.input.offset_bytes == (*plan)[i - 1].output.offset_bytes);
   PROMISE(end(pass.input) <= pass.output.offset_bytes ||
           end(pass.output) <= pass.input.offset_bytes);
-  PROMISE(std::max(end(pass.input), end(pass.output)) <= plan->scratch_bytes &&
-          plan->scratch_bytes <= policy.limits().max_buffer_bytes);
+  PROMISE(std::max(end(pass.input), end(pass.output)) <= plan->scratch_bytes);
   PROMISE(plan->scratch_bytes % policy.limits().binding_granule_bytes == 0);
-  reduces(source, policy, pass, rows, dp::bits_of(type), partial_bits);
-  return pass.size() == 1 ? Outcome::whole : Outcome::cut;
+  reduces(source, policy, *plan, i, rows, dp::bits_of(type), partial_bits);
+  return outcome;
 }
 
 }  // namespace promise

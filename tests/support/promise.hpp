@@ -7,6 +7,7 @@
 #include <cstring>
 #include <dispatchplan/launch/audit.hpp>
 #include <dispatchplan/launch/decode.hpp>
+#include <dispatchplan/layout/index_width.hpp>
 #include <dispatchplan/text/error.hpp>
 #include <stdexcept>
 
@@ -24,6 +25,7 @@ using Wide = __int128_t;
 enum class Outcome { refused, skipped, whole, cut };
 
 inline Wide wide(dp::Size n) { return n.raw(); }
+inline dp::Xyz<Wide> numbers(const dp::Sizes& v) { return {wide(v.x), wide(v.y), wide(v.z)}; }
 inline Wide ceiling(Wide n, Wide d) { return (n + d - 1) / d; }
 inline Wide padded(Wide n, Wide d) { return ceiling(n, d) * d; }
 
@@ -65,6 +67,7 @@ inline uint64_t sample(Source& source, uint64_t n) {
 inline Outcome refused(Source& source, const dp::Error& error) {
   using Code = dp::ErrorCode;
   PROMISE(*error.quantity != '\0' && *error.help != '\0');
+  PROMISE((error.code == Code::device_limit) == (error.exceeded != dp::Exceeded::none));
   switch (error.code) {
     case Code::overflow: PROMISE(error.value == dp::overflowed); break;
     case Code::unsupported: break;
@@ -145,27 +148,48 @@ void decodes(const dp::Launch& launch) {
   }
 }
 
+/// That a launch has a group for each tile, or folds or loops, and has few groups to spare.
+inline void covers(const dp::Launch& launch) {
+  dp::Xyz<Wide> needed;
+  dp::Xyz<Wide> busy = dp::as_index<Wide>(launch.tiles);
+  for (int axis = 0; axis < 3; ++axis) {
+    PROMISE(launch.cluster[axis] >= 1 && launch.groups[axis] % launch.cluster[axis] == 0);
+    needed[axis] = padded(launch.tiles[axis], launch.cluster[axis]);
+    if (launch.oversize == dp::Fold) continue;
+    PROMISE(launch.groups[axis] == needed[axis] ||
+            (loops(launch.oversize, axis) && launch.groups[axis] < needed[axis]));
+    busy[axis] = std::min<Wide>(busy[axis], launch.groups[axis]);
+  }
+  const Wide spare = volume(launch.groups) - volume(needed);
+  PROMISE(launch.idle_groups() == volume(launch.groups) - volume(busy));
+  PROMISE(spare < Wide{launch.cluster.x} * launch.groups.y * launch.groups.z &&
+          (launch.oversize != dp::Fold || spare >= 0));
+}
+
 /// That the device accepts a launch, that it covers its own extent, and that no index wraps.
 inline void launched(const dp::Policy& policy, const dp::Launch& launch) {
   const Wide most = max_index(policy);
-  PROMISE(accepts(policy.limits(), dp::as_index<Wide>(launch.groups),
-                  dp::as_index<Wide>(launch.group_size)));
-  PROMISE(launch.shared_bytes <= policy.limits().max_shared_bytes &&
-          launch.shared_bytes % policy.limits().shared_granule_bytes == 0 &&
+  const dp::Limits& device = policy.limits();
+  PROMISE(
+      accepts(device, dp::as_index<Wide>(launch.groups), dp::as_index<Wide>(launch.group_size)));
+  PROMISE(volume(launch.cluster) <= device.max_cluster_groups &&
           launch.oversize == policy.oversize());
+  PROMISE(launch.shared_bytes <= device.max_shared_bytes &&
+          launch.shared_bytes % device.shared_granule_bytes == 0);
+  // A launch does not tell its static shared bytes, which may also call for the opt-in.
+  PROMISE(launch.shared_opt_in ? device.max_shared_bytes > device.shared_opt_in_bytes
+                               : launch.shared_bytes <= device.shared_opt_in_bytes);
+  covers(launch);
   for (int axis = 0; axis < 3; ++axis) {
     PROMISE(launch.extent[axis] >= 1 && launch.extent[axis] <= most && launch.tile[axis] <= most);
     PROMISE(launch.tiles[axis] == ceiling(launch.extent[axis], launch.tile[axis]));
-    PROMISE(Wide{launch.tiles[axis]} * launch.tile[axis] - 1 <= most);
+    PROMISE(padded(launch.tiles[axis], launch.cluster[axis]) * launch.tile[axis] - 1 <= most);
     PROMISE(launch.threads()[axis] == Wide{launch.groups[axis]} * launch.group_size[axis]);
-    PROMISE(launch.oversize == dp::Fold || launch.groups[axis] == launch.tiles[axis] ||
-            (loops(launch.oversize, axis) && launch.groups[axis] < launch.tiles[axis]));
   }
-  const Wide idle = launch.oversize == dp::Fold ? volume(launch.groups) - volume(launch.tiles) : 0;
-  PROMISE(idle == launch.idle_groups() && idle < Wide{launch.groups.y} * launch.groups.z);
   PROMISE(launch.oversize != dp::Fold ||
           (volume(launch.groups) - 1 <= most && volume(launch.tiles) <= most));
   in_index_type(policy, [&](auto zero) { decodes<decltype(zero)>(launch); });
+  if (volume(launch.cluster) != 1) return;  // The plain audit knows no clusters.
   PROMISE(
       dp::audit(policy, {dp::as_index<dp::Size>(launch.extent), dp::as_index<dp::Size>(launch.tile),
                          dp::as_index<dp::Size>(launch.group_size),
@@ -200,7 +224,7 @@ inline void dispatched(Source& source, const dp::Policy& policy, const dp::Dispa
                        const dp::Xyz<Wide>& extent) {
   PROMISE(plan.empty() == (volume(extent) == 0));
   if (plan.empty()) return;
-  PROMISE(plan.size() == 1 || policy.oversize() == dp::Split);
+  PROMISE(plan.size() == 1 || policy.allows_pieces());
   const uint64_t i = sample(source, plan.size());
   const dp::Launch launch = plan[i];
   const dp::Launch first = plan[0];
@@ -213,18 +237,17 @@ inline void dispatched(Source& source, const dp::Policy& policy, const dp::Dispa
   PROMISE(boxes.count() == plan.size());
 }
 
-/// What a kernel adds to its offsets, in elements, for a part that starts at bit `first_bit`.
-inline Wide remainder(const dp::Limits& device, Wide first_bit, Wide bits) {
-  PROMISE(first_bit % 8 == 0);
-  return first_bit / 8 % std::max(device.binding_alignment_bytes, device.binding_granule_bytes) *
-         8 / bits;
+inline Wide binding_alignment(const dp::Limits& device) {
+  return std::max(device.binding_alignment_bytes, device.binding_granule_bytes);
 }
 
-/// That `bytes` from `offset` on can be bound, with a remainder if they start misaligned.
-inline void bindable(const dp::Limits& device, Wide offset, Wide bytes) {
-  const Wide alignment = std::max(device.binding_alignment_bytes, device.binding_granule_bytes);
-  PROMISE(padded(offset % alignment + bytes, device.binding_granule_bytes) <=
-          std::min(device.max_binding_bytes, device.max_buffer_bytes));
+/// Whether the element at `offset` is within a tensor's limit.
+inline bool is_addressable(const dp::Policy& policy, dp::OffsetLimit limit, Wide offset,
+                           Wide bits) {
+  const Wide last_byte = ceiling(times(offset + 1, bits), 8) - 1;
+  const bool holds[] = {offset <= max_index(policy), offset <= INT32_MAX,     offset <= UINT32_MAX,
+                        last_byte <= INT32_MAX,      last_byte <= UINT32_MAX, offset <= INT64_MAX};
+  return holds[static_cast<int>(limit)];
 }
 
 /// That the device accepts a binding, which lies in a buffer of `buffer_bytes`.

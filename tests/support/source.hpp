@@ -30,6 +30,10 @@ class Source {
   bool one_in(uint64_t n) { return below(n) == n - 1; }
   bool wild() { return 255 - below(256) < wildness_; }
 
+  /// Makes wild draws rarer by a factor, for a request of many numbers. A factor of 256 ends them.
+  void calm(uint64_t factor) { wildness_ /= factor; }
+  [[nodiscard]] bool is_tame() const { return wildness_ == 0; }
+
   /// Any 64-bit number, most often one beside a limit.
   uint64_t raw() {
     const uint64_t powers[] = {1, 8, 10, 16, 16, 24, 31, 31, 32, 32, 47, 62, 63};
@@ -80,6 +84,9 @@ class Source {
     change(limits.max_binding_bytes, 512, 24);
     change(limits.max_bindings, 3, 3);
     change(limits.cores, 1, 8);
+    change(limits.shared_opt_in_bytes, 256, 17);
+    change(limits.max_cluster_groups, 1, 4);
+    if (one_in(4)) limits.shared_granule_bytes = power_of_two(0, wild() ? 62 : 5).value();
     if (one_in(2)) limits.binding_alignment_bytes = power_of_two(0, wild() ? 62 : 8).value();
     if (one_in(4)) limits.binding_granule_bytes = power_of_two(0, wild() ? 62 : 2).value();
     return limits;
@@ -88,8 +95,9 @@ class Source {
   dp::Policy policy() {
     const dp::Limits device = limits();
     const dp::IndexWidth index = choice(dp::IndexWidth::i64);
-    if (one_in(2)) return {device, index, one_in(3) ? dp::Fold : dp::Split};
-    return {device, index, choice(dp::Split)};
+    const dp::Oversize common = one_in(3) ? dp::Fold : dp::Split;
+    const dp::Policy plain{device, index, one_in(2) ? common : choice(dp::Split)};
+    return one_in(3) ? plain.with_pieces() : plain;
   }
 
  private:
