@@ -1,10 +1,12 @@
-// How the programs here end: with 0, with 1 and a reason, or with 77 if there is no driver.
+// What the programs here share. Each ends with 0, with 1 and a reason, or with 77 without a driver.
 #pragma once
 
 #include <cstdio>
 #include <dispatchplan/dispatchplan.hpp>
+#include <fstream>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 namespace dp = dispatchplan;
 
@@ -22,6 +24,17 @@ T planned(const dp::Result<T>& result) {
 
 inline void ensure(bool holds, const char* otherwise) {
   if (!holds) throw std::runtime_error(otherwise);
+}
+
+/// Reads a compiled SPIR-V module.
+inline std::vector<uint32_t> read_spirv(const std::string& path) {
+  std::ifstream file(path, std::ios::binary | std::ios::ate);
+  ensure(file.good(), "cannot open the SPIR-V file");
+  std::vector<uint32_t> code(file.tellg() / 4);
+  file.seekg(0);
+  file.read(reinterpret_cast<char*>(code.data()), static_cast<std::streamsize>(code.size() * 4));
+  ensure(file.good(), "cannot read the SPIR-V file");
+  return code;
 }
 
 /// Runs `program`, and returns the value for `main`.

@@ -36,6 +36,19 @@ else()
   set(cuda_missing "nvcc was not found")
 endif()
 
+# dispatchplan_spirv(<target> <stem> <shader> [<flag>...]): builds <stem>.spv with the target.
+function(dispatchplan_spirv target stem shader)
+  set(file ${CMAKE_CURRENT_BINARY_DIR}/${stem}.spv)
+  add_custom_command(
+    OUTPUT ${file}
+    COMMAND ${Vulkan_GLSLC_EXECUTABLE} -Werror ${ARGN} -I ${PROJECT_SOURCE_DIR}/include -MD
+            -o ${file} ${CMAKE_CURRENT_SOURCE_DIR}/${shader}
+    DEPENDS ${shader}
+    DEPFILE ${file}.d
+    VERBATIM)
+  target_sources(${target} PRIVATE ${file})
+endfunction()
+
 # dispatchplan_runtime_program(<api> <name> <source>...): a program and its test, or a skip.
 # A .comp source is compiled to SPIR-V. CUDA needs a GPU, so its programs are no tests: the target
 # run_cuda runs them.
@@ -53,14 +66,7 @@ function(dispatchplan_runtime_program api name)
   list(FILTER shaders INCLUDE REGEX "[.]comp$")
   foreach(shader ${shaders})
     cmake_path(GET shader STEM stem)
-    add_custom_command(
-      OUTPUT ${stem}.spv
-      COMMAND Vulkan::glslc -Werror -I ${PROJECT_SOURCE_DIR}/include -MD -o ${here}/${stem}.spv
-              ${CMAKE_CURRENT_SOURCE_DIR}/${shader}
-      DEPENDS ${shader}
-      DEPFILE ${stem}.spv.d
-      VERBATIM)
-    target_sources(${name} PRIVATE ${here}/${stem}.spv)
+    dispatchplan_spirv(${name} ${stem} ${shader})
     target_compile_definitions(${name} PRIVATE SPIRV_DIR="${here}")
   endforeach()
 

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "harness.hpp"
+#include "launcher.hpp"
 #include "vulkan/device.hpp"
 
 VULKAN_HPP_DEFAULT_DISPATCH_LOADER_DYNAMIC_STORAGE
@@ -33,9 +34,9 @@ Words run(Kernel kernel, const std::vector<Call>& calls, Words words) {
   vk::Pipeline& pipeline = pipelines[{kernel, size.x, size.y, size.z}];
   const std::string file = std::string(SPIRV_DIR "/") + name_of(kernel) + ".spv";
   if (!pipeline) pipeline = device().pipeline(file, size).release();
-  const vulkan::Buffer buffer = device().buffer(words.size() * 4);
-  std::copy(words.begin(), words.end(), buffer.words);
-  device().compute(pipeline, {*buffer.buffer}, [&](vk::CommandBuffer commands) {
+  const vulkan::Buffer buffer = device().upload(words);
+  device().compute([&](vk::CommandBuffer commands) {
+    device().bind(commands, pipeline, {buffer.whole()});
     for (const auto& [launch, arguments] : calls) {
       device().push(commands, arguments);
       commands.dispatch(launch.groups.x, launch.groups.y, launch.groups.z);
@@ -44,4 +45,30 @@ Words run(Kernel kernel, const std::vector<Call>& calls, Words words) {
   });
   std::copy_n(buffer.words, words.size(), words.begin());
   return words;
+}
+
+Words submit(const std::vector<Command>& commands, const Buffers& buffers,
+             const std::string& output) {
+  static std::map<std::string, vk::Pipeline> pipelines;
+  std::map<std::string, vulkan::Buffer> uploaded;
+  for (const auto& [name, words] : buffers) {
+    if (!words.empty()) uploaded[name] = device().upload(words);
+  }
+  std::vector<vulkan::Buffer> arguments;
+  device().compute([&](vk::CommandBuffer recorded) {
+    for (const Command& command : commands) {
+      vk::Pipeline& pipeline = pipelines[command.kernel];
+      if (!pipeline)
+        pipeline = device().pipeline(SPIRV_DIR "/" + command.kernel + ".spv", {}).release();
+      std::vector parts = {arguments.emplace_back(device().upload(command.arguments)).whole()};
+      for (const auto& [name, range] : command.ranges) {
+        parts.emplace_back(*uploaded.at(name).buffer, range.offset_bytes, range.size_bytes);
+      }
+      if (command.waits) vulkan::Device::barrier(recorded);
+      device().bind(recorded, pipeline, parts);
+      recorded.dispatch(command.groups.x, command.groups.y, command.groups.z);
+    }
+  });
+  const uint32_t* words = uploaded.at(output).words;
+  return {words, words + buffers.at(output).size()};
 }

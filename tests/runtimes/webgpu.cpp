@@ -2,6 +2,7 @@
 #include <map>
 
 #include "harness.hpp"
+#include "launcher.hpp"
 #include "webgpu/device.hpp"
 
 namespace {
@@ -70,6 +71,7 @@ fn row_max(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) th
 struct State {
   webgpu::Device device;
   std::map<PipelineKey, webgpu::Pipeline> pipelines;
+  std::map<std::string, webgpu::Pipeline> plan_pipelines;
 };
 
 State& state() {
@@ -104,5 +106,31 @@ Words run(Kernel kernel, const std::vector<Call>& calls, Words words) {
     }
   });
   device.read(buffer, words.data());
+  return words;
+}
+
+// WebGPU orders the dispatches itself, so `waits` needs no call here.
+Words submit(const std::vector<Command>& commands, const Buffers& buffers,
+             const std::string& output) {
+  webgpu::Device& device = state().device;
+  std::map<std::string, webgpu::Buffer> uploaded;
+  for (const auto& [name, words] : buffers) {
+    if (!words.empty()) uploaded[name] = device.upload(words);
+  }
+  device.compute([&](WGPUComputePassEncoder pass) {
+    for (const Command& command : commands) {
+      webgpu::Pipeline& pipeline = state().plan_pipelines[command.kernel];
+      if (!pipeline) pipeline = device.pipeline_from_spirv(SPIRV_DIR "/" + command.kernel + ".spv");
+      std::vector<webgpu::Bound> parts = {{device.upload(command.arguments)}};
+      for (const auto& [name, range] : command.ranges) {
+        parts.push_back({uploaded.at(name), range.offset_bytes, range.size_bytes});
+      }
+      device.bind(pass, pipeline, parts);
+      wgpuComputePassEncoderDispatchWorkgroups(pass, command.groups.x, command.groups.y,
+                                               command.groups.z);
+    }
+  });
+  Words words(buffers.at(output).size());
+  device.read(uploaded.at(output), words.data());
   return words;
 }

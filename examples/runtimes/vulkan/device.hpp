@@ -4,8 +4,7 @@
 // A program names VULKAN_HPP_DEFAULT_DISPATCH_LOADER_DYNAMIC_STORAGE once, to hold the functions.
 #define VULKAN_HPP_DISPATCH_LOADER_DYNAMIC 1
 
-#include <filesystem>
-#include <fstream>
+#include <algorithm>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -20,9 +19,11 @@ struct Buffer {
   vk::UniqueDeviceMemory memory;
   vk::UniqueBuffer buffer;
   uint32_t* words = nullptr;
+
+  [[nodiscard]] vk::DescriptorBufferInfo whole() const { return {*buffer, 0, VK_WHOLE_SIZE}; }
 };
 
-/// The first device, under the validation layer. Its kernels have up to two storage buffers and 128
+/// The first device, under the validation layer. Its kernels have up to six storage buffers and 128
 /// bytes of push constants, and take their group size from specialization constants 0, 1 and 2.
 class Device {
  public:
@@ -35,9 +36,11 @@ class Device {
     const float priority = 1;
     const vk::DeviceQueueCreateInfo queue({}, family_, 1, &priority);
     device_ = physical_.createDeviceUnique({{}, queue});
-    const vk::DescriptorSetLayoutBinding bindings[] = {{0, storage, 1, stage},
-                                                       {1, storage, 1, stage}};
-    set_layout_ = device_->createDescriptorSetLayoutUnique({{}, 2, bindings});
+    vk::DescriptorSetLayoutBinding bindings[max_bindings];
+    for (uint32_t i = 0; i < max_bindings; ++i) {
+      bindings[i] = {i, storage, 1, stage};
+    }
+    set_layout_ = device_->createDescriptorSetLayoutUnique({{}, max_bindings, bindings});
     const vk::PushConstantRange constants(stage, 0, 128);
     layout_ = device_->createPipelineLayoutUnique({{}, *set_layout_, constants});
   }
@@ -63,11 +66,14 @@ class Device {
     return {std::move(memory), std::move(made), words};
   }
 
+  Buffer upload(const std::vector<uint32_t>& words) {
+    Buffer result = buffer(words.size() * 4);
+    std::copy(words.begin(), words.end(), result.words);
+    return result;
+  }
+
   vk::UniquePipeline pipeline(const std::string& spirv_file, dp::Xyz<uint32_t> group_size) {
-    std::vector<uint32_t> code(std::filesystem::file_size(spirv_file) / 4);
-    std::ifstream file(spirv_file, std::ios::binary);
-    file.read(reinterpret_cast<char*>(code.data()), static_cast<std::streamsize>(code.size() * 4));
-    ensure(file.good(), "cannot read the SPIR-V file");
+    const std::vector<uint32_t> code = read_spirv(spirv_file);
     const auto shader = device_->createShaderModuleUnique({{}, code});
     const vk::SpecializationMapEntry axes[] = {{0, 0, 4}, {1, 4, 4}, {2, 8, 4}};
     const vk::SpecializationInfo sizes(3, axes, sizeof group_size, &group_size);
@@ -90,22 +96,27 @@ class Device {
                              writes, {}, {});
   }
 
-  /// Binds the pipeline and the buffers, calls `record(commands)`, submits and waits.
-  template <class Record>
-  void compute(vk::Pipeline kernel, const std::vector<vk::Buffer>& buffers, const Record& record) {
-    const vk::DescriptorPoolSize size(storage, 2);
-    const auto sets = device_->createDescriptorPoolUnique({{}, 1, size});
-    const vk::DescriptorSet set = device_->allocateDescriptorSets({*sets, *set_layout_})[0];
-    for (uint32_t i = 0; i < buffers.size(); ++i) {
-      const vk::DescriptorBufferInfo whole(buffers[i], 0, VK_WHOLE_SIZE);
-      device_->updateDescriptorSets(vk::WriteDescriptorSet(set, i, 0, storage, {}, whole), {});
+  /// Sets the pipeline, and its bindings in order.
+  void bind(vk::CommandBuffer commands, vk::Pipeline kernel,
+            const std::vector<vk::DescriptorBufferInfo>& parts) {
+    const vk::DescriptorPoolSize size(storage, max_bindings);
+    sets_.push_back(device_->createDescriptorPoolUnique({{}, 1, size}));
+    const vk::DescriptorSet set = device_->allocateDescriptorSets({*sets_.back(), *set_layout_})[0];
+    for (uint32_t i = 0; i < parts.size(); ++i) {
+      device_->updateDescriptorSets(vk::WriteDescriptorSet(set, i, 0, storage, {}, parts[i]), {});
     }
+    commands.bindPipeline(vk::PipelineBindPoint::eCompute, kernel);
+    commands.bindDescriptorSets(vk::PipelineBindPoint::eCompute, *layout_, 0, set, {});
+  }
+
+  /// Submits one command buffer, which `record(commands)` fills, and waits for it.
+  template <class Record>
+  void compute(const Record& record) {
+    sets_.clear();
     const auto pool = device_->createCommandPoolUnique({{}, family_});
     const vk::CommandBuffer commands =
         device_->allocateCommandBuffers({*pool, vk::CommandBufferLevel::ePrimary, 1})[0];
     commands.begin(vk::CommandBufferBeginInfo{});
-    commands.bindPipeline(vk::PipelineBindPoint::eCompute, kernel);
-    commands.bindDescriptorSets(vk::PipelineBindPoint::eCompute, *layout_, 0, set, {});
     record(commands);
     barrier(commands);
     commands.end();
@@ -116,6 +127,7 @@ class Device {
   }
 
  private:
+  static constexpr uint32_t max_bindings = 6;
   static constexpr auto stage = vk::ShaderStageFlagBits::eCompute;
   static constexpr auto storage = vk::DescriptorType::eStorageBuffer;
 
@@ -154,6 +166,7 @@ class Device {
   vk::UniqueDevice device_;
   vk::UniqueDescriptorSetLayout set_layout_;
   vk::UniquePipelineLayout layout_;
+  std::vector<vk::UniqueDescriptorPool> sets_;  // Each holds the set of one call of `bind`.
 };
 
 }  // namespace vulkan

@@ -25,11 +25,11 @@ int main() {
       const auto extent = dp::as_index<uint32_t>(launch.extent);
       const uint32_t constants[] = {tiles.x, tiles.y, tile.x, tile.y, extent.x, extent.y};
       const auto pipeline = device.pipeline(SPIRV_DIR "/transpose.spv", launch.group_size);
-      device.compute(*pipeline, {*matrix.buffer, *transposed.buffer},
-                     [&](vk::CommandBuffer commands) {
-                       device.push(commands, constants);
-                       commands.dispatch(launch.groups.x, launch.groups.y, launch.groups.z);
-                     });
+      device.compute([&](vk::CommandBuffer commands) {
+        device.bind(commands, *pipeline, {matrix.whole(), transposed.whole()});
+        device.push(commands, constants);
+        commands.dispatch(launch.groups.x, launch.groups.y, launch.groups.z);
+      });
       std::printf("tiles (%u, %u) in groups (%u, %u, %u)\n", tiles.x, tiles.y, launch.groups.x,
                   launch.groups.y, launch.groups.z);
     }

@@ -100,14 +100,15 @@ class Device {
                              ");" + dp::shaders::wgsl + kernel;
     const WGPUShaderSourceWGSL source = {{nullptr, WGPUSType_ShaderSourceWGSL},
                                          {text.data(), text.size()}};
-    const WGPUShaderModuleDescriptor code = {&source.chain, {}};
-    const auto shader =
-        own(wgpuDeviceCreateShaderModule(device_.get(), &code), wgpuShaderModuleRelease);
-    WGPUComputePipelineDescriptor descriptor{};
-    descriptor.compute.module = shader.get();
-    descriptor.compute.entryPoint = {entry, WGPU_STRLEN};
-    return own(wgpuDeviceCreateComputePipeline(device_.get(), &descriptor),
-               wgpuComputePipelineRelease);
+    return compile(source.chain, entry);
+  }
+
+  /// Compiles a SPIR-V module, which wgpu-native accepts but a browser does not.
+  Pipeline pipeline_from_spirv(const std::string& file) {
+    const std::vector<uint32_t> code = read_spirv(file);
+    const WGPUShaderSourceSPIRV source = {
+        {nullptr, WGPUSType_ShaderSourceSPIRV}, static_cast<uint32_t>(code.size()), code.data()};
+    return compile(source.chain, "main");
   }
 
   /// Sets the pipeline, and its bindings in order.
@@ -152,6 +153,17 @@ class Device {
     std::shared_ptr<T> owner(handle, release);
     throw_errors();
     return owner;
+  }
+
+  Pipeline compile(const WGPUChainedStruct& source, const char* entry) {
+    const WGPUShaderModuleDescriptor code = {&source, {}};
+    const auto shader =
+        own(wgpuDeviceCreateShaderModule(device_.get(), &code), wgpuShaderModuleRelease);
+    WGPUComputePipelineDescriptor descriptor{};
+    descriptor.compute.module = shader.get();
+    descriptor.compute.entryPoint = {entry, WGPU_STRLEN};
+    return own(wgpuDeviceCreateComputePipeline(device_.get(), &descriptor),
+               wgpuComputePipelineRelease);
   }
 
   Buffer create(uint64_t bytes, WGPUBufferUsage usage) {
