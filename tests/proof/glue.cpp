@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <dispatchplan/device/presets.hpp>
 #include <dispatchplan/launch/policy.hpp>
 #include <dispatchplan/text/device.hpp>
 #include <dispatchplan/text/launch.hpp>
@@ -25,6 +26,7 @@ struct Job {
   Point extent;
   Point tile;
   Point group_size;
+  uint64_t shared_bytes = 0;
 };
 
 /// Saturates, past every limit.
@@ -45,11 +47,20 @@ Point boxes_of(const Job& job, const Point& groups) {
   return boxes;
 }
 
+uint64_t shared_bytes_of(const dp::Limits& limits, const Job& job) {
+  return dp::detail::next_multiple(job.shared_bytes, limits.shared_granule_bytes);
+}
+
 /// The groups of a full launch, or nothing for a refusal.
 std::optional<Point> model_groups(const dp::Policy& policy, const Job& job) {
   const dp::Limits& limits = policy.limits();
   const dp::Oversize oversize = policy.oversize();
   const uint64_t max_index = dp::index_max(policy.index());
+  if (!within(job.group_size, limits.max_group_size) ||
+      volume(job.group_size) > limits.max_group_threads ||
+      shared_bytes_of(limits, job) > limits.max_shared_bytes) {
+    return {};
+  }
   uint64_t total = limits.max_total_groups;
   if (limits.max_total_threads != dp::unlimited) {
     total = std::min(total, limits.max_total_threads / volume(job.group_size));
@@ -103,7 +114,7 @@ bool is_box(const dp::Launch& launch, const Job& job, const Point& groups, const
 
 dp::Result<dp::Dispatch> plan(const dp::Policy& policy, const Job& job) {
   return policy.plan_dispatch(dp::as_index<dp::Size>(job.extent), dp::as_index<dp::Size>(job.tile),
-                              dp::as_index<dp::Size>(job.group_size));
+                              dp::as_index<dp::Size>(job.group_size), job.shared_bytes);
 }
 
 /// Compares up to 512 launches, or the first and the last 4 of a longer plan.
@@ -115,7 +126,9 @@ bool agrees(const dp::Policy& policy, const Job& job, const std::optional<Point>
   bool same = planned && planned->size() == count;
   for (uint64_t i = 0; same && i < count; i = i == 3 && count > 512 ? count - 4 : i + 1) {
     const dp::Launch launch = (*planned)[i];
-    same = launch.oversize == policy.oversize() && is_box(launch, job, *groups, boxes, i);
+    same = launch.oversize == policy.oversize() && is_box(launch, job, *groups, boxes, i) &&
+           launch.shared_bytes == shared_bytes_of(policy.limits(), job) &&
+           launch.shared_opt_in == (launch.shared_bytes > policy.limits().shared_opt_in_bytes);
   }
   return same;
 }
@@ -212,6 +225,41 @@ TEST(Glue, JobsAtTheEndOfEachIndexType) {
         jobs.push_back({extent, {1, tile, tile}, {}});
       }
     }
+    compare(devices, index, jobs);
+  }
+}
+
+// The fast path ends at extents and tiles of 2^30, at 2^32 tiles in a layer, at a share of each
+// limit on totals, and at groups of 1024 on an axis. These jobs lie on both sides of each edge.
+TEST(Glue, JobsAtTheEdgesOfTheFastPath) {
+  dp::Limits roomy;
+  roomy.max_group_threads = 4096;
+  std::vector<dp::Limits> devices = {dp::devices::h100, dp::devices::webgpu, dp::devices::metal,
+                                     roomy};
+  devices = vary(devices, &dp::Limits::max_total_threads, {UINT32_MAX, dp::unlimited});
+  const uint64_t end = uint64_t{1} << 30;
+  std::vector<Job> jobs;
+  for (const Point& extent :
+       points({1, 2, 16384, 32767, 32768, 65535, 65536, 65537, end, end + 1})) {
+    for (const uint64_t tile : {uint64_t{1}, end, end + 1}) {
+      jobs.push_back({extent, {tile, 1, 1}, {}});
+      jobs.push_back({extent, {1, tile, 1}, {1, 2, 1}});
+    }
+  }
+  for (const Point& group_size : points({1, 2, 64, 65, 256, 257, 1024, 1025})) {
+    for (const uint64_t tiles : {1U, 1U << 21, (1U << 22) - 1, 1U << 22}) {
+      jobs.push_back({{tiles}, {}, group_size});
+      jobs.push_back({{1, tiles}, {}, group_size});
+    }
+  }
+  for (const dp::Limits& limits : devices) {
+    for (const uint64_t bytes : {limits.max_shared_bytes, limits.shared_opt_in_bytes}) {
+      for (const uint64_t beside : {bytes - 1, bytes, bytes + 1}) {
+        if (beside <= dp::size_max) jobs.push_back({{}, {}, {}, beside});
+      }
+    }
+  }
+  for (const auto index : {dp::IndexWidth::i32, dp::IndexWidth::u32, dp::IndexWidth::i64}) {
     compare(devices, index, jobs);
   }
 }

@@ -1,5 +1,5 @@
-// The claims about fold, loop and split. Except in a split's host arithmetic, `type_max()` is any
-// positive number, so they hold for every index type.
+// The claims about tiles, clusters, fold, loop and split. Except in a split's host arithmetic,
+// `type_max()` is any positive number, so they hold for every index type.
 #include <gtest/gtest.h>
 
 #include <dispatchplan/launch/decode.hpp>
@@ -22,10 +22,133 @@ Number volume(const Point& box) { return *box.x * *box.y * *box.z; }
 Fact inside(const Point& p, const Point& box) {
   return *p.x < *box.x && *p.y < *box.y && *p.z < *box.z;
 }
+Fact at_most(const Point& p, const Point& box) {
+  return *p.x <= *box.x && *p.y <= *box.y && *p.z <= *box.z;
+}
 Fact same(const Point& a, const Point& b) { return *a.x == *b.x && *a.y == *b.y && *a.z == *b.z; }
 
 /// The place of a point in a box, with x fastest.
 Number flat(const Point& p, const Point& box) { return *p.x + *box.x * (*p.y + *box.y * *p.z); }
+
+using Pairwise = Point (*)(const Point&, const Point&);
+
+std::string is_cover(Pairwise cover) {
+  return prove([&] {
+    const Point all = point_input("all", 0);
+    const Point each = point_input("each", 1);
+    const Point parts = cover(all, each);
+    for (int axis = 0; axis < 3; ++axis) {
+      show("they are enough", *parts[axis] * *each[axis] >= *all[axis]);
+      show("one less is not", (*parts[axis] - 1) * *each[axis] < *all[axis]);
+    }
+  });
+}
+
+// The fast path runs this template on `uint32_t`, and the full rules on `uint64_t`.
+TEST(Tiles, CoverRoundsUpOnEachAxis) {
+  EXPECT_EQ(is_cover(dp::detail::cover<Int>), "proved");
+  const auto by_sum = [](const Point& all, const Point& each) {
+    return Point{(all.x + each.x - 1) / each.x};
+  };
+  EXPECT_REFUTED(is_cover(by_sum), "no wrap");
+  const auto wrong_axis = [](const Point& all, const Point& each) {
+    return dp::detail::cover(all, {each.x, each.y, each.y});
+  };
+  EXPECT_REFUTED(is_cover(wrong_axis), "they are enough");
+}
+
+std::string rounds_to_clusters(Pairwise round) {
+  return prove([&] {
+    const auto sizes = [](const std::string& name) {
+      return Point{size_input(name + ".x", 1), size_input(name + ".y", 1),
+                   size_input(name + ".z", 1)};
+    };
+    const Point tiles = sizes("tiles");
+    const Point cluster = sizes("cluster");
+    const Point groups = round(tiles, cluster);
+    const Point clusters = dp::detail::cover(tiles, cluster);
+    for (int axis = 0; axis < 3; ++axis) {
+      show("each tile has a group", *groups[axis] >= *tiles[axis]);
+      show("less than a cluster is idle", *groups[axis] - *tiles[axis] < *cluster[axis]);
+      show("the clusters are whole", *groups[axis] == *clusters[axis] * *cluster[axis]);
+    }
+  });
+}
+
+TEST(Clusters, TilesAreRoundedUpToWholeOnes) {
+  const auto shipped = [](const Point& tiles, const Point& cluster) {
+    return dp::detail::groups_of(dp::detail::cover(tiles, cluster), cluster);
+  };
+  EXPECT_EQ(rounds_to_clusters(shipped), "proved");
+  EXPECT_REFUTED(rounds_to_clusters([](const Point& tiles, const Point&) { return tiles; }),
+                 "the clusters are whole");
+  EXPECT_REFUTED(rounds_to_clusters(dp::detail::cover<Int>), "each tile has a group");
+}
+
+std::string is_most_clusters(Pairwise clusters_within) {
+  return prove([&] {
+    const Point limit = point_input("limit", 1);
+    const Point cluster = point_input("cluster", 1);
+    const Point most = clusters_within(limit, cluster);
+    const Point groups = dp::detail::groups_of(most, cluster);
+    for (int axis = 0; axis < 3; ++axis) {
+      show("there is a cluster", *most[axis] >= 1);
+      show("they fit if one does",
+           *groups[axis] <= *limit[axis] || (*most[axis] == 1 && *cluster[axis] > *limit[axis]));
+      show("one more does not", *groups[axis] + *cluster[axis] > *limit[axis]);
+    }
+  });
+}
+
+TEST(Clusters, TheMostOnEachAxisFit) {
+  EXPECT_EQ(is_most_clusters(dp::detail::clusters_within<Int>), "proved");
+  const auto maybe_none = [](const Point& limit, const Point& cluster) {
+    return Point{limit.x / cluster.x, limit.y / cluster.y, limit.z / cluster.z};
+  };
+  EXPECT_REFUTED(is_most_clusters(maybe_none), "there is a cluster");
+}
+
+// `fold_groups` and `cap_groups` are proved below to stay within their limits, and a fold to have
+// enough. This carries those facts from clusters over to groups.
+std::string scales(Pairwise groups_of) {
+  return prove([&] {
+    const Point cluster = point_input("cluster", 1);
+    const Point limit = point_input("limit", 1);
+    const Point clusters = point_input("clusters", 1);
+    const Point most = dp::detail::clusters_within(limit, cluster);
+    assume(at_most(cluster, limit) && at_most(clusters, most));
+    const Point groups = groups_of(clusters, cluster);
+    show("the groups are within the limits", at_most(groups, limit));
+    show("their count is that of the clusters' groups",
+         volume(groups) == volume(clusters) * volume(cluster));
+    const Number total = input("total");
+    show("a cap on clusters keeps the total",
+         implies(volume(clusters) <= quotient(total, volume(cluster)), volume(groups) <= total));
+  });
+}
+
+TEST(Clusters, LegalClustersMakeLegalGroups) {
+  EXPECT_EQ(scales(dp::detail::groups_of<Int>), "proved");
+  const auto fold_is_enough = [] {
+    const Point tiles = point_input("tiles", 1);
+    const Point cluster = point_input("cluster", 1);
+    const Point needed = dp::detail::cover(tiles, cluster);
+    const Number folded = input("folded");
+    const Number layer = *needed.x * *cluster.x * *needed.y * *cluster.y;
+    show("x has room", *needed.x * *cluster.x >= *tiles.x);
+    show("y has room", *needed.y * *cluster.y >= *tiles.y);
+    show("z has room", *needed.z * *cluster.z >= *tiles.z);
+    show("a layer has room", layer >= *tiles.x * *tiles.y);
+    show("the clusters have room", volume(needed) * volume(cluster) >= volume(tiles));
+    assume(folded >= volume(needed));
+    show("as many in a fold have room", folded * volume(cluster) >= volume(tiles));
+  };
+  EXPECT_EQ(prove(fold_is_enough), "proved");
+  const auto only_x = [](const Point& clusters, const Point& cluster) {
+    return dp::detail::groups_of(clusters, {cluster.x, 1, 1});
+  };
+  EXPECT_REFUTED(scales(only_x), "their count is that of the clusters' groups");
+}
 
 std::string spreads(Point (*fold)(Int, const Point&)) {
   return prove([&] {
@@ -165,6 +288,42 @@ TEST(Loop, GroupsAreLegal) {
     return dp::detail::cap_groups<Int>(std::move(tiles), most, type_max(), axes);
   };
   EXPECT_REFUTED(caps(no_total, dp::LoopX), "the total is legal");
+}
+
+using Fewer = Point (*)(const Point& tiles, const Point& groups, dp::Oversize oversize);
+
+// A short piece has no more tiles on any axis than a full one. So it has no more in all than a full
+// fold has groups, and no more than the groups on an axis that neither folds nor loops.
+std::string stays_legal(Fewer fewer, dp::Oversize oversize) {
+  return prove([&] {
+    const Point tiles = point_input("tiles", 1);
+    const Point full = point_input("full", 1);
+    if (oversize == dp::Fold)
+      assume(volume(tiles) <= volume(full) && 2 * volume(tiles) <= type_max());
+    const Point groups = fewer(tiles, full, oversize);
+    for (int axis = 0; axis < 3; ++axis) {
+      const Number& count = *groups[axis];
+      show("no axis grows", 1 <= count && count <= *full[axis]);
+      if (oversize == dp::Fold) continue;
+      show("an axis has its tiles, or stays",
+           count == ite(*tiles[axis] <= *full[axis], *tiles[axis], *full[axis]));
+    }
+    if (oversize == dp::Fold) show("there are enough groups", volume(groups) >= volume(tiles));
+  });
+}
+
+TEST(Pieces, AShortOneStaysLegal) {
+  for (int oversize = dp::Refuse; oversize <= dp::Split; ++oversize) {
+    EXPECT_EQ(stays_legal(dp::detail::groups_within<Int>, static_cast<dp::Oversize>(oversize)),
+              "proved")
+        << oversize;
+  }
+  const auto never_folds = [](const Point& tiles, const Point& full, dp::Oversize /*oversize*/) {
+    return dp::detail::groups_within(tiles, full, dp::Loop);
+  };
+  EXPECT_REFUTED(stays_legal(never_folds, dp::Fold), "there are enough groups");
+  const auto one_each = [](const Point& tiles, const Point&, dp::Oversize) { return tiles; };
+  EXPECT_REFUTED(stays_legal(one_each, dp::Loop), "no axis grows");
 }
 
 std::string splits(Int (*most_tiles)(Int extent, Int tile, Int max_index)) {

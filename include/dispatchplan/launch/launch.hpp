@@ -129,15 +129,20 @@ constexpr Xyz<T> cap_groups(Xyz<T> groups, const Xyz<T>& most, T total, Oversize
 /// The groups for some `tiles` of a launch that legally ran more tiles on `groups`. The result has
 /// no more groups on any axis, so it is legal too, and a job's last piece needs no checks of its
 /// own.
+template <class T>
+DISPATCHPLAN_INLINE constexpr Xyz<T> groups_within(const Xyz<T>& tiles, const Xyz<T>& groups,
+                                                   Oversize oversize) noexcept {
+  if (oversize == Fold && !within(tiles, groups)) {
+    return fold_groups(tiles.x * tiles.y * tiles.z, groups);
+  }
+  return {smaller(tiles.x, groups.x), smaller(tiles.y, groups.y), smaller(tiles.z, groups.z)};
+}
+
+/// Gives `groups_within` in the types of a `Launch`.
 DISPATCHPLAN_INLINE constexpr Xyz<uint32_t> fewer_groups(const Xyz<uint64_t>& tiles,
                                                          const Xyz<uint32_t>& groups,
                                                          Oversize oversize) noexcept {
-  const Xyz<uint64_t> most = as_index<uint64_t>(groups);
-  if (oversize == Fold && !within(tiles, most)) {
-    return as_index<uint32_t>(fold_groups(tiles.x * tiles.y * tiles.z, most));
-  }
-  return as_index<uint32_t>(
-      Xyz<uint64_t>{smaller(tiles.x, most.x), smaller(tiles.y, most.y), smaller(tiles.z, most.z)});
+  return as_index<uint32_t>(groups_within(tiles, as_index<uint64_t>(groups), oversize));
 }
 
 }  // namespace detail
