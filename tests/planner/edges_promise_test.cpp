@@ -52,6 +52,14 @@ TEST(ProblemEdges, NoRefusalAdvisesPiecesThatWouldNotHelp) {
   EXPECT_FALSE(advises_pieces(one_item.with_takes_base(), two_to(31), two_to(20)));
 }
 
+TEST(ProblemEdges, AnEmptyTensorsOverflowedStrideKeepsNoAxisWhole) {
+  const dp::Problem job{one_item.with_max_tiles(50),
+                        {100},
+                        {dp::reads("empty", Type::fp32, {100, 0, two_to(40), two_to(40)},
+                                   {dp::along_x, dp::whole, dp::whole, dp::whole})}};
+  EXPECT_EQ(dp::plan_problem(with_binding_bytes(4096), job)->piece_count(), 2U);
+}
+
 TEST(ProblemEdges, AscendsWorkspaceMustFitABuffer) {
   const dp::Limits device =
       dp::lowered(dp::devices::ascend_910b, &dp::Limits::max_buffer_bytes, 4096);

@@ -66,8 +66,9 @@ constexpr void widen_for_tensor(Dims& granules, const Tensor& tensor, const Dims
     const Along& along = tensor.walks[i];
     if (along.is_whole()) continue;
     const bool moves = tensor.is_workspace ? strides[i] == 1 : strides[i] != 0;
-    widen(granules[along.axis],
-          along.items * (moves ? ceil_div(period, lowest_bit(strides[i])) : 1));
+    // The stride of an empty tensor may have overflowed, and is then a multiple of any period.
+    const bool is_off = moves && lowest_bit(strides[i]) < period.value();
+    widen(granules[along.axis], along.items * (is_off ? period / lowest_bit(strides[i]) : 1));
   }
 }
 
