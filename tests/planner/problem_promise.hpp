@@ -163,7 +163,7 @@ inline Outcome planned(Source& source, const dp::Policy& policy, const AnyProble
 }
 
 inline Outcome problem(Source& source) {
-  source.calm(source.one_in(4) ? 16 : 256);
+  source.calm(source.one_in(4) ? 8 : 256);
   ProblemSource draw{source, Scale::large};
   const dp::Policy policy = draw.policy();
   const AnyProblem job = draw.problem(3);
@@ -202,7 +202,7 @@ inline bool is_right_grid(const dp::Policy& policy, const Rules& rules, const dp
 
 /// Audits a grid at or beside the one that a plan has, or else one group for each tile.
 inline Outcome problem_audit(Source& source) {
-  source.calm(source.one_in(4) ? 16 : 256);
+  source.calm(source.one_in(4) ? 8 : 256);
   ProblemSource draw{source, source.one_in(2) ? Scale::small : Scale::large};
   const dp::Policy policy = draw.policy();
   const AnyProblem job = draw.problem(1);

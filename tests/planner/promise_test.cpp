@@ -19,11 +19,11 @@ void holds_for_problems(Outcome (*subject)(Source&), int cases) {
 }
 
 TEST(AnyProblem, KeepsThePromiseOrIsRefusedForAReason) {
-  holds_for_problems(promise::problem, 6000);
+  holds_for_problems(promise::problem, 10000);
 }
 
 TEST(AnyProblem, ComputesEachItemOnceAndFindsItsElements) {
-  holds_for_problems(promise::small_problem, 4000);
+  holds_for_problems(promise::small_problem, 6000);
 }
 
 TEST(AnyProblem, TheAuditAgreesWithTheRules) {

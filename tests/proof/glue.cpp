@@ -149,7 +149,7 @@ void compare(const std::vector<dp::Limits>& devices, dp::IndexWidth index,
             << "strategy " << strategy << ", extent " << text(job.extent) << ", tile "
             << text(job.tile) << ", group size " << text(job.group_size) << "\n"
             << dp::to_string(limits) << dp::to_string(plan(policy, job));
-        accepted += groups ? 1 : 0;
+        accepted += groups ? 1U : 0U;
       }
     }
     EXPECT_GT(accepted, 0U) << "strategy " << strategy;

@@ -1,6 +1,7 @@
 // Draws every field of a `Problem`, its kernels and its tensors from a Source.
 #pragma once
 
+#include <algorithm>
 #include <dispatchplan/planner/problem.hpp>
 
 #include "source.hpp"
@@ -27,15 +28,7 @@ class ProblemSource {
   }
 
   AnyProblem problem(uint64_t most_kernels) {
-    const uint64_t rank = source_.wild() ? source_.below(10) : 1 + source_.below(4);
-    const uint64_t small_extents[] = {200, 20, 7, 4};
-    for (uint64_t axis = 0; axis < rank; ++axis) {
-      const dp::Size extent =
-          small_ ? source_.size(1, small_extents[rank - 1]) : source_.magnitude(40 / rank);
-      const dp::Size round = source_.one_in(3) ? dp::round_up(extent, small_ ? 4 : 1024) : extent;
-      job_.add_axis(source_.one_in(40) ? 0 : round,
-                    source_.one_in(24) ? dp::size_max : rarely(8, source_.size(1, 5)));
-    }
+    add_axes();
     const dp::Tensor pool[] = {tensor("a"), tensor("b"), tensor("c")};
     const char* const names[] = {"first", "second", "third", "fourth"};
     const uint64_t kernels = source_.wild() ? source_.below(5) : 1 + source_.below(most_kernels);
@@ -67,10 +60,25 @@ class ProblemSource {
     lower(device.max_binding_bytes, 2, 16, 400);
     lower(device.max_buffer_bytes, 5, 64, 1000);
     lower(device.cores, 1, 1, 40);
+    lower(device.shared_opt_in_bytes, 2, 256, 1024);
     device.max_shared_bytes = 4096;
+    device.shared_granule_bytes = rarely(3, 16).value();
     device.binding_alignment_bytes = source_.power_of_two(0, 5).value();
     device.binding_granule_bytes = rarely(2, source_.power_of_two(0, 2)).value();
     return device;
+  }
+
+  void add_axes() {
+    const uint64_t rank = source_.wild() ? source_.below(10) : 1 + source_.below(4);
+    const uint64_t small_extents[] = {200, 20, 7, 4};
+    for (uint64_t axis = 0; axis < rank; ++axis) {
+      const dp::Size extent = small_
+                                  ? source_.size(1, small_extents[std::min<uint64_t>(rank, 4) - 1])
+                                  : source_.magnitude(40 / rank);
+      const dp::Size round = source_.one_in(3) ? dp::round_up(extent, small_ ? 4 : 1024) : extent;
+      job_.add_axis(source_.one_in(40) ? 0 : round,
+                    source_.one_in(24) ? dp::size_max : rarely(8, source_.size(1, 5)));
+    }
   }
 
   dp::Kernel kernel(const char* name) {
@@ -81,8 +89,10 @@ class ProblemSource {
       made.tile[axis] = rarely(odds, source_.magnitude(small_ ? 2 : 10));
       made.split_multiple[axis] = rarely(10, source_.size(1, 3));
     }
-    if (source_.one_in(4)) made.shared_bytes = source_.magnitude(small_ ? 10 : 18);
-    if (source_.one_in(4)) made.static_shared_bytes = source_.magnitude(small_ ? 10 : 16);
+    if (source_.one_in(3))
+      made.shared_bytes = small_ ? source_.size(0, 1024) : source_.magnitude(18);
+    if (source_.one_in(3))
+      made.static_shared_bytes = small_ ? source_.size(0, 300) : source_.magnitude(16);
     if (source_.one_in(6)) made.registers = source_.size(0, 300);
     if (source_.one_in(12)) made.max_threads = source_.size(1, 256);
     made.power_of_two_group = source_.one_in(16);
