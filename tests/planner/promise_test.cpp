@@ -95,7 +95,7 @@ TEST(AnyProblem, AnElementwiseTransposeIsCutWithoutSlivers) {
   }
 }
 
-// Any small problem is cut about as well as the best box that surely fits.
+// No small problem gets more than twice the pieces of the best box that surely fits.
 TEST(AnyProblem, ACutIsNearTheBestBox) {
   const auto near_best = [](Source& source) {
     using Start = promise::Rules::Start;
@@ -117,7 +117,7 @@ TEST(AnyProblem, ACutIsNearTheBestBox) {
         count *= promise::ceiling(units[axis], box[axis] + 1);
         box[axis] = std::min((box[axis] + 1) * unit[axis], rules.work()[axis]);
       }
-      PROMISE(count * 3 >= plan->piece_count() || rules.faults_of(box, Start::aligned).any());
+      PROMISE(count * 2 >= plan->piece_count() || rules.faults_of(box, Start::aligned).any());
     });
     return Outcome::cut;
   };
