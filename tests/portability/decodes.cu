@@ -31,6 +31,13 @@ __global__ void decode(Arguments in, Index* out) {
   *out++ = dp::chunked_item(id.x, tiles.x, tiles.y).head;
   *out++ = static_cast<Index>(in.parts[blockIdx.x].count);
   *out++ = static_cast<Index>(in.share[blockIdx.x]);
+
+  const dp::Size a = id.x;
+  const dp::Size b = tiles.x;
+  const dp::Size mixed = (a + b) * a - dp::min_of(a, b) / dp::max_of(a, b) % b;
+  *out++ = static_cast<Index>(dp::round_up(dp::ceil_div(mixed, a), b).value());
+  *out++ = a == b || a != mixed || a < b || a > mixed || b <= mixed || b >= a ? 1 : 0;
+  *out++ = mixed.ok() && mixed.fits(1024) ? static_cast<Index>(mixed.raw()) : 0;
 }
 
 template __global__ void decode(Arguments, std::int32_t*);

@@ -1,4 +1,4 @@
-// Makes 100,000 seeded requests, spread over every planner, and prints a digest of all that comes
+// Makes 102,000 seeded requests, spread over every planner, and prints a digest of all that comes
 // back. Every toolchain must print the same lines.
 //
 // Compilers evaluate arguments and operands in different orders, so two random draws share an
@@ -180,7 +180,7 @@ void ascend(Trial& t) {
   t.mix(dp::to_tiling_data(*plan, {})->ub_rest_bytes);
 }
 
-dp::GemmRequest problem(Trial& t) {
+dp::GemmRequest gemm_request(Trial& t) {
   dp::GemmRequest request = {t.size(20), t.size(17), t.size(16)};
   request.batch = t.size(3);
   request.reduction = t.up_to(dp::ReductionOrder::batch_invariant);
@@ -194,7 +194,7 @@ dp::GemmKernel kernel(Trial& t) {
 }
 
 void gemm(Trial& t) {
-  dp::GemmRequest request = problem(t);
+  dp::GemmRequest request = gemm_request(t);
   request.split_k = t.size(4);
   const dp::Policy policy = t.policy();
   const dp::GemmKernel compiled = kernel(t);
@@ -203,7 +203,7 @@ void gemm(Trial& t) {
 }
 
 void gemm_choice(Trial& t) {
-  const dp::GemmRequest request = problem(t);
+  const dp::GemmRequest request = gemm_request(t);
   const dp::GemmKernels kernels = {kernel(t), kernel(t), kernel(t), kernel(t)};
   const dp::GemmChoiceOptions options = {{t.flag() ? dp::gemm_rates::h100 : dp::GemmRates{}}};
   const dp::Policy policy = t.policy();
@@ -227,6 +227,97 @@ void reduce(Trial& t) {
                                      t.up_to(dp::ElementType::fp64)};
   t.record(dp::plan_reduce(t.policy(), request));
 }
+
+// Two kernels pass each row's sums on through a workspace.
+constexpr dp::Problem<2, 4> row_sums(const dp::Kernel& kernel, dp::Size rows, dp::Size length,
+                                     dp::ElementType type, dp::Size offset_bytes) {
+  dp::Problem<2, 4> job;
+  const dp::Along row = job.add_axis(rows);
+  const dp::Along item = job.add_axis(length);
+  const dp::Shape sums = {rows, dp::ceil_div(length, kernel.tile.x)};
+  job.add_kernel(kernel, {item}, {row});
+  job.add_tensors(
+      {dp::reads("x", type, {rows, length}, {row, item}).with_offset_bytes(offset_bytes),
+       dp::writes("sums", type, sums, {row, item.per(kernel.tile.x)}).in_workspace()});
+  job.add_kernel(kernel, {row});
+  job.add_tensors({dp::reads("sums", type, sums, {row, dp::whole}).in_workspace(),
+                   dp::writes("y", type, {rows}, {row})});
+  return job;
+}
+
+void problem(Trial& t) {
+  dp::Kernel kernel = {"sum", {t.power(0, 8)}, {t.size(10)}, t.size(12)};
+  kernel.adds_remainders = t.below(4) != 0;
+  kernel.takes_base = t.below(8) == 0;
+  if (t.below(8) == 0) kernel.cluster = {t.size(3)};
+  if (t.below(4) == 0) kernel.max_tiles = t.size(30);
+  const dp::Size numbers[] = {t.size(22), t.size(18), t.below(3) * 64};
+  const dp::ElementType type = t.up_to(dp::ElementType::fp64);
+  const auto job = row_sums(kernel, numbers[0], numbers[1], type, numbers[2]);
+  const dp::Policy policy = t.policy();
+  t.record(dp::plan_problem(t.flag() ? policy.with_pieces() : policy, job));
+}
+
+// A `Result` has a mutable member, which a constant expression may not read. A result that has a
+// name must still be readable, and so must a copy of it.
+constexpr dp::DispatchSizePolicy<std::uint32_t, dp::Fold> webgpu{dp::devices::webgpu};
+constexpr auto named_grid = webgpu.plan_dispatch({1000}, {256});
+constexpr auto copied_grid = named_grid;
+static_assert(named_grid && (*named_grid)[0].groups.x == 4 && named_grid->size() == 1);
+static_assert(copied_grid && dp::launches(*copied_grid)[0].launch.groups.x == 4);
+constexpr auto named_refusal = dp::narrow<std::uint8_t>(256);
+constexpr auto copied_refusal = named_refusal;
+static_assert(copied_refusal.error().limit == 255 && !dp::Size{named_refusal}.ok());
+
+template <class T>
+constexpr dp::Result<T> assigned(dp::Result<T> target, const dp::Result<T>& source) {
+  target = source;
+  return target;
+}
+static_assert(std::is_trivially_copyable_v<dp::Result<dp::Dispatch>>);
+static_assert(assigned(named_grid, copied_grid)->size() == 1);
+
+// A binding holds 128 MiB here, so 256 MiB of rows make two pieces of two launches each.
+constexpr dp::Kernel sum_kernel = dp::Kernel{"sum"}.with_group_size({256}).with_tile({1024});
+constexpr auto named_plan = dp::plan_problem(
+    webgpu.with_pieces(), row_sums(sum_kernel, 16384, 4096, dp::ElementType::fp32, 0));
+constexpr auto copied_plan = named_plan;
+static_assert(named_plan->piece_count() == 2 && dp::launches(*copied_plan).size() == 4);
+static_assert(dp::launches(*named_plan)[2].tensors[0].binding.offset_bytes == 134217728);
+
+template <class Plan>
+constexpr unsigned count_waits(const Plan& plan) {
+  unsigned waits = 0;
+  for (const dp::KernelLaunch& next : dp::launches(plan)) {
+    waits += next.waits ? 1U : 0U;
+  }
+  return waits;
+}
+static_assert(count_waits(*named_plan) == 3 && count_waits(*named_grid) == 0);
+
+// A problem in one expression is refused where its tensor is past a binding.
+constexpr auto refused_plan = dp::plan_problem(
+    webgpu, dp::Problem{sum_kernel,
+                        {1 << 26},
+                        {dp::updates("x", dp::ElementType::fp32, {1 << 26}, {dp::along_x})}});
+static_assert(refused_plan.error().exceeded == dp::Exceeded::buffer_size);
+
+// GCC 7 never ends a constant evaluation in which a `continue` jumps over an inner loop. These
+// requests have what the planners pass over: an axis of length 1, and a kernel without work.
+constexpr dp::ElementwiseRequest transpose = {
+    {65664, 1, 512}, {{dp::ElementType::fp32, 0, {1, 1, 65664}}, {dp::ElementType::fp32}}};
+static_assert(dp::plan_elementwise(webgpu.with_pieces(), transpose)->size() == 4);
+
+constexpr dp::Problem<2, 1> with_idle_kernel() {
+  dp::Problem<2, 1> job;
+  const dp::Along none = job.add_axis(0);
+  const dp::Along item = job.add_axis(1 << 27);
+  job.add_kernel(sum_kernel, {none});
+  job.add_kernel(sum_kernel.with_stride_alignment_bytes(16), {item});
+  job.add_tensors({dp::reads("x", dp::ElementType::fp32, {1, 1 << 27}, {dp::whole, item})});
+  return job;
+}
+static_assert(dp::plan_problem(webgpu.with_pieces(), with_idle_kernel())->launch_count() == 4);
 
 // The one intended difference between hosts: a workspace must fit their size_t.
 bool workspace_follows_host() {
@@ -257,9 +348,10 @@ int main() {
                   {"gemm", gemm},
                   {"gemm_choice", gemm_choice},
                   {"elementwise", elementwise},
-                  {"reduce", reduce}};
-  constexpr unsigned each = 6250;
-  static_assert(sizeof planners / sizeof planners[0] * each == 100000);
+                  {"reduce", reduce},
+                  {"problem", problem}};
+  constexpr unsigned each = 6000;
+  static_assert(sizeof planners / sizeof planners[0] * each == 102000);
 
   for (const auto& planner : planners) {
     Trial trial;

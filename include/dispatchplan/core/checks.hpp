@@ -64,9 +64,9 @@ class Checks {
   /// Gives the answer of another call. If that was refused, this adopts the refusal and gives a
   /// default value.
   template <class T>
-  DISPATCHPLAN_INLINE constexpr T take(const Result<T>& result) noexcept {
-    adopt(result.error());
-    return result.value_;
+  DISPATCHPLAN_INLINE constexpr T take(const Result<T>& other) noexcept {
+    adopt(other.error());
+    return other.value_;
   }
 
   /// Runs `tests()` on entry i of a list, and records the entry in the fault that they find. If the

@@ -30,6 +30,24 @@ class [[nodiscard]] Result {
   constexpr Result(const T& value) noexcept : value_(value) {}
   constexpr Result(const Error& error) noexcept : error_(error) {}
 
+#if defined(__GNUC__) && !defined(__clang__)
+  // GCC's own copy would read the mutable member below, which a constant expression may not do.
+  // These templates copy around it, and the deleted overloads make way for them. Ordinary copy
+  // functions would do too, but a result would then be slower, and not trivially copyable.
+  template <class = void>
+  constexpr Result(const Result& other) noexcept : value_(other.value_), error_(other.error_) {}
+  template <class = void>
+  constexpr Result& operator=(const Result& other) noexcept {
+    value_ = other.value_;
+    error_ = other.error_;
+    return *this;
+  }
+  Result(const volatile Result&) = delete;
+  Result& operator=(const volatile Result&) = delete;
+  Result(Result&&) = default;
+  Result& operator=(Result&&) = default;
+#endif
+
   /// True unless the call was refused. A skip is no refusal.
   constexpr explicit operator bool() const noexcept { return error_.code == ErrorCode::ok; }
 
@@ -77,7 +95,11 @@ class [[nodiscard]] Result {
   Error error_{};
   // GCC keeps a `const` variable in memory, with every field written, unless its type has a mutable
   // member. Nothing reads or changes this one. It makes `const auto plan` several times as quick.
+#if defined(__GNUC__) && !defined(__clang__)
   mutable Done keeps_out_of_memory_{};
+#else
+  [[maybe_unused]] Done keeps_out_of_memory_{};  // A result has one layout under all compilers.
+#endif
 };
 
 }  // namespace DISPATCHPLAN_ABI
