@@ -44,12 +44,12 @@ class Checks {
     return value;
   }
 
-  /// Gives what `fill(checks, value)` makes of a default `T`, or the first fault that it found.
-  /// Unlike `result`, this never copies the value, which for a large plan takes as long as planning
-  /// it.
-  template <class T, class Fill>
-  static constexpr Result<T> build(const Fill& fill) noexcept {
-    Result<T> built;
+  /// Gives what `fill(checks, value)` makes of a `T{arguments...}`, or the first fault that it
+  /// found. Unlike `result`, this never copies the value, which for a large plan takes as long as
+  /// planning it.
+  template <class T, class Fill, class... Arguments>
+  static constexpr Result<T> build(const Fill& fill, const Arguments&... arguments) noexcept {
+    Result<T> built{Done{}, Done{}, arguments...};
     Checks checks;
     fill(checks, built.value_);
     if (!checks.ok()) built = checks.error();
