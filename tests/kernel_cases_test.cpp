@@ -50,7 +50,7 @@ TEST(KernelCases, LigerKernel1248) {
   EXPECT_EQ(dp::plan_problem({h100, Width::i32}, rows).error().value, int64_t{1079839} * 2048 - 1);
   const auto plan = dp::plan_problem({h100, Width::i32, dp::Split}, rows);
   ASSERT_EQ(plan->launch_count(), 2U);
-  EXPECT_EQ(dp::launches(*plan)[1].tensors[0].offset_elements, uint64_t{539920} * 2048);
+  EXPECT_EQ(dp::launches(*plan)[1].tensors[0].binding.offset_bytes, uint64_t{539920} * 2048 * 2);
 }
 
 TEST(KernelCases, Cutlass1921) {
@@ -90,8 +90,7 @@ TEST(KernelCases, Cutlass1523) {
 
 TEST(KernelCases, TilelangAscend996) {
   const auto plan = [](int tile, int columns) {
-    const dp::Kernel copy =
-        dp::Kernel{"copy"}.with_tile({tile, 16}).with_stride_alignment_bytes(32);
+    const dp::Kernel copy = per_row.with_tile({tile, 16}).with_stride_alignment_bytes(32);
     return dp::plan_problem(
         {ascend_910b, Width::i64},
         dp::Problem{

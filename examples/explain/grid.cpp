@@ -103,7 +103,8 @@ class Job {
  private:
   void add_tensor(const std::string& value) {
     const std::vector<std::string> parts = parts_of(value, ':');
-    if (parts.size() < 3 || parts.size() > 4) {
+    const bool lacks_name = parts.size() > 1 && parts[1].find_first_of("0123456789") == 0;
+    if (parts.size() < 3 || parts.size() > 4 || lacks_name) {
       throw UsageError{"--tensor: '" + value +
                        "' is not NAME:TYPE:SHAPE[:AXES], as in q:fp16:512,64:x,whole"};
     }

@@ -48,8 +48,9 @@ TEST(Everyday, AnIndexWidthPickedAtRunTime) {
     const bool narrow = (rows - 1) * 9728 + 1535 <= INT32_MAX;
     const Numbers grid = {(rows * 1536 + 255) / 256, 1, 1};
 
-    const dp::Policy policy{dp::devices::h100,
-                            dp::index_width({{rows, 1536}, {9728, 1}})->element_index};
+    const dp::Policy policy{
+        dp::devices::h100,
+        dp::index_width({{rows, 1536}, {9728, 1}}).field(&dp::IndexVerdict::element_index)};
     EXPECT_EQ(groups(policy.plan_dispatch({rows * 1536}, {256})), grid);
     EXPECT_EQ(policy.index() == Width::i32, narrow);
   }
@@ -60,7 +61,7 @@ TEST(Everyday, ExpertTilesBoundedWithoutReadingTheCounts) {
   const Numbers grid = {padded / 64, (2048 + 127) / 128, 1};
 
   const auto tiles = dp::max_ragged_tiles(4096 * 8, 256, 64);
-  EXPECT_EQ(groups(cuda.plan_dispatch({*tiles, 2048}, {1, 128}, {256})), grid);
+  EXPECT_EQ(groups(cuda.plan_dispatch({tiles, 2048}, {1, 128}, {256})), grid);
 }
 
 TEST(Everyday, AnAttentionSplitOverFewTiles) {
@@ -68,8 +69,9 @@ TEST(Everyday, AnAttentionSplitOverFewTiles) {
   const uint64_t per_split = (blocks + 132 / 32 - 1) / (132 / 32);
   const Numbers grid = {(blocks + per_split - 1) / per_split, 32, 1};
 
-  const auto splits = dp::partition(1100, cuda.limits().cores / 32, 128);
-  EXPECT_EQ(groups(cuda.plan_dispatch({1100, 32}, {splits->per_part}, {128})), grid);
+  const auto splits = dp::partition(1100, dp::max_of(dp::Size{cuda.limits().cores} / 32, 1), 128);
+  EXPECT_EQ(groups(cuda.plan_dispatch({1100, 32}, {splits.field(&dp::Parts::per_part)}, {128})),
+            grid);
 }
 
 }  // namespace

@@ -104,7 +104,7 @@ inline Outcome elementwise(Source& source) {
     PROMISE(remainder_of(range, bits) + offset + reach - base <= max_index(policy));
     PROMISE(ceiling((offset + reach - base + 1) * bits, 8) <= piece.size_bytes[o]);
     spans(policy.limits(), range, first_bit + base * bits, Wide{piece.size_bytes[o]} * 8);
-    PROMISE(range.offset_elements == base && same(range.strides, plan->strides[o]));
+    PROMISE(same(range.strides, plan->strides[o]));
     in_index_type(policy, [&](auto zero) {
       PROMISE(base + dp::strided_offset(static_cast<decltype(zero)>(item), piece.shape,
                                         plan->strides[o]) ==

@@ -64,7 +64,7 @@ inline void reaches(const dp::Policy& policy, const dp::GemmOperand& operand, dp
           offset == batch.first * entry + rows.span.first * leading + columns.span.first);
   PROMISE(is_addressable(policy, operand.limit,
                          last(rows.tile, columns.tile) + remainder_of(range, bits), bits));
-  PROMISE(range.offset_elements == offset);
+
   spans(policy.limits(), range, offset * bits, (last(1, 1) + 1) * bits);
 }
 

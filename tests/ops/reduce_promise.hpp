@@ -31,8 +31,6 @@ inline void reduces(Source& source, const dp::Policy& policy, const dp::ReducePl
   PROMISE(part + 1 < plan.size() || before + pass.size() == plan.launch_count());
   PROMISE(shown.workspace_bytes == plan.scratch_bytes && input.is_workspace == (part != 0) &&
           output.is_workspace == (pass.output_length != 1));
-  PROMISE(input.offset_elements == piece.input_offset_elements &&
-          output.offset_elements == piece.output_offset_elements);
   PROMISE(boxes.count() == pass.size() && column % launch.tile.x == 0);
   PROMISE(piece.length == (pass.length == 0 ? 0 : launch.extent.x));
   PROMISE(piece.input_offset_elements == row * pass.row_stride_elements + column);

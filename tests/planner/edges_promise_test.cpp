@@ -6,17 +6,17 @@
 
 namespace {
 
-constexpr dp::Kernel one_item = dp::Kernel{"kernel"}.with_tile({1});
+constexpr dp::Kernel one_item = dp::Kernel{"kernel"}.with_group_size({1}).with_tile({1});
 
 dp::Policy with_binding_bytes(uint64_t bytes) {
   return {dp::lowered({}, &dp::Limits::max_binding_bytes, bytes), Width::i32, dp::Split};
 }
 
-TEST(ProblemEdges, KernelsThatOnlyReadAWorkspaceTensorStayInItsRegion) {
+TEST(ProblemEdges, AKernelThatTakesAWorkspaceTensorWholeForbidsItsCut) {
   dp::Problem job;
   const dp::Along item = job.add_axis(100);
   job.add_kernel(one_item.with_max_tiles(50), {item});
-  job.add_tensors({dp::reads("shared", Type::fp32, {100}, {item}).in_workspace()});
+  job.add_tensors({dp::writes("shared", Type::fp32, {100}, {item}).in_workspace()});
   job.add_kernel(one_item, {item});
   job.add_tensors({dp::reads("shared", Type::fp32, {100}).in_workspace()});
   EXPECT_TRUE(refuses(dp::plan_problem(with_binding_bytes(4096), job), Code::device_limit,

@@ -101,7 +101,7 @@ inline void suits_tensor(const dp::Policy& policy, const dp::PlacedKernel& place
       tensor.is_workspace ? start_of(range) * 8 : wide(tensor.offset_bytes) * 8 + offset * bits;
   const Wide gap = remainder_of(range, bits);
   spans(policy.limits(), range, first_bit, reached_bits(tensor, box));
-  PROMISE(range.offset_elements == offset && start_of(range) % alignment == 0);
+  PROMISE(start_of(range) % alignment == 0);
   PROMISE(placed.kernel.adds_remainders || gap == 0);
   PROMISE(is_addressable(policy, tensor.limit, gap + last_offset(placed, tensor, box), bits));
 }
@@ -196,8 +196,9 @@ inline bool is_right_grid(const dp::Policy& policy, const Rules& rules, const dp
         (!has_surplus || (is_bound && (folds || !kernel.whole_tiles))) &&
         std::max(extent[axis], times(reached, wide(kernel.tile[axis])) - 1) <= max_index(policy);
   }
-  return holds && (!folds || (volume(tiles) <= std::min(volume(groups), max_index(policy)) &&
-                              volume(groups) - 1 <= max_index(policy)));
+  return holds &&
+         (!folds || (volume(needed) <= volume(groups) && volume(tiles) <= max_index(policy) &&
+                     volume(groups) - 1 <= max_index(policy)));
 }
 
 /// Audits a grid at or beside the one that a plan has, or else one group for each tile.
@@ -234,6 +235,7 @@ inline Outcome problem_audit(Source& source) {
     const dp::PlacedKernel& placed = job.kernels()[0];
     Faults faults;
     rules.tensor_faults(faults, placed, rules.work(), Rules::Start::aligned);
+    rules.workspace_faults(faults, rules.work());
     const bool is_right = is_right_grid(policy, rules, placed.kernel,
                                         extent_of(placed, rules.work()), numbers(groups), is_bound);
     PROMISE(static_cast<bool>(verdict) == (is_right && !faults.any()));

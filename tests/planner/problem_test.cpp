@@ -124,7 +124,7 @@ TEST(Problem, LeavesOutOnlyTheKernelsWithoutWork) {
   const dp::Along rows = job.add_axis(5);
   const dp::Along keys = job.add_axis(0);
   job.add_kernel(per_row, {keys}, {rows});
-  job.add_kernel(dp::Kernel{"combine"}.with_tile({1}), {rows});
+  job.add_kernel(dp::Kernel{"combine"}.with_group_size({64}).with_tile({1}), {rows});
   const auto plan = dp::plan_problem(cuda, job);
   ASSERT_EQ(plan->launch_count(), 1U);
   EXPECT_STREQ(dp::launches(*plan)[0].kernel, "combine");
@@ -148,6 +148,8 @@ TEST(Problem, TakesARuleOfTheCallers) {
             (Numbers{0, 25, 50, 75}));
   EXPECT_TRUE(refuses(dp::plan_problem(cuda, dp::Problem{per_row, {100}}, at_most_30),
                       Code::too_large, "rows", 100, 30));
+  const dp::Problem long_tiles{per_row.with_tile({31}), {100}};
+  EXPECT_STREQ(dp::plan_problem(webgpu, long_tiles, at_most_30).error().help, "use fewer");
 }
 
 TEST(Problem, NamesABadTensor) {
@@ -167,8 +169,9 @@ TEST(Problem, NamesABadTensor) {
   EXPECT_TRUE(is_error(fault(dp::reads("x", Type::fp32, {8}, {along_x.per(0)})), Code::too_small,
                        "items per entry", 0, 1, -1));
   EXPECT_EQ(fault(dp::reads("x", Type::fp32, {8}, {dp::Along{3}})).code, Code::too_large);
-  for (const dp::Tensor& bad : {dp::reads(nullptr, Type::fp32, {}), dp::reads("", Type::fp32, {}),
-                                x.with_strides({4, 1}).in_workspace()}) {
+  for (const dp::Tensor& bad :
+       {dp::reads("x", Type::fp32, {8}, {whole.per(2)}), dp::reads(nullptr, Type::fp32, {}),
+        dp::reads("", Type::fp32, {}), x.with_strides({4, 1}).in_workspace()}) {
     EXPECT_EQ(fault(bad).code, Code::unsupported);
   }
   EXPECT_EQ(dp::plan_problem(cuda, dp::Problem{per_row, {8}, {x, x}}).error().code,
@@ -178,8 +181,10 @@ TEST(Problem, NamesABadTensor) {
 TEST(Problem, NamesABadProblem) {
   EXPECT_TRUE(
       refuses(dp::plan_problem(cuda, dp::Problem<>{}), Code::too_small, "number of kernels", 0, 1));
-  EXPECT_TRUE(refuses(dp::plan_problem(cuda, dp::Problem{dp::Kernel{"no tile"}, {8}}),
+  EXPECT_TRUE(refuses(dp::plan_problem(cuda, dp::Problem{dp::Kernel{}.with_group_size({64}), {8}}),
                       Code::too_small, "tile", 0, 1, 0));
+  EXPECT_TRUE(refuses(dp::plan_problem(cuda, dp::Problem{dp::Kernel{}.with_tile({64}), {8}}),
+                      Code::too_small, "group size", 0, 1, 0));
   dp::Problem full{per_row, {8}, {dp::reads("x", Type::fp32, {})}};
   full.add_tensor("y");
   EXPECT_TRUE(refuses(dp::plan_problem(cuda, full), Code::too_large, "number of tensors", 2, 1));
@@ -187,6 +192,25 @@ TEST(Problem, NamesABadProblem) {
   unlike.add_kernel(per_row, {along_x});
   unlike.add_tensors({dp::reads("sums", Type::fp16, {2, 3}).in_workspace()});
   EXPECT_TRUE(refuses(dp::plan_problem(cuda, unlike), Code::mismatch, "element bits", 16, 32));
+}
+
+TEST(Problem, AlongXMustBeTheGridsX) {
+  const auto plan = [](bool uses_own_axes) {
+    dp::Problem job;
+    const dp::Along rows = job.add_axis(8192);
+    const dp::Along columns = job.add_axis(8192);
+    job.add_kernel(per_row, {columns}, {rows});
+    job.add_tensor("t", dp::Access::write, Type::fp32, {8192, 8192},
+                   {uses_own_axes ? rows : along_y, uses_own_axes ? columns : along_x});
+    return dp::plan_problem(webgpu, job).error().code;
+  };
+  EXPECT_EQ(std::pair(plan(true), plan(false)), std::pair(Code::ok, Code::unsupported));
+}
+
+TEST(Problem, AWorkspaceTensorIsWrittenBeforeItIsRead) {
+  dp::Problem<> misspelt = two_kernels(2, 3, whole);
+  misspelt.add_tensors({dp::reads("Sums", Type::fp32, {2, 3}).in_workspace()});
+  EXPECT_STREQ(dp::plan_problem(cuda, misspelt).error().tensor, "Sums");
 }
 
 TEST(Problem, SaysWhichLimitWasExceeded) {
@@ -215,6 +239,9 @@ TEST(Kernel, AllResidentCountsOnlyWhatIsSure) {
                      groups(barrier.with_registers(32).with_shared_bytes(76 * 1024)),
                      groups(barrier.with_max_clusters(77))}),
             (Numbers{132, 132 * 4, 132 * 2, 77}));
+  // 132 clusters of 2 cannot be resident where each core holds one group.
+  EXPECT_EQ(groups(barrier.with_shared_bytes(200000).with_cluster({2}).with_max_clusters(132)),
+            132U);
   EXPECT_EQ(dp::plan_problem(looping, dp::Problem{barrier.with_cluster({2}), {8}}).error().code,
             Code::unsupported);
   EXPECT_TRUE(refuses(dp::plan_problem({dp::devices::sm_90, Width::i32}, dp::Problem{barrier, {8}}),
@@ -247,6 +274,25 @@ TEST(View, AUsersTensorNameStaysInItsKey) {
   const auto plan =
       dp::plan_problem(cuda, dp::Problem{per_row, {1}, {dp::reads("a=\nb", Type::fp32, {3})}});
   EXPECT_NE(dp::to_string(plan).find("\ntensor_a??b_size_bytes=12\n"), std::string::npos);
+}
+
+TEST(View, ADerivedPlanKeepsTheKeysOfItsBase) {
+  struct Mine : dp::GemmPlan {};
+  EXPECT_NE(
+      dp::to_string(Mine{*dp::plan_gemm(cuda, {9, 9, 9}, {16, 16, 16})}).find("\nsplit_k=1\n"),
+      std::string::npos);
+}
+
+TEST(View, SaysThatAnAtomicOutputMustBeZeroed) {
+  const auto c = [](dp::ReductionOrder order) {
+    return dp::launches(*dp::plan_gemm(cuda, {9, 9, 64, order, 2}, {16, 16, 16}))[0].tensors[2];
+  };
+  EXPECT_TRUE(c(dp::ReductionOrder::atomic).must_be_zeroed);
+  EXPECT_FALSE(c(dp::ReductionOrder::ordered).must_be_zeroed);
+}
+
+TEST(View, AnEmptyRowHasNoItems) {
+  EXPECT_EQ(numbers(dp::launches(*dp::plan_reduce(cuda, {5, 0}))[0].piece.shape), (Numbers{5, 0}));
 }
 
 TEST(View, OwnsATemporaryPlan) {

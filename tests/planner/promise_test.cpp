@@ -67,7 +67,7 @@ TEST(AnyProblem, ATransposeIsCutWithoutSlivers) {
     const uint64_t elements = rows * (1 + random() % columns);
     device.max_binding_bytes = 4 * (elements + random() % (i % 2 == 0 ? 4 : rows));
     const dp::Problem job{
-        dp::Kernel{"transpose"}.with_tile({1}),
+        dp::Kernel{"transpose"}.with_group_size({1}).with_tile({1}),
         {rows, columns},
         {dp::reads("x", Type::fp32, {columns, rows}, {dp::along_y, dp::along_x}),
          dp::writes("y", Type::fp32, {rows, columns}, {dp::along_x, dp::along_y})}};

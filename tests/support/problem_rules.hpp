@@ -250,11 +250,16 @@ class Rules {
       tensor_faults(faults, *placed, box, start);
       grid_faults(faults, placed->kernel, extent_of(*placed, box));
     }
+    workspace_faults(faults, box);
+    return faults;
+  }
+
+  /// The faults of the workspace, for pieces of the size `box`.
+  void workspace_faults(Faults& faults, const Box& box) const {
     const Wide bytes = workspace_bytes(box);
     faults.unless(bytes <= device().max_buffer_bytes, dp::Exceeded::buffer_size);
     faults.unless(bytes <= wide(job_.max_workspace_bytes.value_or(INT64_MAX)),
                   dp::ErrorCode::too_large);
-    return faults;
   }
 
   /// The smallest piece that is permitted. Every piece starts at a multiple of it.
@@ -275,10 +280,14 @@ class Rules {
 
   /// The most groups of a kernel that are known to run at once.
   [[nodiscard]] Wide resident(const dp::Kernel& kernel) const {
-    if (kernel.max_clusters.given()) {
-      return times(wide(kernel.max_clusters.value_or(0)), volume(numbers(kernel.cluster)));
-    }
-    return times(device().cores, has_occupancy(kernel) ? occupancy(kernel)->resident_groups : 1);
+    const Wide by_cores =
+        times(device().cores, has_occupancy(kernel) ? occupancy(kernel)->resident_groups : 1);
+    if (!kernel.max_clusters.given()) return kernel.registers.given() ? by_cores : device().cores;
+    const Wide stated =
+        times(wide(kernel.max_clusters.value_or(0)), volume(numbers(kernel.cluster)));
+    return kernel.all_resident && has_occupancy(kernel) && device().cores != 0
+               ? std::min(stated, by_cores)
+               : stated;
   }
 
   /// The end of the workspace, whose tensors lie one after the other in the order of first mention.
@@ -351,12 +360,15 @@ class Rules {
     for (uint32_t i = 0; holds && i < placed.tensors.count; ++i) {
       const dp::Tensor& used = tensor(placed, i);
       holds = is_well_formed(used);
+      bool is_known = !used.is_workspace || used.access != dp::Access::read;
       for (uint32_t t = 0; t < placed.tensors.first + i; ++t) {
         const dp::Tensor& other = job_.tensors()[t];
+        is_known = is_known || same_name(used.name, other.name);
         const bool agree = used.is_workspace == other.is_workspace &&
                            (!used.is_workspace || has_same_shape(used, other));
         holds = holds && (!same_name(used.name, other.name) || (t < placed.tensors.first && agree));
       }
+      holds = holds && is_known;
     }
     return holds;
   }
@@ -367,7 +379,7 @@ class Rules {
   }
 
   [[nodiscard]] bool has_occupancy(const dp::Kernel& kernel) const {
-    return kernel.registers.given() && device().core.max_threads != 0;
+    return (kernel.registers.given() || kernel.all_resident) && device().core.max_threads != 0;
   }
 
   [[nodiscard]] dp::Result<dp::Occupancy> occupancy(const dp::Kernel& kernel) const {
@@ -397,7 +409,7 @@ class Rules {
                   dp::Exceeded::shared_memory);
     faults.unless(cluster <= std::min<Wide>(device().max_cluster_groups, UINT16_MAX),
                   dp::Exceeded::cluster);
-    faults.unless(kernel.max_clusters.value_or(1) != 0, Code::too_small);
+    faults.unless(kernel.max_clusters.value_or(1) != 0, dp::Exceeded::cluster);
     if (kernel.all_resident && !kernel.max_clusters.given()) {
       faults.unless(cluster == 1, Code::unsupported);
       faults.unless(device().cores != 0, Code::bad_limits);
@@ -507,19 +519,22 @@ class Rules {
                      least_multiple(multiple, wide(kernel.cluster[on])));
       }
       if (kernel.whole_tiles && (kernel.tile[on] != 1 || kernel.cluster[on] != 1)) break;
+      if (kernel.takes_base) break;
       return times(items, multiple);
     }
     return never;
   }
 
   // Whether each piece of an axis has a part of a tensor to itself, the same in both mentions.
-  [[nodiscard]] static bool walk_alike(const dp::Tensor& a, const dp::Tensor& b, uint32_t axis) {
+  [[nodiscard]] bool walk_alike(const dp::Tensor& a, const dp::Tensor& b, uint32_t axis) const {
     if (!has_same_shape(a, b) || a.offset_bytes != b.offset_bytes) return false;
     bool moves = false;
     for (uint32_t i = 0; i < a.shape.size(); ++i) {
       const dp::Along in_a = walk_of(a, i);
       const dp::Along in_b = walk_of(b, i);
-      if (a.strides[i] != b.strides[i] || (in_a.axis == axis) != (in_b.axis == axis)) return false;
+      if (strides_of(a, work_)[i] != strides_of(b, work_)[i] ||
+          (in_a.axis == axis) != (in_b.axis == axis))
+        return false;
       if (in_a.axis == axis && in_a.items != in_b.items) return false;
       moves = moves || (in_a.axis == axis && (a.strides.size() == 0 || a.strides[i] != 0));
     }

@@ -180,6 +180,9 @@ class ProblemSource {
   // Gives a tensor as one kernel uses it.
   dp::Tensor mention(dp::Tensor made) {
     made.access = source_.choice(dp::Access::update);
+    const auto is_it = [&](const dp::Tensor& other) { return other.name == made.name; };
+    const bool is_first = std::none_of(job_.tensors().begin(), job_.tensors().end(), is_it);
+    if (made.is_workspace && is_first && !source_.wild()) made.access = dp::Access::write;
     if (source_.one_in(3)) made.limit = source_.choice(dp::OffsetLimit::i64);
     if (source_.one_in(12)) made.stride_alignment_bytes = source_.power_of_two(0, 4);
     made.has_padding = !source_.one_in(4);

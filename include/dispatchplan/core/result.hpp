@@ -33,7 +33,7 @@ class [[nodiscard]] Result {
 #if defined(__GNUC__) && !defined(__clang__)
   // GCC's own copy would read the mutable member below, which a constant expression may not do.
   // These templates copy around it, and the deleted overloads make way for them. Ordinary copy
-  // functions would do too, but a result would then be slower, and not trivially copyable.
+  // functions would be slower, and `std::is_trivially_copyable` would no longer hold.
   template <class = void>
   constexpr Result(const Result& other) noexcept : value_(other.value_), error_(other.error_) {}
   template <class = void>
@@ -77,14 +77,19 @@ class [[nodiscard]] Result {
  private:
   friend class Checks;
 
-  constexpr Result() noexcept = default;
+  // The two tags keep this apart from the public constructors.
+  template <class... Arguments>
+  constexpr Result(Done /*tag*/, Done /*tag*/, const Arguments&... arguments) noexcept
+      : value_{arguments...} {}
 
   [[nodiscard]] constexpr const T& answer() const noexcept {
 #ifdef DISPATCHPLAN_CHECK_ACCESS
     if (!*this) {
       std::fprintf(stderr,
-                   "dispatchplan: read the answer of a call that was refused for its %s: %s\n",
-                   error_.quantity, error_.help);
+                   "dispatchplan: read the answer of a call that was refused for its %s (value "
+                   "%lld, limit %lld): %s\n",
+                   error_.quantity, static_cast<long long>(error_.value),
+                   static_cast<long long>(error_.limit), error_.help);
       std::abort();
     }
 #endif

@@ -41,7 +41,9 @@ inline constexpr int64_t refused_size = overflowed + 1;
 ///     Size bytes = Size{rows} * columns * 4;
 ///     if (!bytes.ok()) ...
 ///
-/// A fault compares greater than every valid size, so `bytes <= budget` never lets one through.
+/// A fault compares greater than every valid size, so a faulty `bytes` never passes `bytes <=
+/// limit`. A faulty limit would pass every size, so test a limit that you computed. For the same
+/// reason, use `min_of` and not `std::min`.
 class Size {
  public:
   constexpr Size() noexcept = default;
@@ -75,7 +77,8 @@ class Size {
     return static_cast<uint64_t>(raw_);
   }
 
-  /// The count as a signed number. A fault is negative: the number that went in, or `overflowed`.
+  /// The count as a signed number. A fault is negative: the number that went in, `overflowed`, or a
+  /// number beside that for another refusal.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr int64_t raw() const noexcept { return raw_; }
 
   DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE friend constexpr Size operator+(Size a,

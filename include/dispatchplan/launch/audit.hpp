@@ -51,15 +51,16 @@ constexpr Xyz<uint64_t> audit_groups(Checks& checks, const Policy& policy, const
   return groups;
 }
 
-/// Checks that a folded grid covers its tiles. The grid has a surplus if it would still cover them
-/// with one axis shorter by a cluster.
+/// Checks that a folded grid covers its tiles, in whole clusters. The grid has a surplus if it
+/// would still cover them with one axis shorter by a cluster.
 constexpr void audit_fold(Checks& checks, const Launch& job, const Xyz<uint64_t>& groups,
                           bool is_bound) noexcept {
-  const uint64_t total = checks.at_least(ErrorCode::dropped_tail, "groups in all", volume(groups),
-                                         volume(job.tiles).value(), tail_help);
+  const uint64_t needed = volume(GridRules::padded_tiles(job)).value();
+  const uint64_t total =
+      checks.at_least(ErrorCode::dropped_tail, "groups in all", volume(groups), needed, tail_help);
   const Xyz<uint64_t> clusters = cover(groups, as_index<uint64_t>(job.cluster));
   const uint64_t thinnest_layer = total / larger(clusters.x, larger(clusters.y, clusters.z));
-  const uint64_t needed = volume(GridRules::padded_tiles(job)).value();
+
   if (!is_bound && total - thinnest_layer >= needed) {
     checks.fail(ErrorCode::surplus_groups, "groups in all", total, needed, surplus_help);
   }
@@ -67,7 +68,7 @@ constexpr void audit_fold(Checks& checks, const Launch& job, const Xyz<uint64_t>
 
 /// Checks that a grid which is not folded covers its tiles, and that no group's coordinate wraps.
 constexpr void audit_axes(Checks& checks, const GridRules& rules, const Launch& job,
-                          const Xyz<uint64_t>& groups, bool is_bound) noexcept {
+                          const Xyz<uint64_t>& groups, bool is_bound, const char* help) noexcept {
   const Xyz<uint64_t> needed = GridRules::padded_tiles(job);
   Xyz<uint64_t> reached = needed;  // A group that does not loop multiplies its own id by the tile.
   for (int axis = 0; axis < 3; ++axis) {
@@ -77,8 +78,8 @@ constexpr void audit_axes(Checks& checks, const GridRules& rules, const Launch& 
                                       has_zero(job.extent) ? 0 : job.tiles[axis], tail_help, on);
     }
     if (!is_bound) {
-      checks.at_most(ErrorCode::surplus_groups, "group count", groups[axis], needed[axis],
-                     surplus_help, on);
+      checks.at_most(ErrorCode::surplus_groups, "group count", groups[axis], needed[axis], help,
+                     on);
     }
   }
   rules.check_coordinates(checks, job, reached);
@@ -107,7 +108,9 @@ constexpr void audit_grid(Checks& checks, const Policy& policy, const Kernel& ke
     audit_fold(checks, job, groups, is_bound);
   } else {
     // A kernel without a bounds guard would run its surplus groups past the end of its tensors.
-    audit_axes(checks, rules, job, groups, is_bound && !kernel.whole_tiles);
+    audit_axes(
+        checks, rules, job, groups, is_bound && !kernel.whole_tiles,
+        kernel.whole_tiles ? "the kernel has no bounds guard, so launch no more" : surplus_help);
   }
   check_job(checks, policy, kernel, extent);
   check_budgets(checks, kernel, checked, job.tiles, groups);

@@ -9,13 +9,13 @@ inline namespace DISPATCHPLAN_ABI {
 /// A set of grid axes.
 enum class Axes : uint8_t { none, x, y, xy, z, xz, yz, xyz };
 
-/// What a compiled kernel needs. `plan_problem` and `audit` respect every field. Set the fields by
+/// The needs of a compiled kernel, which `plan_problem` and `audit` respect. Set the fields by
 /// name, or chain the `with_...` calls, each of which gives a copy with the field of its name set.
 ///
 ///     constexpr auto rms_norm = Kernel{"rms_norm"}.with_group_size({256}).with_tile({1});
-struct Kernel {
-  const char* name = "";  ///< The name in each `KernelLaunch`. It is not copied, so use a literal.
-  Sizes group_size = {};  ///< The threads of each group.
+struct [[nodiscard]] Kernel {
+  const char* name = "";   ///< The name in each `KernelLaunch`. It is not copied, so use a literal.
+  Sizes group_size = {0};  ///< The threads of each group. This has no default, and must be set.
   /// The items that each group computes, which is the group size for one item per thread. The
   /// tile has no default, and must be set.
   Sizes tile = {0};
@@ -37,7 +37,8 @@ struct Kernel {
   /// tile, and must then compute nothing.
   Sizes cluster = {};
   /// How many clusters the driver says are resident at once, as `cudaOccupancyMaxActiveClusters`
-  /// does. A kernel that loops over its tiles gets no more than these.
+  /// does. A kernel that loops is capped to these, as far as its looping axes allow. More are
+  /// legal, unless the kernel is `all_resident`.
   OptionalSize max_clusters = {};
   /// Whether all groups must run at the same time, as they must to meet at a grid barrier. A kernel
   /// that loops is capped to fit, any other is refused if it does not fit, and neither is ever cut.
@@ -45,8 +46,8 @@ struct Kernel {
   /// `registers` and `Limits::core`, only one group per core is sure to fit.
   bool all_resident = false;
 
-  bool whole_tiles =
-      false;  ///< Whether the kernel lacks a bounds guard, so that a tail is refused.
+  /// Whether the kernel lacks a bounds guard, so that a tail is refused.
+  bool whole_tiles = false;
   /// The alignment that the kernel's copies need, such as 16 bytes for CUDA's TMA or 32 on Ascend.
   /// Each tensor's offset, its strides other than 1, and the rows of its tiles must be multiples.
   Size stride_alignment_bytes = 1;
@@ -57,8 +58,9 @@ struct Kernel {
   Sizes split_multiple = {};
   /// The most tiles in one launch, for a device whose watchdog ends a launch that runs too long.
   OptionalSize max_tiles = {};
-  /// Whether the kernel is passed `Launch::base` in its index type, and adds it to its coordinates.
-  /// The coordinates of the whole job must then fit that type.
+  /// Whether the kernel is passed `Launch::base` in its index type, to find its true coordinates,
+  /// as for a causal mask. Those of the whole job must then fit that type. The tensors' ranges
+  /// already start at the base, so a dimension that the kernel addresses with it must be `whole`.
   bool takes_base = false;
   /// Whether the kernel adds each tensor's `Binding::remainder_bytes` to its offsets. If it does
   /// not, every tensor must start where the device can bind it, and so must every piece.

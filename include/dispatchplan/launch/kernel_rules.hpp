@@ -34,7 +34,8 @@ constexpr Xyz<uint16_t> check_cluster(Checks& checks, const Limits& limits,
 constexpr uint64_t check_residency(Checks& checks, const Limits& limits, const Kernel& kernel,
                                    const Launch& launch) noexcept {
   uint64_t per_core = 1;
-  if (kernel.registers.given() && limits.core.max_threads != 0) {
+  const bool knows_core = limits.core.max_threads != 0;
+  if (knows_core && (kernel.registers.given() || kernel.all_resident)) {
     const OccupancyRequest group = {volume(launch.group_size), kernel.registers.value_or(0),
                                     kernel.static_shared_bytes + launch.shared_bytes};
     per_core = checks.take(occupancy(limits, group)).resident_groups;
@@ -42,10 +43,14 @@ constexpr uint64_t check_residency(Checks& checks, const Limits& limits, const K
   const Size cluster_groups = volume(launch.cluster);
   Size resident = unlimited;
   if (kernel.max_clusters.given()) {
-    const Size clusters =
-        checks.at_least(ErrorCode::too_small, "resident clusters", kernel.max_clusters.value_or(0),
-                        1, "the driver has no room for one cluster; use a smaller one");
-    resident = clusters * cluster_groups;
+    const uint64_t clusters = checks.size("max_clusters", kernel.max_clusters.value_or(0));
+    checks.at_most(Exceeded::cluster, "clusters that must fit", 1, clusters,
+                   "the driver has no room for one cluster; use a smaller one");
+    resident = cluster_groups * clusters;
+    // A barrier would hang on a count that no driver could have given, so the cores limit it too.
+    const Size by_cores = Size{limits.cores} * per_core;
+    if (kernel.all_resident && knows_core && limits.cores != 0 && by_cores < resident)
+      resident = by_cores;
   } else if (kernel.all_resident) {
     // A cluster lies within one part of the chip, and only the driver knows the sizes of the parts.
     checks.supported(
@@ -53,7 +58,7 @@ constexpr uint64_t check_residency(Checks& checks, const Limits& limits, const K
         "ask the driver how many clusters fit, as with cudaOccupancyMaxActiveClusters");
     checks.at_least(ErrorCode::bad_limits, "cores", smaller(limits.cores, size_max), 1,
                     "set Limits::cores, from which the resident groups are counted");
-    resident = Size{limits.cores} * per_core;
+    resident = Size{limits.cores} * (kernel.registers.given() ? per_core : 1);
   }
   return smaller(resident.value(), unlimited);
 }
@@ -85,7 +90,7 @@ constexpr void check_kernel(Checks& checks, const Policy& policy, const Kernel& 
 }
 
 inline constexpr const char* whole_tiles_help =
-    "this kernel has no bounds guard; pad the tensors, or use a kernel that has one";
+    "without a bounds guard, the job must be whole tiles and clusters; pad the tensors";
 inline constexpr const char* base_help =
     "pass the base in a wider type, or let the host move the pointers";
 
@@ -116,7 +121,7 @@ constexpr void check_budgets(Checks& checks, const Kernel& kernel, const Checked
   if (kernel.max_tiles.given()) {
     checks.at_most(Exceeded::grid, "tiles in one launch", volume(tiles),
                    kernel.max_tiles.value_or(0).value(),
-                   "that is max_tiles; allow pieces, or raise it");
+                   "that limit is the kernel's max_tiles; allow pieces, or raise it");
   }
   if (kernel.all_resident) {
     checks.at_most(Exceeded::grid, "groups resident at once", volume(groups),

@@ -207,8 +207,8 @@ class Policy {
       checks = {};
       rules.fit(checks, launch, rules.largest_box(launch, items));
     }
-    const Size launches = detail::volume(detail::cover(items, launch.extent));
-    return checks.result(Grid{checks.size("launch count", launches), launch.groups, launch.tiles});
+    const Size count = detail::volume(detail::cover(items, launch.extent));
+    return checks.result(Grid{checks.size("launch count", count), launch.groups, launch.tiles});
   }
 
   Limits limits_{};

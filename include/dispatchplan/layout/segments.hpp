@@ -66,7 +66,7 @@ struct BindingRules {
     if (bytes <= offset_bytes) return bytes.value();
     checks.fail(
         ErrorCode::not_multiple, "offset in bytes", offset_bytes, block_bytes,
-        "no offset that can be bound lies a whole number of blocks before it; move the tensor");
+        "nor is it a whole number of blocks past an offset that can be bound; move the tensor");
     return 0;
   }
 

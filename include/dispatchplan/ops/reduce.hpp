@@ -41,8 +41,7 @@ struct ReducePass : detail::Range<ReducePass> {
   uint64_t output_length = 0;  ///< The values of each row that the pass writes: 1 in the last.
   uint64_t tail = 0;           ///< The valid items in the last tile of a row.
   uint64_t fill_bits = 0;      ///< The value for the rest of that tile, in the type that is read.
-  Region input =
-      {};  ///< The partials that are read from the scratch buffer; none in the first pass.
+  Region input = {};  ///< The partials that are read in the scratch buffer; none in the first pass.
   Region output = {};  ///< The partials that are written to the scratch buffer; none in the last.
   ProblemPlan<1, 2> plan = {};  ///< The plan of the pass's kernel, whose work is (rows, items).
 
@@ -66,8 +65,7 @@ class ReducePlan : public detail::Range<ReducePlan> {
  public:
   uint64_t tile = 0;  ///< The items that each group reduces.
   uint64_t group_size = 0;
-  uint64_t scratch_bytes =
-      0;  ///< The size of the workspace, whose two regions are written in turn.
+  uint64_t scratch_bytes = 0;  ///< The workspace's size. Its two regions are written in turn.
 
   /// Plans into this default plan, and gives a fault to `checks`. Callers use `plan_reduce`.
   constexpr void fill(Checks& checks, const Policy& policy, const ReduceRequest& request) noexcept {
@@ -86,7 +84,7 @@ class ReducePlan : public detail::Range<ReducePlan> {
     tile = checks.at_least(ErrorCode::too_small, "items per group",
                            request.items_per_thread * group_size, 2,
                            "a group must combine at least two items");
-    request_.group_size = group_size;
+    kernel_ = Kernel{"reduce", {group_size}, {tile}}.with_adds_remainders();
     if (!checks.ok()) return;
 
     const detail::BindingRules rules{policy.limits()};
@@ -95,9 +93,10 @@ class ReducePlan : public detail::Range<ReducePlan> {
         Exceeded::buffer_size, "scratch bytes",
         rules.allocated(partial_bytes(1) == 0 ? partial_bytes(0) : odd_offset_ + partial_bytes(1)),
         policy.limits().max_buffer_bytes, "use more items per thread");
-    for (Size count = 0; checks.ok() && (ends_.size() == 0 || left_after(ends_.size()) > 1);) {
+    Size count = 0;
+    for (uint32_t i = 0; checks.ok() && (i == 0 || left_after(i) > 1); ++i) {
       count = count +
-              (ends_.size() < kept ? keep_pass(checks) : later_pass(checks, ends_.size()).size());
+              (i < kept ? plan_pass(checks, first_passes_[i], i) : later_pass(checks, i).size());
       if (count == 0) return;  // There are no rows, and the kernel was found valid.
       ends_.push_back(checks.size("launch count", count));
     }
@@ -109,8 +108,9 @@ class ReducePlan : public detail::Range<ReducePlan> {
   /// Pass i, for i < size().
   constexpr ReducePass operator[](uint64_t i) const noexcept {
     if (i >= size()) return {};
+    if (i < kept) return first_passes_[i];
     Checks checks;
-    return i < kept ? first_passes_[i] : later_pass(checks, i);
+    return later_pass(checks, i);
   }
 
   /// The number of launches of all passes, for `launches(plan)`.
@@ -120,7 +120,8 @@ class ReducePlan : public detail::Range<ReducePlan> {
 
   /// Launch i, for `launches(plan)`. The first pass's kernel is "reduce", and that of the others is
   /// "reduce_partials". Each reads one tensor and writes one: "input", "output", or "even_partials"
-  /// and "odd_partials" in the workspace.
+  /// and "odd_partials" in the workspace. The piece is (rows, items). A kernel must take its valid
+  /// items from there, since for empty rows the launch's extent on x is still 1.
   [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
     if (i >= launch_count()) return {};
     uint32_t part = 0;
@@ -128,26 +129,27 @@ class ReducePlan : public detail::Range<ReducePlan> {
       ++part;
     }
     const uint64_t piece = part == 0 ? i : i - ends_[part - 1];
-    KernelLaunch next = (*this)[part].plan.launch_at(piece);
+    KernelLaunch next = part < kept ? first_passes_[part].plan.launch_at(piece)
+                                    : (*this)[part].plan.launch_at(piece);
+    next.kernel = part == 0 ? "reduce" : "reduce_partials";
     next.part = part;
     next.waits = part != 0 && piece == 0;
     next.workspace_bytes = scratch_bytes;
     next.tensors[0].is_workspace = part != 0;
     next.tensors[1].is_workspace = part + 1 != size();
-    if (request_.length == 0) next.tensors[0].binding = {};
+    if (request_.length == 0) {
+      next.tensors[0].binding = {};
+      next.piece.shape[1] = 0;
+    }
     return next;
   }
 
  private:
-  [[nodiscard]] constexpr Size items_per_group() const noexcept {
-    return request_.items_per_thread * request_.group_size.value_or(0);
-  }
-
   // The values of each row that are left after some passes.
   [[nodiscard]] constexpr uint64_t left_after(uint64_t passes) const noexcept {
     Size left = request_.length;
     for (uint64_t i = 0; i < passes; ++i) {
-      left = max_of(ceil_div(left, items_per_group()), 1);
+      left = max_of(ceil_div(left, kernel_.tile.x), 1);
     }
     return left.value();
   }
@@ -163,43 +165,34 @@ class ReducePlan : public detail::Range<ReducePlan> {
     return bytes == 0 ? Region{} : Region{"partials", i % 2 == 0 ? 0 : odd_offset_.value(), bytes};
   }
 
-  constexpr void plan_pass(Checks& checks, ReducePass& pass, uint64_t i) const noexcept {
+  // Plans pass i into a default `pass`, and gives the number of its pieces.
+  constexpr uint64_t plan_pass(Checks& checks, ReducePass& pass, uint64_t i) const noexcept {
     const ElementType type = i == 0 ? request_.type : request_.partial_type;
     pass.length = left_after(i);
     pass.row_stride_elements =
         i == 0 ? request_.row_stride_elements.value_or(pass.length).value() : pass.length;
     pass.output_length = left_after(i + 1);
-    pass.tail = pass.length - (pass.output_length - 1) * items_per_group().value();
+    pass.tail = pass.length - (pass.output_length - 1) * kernel_.tile.x.value();
     pass.fill_bits = *fill_bits(request_.op, type);
     if (i != 0) pass.input = partials(i - 1);
     pass.output = partials(i);
     const auto describe_job = [&](Problem<1, 2>& job) {
-      const Size read =
-          max_of(pass.length, 1);  // An empty row takes a group, to write the identity.
+      // An empty row still takes a group, which writes the identity.
+      const Size read = max_of(pass.length, 1);
       const Along rows = job.add_axis(request_.rows);
       const Along items = job.add_axis(read);
-      Kernel kernel{i == 0 ? "reduce" : "reduce_partials",
-                    {request_.group_size.value_or(0)},
-                    {items_per_group()}};
-      kernel.adds_remainders = true;
-      job.add_kernel(kernel, {items}, {rows});
+      job.add_kernel(kernel_, {items}, {rows});
       const char* const names[] = {"even_partials", "odd_partials"};
       Tensor& input = job.add_tensor(i == 0 ? "input" : names[(i - 1) % 2], Access::read, type,
                                      {request_.rows, read}, {rows, items});
-      input.strides.push_back(pass.row_stride_elements);
-      input.strides.push_back(1);
+      input.strides = {pass.row_stride_elements, 1};
       input.offset_bytes = pass.input.offset_bytes;
       Tensor& output = job.add_tensor(
           pass.output_length == 1 ? "output" : names[i % 2], Access::write, request_.partial_type,
-          {request_.rows, pass.output_length}, {rows, items.per(items_per_group())});
+          {request_.rows, pass.output_length}, {rows, items.per(kernel_.tile.x)});
       output.offset_bytes = pass.output.offset_bytes;
     };
     pass.plan.fill(checks, policy_, describe_job, {}, detail::Planner::released);
-  }
-
-  constexpr uint64_t keep_pass(Checks& checks) noexcept {
-    ReducePass& pass = first_passes_[ends_.size()];
-    plan_pass(checks, pass, ends_.size());
     return pass.size();
   }
 
@@ -209,10 +202,11 @@ class ReducePlan : public detail::Range<ReducePlan> {
     return pass;
   }
 
-  static constexpr uint32_t kept = 2;
+  static constexpr uint32_t kept = 2;  // The passes that are stored.
   ReducePass first_passes_[kept] = {};
   Policy policy_{};
   ReduceRequest request_{};
+  Kernel kernel_{};
   Size odd_offset_;            // Where the odd passes write in the scratch buffer.
   List<uint64_t, 63> ends_{};  // The launches up to the end of each pass.
 };

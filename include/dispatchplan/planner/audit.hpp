@@ -10,7 +10,7 @@ inline namespace DISPATCHPLAN_ABI {
 /// Succeeds if one launch of `groups` keeps the promise for a problem of one kernel: the grid
 /// passes the plain `audit` and meets the kernel's needs, no offset into a tensor wraps, and every
 /// tensor can be bound. Set `is_bound` if the grid is an upper bound, with surplus groups on
-/// purpose.
+/// purpose. Those must return before they compute an offset.
 template <uint32_t Kernels, uint32_t Tensors>
 constexpr Result<> audit(const Policy& policy, const Problem<Kernels, Tensors>& problem,
                          const Sizes& groups, bool is_bound = false) noexcept {
@@ -28,7 +28,14 @@ constexpr Result<> audit(const Policy& policy, const Problem<Kernels, Tensors>& 
       checks, policy, placed.kernel,
       solution.working_kernels == 0 ? Sizes{0} : detail::grid_extent(placed, solution.pieces.shape),
       groups, is_bound);
-  if (checks.ok() && solution.working_kernels != 0) solver.check_whole_tensors(checks);
+  if (checks.ok() && solution.working_kernels != 0) {
+    Checks tensors;
+    solver.check_whole_tensors(tensors);
+    Error fault = tensors.error();
+    if (policy.allows_pieces())
+      fault.help = "one launch cannot take the job; see what plan_problem makes of it";
+    checks.adopt(fault);
+  }
   return placed.kernel.all_resident && !checks.ok() ? detail::for_one_launch(checks.error())
                                                     : checks.result();
 }

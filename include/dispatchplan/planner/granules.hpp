@@ -11,9 +11,9 @@ namespace detail {
 
 /// The ways to cut a job, which differ in the remainders that their bindings may have.
 enum class Cutting : uint8_t {
-  aligned,  ///< Every piece of a tensor has the remainder that the tensor's start has, usually
-            ///< none.
-  tight,    ///< For kernels that add remainders, a piece may start on any byte.
+  /// Every piece of a tensor has the remainder that the tensor's start has, which is usually none.
+  aligned,
+  tight,  ///< For kernels that add remainders, a piece may start on any byte.
   /// Pieces leave room for any remainder, and take even granules if a tensor has 4 bits.
   /// Version 1.0 cut its operators so, and their plans must not change.
   roomy,
@@ -31,11 +31,11 @@ constexpr void widen_for_kernel(Dims& granules, const PlacedKernel& placed) noex
   for (uint32_t i = 0; i < placed.axes.size(); ++i) {
     const int on = placed.grid_axis(i);
     const bool is_shared = placed.axis_counts[on] > 1;
-    // A piece of axes that share a grid axis could end inside one of the kernel's tiles.
+    // A piece of axes that share a grid axis has no base, and could end inside a tile.
     const bool may_leave_tail = is_shared && kernel.tile[on] * kernel.cluster[on] != 1;
     const uint32_t axis = placed.axes[i].axis;
     may_cut[axis] = !kernel.all_resident && (static_cast<int>(kernel.split_axes) >> on & 1) != 0 &&
-                    !(kernel.whole_tiles && may_leave_tail);
+                    !(kernel.whole_tiles && may_leave_tail) && !(kernel.takes_base && is_shared);
     widen(granules[axis], cluster_items(placed, i));
     widen(granules[axis],
           placed.axes[i].items * (is_shared ? 1 : kernel.tile[on]) * kernel.split_multiple[on]);
@@ -93,8 +93,11 @@ constexpr bool pieces_collide(const Tensor& tensor, const Pieces& pieces) noexce
 /// Keeps whole each axis along which two kernels that pass a tensor on do not walk it alike. A
 /// piece runs all its kernels before the next one starts, so it must find all that it reads within
 /// itself. All mentions of a workspace tensor share one region, so they must be cut alike too.
-constexpr void widen_for_handover(Dims& granules, const Tensor& a, const Tensor& b) noexcept {
+constexpr void widen_for_handover(Dims& granules, const Tensor& a, const Tensor& b,
+                                  const Dims& work) noexcept {
   if (a.access == Access::read && b.access == Access::read && !a.is_workspace) return;
+  const Dims a_strides = strides_of(a, work);
+  const Dims b_strides = strides_of(b, work);
   for (uint32_t axis = 0; axis < granules.size(); ++axis) {
     bool alike = is_walked_by(a, axis) && a.shape.size() == b.shape.size() &&
                  a.offset_bytes == b.offset_bytes && element_bits(a) == element_bits(b);
@@ -102,7 +105,7 @@ constexpr void widen_for_handover(Dims& granules, const Tensor& a, const Tensor&
       const Along in_a = walk_of(a, i);
       const Along in_b = walk_of(b, i);
       const bool is_walked = in_a.axis == axis || in_b.axis == axis;
-      alike = alike && a.shape[i] == b.shape[i] && a.strides[i] == b.strides[i] &&
+      alike = alike && a.shape[i] == b.shape[i] && a_strides[i] == b_strides[i] &&
               (!is_walked || (in_a.axis == in_b.axis && in_a.items == in_b.items));
     }
     if (!alike) granules[axis] = size_max;
@@ -117,8 +120,8 @@ constexpr Size max_remainder(const BindingRules& rules, const Tensor& tensor, co
   const uint64_t bits = element_bits(tensor);
   const Size own = rules.remainder(tensor.offset_bytes.value(), element_bytes(tensor));
   const Size period = rules.aligned_rows(bits);
-  Size spacing =
-      period;  // In elements, every remainder is the tensor's own plus a multiple of this.
+  // In elements, every remainder is the tensor's own plus a multiple of this.
+  Size spacing = period;
   for_each_dimension(
       tensor, granules, [&](uint32_t, const Along& along, Size granule, Size stride) {
         if (along.is_whole() || pieces.box[along.axis] == pieces.shape[along.axis] || stride == 0)

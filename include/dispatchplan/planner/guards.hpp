@@ -51,7 +51,8 @@ constexpr void check_placement(Checks& checks, const PlacedKernel& placed,
 }
 
 /// Validates a tensor's description, and that its shape is that of the work which walks it.
-constexpr void check_tensor(Checks& checks, const Tensor& tensor, const Dims& work) noexcept {
+constexpr void check_tensor(Checks& checks, const PlacedKernel& placed, const Tensor& tensor,
+                            const Dims& work) noexcept {
   checks.supported("a tensor without a name", true, tensor.name != nullptr && *tensor.name != '\0',
                    "give it one");
   checks.known("access", tensor.access, Access::update);
@@ -74,13 +75,18 @@ constexpr void check_tensor(Checks& checks, const Tensor& tensor, const Dims& wo
     checks.size("shape", tensor.shape[i], tensor_axis(i));
     checks.size("stride", tensor.strides[i], tensor_axis(i));
     checks.positive("padding", along.pad, tensor_axis(i));
+    checks.supported("per on a whole dimension", true, !along.is_whole() || along.items == 1,
+                     "only an axis of the work has items to share");
     if (along.is_whole()) continue;
+    checks.supported("along_x, along_y or along_z", true,
+                     !along.names_grid_axis || is_own_grid_axis(placed, along.axis),
+                     "this grid holds other axes; use the values that add_axis gave");
     check_along(checks, along, work);
     if (!checks.ok()) return;
-    checks.equal(
-        "shape", tensor.shape[i], entries(along, work),
-        "it must match the extent that walks it; give strides for a part of a larger tensor",
-        tensor_axis(i));
+    checks.equal("shape", tensor.shape[i], entries(along, work),
+                 "it must equal the extent that walks it, divided by any per; shapes are outermost "
+                 "first, and a part of a larger tensor needs strides",
+                 tensor_axis(i));
   }
   checks.supported("an offset or strides in the workspace", true,
                    !tensor.is_workspace || (tensor.offset_bytes == 0 && tensor.strides.size() == 0),
@@ -130,6 +136,13 @@ constexpr void check_alignment(Checks& checks, const BindingRules& rules,
                     "the device cannot bind there; align the tensor, or set adds_remainders if the "
                     "kernel adds the gap");
   }
+}
+
+/// Checks the first mention of a tensor's name.
+constexpr void check_first_mention(Checks& checks, const Tensor& tensor) noexcept {
+  checks.supported("reading a workspace tensor that no earlier kernel writes", true,
+                   !tensor.is_workspace || tensor.access != Access::read,
+                   "check its name, and the order of the kernels");
 }
 
 /// Checks two mentions of one name. Each kernel binds a tensor once, and kernels that share a

@@ -24,14 +24,21 @@ struct NoRule {
 template <uint32_t Kernels = 4, uint32_t Tensors = 16>
 class ProblemPlan {
  public:
-  /// Plans into this default plan, and gives a fault to `checks`. `describe(problem)` must fill in
-  /// the empty problem that it is given. An operator that has this plan as a member saves two large
-  /// copies that way; other callers use `plan_problem`.
+  /// Makes a plan without launches.
+  constexpr ProblemPlan() = default;
+
+  /// Makes a plan without launches, which holds a problem for `fill` to plan.
+  constexpr explicit ProblemPlan(const Problem<Kernels, Tensors>& problem) noexcept
+      : problem_(problem) {}
+
+  /// Plans into this default plan, and gives a fault to `checks`. `describe_job(problem)` must fill
+  /// in the empty problem that it is given. An operator that has this plan as a member saves two
+  /// large copies that way; other callers use `plan_problem`.
   template <class Describe, class Rule = detail::NoRule>
-  constexpr void fill(Checks& checks, const Policy& policy, const Describe& describe,
+  constexpr void fill(Checks& checks, const Policy& policy, const Describe& describe_job,
                       const Rule& rule = {},
                       detail::Planner planner = detail::Planner::general) noexcept {
-    describe(problem_);
+    describe_job(problem_);
     detail::check_room(checks, policy, problem_);
     if (!checks.ok()) return;
     has_base_ = planner == detail::Planner::general;
@@ -110,7 +117,7 @@ class ProblemPlan {
       range.name = tensor.name;
       range.access = tensor.access;
       range.binding = binding(t, next.piece);
-      range.offset_elements = offset_elements(t, next.piece);
+
       range.strides = detail::strides_of(tensor, next.piece.shape);
       range.is_workspace = tensor.is_workspace;
       next.waits = next.waits || (i != 0 && detail::pieces_collide(tensor, solution_.pieces));
@@ -140,8 +147,7 @@ class ProblemPlan {
 /// needs of its `Kernel`, no offset into a tensor wraps, and every binding is legal. A job that
 /// does not fit one launch is cut into pieces if the policy allows them, and is otherwise refused.
 ///
-///     auto plan = plan_problem(policy.with_pieces(), Problem{kernel, {rows}, {reads(...),
-///     writes(...)}});
+///     auto plan = plan_problem(policy.with_pieces(), Problem{kernel, {rows}, {x, y}});
 ///
 /// `rule` adds a limit of your own. It is called with a piece's items on each axis of the work, and
 /// returns an `Error`, which is the default one if the piece passes. It must pass any piece that is
@@ -151,9 +157,9 @@ constexpr Result<ProblemPlan<Kernels, Tensors>> plan_problem(
     const Policy& policy, const Problem<Kernels, Tensors>& problem,
     const Rule& rule = {}) noexcept {
   using Plan = ProblemPlan<Kernels, Tensors>;
-  return Checks::build<Plan>([&](Checks& checks, Plan& plan) {
-    plan.fill(checks, policy, [&](auto& own) { own = problem; }, rule);
-  });
+  const auto as_given = [](const auto& /*problem*/) {};
+  return Checks::build<Plan>(
+      [&](Checks& checks, Plan& plan) { plan.fill(checks, policy, as_given, rule); }, problem);
 }
 
 }  // namespace DISPATCHPLAN_ABI

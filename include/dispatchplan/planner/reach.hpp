@@ -30,7 +30,7 @@ constexpr const Along& walk_of(const Tensor& tensor, uint32_t dimension) noexcep
 }
 
 /// The entries of a dimension, or of a grid axis, that the items of `box` take.
-constexpr uint64_t entries(const Along& along, const Dims& box) noexcept {
+DISPATCHPLAN_INLINE constexpr uint64_t entries(const Along& along, const Dims& box) noexcept {
   return along.items == 1 ? box[along.axis] : divide_up(box[along.axis], along.items.value());
 }
 
@@ -41,6 +41,16 @@ constexpr Sizes grid_extent(const PlacedKernel& placed, const Dims& box) noexcep
     extent[placed.grid_axis(i)] = extent[placed.grid_axis(i)] * entries(placed.axes[i], box);
   }
   return {extent[0], extent[1], extent[2]};
+}
+
+/// Whether an axis of the work is alone on the grid axis of the same number: 0 on x, and so on.
+constexpr bool is_own_grid_axis(const PlacedKernel& placed, uint32_t axis) noexcept {
+  for (uint32_t i = 0; i < placed.axes.size(); ++i) {
+    const int on = placed.grid_axis(i);
+    if (placed.axes[i].axis == axis)
+      return static_cast<uint32_t>(on) == axis && placed.axis_counts[on] == 1;
+  }
+  return false;
 }
 
 /// Whether a kernel's grid has any items in a box.

@@ -18,8 +18,8 @@ enum class Planner : uint8_t {
   released,
 };
 
-/// What a plan stores beside its problem. The two arrays that go with it are in the plan, since
-/// their lengths vary.
+/// The numbers that a plan stores beside its problem. The two arrays that go with it are in the
+/// plan, since their lengths vary.
 struct Solution {
   BindingRules rules = {};
   Pieces pieces = {};
@@ -27,31 +27,19 @@ struct Solution {
   uint64_t workspace_bytes = 0;
 };
 
-/// What a plan stores for each kernel.
+/// The launch that a plan stores for each kernel.
 struct KernelSolution : CheckedKernel {
   bool has_work = false;
 };
 
-/// What a plan stores for each tensor.
+/// The place and the size that a plan stores for each tensor.
 struct TensorSolution {
   uint64_t offset_bytes = 0;  ///< Where the tensor starts in its buffer.
   uint64_t piece_bytes = 0;   ///< The bytes of it that a piece of full size spans.
 };
 
-/// Whether `text` has `part` in it.
-constexpr bool has_text(const char* text, const char* part) noexcept {
-  for (; *text != '\0'; ++text) {
-    uint32_t same = 0;
-    while (part[same] != '\0' && text[same] == part[same]) {
-      ++same;
-    }
-    if (part[same] == '\0') return true;
-  }
-  return false;
-}
-
-/// Runs `tests()` on kernel k of `count`, whose faults get its number if there are several. Clang
-/// could not evaluate this at compile time as a member that is defined after its callers.
+/// Runs `tests()` on kernel k of `count`, whose faults get its number if there are several. This is
+/// no member of `Solver`, since Clang cannot evaluate a member template before its definition.
 template <class Tests>
 constexpr void of_kernel(Checks& checks, uint32_t k, uint32_t count, const Tests& tests) noexcept {
   count == 1 ? tests() : checks.of_entry("kernel", k, tests);
@@ -82,10 +70,8 @@ class Solver {
     checks.size("workspace offset", workspace_offset_);
     checks.size("workspace cap", workspace_cap_);
     for (uint32_t axis = 0; axis < axes_.size(); ++axis) {
-      // An axis of the work is called x, y or z if it is alone on the grid's axis of that name.
-      const bool is_xyz =
-          kernels_[0].axis_counts == Xyz<uint32_t>{} && kernels_[0].axes[axis].axis == axis;
-      const ErrorAxis on = {static_cast<int>(axis), is_xyz};
+      // An error calls the axes x, y and z where the first kernel has those of an extent.
+      const ErrorAxis on = {static_cast<int>(axis), kernels_[0].axes[axis].names_grid_axis};
       solution_.pieces.shape.push_back(checks.size("extent", axes_[axis].extent, on));
       checks.positive("cut multiple", axes_[axis].cut_multiple, on);
     }
@@ -111,10 +97,12 @@ class Solver {
     if (checks.ok()) cut(checks, whole_fault, try_with_rule);
   }
 
-  /// Guards the first kernel's tensors for the whole work, and leaves the grid to an audit.
+  /// Guards the first kernel's tensors and workspace for the whole work, and leaves the grid to an
+  /// audit.
   constexpr void check_whole_tensors(Checks& checks) noexcept {
     solution_.pieces.box = work_;
     try_tensors(checks, 0, work_, Cutting::tight);
+    if (checks.ok() && workspace_alignment_ != 0) lay_out_workspace(checks);
   }
 
  private:
@@ -149,8 +137,12 @@ class Solver {
       if (cutting == Cutting::roomy || best.count() == 2) break;
     }
     if (best.box.size() != 0) return try_with_rule(checks, best.box, best_granules, Cutting::tight);
-    if (policy_.allows_pieces()) return checks.adopt(past_the_smallest_piece(least.error()));
-    checks.adopt(advises_pieces(whole_fault) ? past_the_smallest_piece(whole_fault) : whole_fault);
+    // Advice to cut the job would be false now. That of a caller's own rule is left as it is.
+    Checks own;
+    const Dims box = policy_.allows_pieces() ? smallest_box(Cutting::tight) : work_;
+    try_box(own, box, box, Cutting::tight);
+    const Error& fault = policy_.allows_pieces() ? least.error() : whole_fault;
+    checks.adopt(own.ok() && planner_ == Planner::general ? fault : past_the_smallest_piece(fault));
   }
 
   // Checks that the host can count the bytes of each whole tensor, which no cut would help.
@@ -165,23 +157,19 @@ class Solver {
     }
   }
 
-  // Whether a fault's advice is to cut the job, which is false if no piece would fit.
-  static constexpr bool advises_pieces(const Error& fault) noexcept {
-    return has_text(fault.help, "pieces") || has_text(fault.help, "Split");
-  }
-
   static constexpr Error past_the_smallest_piece(Error fault) noexcept {
     if (fault.code == ErrorCode::index_limit) {
       fault.help =
-          "even the smallest piece that the kernel allows does not fit; use a wider index type";
+          "even the smallest piece does not fit; use a wider index type, or let an axis of the "
+          "work walk more dimensions";
     } else if (fault.exceeded == Exceeded::grid) {
       fault.help =
-          "even the smallest piece that the kernel allows does not fit; allow finer cuts, or fold "
-          "or loop";
-    } else {
+          "even the smallest piece does not fit; fold or loop, or see whether the kernel, or a "
+          "tensor that kernels share, keeps an axis whole";
+    } else if (fault.exceeded == Exceeded::buffer_size || fault.code == ErrorCode::too_large) {
       fault.help =
-          "even the smallest piece that the kernel allows does not fit; raise that limit, or allow "
-          "finer cuts";
+          "even the smallest piece does not fit; raise that limit, use smaller tiles, or let an "
+          "axis of the work walk more dimensions";
     }
     return fault;
   }
@@ -210,11 +198,13 @@ class Solver {
     for (uint32_t t = placed.tensors.first; checks.ok() && t < tensors_end(k); ++t) {
       const Tensor& tensor = tensors_[t];
       const auto tests = [&] {
-        if (checks_form) check_tensor(checks, tensor, work_);
+        if (checks_form) check_tensor(checks, placed, tensor, work_);
         for (uint32_t u = 0; checks_form && checks.ok() && u < t; ++u) {
           if (same_name(t, u))
             check_same_name(checks, tensors_[u], tensor, u >= placed.tensors.first);
         }
+        if (checks_form && checks.ok() && first_mention(t) == t)
+          check_first_mention(checks, tensor);
         if (checks.ok()) check_alignment(checks, solution_.rules, placed, tensor, work_);
       };
       checks.of_entry("tensor", t, tests, tensor.name != nullptr ? tensor.name : "");
@@ -289,8 +279,12 @@ class Solver {
       const uint32_t first = first_mention(t);
       spans_[t].offset_bytes =
           first == t ? round_up(end, alignment).value() : spans_[first].offset_bytes;
-      if (first == t)
-        end = bytes_of_box(tensors_[t], solution_.pieces.box) + spans_[t].offset_bytes;
+      if (first != t) continue;
+      // A kernel without work has measured nothing.
+      const bool is_measured = spans_[t].piece_bytes != 0;
+      end =
+          (is_measured ? spans_[t].piece_bytes : bytes_of_box(tensors_[t], solution_.pieces.box)) +
+          spans_[t].offset_bytes;
     }
     solution_.workspace_bytes = checks.at_most(
         Exceeded::buffer_size, "workspace bytes", solution_.rules.allocated(end),
@@ -316,7 +310,7 @@ class Solver {
         widen_for_tensor(box, tensor, strides_of(tensor, work_),
                          piece_period(solution_.rules, placed.kernel, tensor, cutting));
         for (uint32_t u = 0; u < placed.tensors.first; ++u) {
-          if (same_name(t, u)) widen_for_handover(box, tensors_[u], tensor);
+          if (same_name(t, u)) widen_for_handover(box, tensors_[u], tensor, work_);
         }
       }
     }

@@ -21,22 +21,27 @@ inline constexpr uint32_t max_tensors = 16;
 /// The part of a tensor that one launch uses.
 struct TensorRange {
   const char* name = "";
+  /// How the kernel uses the range. WebGPU lets no launch bind one buffer both read-only and
+  /// writable, so there a kernel declares every range of the workspace as writable.
   Access access = Access::read;
-  /// The range to bind, in the tensor's buffer. For a tensor without elements the size is 0, and
-  /// any buffer will do. With an API of pointers, such as CUDA, add `offset_bytes` to the buffer's.
+  /// The range to bind, in the tensor's buffer. The launch's first element lies `remainder_bytes`
+  /// into it, so with an API of pointers, add both `offset_bytes` and that to the buffer's address.
+  /// For a tensor without elements the size is 0, and any buffer will do.
   Binding binding = {};
-  /// The elements from the tensor's start to the first one of this launch, for a host that moves
-  /// typed pointers. The gather, whose data is packed, leaves this 0: use its `binding`.
-  uint64_t offset_elements = 0;
   /// The tensor's strides in elements. Those of a workspace tensor follow the piece's shape. The
   /// gather and the chunked planners give none, since their kernels have other ways to an element.
   Dims strides = {};
   bool is_workspace = false;  ///< Whether the buffer is the plan's workspace.
+  /// Whether kernels add into the tensor, so that the host must zero all of it before the plan's
+  /// first launch, as for the C of an atomic split-K.
+  bool must_be_zeroed = false;
 };
 
 /// One launch of any plan, with all that the host needs to run it.
 struct KernelLaunch {
   const char* kernel = "";  ///< The kernel's name, which is empty in a plan of `plan_dispatch`.
+  /// The call to make. The tensors' ranges already start at `launch.base`, except for the gather
+  /// and the chunked planner, whose kernels must add it.
   Launch launch = {};
   /// Whether the earlier launches of this plan must have finished before this one starts, because
   /// it reads or overwrites what they use. The plan's first launch never waits.
@@ -93,14 +98,24 @@ class Launches : public detail::Range<Launches<Plan>> {
   Plan plan_;
 };
 
-/// Walks the launches of any plan, in the order of execution. Each is computed when it is asked
-/// for. A type of your own is a plan if it derives from `ProblemPlan`, or if it has the members
-/// `uint64_t launch_count() const` and `KernelLaunch launch_at(uint64_t i) const`.
-template <class Plan>
-constexpr auto launches(Plan&& plan) noexcept {
-  using Value = std::decay_t<Plan>;
-  return Launches<std::conditional_t<std::is_reference_v<Plan>, const Value&, Value>>{plan};
-}
+namespace detail {
+
+struct MakeLaunches {
+  template <class Plan>
+  constexpr auto operator()(Plan&& plan) const noexcept {
+    using Value = std::decay_t<Plan>;
+    return Launches<std::conditional_t<std::is_reference_v<Plan>, const Value&, Value>>{plan};
+  }
+};
+
+}  // namespace detail
+
+/// `launches(plan)` walks the launches of any plan, in the order of execution. Each is computed
+/// when it is asked for. A type of your own is a plan if it derives from `ProblemPlan`, or if it
+/// has the members `uint64_t launch_count() const` and `KernelLaunch launch_at(uint64_t i) const`.
+///
+/// This is an object, so that it never competes with an engine's own function of the same name.
+inline constexpr detail::MakeLaunches launches = {};
 
 }  // namespace DISPATCHPLAN_ABI
 }  // namespace dispatchplan

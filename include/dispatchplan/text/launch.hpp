@@ -46,9 +46,14 @@ constexpr void write(Writer& out, const Dispatch& plan) noexcept {
   if (out.outcome(plan.size())) write(out, plan[out.launch]);
 }
 
-/// A plan without a `describe_keys` of its own adds no keys.
-template <class... Arguments>
-constexpr void describe_keys(Writer& /*out*/, const Arguments&... /*plan and launch*/) noexcept {}
+/// Any plan converts to this, and only where no other `describe_keys` takes it or its base.
+struct PlanWithoutKeys {
+  template <class Plan>
+  constexpr PlanWithoutKeys(const Plan& /*plan*/) noexcept {}
+};
+
+constexpr void describe_keys(Writer& /*out*/, PlanWithoutKeys /*plan*/,
+                             const KernelLaunch& /*shown*/) noexcept {}
 
 template <class Plan, class = decltype(&Plan::launch_at)>
 constexpr void write(Writer& out, const Plan& plan) noexcept {

@@ -19,9 +19,9 @@ constexpr void describe_keys(Writer& out, const ReducePlan& plan,
     out.line("pass_output_length", pass.output_length);
     out.line("pass_tail", pass.tail).line("pass_fill_bits", pass.fill_bits);
     out.part("pass_input_", pass.input).part("pass_output_", pass.output);
-    out.line("piece_input_offset_elements", shown.tensors[0].offset_elements);
-    out.line("piece_output_offset_elements", shown.tensors[1].offset_elements);
-    out.line("piece_length", smaller(shown.piece.shape[1], pass.length));
+    out.line("piece_input_offset_elements", pass.plan.offset_elements(0, shown.piece));
+    out.line("piece_output_offset_elements", pass.plan.offset_elements(1, shown.piece));
+    out.line("piece_length", shown.piece.shape[1]);
   }
   out.line("passes", plan.size())
       .line("items_per_group", plan.tile)

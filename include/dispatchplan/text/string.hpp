@@ -9,7 +9,7 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// What `describe` writes. If `launch` is none of the plan's, the description of that refusal.
+/// Gives the text that `describe` writes. For a `launch` that the plan lacks, that is a refusal's.
 template <class T>
 std::string to_string(const T& subject, Size launch = 0) {
   detail::Writer counter{nullptr, 0, launch.value()};

@@ -61,7 +61,7 @@ struct AscendTiling {
   [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
     if (i >= launch_count()) return {};
     KernelLaunch next{"chunked", dispatch[0], false, 0, {{0}, {items}}, workspace_bytes};
-    next.tensors.push_back({"workspace", Access::update, {0, workspace_bytes}, 0, {}, true});
+    next.tensors.push_back({"workspace", Access::update, {0, workspace_bytes}, {}, true});
     return next;
   }
 };

@@ -36,7 +36,8 @@ constexpr void check_distinct_outputs(Checks& checks, const Tensor& c, bool tran
   const Size leading = c.strides[transposed ? 2 : 1];
   const bool interleave = c.strides[0] >= line && (c.shape[0] - 1) * c.strides[0] + line <= leading;
   const Size matrix = (c.shape[1] - 1) * c.strides[1] + (c.shape[2] - 1) * c.strides[2] + 1;
-  if (c.shape[0] <= 1 || interleave || !matrix.ok()) return;  // An empty matrix is a fault here.
+  // `matrix` is no valid size if C is empty, or if it overflows, which the plan reports itself.
+  if (c.shape[0] <= 1 || interleave || !matrix.ok()) return;
   checks.at_least(ErrorCode::too_small, "batch stride of C", c.strides[0], matrix.value(),
                   "batch entries of the output may not overlap");
 }
@@ -51,7 +52,7 @@ constexpr Error with_matrix_name(Error fault) noexcept {
       {"c", "last padded offset of C", "last padded byte offset of C", "bytes of C"},
       {"partials", "last padded offset of the workspace",
        "last padded byte offset of the workspace", "workspace bytes"}};
-  bool keeps_entry = *fault.tensor != '\0';
+  bool keeps_entry = !same_text(fault.entry_name, "kernel");
   for (const auto& name : names) {
     for (int i = 1; i < 4; ++i) {
       if (!same_text(fault.tensor, name[0]) || !same_text(fault.quantity, names[0][i])) continue;

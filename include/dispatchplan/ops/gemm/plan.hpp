@@ -41,8 +41,8 @@ class GemmPlan : public detail::Range<GemmPlan> {
   uint64_t tail_k = 0;
   /// The slices of K. None is empty, so there may be fewer than asked. With 1, the kernel writes C.
   uint64_t split_k = 0;
-  uint64_t k_per_split =
-      0;  ///< A slice's length, in whole tiles and blocks. The last may be shorter.
+  /// A slice's length, in whole tiles and blocks. The last may be shorter.
+  uint64_t k_per_split = 0;
   uint64_t workspace_bytes = 0;
   bool must_zero_c = false;      ///< Whether slices are added atomically, into a C that was zeroed.
   uint64_t resident_groups = 0;  ///< The groups that share a core, or 0 without `Limits::core`.
@@ -105,7 +105,9 @@ class GemmPlan : public detail::Range<GemmPlan> {
   /// piece is (batch entries, rows, columns, slices), and each matrix is (batch entries, rows,
   /// columns).
   [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
-    return plan_.launch_at(i);
+    KernelLaunch next = plan_.launch_at(i);
+    next.tensors[2].must_be_zeroed = must_zero_c;
+    return next;
   }
 
  private:

@@ -35,7 +35,7 @@ enum class ReductionOrder : uint8_t {
 enum class GemmGrid : uint8_t {
   flat,  ///< x is the tile, for `grouped_tile`; y the K slice; z the batch entry.
   m_n,   ///< x is the tile's row and y its column; z is batch entry * split_k + K slice.
-  n_m,   ///< The same, with x and y swapped.
+  n_m,   ///< x is the tile's column and y its row; z is batch entry * split_k + K slice.
 };
 
 struct GemmRequest;
