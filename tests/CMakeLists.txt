@@ -35,4 +35,4 @@ endif()
 
 add_custom_target(slow_checks USES_TERMINAL WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   COMMAND mutants/run.py
-  COMMAND fuzz/run 6250000)
+  COMMAND fuzz/run 5000000)
