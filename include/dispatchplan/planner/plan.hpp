@@ -117,7 +117,6 @@ class ProblemPlan {
       range.name = tensor.name;
       range.access = tensor.access;
       range.binding = binding(t, next.piece);
-
       range.strides = detail::strides_of(tensor, next.piece.shape);
       range.is_workspace = tensor.is_workspace;
       next.waits = next.waits || (i != 0 && detail::pieces_collide(tensor, solution_.pieces));

@@ -219,8 +219,8 @@ class Solver {
     ++solution_.working_kernels;
   }
 
-  // Guards every kernel on a box of the work. The box, its launches and
-  // its workspace stay in the solution, so the chosen box must be the last one to be tried.
+  // Guards every kernel on a box of the work. The box, its launches and its workspace stay in the
+  // solution, so the chosen box must be the last one to be tried.
   constexpr void try_box(Checks& checks, const Dims& box, const Dims& granules,
                          Cutting cutting) noexcept {
     solution_.pieces.box = box;

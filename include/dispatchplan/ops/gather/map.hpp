@@ -12,18 +12,18 @@ inline namespace DISPATCHPLAN_ABI {
 /// row_elements]. For quantizing, the table is [X, quant_length, quant_stride].
 template <class Index>
 struct GatherMap {
-  Index tokens = 0;       ///< Indices in this pass.
-  Index first_token = 0;  ///< Where they start in the indices' binding.
-  Index table_rows = 0;   ///< Of the whole table.
+  Index tokens = 0;       ///< The number of indices in this pass.
+  Index first_token = 0;  ///< The place of the pass's first index in the indices' binding.
+  Index table_rows = 0;   ///< The rows of the whole table.
   Index first_row = 0;    ///< The first table row that this pass holds.
-  Index rows = 0;         ///< How many it holds.
+  Index rows = 0;         ///< The number of table rows that this pass holds.
   Index row_elements = 0;
-  Index row_stride = 0;  ///< In codes; in bytes if `block_bytes` is not 0.
+  Index row_stride = 0;  ///< A row's stride in codes, or in bytes if `block_bytes` is not 0.
   Index quant_length = 0;
   Index quant_stride = 0;
   Index block = 0;
-  Index blocks = 0;             ///< Along `quant_length`.
-  Index zero_point_blocks = 0;  ///< The same, with the padding of the zero points.
+  Index blocks = 0;             ///< The number of blocks along `quant_length`.
+  Index zero_point_blocks = 0;  ///< `blocks`, plus the padding of the zero points.
   Index bits = 0;
   Index block_bytes = 0;
 };
@@ -61,16 +61,16 @@ DISPATCHPLAN_HOST_DEVICE constexpr GatherPosition<Index> gather_position(
 /// What a pass does with an index. Of all passes over one output segment, exactly one does not
 /// `skip`.
 enum class RowAction : uint8_t {
-  copy,          ///< It holds the row.
+  copy,          ///< This pass holds the row.
   skip,          ///< Another pass writes this output.
-  out_of_range,  ///< No pass holds it, and this one must write zeros or raise an error.
+  out_of_range,  ///< No pass holds the row, and this one must write zeros or raise an error.
 };
 
-/// An index, normalised.
+/// What a pass makes of one index.
 template <class Index>
 struct GatherRow {
   RowAction action = RowAction::skip;
-  Index row = 0;  ///< In the pass's bindings, for `copy`.
+  Index row = 0;  ///< The row within the pass's bindings, if the action is `copy`.
 };
 
 /// Normalises an index in [-table_rows, table_rows), and says whether this pass holds its row.
@@ -104,7 +104,7 @@ struct GatherSource {
 
 namespace detail {
 
-/// Value i of a packed array, without the wrap of i * bits.
+/// The place of value i in a packed array. This never computes i * bits, which could wrap.
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr BitPlace<Index> bit_place(Index i, Index bits) noexcept {
   return {i / 8 * bits + i % 8 * bits / 8, i % 8 * bits % 8};
@@ -117,8 +117,8 @@ template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr GatherSource<Index> gather_source(
     const GatherMap<Index>& map, const GatherPosition<Index>& position, Index row) noexcept {
   const Index flat_row = position.outer * map.rows + row;
-  Index x =
-      flat_row;  // These three hold when each row is one line of blocks, which saves divisions.
+  // These x, y and z are right when each row is one line of blocks, which saves divisions.
+  Index x = flat_row;
   Index y = position.column;
   Index z = 0;
   if (map.quant_stride != 1 || map.quant_length != map.row_elements) {

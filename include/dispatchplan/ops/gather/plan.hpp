@@ -82,8 +82,8 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
     pass.indices = bind(indices, pass.tokens, output_segments);
     pass.output = bind(output, pass.tokens, output_segments);
     pass.map = map;
-    pass.map.block =
-        detail::smaller(map.block, map.quant_length);  // The same blocks, in any index type.
+    // A block longer than its line acts like the whole line, whose length fits any index type.
+    pass.map.block = detail::smaller(map.block, map.quant_length);
     pass.map.tokens = pass.tokens.count;
     pass.map.first_token = pass.indices.remainder_bytes / (indices.row_stride_bits / 8);
     pass.map.first_row = rows.first;

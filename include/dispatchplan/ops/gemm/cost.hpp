@@ -10,10 +10,11 @@ inline namespace DISPATCHPLAN_ABI {
 /// as under WebGPU: a mid-range card without matrix units. Replace those that you know.
 struct GemmRates {
   uint64_t memory_gb_per_s = 400;
-  uint64_t cache_bytes = 4194304;  ///< Of the last level, which all cores share.
-  uint64_t gflops_16_bit = 10000;  ///< Dense. Wider types are slower in proportion.
-  uint64_t gflops_8_bit = 10000;   ///< Where neither A nor B is wider than 8 bits.
-  uint64_t matrix_rows = 1;        ///< The least `tile_m` for those; 1 without matrix units.
+  uint64_t cache_bytes = 4194304;  ///< The size of the last cache, which all cores share.
+  uint64_t gflops_16_bit = 10000;  ///< The dense rate. Wider types are slower in proportion.
+  uint64_t gflops_8_bit = 10000;   ///< The rate where neither A nor B is wider than 8 bits.
+  /// The least `tile_m` that reaches those rates. A device without matrix units has 1.
+  uint64_t matrix_rows = 1;
 
   // These stand in for `Limits::cores` and `Limits::core` where the limits leave them out.
   uint64_t cores = 32;
@@ -23,7 +24,7 @@ struct GemmRates {
 
 namespace gemm_rates {
 
-/// For a device whose rates are unknown.
+/// The rates to assume for a device whose own are unknown.
 inline constexpr GemmRates assumed = {};
 
 /// The nominal rates of the H100 80GB HBM3 and of the H200.
@@ -35,16 +36,27 @@ inline constexpr GemmRates h200 = {4800, 62914560, 989000, 1979000, 64, 132, 204
 /// What no data sheet says. The defaults are fitted to a plain Triton GEMM on an H100, and
 /// bench/gemm/calibrate.py fits them to other kernels and cards.
 struct GemmConstants {
-  uint64_t latency_ns = 695;          ///< Of one trip to memory.
-  uint64_t load_gb_per_s = 145;       ///< What one core can load or store.
-  uint64_t cache_gb_per_s = 103;      ///< What the cache gives each core when all of them load.
-  uint64_t hot_row_gb_per_s = 807;    ///< What it gives of one row of A that padding repeats.
-  uint64_t row_overhead_bytes = 30;   ///< What memory loses on each row of B in each step.
-  uint64_t short_tile_percent = 128;  ///< Matrix time below `matrix_rows`, of the 16-bit time.
-  uint64_t short_tile_wait_ps = 49;   ///< Such a tile's wait for each element of A in a step.
-  uint64_t stall_percent = 49;        ///< Of a step's load time, in a group that stalls.
-  uint64_t contention_percent = 62;   ///< Two overlapped times take at least this of their sum.
-  uint64_t slice_ns = 257;            ///< What each K slice adds to the sum of the partials.
+  /// The latency of one trip to memory.
+  uint64_t latency_ns = 695;
+  /// The bandwidth with which one core loads or stores.
+  uint64_t load_gb_per_s = 145;
+  /// The cache's bandwidth to each core while all cores load.
+  uint64_t cache_gb_per_s = 103;
+  /// The cache's bandwidth to one row of A. A tile's padding rows load real rows again, so those
+  /// are read very often. Raise this for a kernel that masks the loads of its padding.
+  uint64_t hot_row_gb_per_s = 807;
+  /// The memory traffic that each row of B wastes in each step through K.
+  uint64_t row_overhead_bytes = 30;
+  /// The time of the products in a tile shorter than `matrix_rows`, as a share of the 16-bit time.
+  uint64_t short_tile_percent = 128;
+  /// The time that a tile shorter than `matrix_rows` waits for each element of A in a step.
+  uint64_t short_tile_wait_ps = 49;
+  /// The share of a step's load time for which a group that stalls holds up the matrix units.
+  uint64_t stall_percent = 49;
+  /// Two activities that overlap take at least this share of the sum of their times.
+  uint64_t contention_percent = 62;
+  /// The time that each slice of K adds to the launch that sums the partials.
+  uint64_t slice_ns = 257;
 };
 
 /// All that an estimate knows beyond the policy's limits: `GemmModel{gemm_rates::h100}`.
@@ -63,10 +75,12 @@ inline constexpr uint64_t saturated = uint64_t{1} << 60;
 inline constexpr uint64_t longest_time = uint64_t{1} << 50;
 
 inline constexpr uint64_t cache_line_bytes = 128;
-inline constexpr uint64_t band_tiles = 8;          ///< Tile rows that share one pass over B.
-inline constexpr uint64_t lockstep_subgroups = 4;  ///< That issue a matrix instruction together.
+/// This many rows of tiles share one pass over B.
+inline constexpr uint64_t band_tiles = 8;
+/// This many subgroups issue a matrix instruction together.
+inline constexpr uint64_t lockstep_subgroups = 4;
 
-/// min(a * b, saturated)
+/// Gives a * b, or `saturated` if that is less.
 constexpr uint64_t times(uint64_t a, uint64_t b) noexcept {
   const bool fits = (a | b) >> 30 == 0 || b == 0 || a <= saturated / b;
   return fits ? a * b : saturated;
@@ -88,7 +102,8 @@ constexpr uint64_t byte_fs(uint64_t gb_per_s) noexcept {
   return divide_up(uint64_t{1000000}, gb_per_s);
 }
 
-/// What a row of a step costs to load. One shorter than a cache line pays for half the rest.
+/// The bytes that one row of a step costs to load. A row that is shorter than a cache line also
+/// pays for half of the rest of that line.
 constexpr uint64_t loaded_row_bytes(uint64_t tile_k, uint64_t bits) noexcept {
   const uint64_t bytes = times(tile_k, bits) / 8;
   return larger(bytes, (bytes + cache_line_bytes) / 2);
@@ -104,22 +119,22 @@ constexpr void check_model(Checks& checks, const GemmModel& model) noexcept {
   checks.positive("hot_row_gb_per_s", model.constants.hot_row_gb_per_s);
 }
 
-/// One kernel on one job, whatever its split. A step is one `tile_k` of one group.
+/// The cost of one kernel on one job, whatever its split. A step is one `tile_k` of one group.
 struct GemmCost {
   uint64_t tiles = 0;
-  uint64_t steps = 0;    ///< Of all of K.
+  uint64_t steps = 0;    ///< The steps that one tile takes through all of K.
   uint64_t load = 0;     ///< The time of one step's loads.
   uint64_t matrix = 0;   ///< The time of one step's products.
   uint64_t traffic = 0;  ///< The time of the whole job in the cache and memory.
-  uint64_t bound = 0;    ///< No estimate of it is lower, even without `sum_time`.
+  uint64_t bound = 0;    ///< No split's estimate is lower, even without `sum_time`.
 };
 
 /// How fast one group works.
 struct GemmPace {
-  uint64_t busy = 0;        ///< The part of a step in which it has the core to itself.
+  uint64_t busy = 0;        ///< The part of a step in which the group has the core to itself.
   uint64_t wait = 0;        ///< The rest, in which other groups may use the core.
-  uint64_t least_step = 0;  ///< What latency allows, with all its stages in flight.
-  uint64_t ramp = 0;        ///< Until its stages are full.
+  uint64_t least_step = 0;  ///< The shortest step that latency allows with all stages in flight.
+  uint64_t ramp = 0;        ///< The time until the group's stages are full.
   uint64_t store = 0;
 };
 
@@ -148,7 +163,7 @@ struct GemmJob {
   uint64_t short_matrix_fs =
       percent_of(multiply_add_fs(larger(larger(a_bits, b_bits), uint64_t{16})),
                  model.constants.short_tile_percent);
-  /// Of one row of padding in one column of tiles. The M real rows serve it between them.
+  /// The time to load one row of padding in one column of tiles. The M real rows share that load.
   uint64_t padding_fs =
       times(times(batch, k, a_bits) / 8, byte_fs(model.constants.hot_row_gb_per_s)) /
       larger(m, uint64_t{1});
@@ -161,7 +176,7 @@ struct GemmJob {
   uint64_t slice_time =
       times(model.constants.slice_ns, 1000) + time_of(times(outputs, partial_bits) / 8, memory_fs);
 
-  /// On one core.
+  /// The time of one multiply-add on one core.
   [[nodiscard]] constexpr uint64_t multiply_add_fs(uint64_t bits) const noexcept {
     if (bits <= 8) return times(cores, 2000000) / model.rates.gflops_8_bit;
     return times(cores, 2000000, bits / 16) / model.rates.gflops_16_bit;
@@ -172,17 +187,17 @@ struct GemmJob {
     return larger(larger(a, b), percent_of(a + b, model.constants.contention_percent));
   }
 
-  /// The second launch, which sums the partials.
+  /// The time of the second launch, which sums the partials.
   [[nodiscard]] constexpr uint64_t sum_time(uint64_t split) const noexcept {
     return split == 1 ? 0 : latency + times(split, slice_time) + c_time;
   }
 
-  /// A time as an estimate gives it.
+  /// Gives a time as an estimate reports it: 0 for an empty job, and at most `longest_time`.
   [[nodiscard]] constexpr uint64_t reported(uint64_t time) const noexcept {
     return outputs == 0 ? 0 : smaller(time, longest_time);
   }
 
-  /// Groups per core; 0 if the kernel cannot run.
+  /// The groups that one core holds at once, or 0 if the kernel cannot run.
   [[nodiscard]] constexpr uint64_t resident_groups(const GemmKernel& kernel) const noexcept {
     if (limits.core.max_threads != 0) {
       return occupancy(limits, {kernel.threads, kernel.registers, kernel.shared_bytes})
@@ -257,7 +272,8 @@ struct GemmJob {
     return result;
   }
 
-  /// Both launches, with `split` slices of up to `steps`, and `resident` groups per core.
+  /// The time of both launches, with `split` slices of up to `steps` and `resident` groups per
+  /// core.
   [[nodiscard]] constexpr uint64_t estimate(const GemmCost& cost, const GemmPace& pace,
                                             uint64_t split, uint64_t steps,
                                             uint64_t resident) const noexcept {
@@ -265,7 +281,8 @@ struct GemmJob {
       const uint64_t step = larger(times(groups, pace.busy) + pace.wait, pace.least_step);
       return pace.ramp + times(steps, step);
     };
-    const uint64_t groups = divide_up(times(cost.tiles, split), cores);  // Of the busiest core.
+    // The core with the most groups decides the time.
+    const uint64_t groups = divide_up(times(cost.tiles, split), cores);
     uint64_t core = times(groups, pace.store);
     if (groups >= resident) core += times(groups / resident, wave(resident));
     if (groups % resident != 0) core += wave(groups % resident);
