@@ -190,6 +190,20 @@ class Solver {
     return first;
   }
 
+  // Validates the description of tensor t, and holds it against each earlier mention of its name.
+  constexpr void validate_tensor(Checks& checks, const PlacedKernel& placed,
+                                 uint32_t t) const noexcept {
+    const Tensor& tensor = tensors_[t];
+    check_tensor(checks, placed, tensor, work_);
+    bool is_first = true;
+    for (uint32_t u = 0; checks.ok() && u < t; ++u) {
+      if (!same_name(t, u)) continue;
+      check_same_name(checks, tensors_[u], tensor, u >= placed.tensors.first);
+      is_first = false;
+    }
+    if (is_first) check_first_mention(checks, tensor);
+  }
+
   constexpr void validate_kernel(Checks& checks, uint32_t k) noexcept {
     const PlacedKernel& placed = kernels_[k];
     check_kernel(checks, policy_, placed.kernel, solved_[k]);
@@ -198,13 +212,7 @@ class Solver {
     for (uint32_t t = placed.tensors.first; checks.ok() && t < tensors_end(k); ++t) {
       const Tensor& tensor = tensors_[t];
       const auto tests = [&] {
-        if (checks_form) check_tensor(checks, placed, tensor, work_);
-        for (uint32_t u = 0; checks_form && checks.ok() && u < t; ++u) {
-          if (same_name(t, u))
-            check_same_name(checks, tensors_[u], tensor, u >= placed.tensors.first);
-        }
-        if (checks_form && checks.ok() && first_mention(t) == t)
-          check_first_mention(checks, tensor);
+        if (checks_form) validate_tensor(checks, placed, t);
         if (checks.ok()) check_alignment(checks, solution_.rules, placed, tensor, work_);
       };
       checks.of_entry("tensor", t, tests, tensor.name != nullptr ? tensor.name : "");
