@@ -41,6 +41,22 @@ TEST(Problem, CutsWhereEveryTensorCanBeBound) {
   EXPECT_FALSE(second.waits);
 }
 
+TEST(Problem, ATensorCanOptOutOfPaddingAndAlignment) {
+  // The three rows end at offset 2^30, but a tile of eight would run on to 7 * 2^29.
+  const dp::Tensor rows = dp::reads("x", Type::fp32, {3}, {along_x}).with_strides({two_to(29)});
+  const auto plan = [](const dp::Kernel& kernel, const dp::Tensor& tensor) {
+    return dp::plan_problem(cuda, dp::Problem{kernel, {3}, {tensor}});
+  };
+  const dp::Kernel tiled = per_row.with_tile({8});
+  EXPECT_EQ(plan(tiled, rows).error().code, Code::index_limit);
+  EXPECT_TRUE(plan(tiled, rows.without_padding()));
+
+  const dp::Kernel copying = per_row.with_stride_alignment_bytes(16);
+  const dp::Tensor odd = rows.with_strides({5});
+  EXPECT_EQ(plan(copying, odd).error().code, Code::not_multiple);
+  EXPECT_TRUE(plan(copying, odd.with_stride_alignment_bytes(1)));
+}
+
 TEST(Problem, CutsAtWholeSequences) {
   const dp::Kernel by_head = per_row.with_split_multiple({1, 32});
   EXPECT_EQ(bases(dp::plan_problem(cuda.with_pieces(), dp::Problem{by_head, {1, 2049 * 32}}), 1),
