@@ -8,7 +8,8 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// What the kernel reads: sixteen 4-byte fields, in the kernel's order. The layout is frozen.
+/// The tiling data that the Ascend kernel reads: sixteen 4-byte fields, in the kernel's order. The
+/// layout is frozen, because compiled kernels read it as raw bytes.
 struct AscendTilingData {
   uint32_t vector_core_num = 0;  ///< The cores launched: the plan's `block_dim`.
   uint32_t ub_cal_size = 0;

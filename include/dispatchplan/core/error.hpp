@@ -26,8 +26,8 @@ enum class ErrorCode : uint8_t {
   unsupported = 15,      ///< An argument has a value that is not allowed here. There is no limit.
 };
 
-/// What was too large in an `ErrorCode::device_limit`, for an engine that falls back to another
-/// kernel for only some causes. The values are frozen, and later versions may add more.
+/// The limit that an `ErrorCode::device_limit` passed. An engine can test this to fall back to
+/// another kernel for only some causes. The values are frozen, and later versions may add more.
 enum class Exceeded : uint8_t {
   none = 0,           ///< The error has another code.
   shared_memory = 1,  ///< A group needs too much shared or on-chip memory.

@@ -1,4 +1,4 @@
-// What a device accepts, as plain data.
+// A device's limits on launches and buffers, as plain data.
 #pragma once
 
 #include "../core/checks.hpp"

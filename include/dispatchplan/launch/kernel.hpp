@@ -1,4 +1,4 @@
-// What a compiled kernel needs of its launches, as plain data.
+// The description of a compiled kernel, whose needs every launch must meet.
 #pragma once
 
 #include "../core/xyz.hpp"

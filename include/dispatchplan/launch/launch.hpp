@@ -7,7 +7,7 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// What a kernel can do about a grid that its device does not accept. The values are frozen.
+/// A kernel's strategy for a grid that is too large for its device. The values are frozen.
 enum Oversize : uint8_t {
   Refuse = 0,  ///< The kernel's group id is its tile, so an oversized grid is refused.
   LoopX = 1,  ///< The kernel loops over tiles on the named axes, with `loop_trips` and `loop_tile`.

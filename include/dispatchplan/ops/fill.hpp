@@ -1,4 +1,4 @@
-// What to put in the padding of a partial tile, so that a reduction does not see it.
+// Values for the padding of a partial tile, chosen so that they do not change a reduction.
 #pragma once
 
 #include "../core/checks.hpp"

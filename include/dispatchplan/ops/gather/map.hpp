@@ -58,15 +58,15 @@ DISPATCHPLAN_HOST_DEVICE constexpr GatherPosition<Index> gather_position(
   return {outer, map.first_token + (row - outer * map.tokens), element % map.row_elements};
 }
 
-/// What a pass does with an index. Of all passes over one output segment, exactly one does not
-/// `skip`.
+/// The action that a gather pass takes for one index. Exactly one of the passes over an output
+/// segment does not `skip`, so each output is written once.
 enum class RowAction : uint8_t {
   copy,          ///< This pass holds the row.
   skip,          ///< Another pass writes this output.
   out_of_range,  ///< No pass holds the row, and this one must write zeros or raise an error.
 };
 
-/// What a pass makes of one index.
+/// The result of `gather_row`: a pass's action for one index, and the row to copy.
 template <class Index>
 struct GatherRow {
   RowAction action = RowAction::skip;
@@ -117,7 +117,8 @@ template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr GatherSource<Index> gather_source(
     const GatherMap<Index>& map, const GatherPosition<Index>& position, Index row) noexcept {
   const Index flat_row = position.outer * map.rows + row;
-  // These x, y and z are right when each row is one line of blocks, which saves divisions.
+  // The element lies at (x, y, z) in the table's quantizing shape. Usually a row is one line of
+  // blocks, and then its row and column give that place without a division.
   Index x = flat_row;
   Index y = position.column;
   Index z = 0;

@@ -6,8 +6,8 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// What a device's data sheet says. The defaults are assumptions for a device that does not tell,
-/// as under WebGPU: a mid-range card without matrix units. Replace those that you know.
+/// A device's nominal rates, from its data sheet. The defaults assume a mid-range card without
+/// matrix units, since an API such as WebGPU reports no rates. Replace those that you know.
 struct GemmRates {
   uint64_t memory_gb_per_s = 400;
   uint64_t cache_bytes = 4194304;  ///< The size of the last cache, which all cores share.
@@ -16,7 +16,7 @@ struct GemmRates {
   /// The least `tile_m` that reaches those rates. A device without matrix units has 1.
   uint64_t matrix_rows = 1;
 
-  // These stand in for `Limits::cores` and `Limits::core` where the limits leave them out.
+  // An estimate uses the next three fields where the limits lack `cores` or `core`.
   uint64_t cores = 32;
   uint64_t core_threads = 1024;
   uint64_t core_shared_bytes = 65536;
@@ -33,8 +33,8 @@ inline constexpr GemmRates h200 = {4800, 62914560, 989000, 1979000, 64, 132, 204
 
 }  // namespace gemm_rates
 
-/// What no data sheet says. The defaults are fitted to a plain Triton GEMM on an H100, and
-/// bench/gemm/calibrate.py fits them to other kernels and cards.
+/// The measured constants of the GEMM estimate. The defaults are fitted to a plain Triton GEMM on
+/// an H100, and bench/gemm/calibrate.py fits them to other kernels and cards.
 struct GemmConstants {
   /// The latency of one trip to memory.
   uint64_t latency_ns = 695;
@@ -138,7 +138,8 @@ struct GemmPace {
   uint64_t store = 0;
 };
 
-/// What the estimates of one request share. All three inputs must be valid.
+/// The terms that all kernels' estimates for one request share, so that they are computed once. The
+/// limits, the request and the model must be valid.
 struct GemmJob {
   const Limits& limits;
   const GemmRequest& request;
