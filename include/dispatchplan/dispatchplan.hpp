@@ -1,5 +1,6 @@
-// All of dispatchplan, except compat/, the GEMM choice (ops/gemm/choose.hpp) and text/string.hpp.
-// To plan only grids, launch/policy.hpp and device/presets.hpp are enough, and compile faster.
+// All of dispatchplan, except the planners of a language model (model.hpp), the GEMM choice
+// (ops/gemm/choose.hpp), compat/ and text/string.hpp. To plan only grids, launch/policy.hpp and
+// device/presets.hpp are enough, and compile faster.
 #pragma once
 
 #include "device/live.hpp"

@@ -69,6 +69,17 @@ class Checks {
     return other.value_;
   }
 
+  /// Replaces the advice of the fault, if it has this `code`. An operator often knows a better cure
+  /// than the general guard that found the fault.
+  constexpr void advise(ErrorCode code, const char* help) noexcept {
+    if (error_.code == code) error_.help = help;
+  }
+
+  /// Replaces the advice of the fault, if it passed this limit of the device.
+  constexpr void advise(Exceeded exceeded, const char* help) noexcept {
+    if (error_.exceeded == exceeded) error_.help = help;
+  }
+
   /// Runs `tests()` on entry i of a list, and records the entry in the fault that they find. If the
   /// entry is a tensor, pass its name too.
   template <class Tests>

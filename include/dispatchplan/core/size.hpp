@@ -164,6 +164,11 @@ class Size {
   return detail::quick_next_multiple(n.value(), d.value());
 }
 
+/// The least common multiple of two positive sizes.
+[[nodiscard]] constexpr Size common_multiple(Size a, Size b) noexcept {
+  return a / detail::gcd(a.value(), b.value()) * b;
+}
+
 /// A size that the caller may leave out. Zero is a value like any other, and is checked like one.
 class OptionalSize {
  public:
@@ -194,9 +199,6 @@ namespace detail {
 
 /// The index of the last of n things, or 0 if there are none.
 constexpr Size last_of(Size n) noexcept { return n.raw() > 0 ? Size{n.raw() - 1} : n; }
-
-/// The least common multiple of two positive sizes.
-constexpr Size lcm(Size a, Size b) noexcept { return a / gcd(a.value(), b.value()) * b; }
 
 /// The bytes that hold `count` values of `bits` each. The bits themselves may pass `size_max`.
 DISPATCHPLAN_INLINE constexpr Size bytes_of(Size count, uint64_t bits) noexcept {

@@ -14,6 +14,14 @@ DpFoldedTile dp_fold_tile(uvec3 id, uvec3 groups, uvec3 tiles) {
   return DpFoldedTile(false, uvec3(linear % tiles.x, row % tiles.y, row / tiles.y));
 }
 
+uvec3 dp_indirect_groups(uint tiles, uvec3 max_groups) {
+  if (tiles == 0) return uvec3(0, 1, 1);
+  const uint rows = (tiles - 1) / max_groups.x + 1;
+  const uint z = (rows - 1) / max_groups.y + 1;
+  const uint y = (rows - 1) / z + 1;
+  return uvec3((tiles - 1) / (y * z) + 1, y, z);
+}
+
 uint dp_loop_trips(uint id, uint groups, uint tiles) {
   return id < tiles ? (tiles - id - 1) / groups + 1 : 0;
 }

@@ -2,7 +2,7 @@
 // the kernel's index type; with the numbers of a planned launch, nothing here wraps in it.
 #pragma once
 
-#include "../core/xyz.hpp"
+#include "launch.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -23,6 +23,14 @@ DISPATCHPLAN_HOST_DEVICE constexpr FoldedTile<Index> fold_tile(const Xyz<Index>&
   if (linear >= tiles.x * tiles.y * tiles.z) return {};
   const Index row = linear / tiles.x;
   return {false, {linear % tiles.x, row % tiles.y, row / tiles.y}};
+}
+
+/// Indirect dispatch: the groups for a count of `tiles` that the device computed, within the
+/// `max_groups` of an `IndirectPlan`. The launched kernel passes the same groups to `fold_tile`.
+template <class Index>
+DISPATCHPLAN_HOST_DEVICE constexpr Xyz<Index> indirect_groups(
+    Index tiles, const Xyz<Index>& max_groups) noexcept {
+  return tiles == 0 ? Xyz<Index>{0, 1, 1} : detail::fold_groups(tiles, max_groups);
 }
 
 /// Loop: how many tiles the group `id` computes on one axis. Count trips, since the usual

@@ -103,7 +103,8 @@ constexpr Xyz<T> clusters_within(const Xyz<T>& groups, const Xyz<T>& cluster) no
 /// Spreads `count` >= 1 groups over the axes, with fewer than y * z to spare. The result is within
 /// `most` whenever count <= most.x * most.y * most.z.
 template <class T>
-DISPATCHPLAN_INLINE constexpr Xyz<T> fold_groups(T count, const Xyz<T>& most) noexcept {
+DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE constexpr Xyz<T> fold_groups(
+    T count, const Xyz<T>& most) noexcept {
   const T rows = divide_up(count, most.x);
   if (rows <= most.y) return {divide_up(count, rows), rows, 1};
   const T z = divide_up(rows, most.y);

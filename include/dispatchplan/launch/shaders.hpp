@@ -21,6 +21,14 @@ fn dp_fold_tile(id: vec3u, groups: vec3u, tiles: vec3u) -> DpFoldedTile {
   return DpFoldedTile(false, vec3u(linear % tiles.x, row % tiles.y, row / tiles.y));
 }
 
+fn dp_indirect_groups(tiles: u32, max_groups: vec3u) -> vec3u {
+  if (tiles == 0u) { return vec3u(0u, 1u, 1u); }
+  let rows = (tiles - 1u) / max_groups.x + 1u;
+  let z = (rows - 1u) / max_groups.y + 1u;
+  let y = (rows - 1u) / z + 1u;
+  return vec3u((tiles - 1u) / (y * z) + 1u, y, z);
+}
+
 fn dp_loop_trips(id: u32, groups: u32, tiles: u32) -> u32 {
   if (id >= tiles) { return 0u; }
   return (tiles - id - 1u) / groups + 1u;
@@ -34,6 +42,7 @@ fn dp_tile_items(index: u32, tile: u32, extent: u32) -> DpSpan {
 )";
 
 /// The decodes in OpenCL C, on `uint`. Build with `-DDP_INDEX=long` or `int` for another index.
+/// OpenCL has no indirect dispatch.
 inline constexpr const char* opencl = R"(
 #ifndef DP_INDEX
 #define DP_INDEX uint

@@ -3,6 +3,7 @@
 
 #include "../core/checks.hpp"
 #include "../core/list.hpp"
+#include "../core/range.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -19,6 +20,8 @@ struct Bucket {
 
 /// Which bucket a size between two gets. `nearest` takes the lower on a tie.
 enum class Rounding : uint8_t { up, down, nearest };
+
+class BucketList;
 
 /// Ascending bucket sizes, each with a key. A fault in building is kept, and `find` reports it.
 ///
@@ -77,7 +80,13 @@ class BucketTable {
     return n == 0 ? n : detail::larger(n, above(n).size);
   }
 
+  /// All the buckets in ascending order, so that an engine can capture a graph for each.
+  ///
+  ///     for (const Bucket bucket : *table.list()) capture(bucket.size);
+  constexpr Result<BucketList> list() const noexcept;
+
  private:
+  friend class BucketList;
   static constexpr uint64_t doubling = 0;
 
   // The multiples of `step` (or powers of two) past the row before, through `last`, whose key is
@@ -89,6 +98,16 @@ class BucketTable {
 
     [[nodiscard]] constexpr Bucket at(uint64_t size) const noexcept {
       return {size, size == last ? key : size, true};
+    }
+
+    // How many multiples of the step, or powers of two, there are from 1 through `size`.
+    [[nodiscard]] constexpr uint64_t count_through(uint64_t size) const noexcept {
+      if (step != doubling) return size / step;
+      uint64_t powers = 0;
+      for (; size != 0; size /= 2) {
+        ++powers;
+      }
+      return powers;
     }
   };
 
@@ -138,6 +157,47 @@ class BucketTable {
   Rounding rounding_;
   Checks checks_{};
 };
+
+/// The buckets of a table: a range of `Bucket`, which holds a copy of the table's rows.
+class BucketList : public detail::Range<BucketList> {
+ public:
+  /// The number of buckets.
+  [[nodiscard]] constexpr uint64_t size() const noexcept {
+    uint64_t count = 0;
+    uint64_t before = 0;
+    for (const BucketTable::Row& row : rows_) {
+      count += row.count_through(row.last) - row.count_through(before);
+      before = row.last;
+    }
+    return count;
+  }
+
+  /// Bucket i. Past the last, this gives a default value.
+  constexpr Bucket operator[](uint64_t i) const noexcept {
+    uint64_t before = 0;
+    for (const BucketTable::Row& row : rows_) {
+      const uint64_t skipped = row.count_through(before);
+      const uint64_t count = row.count_through(row.last) - skipped;
+      if (i < count) {
+        return row.at(row.step == BucketTable::doubling ? uint64_t{1} << (skipped + i)
+                                                        : (skipped + i + 1) * row.step);
+      }
+      i -= count;
+      before = row.last;
+    }
+    return {};
+  }
+
+ private:
+  friend class BucketTable;
+  List<BucketTable::Row, max_bucket_rows> rows_{};
+};
+
+constexpr Result<BucketList> BucketTable::list() const noexcept {
+  BucketList all;
+  all.rows_ = rows_;
+  return built().result(all);
+}
 
 /// A bucket as a type, so that its size and key can be template arguments.
 template <uint64_t BucketSize, uint64_t Key>

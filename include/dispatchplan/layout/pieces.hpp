@@ -15,15 +15,29 @@ struct Piece {
 
 namespace detail {
 
-/// A shape that is cut into equal boxes. The last box on each axis may be short.
+/// A shape that is cut into equal boxes. The last box on each axis may be short. One axis may be
+/// stored in segments, and its boxes then start anew in each segment.
 struct Pieces {
   Dims shape;
   Dims box;
+  uint32_t segment_axis = max_rank;  ///< The axis that has several segments, or `max_rank`.
+  uint64_t segment_items = 0;
+
+  /// The most items of an axis that one box can have.
+  [[nodiscard]] constexpr uint64_t longest(uint32_t axis) const noexcept {
+    return axis == segment_axis ? segment_items : shape[axis];
+  }
+
+  [[nodiscard]] constexpr uint64_t boxes_on(uint32_t axis) const noexcept {
+    const uint64_t each = longest(axis);
+    return shape[axis] / each * divide_up(each, box[axis]) +
+           divide_up(shape[axis] % each, box[axis]);
+  }
 
   [[nodiscard]] constexpr Size count() const noexcept {
     Size boxes = 1;
     for (uint32_t axis = 0; axis < shape.size(); ++axis) {
-      if (box[axis] != shape[axis]) boxes = boxes * divide_up(shape[axis], box[axis]);
+      if (box[axis] != shape[axis]) boxes = boxes * boxes_on(axis);
     }
     return boxes;
   }
@@ -35,10 +49,12 @@ struct Pieces {
       const uint32_t axis = rest - 1;
       piece.first[axis] = 0;
       if (box[axis] == shape[axis]) continue;
-      const uint64_t boxes = divide_up(shape[axis], box[axis]);
-      const Span<> span = nth_span(shape[axis], box[axis], i % boxes);
-      i /= boxes;
-      piece.first[axis] = span.first;
+      const uint64_t n = i % boxes_on(axis);
+      i /= boxes_on(axis);
+      const uint64_t per_segment = divide_up(longest(axis), box[axis]);
+      const Span<> segment = nth_span(shape[axis], longest(axis), n / per_segment);
+      const Span<> span = nth_span(segment.count, box[axis], n % per_segment);
+      piece.first[axis] = segment.first + span.first;
       piece.shape[axis] = span.count;
     }
     return piece;

@@ -168,7 +168,8 @@ class ElementwisePlan : public detail::Range<ElementwisePlan> {
                               const ElementwiseRequest& request) const noexcept {
     const uint64_t bindable =
         shape.size() == 1 ? detail::BindingRules{policy.limits()}.alignment_bytes : 1;
-    const Size multiple = detail::lcm(detail::larger(vector_width, bindable), request.quant_block);
+    const Size multiple =
+        common_multiple(detail::larger(vector_width, bindable), request.quant_block);
     List<Along> axes;
     for (uint32_t axis = 0; axis + 1 < shape.size(); ++axis) {
       axes.push_back(job.add_axis(shape[axis]));

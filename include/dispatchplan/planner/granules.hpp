@@ -17,15 +17,20 @@ enum class Cutting : uint8_t {
   /// Pieces leave room for any remainder, and take even granules if a tensor has 4 bits.
   /// Version 1.0 cut its operators so, and their plans must not change.
   roomy,
+  /// The cuts between stored segments, which are given. Tiles start anew in each segment, so these
+  /// cuts may lie inside a tile of a kernel that has a bounds guard.
+  stored,
 };
 
 /// Makes a granule a multiple of `unit` too.
 constexpr void widen(uint64_t& granule, Size unit) noexcept {
-  if (unit != 1) granule = smaller((unit.ok() ? lcm(granule, unit) : unit).value(), size_max);
+  if (unit != 1)
+    granule = smaller((unit.ok() ? common_multiple(granule, unit) : unit).value(), size_max);
 }
 
 /// Widens the granules to whole tiles and clusters of a kernel, and to the cuts that it allows.
-constexpr void widen_for_kernel(Dims& granules, const PlacedKernel& placed) noexcept {
+constexpr void widen_for_kernel(Dims& granules, const PlacedKernel& placed,
+                                Cutting cutting) noexcept {
   const Kernel& kernel = placed.kernel;
   bool may_cut[max_rank] = {};
   for (uint32_t i = 0; i < placed.axes.size(); ++i) {
@@ -36,6 +41,9 @@ constexpr void widen_for_kernel(Dims& granules, const PlacedKernel& placed) noex
     const uint32_t axis = placed.axes[i].axis;
     may_cut[axis] = !kernel.all_resident && (static_cast<int>(kernel.split_axes) >> on & 1) != 0 &&
                     !(kernel.whole_tiles && may_leave_tail) && !(kernel.takes_base && is_shared);
+    widen(granules[axis], placed.axes[i].items);
+    if (cutting == Cutting::stored && !kernel.whole_tiles && kernel.split_multiple[on] == 1)
+      continue;
     widen(granules[axis], cluster_items(placed, i));
     widen(granules[axis],
           placed.axes[i].items * (is_shared ? 1 : kernel.tile[on]) * kernel.split_multiple[on]);
@@ -49,6 +57,7 @@ constexpr void widen_for_kernel(Dims& granules, const PlacedKernel& placed) noex
 /// workspace tensor starts at its region, but the length of its rows becomes a stride.
 constexpr Size piece_period(BindingRules rules, const Kernel& kernel, const Tensor& tensor,
                             Cutting cutting) noexcept {
+  if (cutting == Cutting::stored && tensor.rows_per_segment.given()) return 1;
   if (tensor.is_workspace || (cutting != Cutting::aligned && kernel.adds_remainders)) {
     rules.alignment_bytes = 1;
   }
@@ -122,13 +131,18 @@ constexpr Size max_remainder(const BindingRules& rules, const Tensor& tensor, co
   const Size period = rules.aligned_rows(bits);
   // In elements, every remainder is the tensor's own plus a multiple of this.
   Size spacing = period;
-  for_each_dimension(
-      tensor, granules, [&](uint32_t, const Along& along, Size granule, Size stride) {
-        if (along.is_whole() || pieces.box[along.axis] == pieces.shape[along.axis] || stride == 0)
-          return;
-        const Size step = Size{lowest_bit(granule.value())} * lowest_bit(stride.value());
-        if (step < spacing) spacing = step;
-      });
+  const bool is_in_segments = tensor.rows_per_segment.given();
+  const auto visit = [&](uint32_t, const Along& along, Size granule, Size stride) {
+    if (along.is_whole() || stride == 0) return;
+    const uint32_t axis = along.axis;
+    if (pieces.box[axis] == (is_in_segments ? pieces.longest(axis) : pieces.shape[axis])) return;
+    uint64_t starts = granule.value();
+    if (axis == pieces.segment_axis && !is_in_segments)
+      starts |= pieces.segment_items / along.items.value();
+    const Size step = Size{lowest_bit(starts)} * lowest_bit(stride.value());
+    if (step < spacing) spacing = step;
+  };
+  for_each_dimension(tensor, granules, visit);
   if (spacing == period) return own;
   return bytes_of(period - spacing + own * 8 / bits % spacing, bits);
 }

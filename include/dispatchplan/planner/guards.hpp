@@ -93,6 +93,24 @@ constexpr void check_tensor(Checks& checks, const PlacedKernel& placed, const Te
                    "the plan lays out the workspace; use the problem's workspace_offset_bytes");
 }
 
+/// Validates the stored segments of a valid tensor that has some, and records them in `pieces`.
+constexpr void check_segments(Checks& checks, const Tensor& tensor, Pieces& pieces) noexcept {
+  const Along& along = walk_of(tensor, 0);
+  checks.supported("segments in the workspace, or of a whole first dimension", true,
+                   !tensor.is_workspace && !along.is_whole(),
+                   "a launch binds one segment, so an axis of the work must walk them");
+  const Size items =
+      along.items * checks.positive("rows per segment", tensor.rows_per_segment.value_or(0));
+  if (!checks.ok() || items >= pieces.shape[along.axis]) return;
+  if (pieces.segment_axis == max_rank) {
+    pieces.segment_axis = along.axis;
+    pieces.segment_items = items.value();
+  }
+  const char* help = "all tensors in segments must have the same ones";
+  checks.equal("axis of the segments", along.axis, pieces.segment_axis, help);
+  checks.equal("items per segment", items, pieces.segment_items, help);
+}
+
 /// Checks a valid tensor against the alignment that a kernel's copies need.
 constexpr void check_stride_alignment(Checks& checks, const PlacedKernel& placed,
                                       const Tensor& tensor, const Dims& strides) noexcept {
@@ -138,11 +156,10 @@ constexpr void check_alignment(Checks& checks, const BindingRules& rules,
   }
 }
 
-/// Checks the first mention of a tensor's name.
+/// Checks the first mention of a workspace tensor's name.
 constexpr void check_first_mention(Checks& checks, const Tensor& tensor) noexcept {
   checks.supported("reading a workspace tensor that no earlier kernel writes", true,
-                   !tensor.is_workspace || tensor.access != Access::read,
-                   "check its name, and the order of the kernels");
+                   tensor.access != Access::read, "check its name, and the order of the kernels");
 }
 
 /// Checks two mentions of one name. Each kernel binds a tensor once, and kernels that share a

@@ -119,6 +119,7 @@ class ProblemPlan {
       range.binding = binding(t, next.piece);
       range.strides = detail::strides_of(tensor, next.piece.shape);
       range.is_workspace = tensor.is_workspace;
+      range.segment = detail::segment_of(tensor, next.piece);
       next.waits = next.waits || (i != 0 && detail::pieces_collide(tensor, solution_.pieces));
     }
     return next;

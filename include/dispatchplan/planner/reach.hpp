@@ -132,14 +132,22 @@ constexpr Size bytes_of_box(const Tensor& tensor, const Dims& box) noexcept {
   return reach_of(tensor, box, box).bytes;
 }
 
-/// The elements of a tensor before the first one of a piece.
+/// The stored segment of a tensor in which a piece lies.
+constexpr uint64_t segment_of(const Tensor& tensor, const Piece& piece) noexcept {
+  if (!tensor.rows_per_segment.given()) return 0;
+  return entries(tensor.walks[0], piece.first) / tensor.rows_per_segment.value_or(1).value();
+}
+
+/// The elements of a tensor, or of its stored segment, before the first one of a piece.
 constexpr uint64_t offset_of(const Tensor& tensor, const Piece& piece) noexcept {
   if (tensor.is_workspace) return 0;
   Size offset = 0;
-  for_each_dimension(tensor, piece.first,
-                     [&](uint32_t, const Along& along, Size first, Size stride) {
-                       if (!along.is_whole() && first != 0) offset = offset + first * stride;
-                     });
+  const auto add = [&](uint32_t i, const Along& along, Size first, Size stride) {
+    if (i == 0 && tensor.rows_per_segment.given())
+      first = first % tensor.rows_per_segment.value_or(1);
+    if (!along.is_whole() && first != 0) offset = offset + first * stride;
+  };
+  for_each_dimension(tensor, piece.first, add);
   return offset.ok() ? offset.value() : 0;  // Only the offset into an empty tensor can overflow.
 }
 

@@ -89,7 +89,17 @@ class Solver {
       try_box(trial, box, granules, cutting);
       if (trial.ok()) trial.adopt(rule(box));
     };
-    try_with_rule(checks, work_, work_, Cutting::tight);
+    const uint32_t axis = solution_.pieces.segment_axis;
+    if (axis == max_rank) {
+      try_with_rule(checks, work_, work_, Cutting::tight);
+    } else {
+      checks.multiple("items per segment", solution_.pieces.segment_items,
+                      smallest_box(Cutting::stored)[axis],
+                      "the kernel or another tensor allows no cut there; store other segments");
+      check_totals(checks);
+      if (!checks.ok()) return;
+      try_with_rule(checks, largest_box(), largest_box(), Cutting::tight);
+    }
     if (checks.ok()) return;
     const Error whole_fault = checks.error();
     checks = {};
@@ -100,7 +110,9 @@ class Solver {
   /// Guards the first kernel's tensors and workspace for the whole work, and leaves the grid to an
   /// audit.
   constexpr void check_whole_tensors(Checks& checks) noexcept {
-    solution_.pieces.box = work_;
+    solution_.pieces.box = largest_box();
+    checks.at_most(ErrorCode::too_large, "number of segments", solution_.pieces.count(), 1,
+                   "one launch binds one segment");
     try_tensors(checks, 0, work_, Cutting::tight);
     if (checks.ok() && workspace_alignment_ != 0) lay_out_workspace(checks);
   }
@@ -129,7 +141,8 @@ class Solver {
         return trial.ok();
       };
       // A cut that an operator made in version 1.0 stands, unless it is far worse than another.
-      const Pieces pieces = cut_pieces({work_, granules}, cutting == Cutting::roomy ? 4 : 1, fits);
+      const Pieces pieces =
+          cut_pieces({largest_box(), granules}, cutting == Cutting::roomy ? 4 : 1, fits);
       if (best.box.size() == 0 || pieces.count() < best.count()) {
         best = pieces;
         best_granules = granules;
@@ -139,7 +152,7 @@ class Solver {
     if (best.box.size() != 0) return try_with_rule(checks, best.box, best_granules, Cutting::tight);
     // Advice to cut the job would be false now. That of a caller's own rule is left as it is.
     Checks own;
-    const Dims box = policy_.allows_pieces() ? smallest_box(Cutting::tight) : work_;
+    const Dims box = policy_.allows_pieces() ? smallest_box(Cutting::tight) : largest_box();
     try_box(own, box, box, Cutting::tight);
     const Error& fault = policy_.allows_pieces() ? least.error() : whole_fault;
     checks.adopt(own.ok() && planner_ == Planner::general ? fault : past_the_smallest_piece(fault));
@@ -191,17 +204,16 @@ class Solver {
   }
 
   // Validates the description of tensor t, and holds it against each earlier mention of its name.
-  constexpr void validate_tensor(Checks& checks, const PlacedKernel& placed,
-                                 uint32_t t) const noexcept {
+  constexpr void validate_tensor(Checks& checks, const PlacedKernel& placed, uint32_t t) noexcept {
     const Tensor& tensor = tensors_[t];
     check_tensor(checks, placed, tensor, work_);
-    bool is_first = true;
+    if (checks.ok() && tensor.rows_per_segment.given())
+      check_segments(checks, tensor, solution_.pieces);
     for (uint32_t u = 0; checks.ok() && u < t; ++u) {
-      if (!same_name(t, u)) continue;
-      check_same_name(checks, tensors_[u], tensor, u >= placed.tensors.first);
-      is_first = false;
+      if (same_name(t, u)) check_same_name(checks, tensors_[u], tensor, u >= placed.tensors.first);
     }
-    if (is_first) check_first_mention(checks, tensor);
+    if (checks.ok() && tensor.is_workspace && first_mention(t) == t)
+      check_first_mention(checks, tensor);
   }
 
   constexpr void validate_kernel(Checks& checks, uint32_t k) noexcept {
@@ -301,6 +313,15 @@ class Solver {
                    workspace_cap_.value(), "raise max_workspace_bytes, or allow pieces");
   }
 
+  // The whole work, or one stored segment of it.
+  [[nodiscard]] constexpr Dims largest_box() const noexcept {
+    Dims box;
+    for (uint32_t axis = 0; axis < work_.size(); ++axis) {
+      box.push_back(solution_.pieces.longest(axis));
+    }
+    return box;
+  }
+
   // The smallest box that a way of cutting permits. Every piece starts at a multiple of it.
   [[nodiscard]] constexpr Dims smallest_box(Cutting cutting) const noexcept {
     Dims box;
@@ -310,7 +331,7 @@ class Solver {
     uint64_t factor = 1;
     for (uint32_t k = 0; k < kernel_count_; ++k) {
       const PlacedKernel& placed = kernels_[k];
-      if (solved_[k].has_work) widen_for_kernel(box, placed);
+      if (solved_[k].has_work) widen_for_kernel(box, placed, cutting);
       for (uint32_t t = placed.tensors.first; solved_[k].has_work && t < tensors_end(k); ++t) {
         const Tensor& tensor = tensors_[t];
         if (cutting == Cutting::roomy && element_bits(tensor) < 8 && !tensor.is_workspace)
@@ -323,7 +344,8 @@ class Solver {
       }
     }
     for (uint32_t axis = 0; axis < box.size(); ++axis) {
-      box[axis] = smaller(box[axis] * factor, work_[axis]);
+      box[axis] = smaller(box[axis] * factor,
+                          cutting == Cutting::stored ? size_max : solution_.pieces.longest(axis));
     }
     return box;
   }

@@ -74,6 +74,10 @@ struct [[nodiscard]] Tensor {
   /// Whether the tensor lives in the problem's workspace. It then holds one piece at a time,
   /// contiguous in that piece's shape, and the plan gives it its offset.
   bool is_workspace = false;
+  /// If this is given, the tensor is already stored in buffers of so many entries of its first
+  /// dimension each. No piece then crosses from one into the next, under any policy, and each
+  /// `TensorRange` names its segment. All such tensors of a problem must have the same segments.
+  OptionalSize rows_per_segment = {};
 
   constexpr Tensor with_strides(const Shape& elements) const noexcept {
     return detail::with(*this, &Tensor::strides, elements);
@@ -95,6 +99,9 @@ struct [[nodiscard]] Tensor {
   }
   constexpr Tensor without_padding() const noexcept {
     return detail::with(*this, &Tensor::has_padding, false);
+  }
+  constexpr Tensor in_segments(OptionalSize rows) const noexcept {
+    return detail::with(*this, &Tensor::rows_per_segment, rows);
   }
   constexpr Tensor in_workspace() const noexcept {
     return detail::with(*this, &Tensor::is_workspace, true);

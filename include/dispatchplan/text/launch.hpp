@@ -38,6 +38,7 @@ constexpr void write(Writer& out, const KernelLaunch& shown) noexcept {
     out.tensor_line(tensor.name, "offset_bytes", tensor.binding.offset_bytes);
     out.tensor_line(tensor.name, "size_bytes", tensor.binding.size_bytes);
     out.tensor_line(tensor.name, "remainder_bytes", tensor.binding.remainder_bytes);
+    if (tensor.segment != 0) out.tensor_line(tensor.name, "segment", tensor.segment);
   }
 }
 

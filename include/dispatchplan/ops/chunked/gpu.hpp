@@ -3,7 +3,7 @@
 #pragma once
 
 #include "../../launch/policy.hpp"
-#include "../../layout/partition.hpp"
+#include "../../layout/ragged.hpp"
 #include "../../planner/view.hpp"
 #include "shape.hpp"
 
@@ -224,13 +224,10 @@ constexpr Result<ChunkedPlan> plan_chunked(const Policy& policy, ChunkedRequest 
   checks.adopt(policy.error());
   ChunkedPlan counted{detail::check_chunked(checks, request.shape)};
   const ChunkedDims dims = counted.dims;
-  const auto chunks_of = [&](uint64_t i) {
-    return detail::divide_up(detail::sequence_length(tables.cu_seqlens, i), dims.chunk);
-  };
+  const ComputedLengths lengths{
+      dims.batch, [&](uint64_t i) { return detail::sequence_length(tables.cu_seqlens, i); }};
   detail::check_cu_seqlens(checks, dims, tables.cu_seqlens, tables.cu_seqlens_count);
-  for (uint64_t i = 0; checks.ok() && i < dims.batch; ++i) {
-    counted.num_chunks += chunks_of(i);
-  }
+  if (checks.ok()) counted.num_chunks = checks.take(count_ragged_tiles(lengths, dims.chunk));
   checks.narrow<Int>("last sequence number", detail::last_of(dims.batch));
   checks.storage("entries of chunk_offsets", tables.chunk_offsets, tables.chunk_offsets_count,
                  Size{dims.batch} + 1);
@@ -241,17 +238,10 @@ constexpr Result<ChunkedPlan> plan_chunked(const Policy& policy, ChunkedRequest 
   request.packed = true;
   detail::plan_chunked_steps(checks, policy, request, counted);
   if (!checks.ok()) return checks.error();
-
-  uint64_t next = 0;
-  for (uint64_t i = 0; i < dims.batch; ++i) {
-    tables.chunk_offsets[i] = static_cast<Int>(next);
-    for (uint64_t chunk = 0, count = chunks_of(i); chunk < count; ++chunk, ++next) {
-      tables.chunk_indices[2 * next] = static_cast<Int>(i);
-      tables.chunk_indices[2 * next + 1] = static_cast<Int>(chunk);
-    }
-  }
-  tables.chunk_offsets[dims.batch] = static_cast<Int>(next);
-  return counted;
+  const RaggedTable<Int> table = {tables.chunk_offsets, tables.chunk_offsets_count,
+                                  tables.chunk_indices, tables.chunk_indices_count};
+  checks.take(write_ragged_table(lengths, dims.chunk, table));
+  return checks.result(counted);
 }
 
 }  // namespace DISPATCHPLAN_ABI

@@ -74,6 +74,18 @@ constexpr Size source_span(const GatherGeometry& geometry, uint64_t rows) noexce
   return Size{geometry.outer} * rows * larger(geometry.map.row_elements, geometry.map.row_stride);
 }
 
+/// Guards every offset into a segment of `rows` rows of the table.
+constexpr void check_source_offsets(Checks& checks, const Policy& policy,
+                                    const GatherGeometry& geometry, uint64_t rows) noexcept {
+  const GatherMap<uint64_t>& map = geometry.map;
+  if (source_span(geometry, map.rows).fits(index_max(policy.index()))) return;
+  check_gather_offset(checks, policy, "last source offset", last_of(source_span(geometry, rows)));
+  check_gather_offset(checks, policy, "table rows", map.rows);
+  check_gather_offset(
+      checks, policy, "longest table stride",
+      larger(larger(map.row_elements, map.row_stride), larger(map.quant_length, map.quant_stride)));
+}
+
 /// Whether rows may be cut off to fit the kernel's index, and not only to fit a binding.
 constexpr bool cuts_for_index(const Policy& policy, const GatherGeometry& geometry) noexcept {
   return policy.allows_pieces() && geometry.gather_axis == 0;
@@ -105,11 +117,31 @@ constexpr uint64_t cut_table(Checks& checks, const Policy& policy, const Binding
     }
     rows = cut.rows(rows);
   }
-  if (span.fits(max_index)) return rows;
-  check_gather_offset(checks, policy, "last source offset", last_of(source_span(geometry, rows)));
-  check_gather_offset(checks, policy, "table rows", map.rows);
-  check_gather_offset(checks, policy, "longest table stride",
-                      larger(row_span, larger(map.quant_length, map.quant_stride)));
+  check_source_offsets(checks, policy, geometry, rows);
+  return rows;
+}
+
+/// Guards the segments in which a table is already stored, and gives the rows of each.
+constexpr uint64_t check_stored_rows(Checks& checks, const Policy& policy,
+                                     const GatherGeometry& geometry, const GatherTensors& tensors,
+                                     Size stored) noexcept {
+  const GatherMap<uint64_t>& map = geometry.map;
+  const uint64_t rows = smaller(checks.positive("rows per segment", stored), map.rows);
+  checks.equal("gather axis", geometry.gather_axis, 0, "only a gather on axis 0 has segments");
+  const auto guard = [&](const char* quantity, const GatherBuffer& buffer, uint64_t rows_per_row) {
+    if (buffer.bytes == 0) return;
+    const Size on_a_byte = BindingRules{}.aligned_rows(buffer.row_stride_bits) * rows_per_row;
+    checks.multiple("rows per segment", rows == map.rows ? 0 : rows, on_a_byte.value(),
+                    "a segment holds whole bytes and blocks");
+    const Size bytes = bytes_of(divide_up(rows, rows_per_row), buffer.row_stride_bits);
+    checks.at_most(Exceeded::buffer_size, quantity, smaller(bytes, Size{buffer.bytes}),
+                   BindingRules{policy.limits()}.max_bytes, "store the table in smaller segments");
+  };
+  guard("data bytes of a segment", tensors.data, 1);
+  guard("scale bytes of a segment", tensors.scales, geometry.rows_per_scale_row);
+  guard("zero point bytes of a segment", tensors.zero_points, geometry.rows_per_scale_row);
+  check_source_offsets(checks, policy, geometry, rows);
+  checks.advise(ErrorCode::index_limit, "use a wider index type, or smaller segments");
   return rows;
 }
 

@@ -76,9 +76,9 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
     const Span<> scale_rows = {rows.first / per_scale_row,
                                detail::divide_up(rows.count, per_scale_row)};
     pass.tokens = detail::nth_span(map.tokens, tokens_per_segment, pass.output_segment);
-    pass.data = bind(data, rows, table_segments);
-    pass.scales = bind(scales, scale_rows, table_segments);
-    pass.zero_points = bind(zero_points, scale_rows, table_segments);
+    pass.data = bind(data, rows, table_segments, is_stored_in_segments_);
+    pass.scales = bind(scales, scale_rows, table_segments, is_stored_in_segments_);
+    pass.zero_points = bind(zero_points, scale_rows, table_segments, is_stored_in_segments_);
     pass.indices = bind(indices, pass.tokens, output_segments);
     pass.output = bind(output, pass.tokens, output_segments);
     pass.map = map;
@@ -116,6 +116,9 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
     if (scales.bytes != 0) next.tensors.push_back({"scales", Access::read, pass.scales});
     if (zero_points.bytes != 0)
       next.tensors.push_back({"zero_points", Access::read, pass.zero_points});
+    for (TensorRange& of_table : next.tensors) {
+      of_table.segment = is_stored_in_segments_ ? pass.table_segment : 0;
+    }
     next.tensors.push_back({"indices", Access::read, pass.indices});
     next.tensors.push_back({"output", Access::write, pass.output});
     return next;
@@ -127,17 +130,19 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
     return empty() ? 0 : full_.size() * (output_segments - 1) + last_.size();
   }
 
-  [[nodiscard]] DISPATCHPLAN_INLINE constexpr Binding bind(const GatherBuffer& buffer, Span<> rows,
-                                                           uint64_t segments) const noexcept {
+  [[nodiscard]] DISPATCHPLAN_INLINE constexpr Binding bind(
+      const GatherBuffer& buffer, Span<> rows, uint64_t segments,
+      bool is_own_buffer = false) const noexcept {
     if (segments == 1) return rules_.bind(0, buffer.bytes);
     const uint64_t offset = detail::bytes_of(rows.first, buffer.row_stride_bits).value();
     const uint64_t bytes = detail::bytes_of(rows.count, buffer.row_stride_bits).value();
     // The last row has no stride after it.
-    return rules_.bind(offset, detail::smaller(bytes, buffer.bytes - offset));
+    return rules_.bind(is_own_buffer ? 0 : offset, detail::smaller(bytes, buffer.bytes - offset));
   }
 
   detail::GatherGeometry geometry_{};
   detail::BindingRules rules_{};
+  bool is_stored_in_segments_ = false;
   Dispatch full_{};  // The launches of every output segment but the last.
   Dispatch last_{};
 };
@@ -178,8 +183,13 @@ constexpr void GatherPlan::fill(Checks& checks, const Policy& policy,
   output_segments = 1;
 
   const uint64_t max_index = index_max(policy.index());
-  if (!source.fits(max_index) ||
-      (data.bytes | scales.bytes | zero_points.bytes) > rules_.max_bytes) {
+  is_stored_in_segments_ = request.rows_per_segment.given();
+  if (is_stored_in_segments_) {
+    rows_per_segment = detail::check_stored_rows(checks, policy, geometry_, *this,
+                                                 request.rows_per_segment.value_or(0));
+    table_segments = detail::divide_up(map.rows, rows_per_segment);
+  } else if (!source.fits(max_index) ||
+             (data.bytes | scales.bytes | zero_points.bytes) > rules_.max_bytes) {
     rows_per_segment = detail::cut_table(checks, policy, rules_, geometry_, *this);
     table_segments = detail::divide_up(map.rows, rows_per_segment);
   }

@@ -1,8 +1,8 @@
 // A gather as the caller states it, and the shapes and bytes that follow from it on any device.
 #pragma once
 
+#include "../../layout/formats.hpp"
 #include "../../layout/index_width.hpp"
-#include "format.hpp"
 #include "map.hpp"
 
 namespace dispatchplan {
@@ -26,6 +26,9 @@ struct GatherRequest {
   /// Pin these two for a kernel that is compiled for one value: the choice depends on the sizes.
   OptionalSize elements_per_thread = {};
   OptionalSize group_size = {};
+  /// The rows of each buffer, for a table that is already stored in segments and gathered on axis
+  /// 0. The plan cuts the table just there, and its bindings count from each segment's start.
+  OptionalSize rows_per_segment = {};
 };
 
 /// The size of one buffer; 0 if the format has no such buffer. A row is all that lies under one
@@ -78,34 +81,6 @@ constexpr void check_shape(Checks& checks, const char* rank, const char* quantit
   for (uint32_t axis = 0; axis < given.size(); ++axis) {
     checks.equal(quantity, given[axis], expected[axis], help, tensor_axis(axis));
   }
-}
-
-/// Validates the format, and fills `block`, `bits` and `block_bytes`.
-constexpr void check_format(Checks& checks, const GatherRequest& request,
-                            GatherMap<uint64_t>& map) noexcept {
-  const BlockFormat& format = request.format;
-  checks.known("packing", format.packing, Packing::blocks);
-  map.bits = checks.at_most(ErrorCode::too_large, "bits", format.bits, 8, "a code fits a byte");
-  if (format.packing == Packing::blocks) {
-    map.block = checks.positive("block size", format.block);
-    map.block_bytes = checks.at_least(ErrorCode::too_small, "block bytes", format.block_bytes,
-                                      max_of(bytes_of(map.block, map.bits), 1).value(),
-                                      "a block must hold its codes");
-    checks.supported("has_zero_points", true, !request.has_zero_points,
-                     "only ONNX formats have zero points");
-    return;
-  }
-  map.block = checks.power_of_two(
-      "block size", checks.at_least(ErrorCode::too_small, "block size", format.block, 16,
-                                    "use a power of two, at least 16"));
-  if (map.bits != 2 && map.bits != 4 && map.bits != 8) {
-    checks.fail(ErrorCode::mismatch, "bits", map.bits, 4, "ONNX codes have 2, 4 or 8 bits");
-    map.bits = 4;
-  }
-  if (format.packing == Packing::flat) {
-    checks.equal("bits", map.bits, 4, "use uint8 data for 2 or 8 bits");
-  }
-  checks.supported("has_biases", true, !format.has_biases, "ONNX formats have zero points instead");
 }
 
 /// Validates the axes, and gives the table's shape in elements.
@@ -235,7 +210,12 @@ constexpr void check_output(Checks& checks, const GatherRequest& request, const 
 constexpr void check_gather(Checks& checks, const GatherRequest& request, GatherGeometry& geometry,
                             GatherTensors& tensors) noexcept {
   GatherMap<uint64_t>& map = geometry.map;
-  check_format(checks, request, map);
+  const BlockFormat& format = request.format;
+  check_block_format(checks, format, request.has_zero_points);
+  if (!checks.ok()) return;
+  map.bits = format.bits.value();
+  map.block = format.block.value();
+  map.block_bytes = format.packing == Packing::blocks ? format.block_bytes.value() : 0;
   const Dims table = check_table(checks, request, geometry);
   if (!checks.ok()) return;
   map.table_rows = table[geometry.gather_axis];

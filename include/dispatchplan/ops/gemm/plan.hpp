@@ -137,7 +137,7 @@ class GemmPlan : public detail::Range<GemmPlan> {
     }
     const uint64_t block = checks.positive("quantization block", request.quant_block);
     const uint64_t unit = checks.size("least common multiple of tile_k and the block",
-                                      detail::lcm(kernel.tile_k, block));
+                                      common_multiple(kernel.tile_k, block));
     const Result<Parts> slices = partition(k_, most, unit);
     if (!slices) return checks.adopt(slices.error());
     split_k = detail::larger(slices->count, uint64_t{1});

@@ -1,0 +1,238 @@
+// Lays out the buffers of a whole step, so that those which are never live together share memory.
+//
+// A step has hundreds of activations and workspaces, and few are needed at any one time. The caller
+// numbers its launches, and says from which through which each buffer is live. The buffers are then
+// placed from the largest down, each in the tightest gap that the others leave during its life. A
+// new device buffer, called an arena, is opened where the device's limit leaves no such gap.
+//
+//     std::vector<ArenaPlace> places(buffers.size());
+//     auto layout = plan_arena(limits, {buffers.data(), buffers.size(), places.data()});
+#pragma once
+
+#include <initializer_list>
+
+#include "segments.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// The most buffers in one call of `plan_arena`, whose time grows with the square of their number.
+inline constexpr uint64_t max_arena_buffers = 16384;
+
+/// A buffer to place, which is live from the launch `first` through the launch `last`.
+struct ArenaBuffer {
+  const char* name = "";  ///< The name in a refusal. It is not copied.
+  Size bytes;
+  Size first;
+  Size last;
+  /// Whether launches bind only pieces of the buffer, which may then be larger than one binding.
+  bool is_bound_in_pieces = false;
+};
+
+/// Where a buffer lies. An empty buffer takes no room, and its place is all zeros.
+struct ArenaPlace {
+  uint64_t arena = 0;         ///< The device buffer, counted from 0.
+  uint64_t offset_bytes = 0;  ///< The device can bind the buffer here.
+  uint64_t size_bytes = 0;    ///< The buffer's bytes, rounded up to the device's binding granule.
+  uint64_t next = 0;  ///< The next buffer by arena and offset, or the number of buffers for none.
+};
+
+/// The means by which a layout keeps WebGPU's rules on aliasing. A launch there may not have two
+/// writable ranges that overlap, nor use one device buffer both read-only and writable.
+enum class ArenaSharing : uint8_t {
+  /// Buffers that are live together get disjoint ranges. On WebGPU, a kernel must then declare all
+  /// its ranges of an arena as `read_write`, even those that it only reads.
+  ranges,
+  /// Buffers that are live together get different arenas, which takes more memory. A kernel may
+  /// declare its inputs read-only, and an arena may hold the arguments of an indirect dispatch.
+  arenas,
+};
+
+/// The buffers to place, and the caller's storage for the answer.
+struct ArenaRequest {
+  const ArenaBuffer* buffers = nullptr;
+  Size count;
+  ArenaPlace* places = nullptr;  ///< Gets `count` places, in the order of the buffers.
+  ArenaSharing sharing = ArenaSharing::ranges;
+  Size alignment_bytes = 16;  ///< Offsets are multiples of this, and of the device's alignment.
+};
+
+/// The totals of a layout.
+struct ArenaLayout {
+  uint64_t arenas = 0;           ///< The number of device buffers to allocate.
+  uint64_t total_bytes = 0;      ///< The bytes of all arenas together.
+  uint64_t peak_live_bytes = 0;  ///< The most bytes that are live at once, which no layout beats.
+};
+
+/// The bytes to allocate for one arena of a request that was planned.
+[[nodiscard]] constexpr uint64_t arena_bytes(const ArenaRequest& request, uint64_t arena) noexcept {
+  uint64_t end = 0;
+  for (uint64_t i = 0; i < request.count.value(); ++i) {
+    const ArenaPlace& place = request.places[i];
+    if (place.arena == arena) end = detail::larger(end, place.offset_bytes + place.size_bytes);
+  }
+  return end;
+}
+
+namespace detail {
+
+/// Packs valid buffers. Those that are placed form a list by arena and offset, through `next`.
+class ArenaPacker {
+ public:
+  /// The orders in which buffers can be placed. No one of them is best for all steps.
+  enum class Order : uint8_t { largest, longest_lived, earliest };
+
+  constexpr ArenaPacker(const ArenaRequest& request, const BindingRules& rules,
+                        uint64_t max_bytes) noexcept
+      : request_(request),
+        rules_(rules),
+        max_bytes_(max_bytes),
+        alignment_(larger(request.alignment_bytes.value(), rules.alignment_bytes)),
+        count_(request.count.value()) {}
+
+  /// Places every buffer, and gives the layout without its peak.
+  constexpr ArenaLayout pack(Order order) noexcept {
+    head_ = count_;
+    for (uint64_t i = 0; i < count_; ++i) {
+      request_.places[i] = {0, 0, 0, count_};
+    }
+    ArenaLayout layout;
+    for (uint64_t i = first_unplaced(order); i != count_; i = first_unplaced(order)) {
+      place(i, layout.arenas);
+      layout.arenas = larger(layout.arenas, request_.places[i].arena + 1);
+    }
+    for (uint64_t arena = 0; arena < layout.arenas; ++arena) {
+      layout.total_bytes += arena_bytes(request_, arena);
+    }
+    return layout;
+  }
+
+ private:
+  [[nodiscard]] constexpr uint64_t first_unplaced(Order order) const noexcept {
+    const auto rank = [&](const ArenaBuffer& buffer) {
+      if (order == Order::largest) return uint64_t{0};
+      return (order == Order::earliest ? size_max : buffer.last.value()) - buffer.first.value();
+    };
+    uint64_t best = count_;
+    for (uint64_t i = 0; i < count_; ++i) {
+      const ArenaBuffer& a = request_.buffers[i];
+      if (request_.places[i].size_bytes != 0 || a.bytes == 0) continue;
+      const ArenaBuffer& b = request_.buffers[best == count_ ? i : best];
+      if (best == count_ || (rank(a) == rank(b) ? a.bytes > b.bytes : rank(a) > rank(b))) best = i;
+    }
+    return best;
+  }
+
+  // Finds the tightest gap that holds buffer i. The room above an arena's live buffers counts as a
+  // gap that is larger than all others, and a new arena is the last resort.
+  constexpr void place(uint64_t i, uint64_t arenas) noexcept {
+    ArenaPlace* const places = request_.places;
+    const ArenaBuffer& buffer = request_.buffers[i];
+    ArenaPlace best = {arenas, 0, rules_.allocated(buffer.bytes).value()};
+    uint64_t best_gap = UINT64_MAX;
+    for (uint64_t arena = 0, j = head_; arena < arenas; ++arena) {
+      uint64_t free = 0;
+      const auto offer = [&](uint64_t end, uint64_t gap) {
+        if (free > end || end - free < best.size_bytes || gap >= best_gap) return;
+        best = {arena, free, best.size_bytes};
+        best_gap = gap;
+      };
+      for (; j != count_ && places[j].arena == arena; j = places[j].next) {
+        const ArenaBuffer& other = request_.buffers[j];
+        if (other.last < buffer.first || buffer.last < other.first) continue;
+        if (request_.sharing == ArenaSharing::arenas) free = UINT64_MAX;
+        offer(places[j].offset_bytes,
+              places[j].offset_bytes - smaller(free, places[j].offset_bytes));
+        free = larger(free, align_up(places[j].offset_bytes + places[j].size_bytes, alignment_));
+      }
+      offer(max_bytes_, UINT64_MAX - 1);
+    }
+    uint64_t* link = &head_;
+    while (*link != count_ &&
+           (places[*link].arena == best.arena ? places[*link].offset_bytes < best.offset_bytes
+                                              : places[*link].arena < best.arena)) {
+      link = &places[*link].next;
+    }
+    best.next = *link;
+    places[i] = best;
+    *link = i;
+  }
+
+  const ArenaRequest& request_;
+  BindingRules rules_;
+  uint64_t max_bytes_;
+  uint64_t alignment_;
+  uint64_t count_;
+  uint64_t head_ = 0;
+};
+
+constexpr void check_arena(Checks& checks, const Limits& limits,
+                           const ArenaRequest& request) noexcept {
+  checks.adopt(fault_in(limits));
+  checks.known("sharing", request.sharing, ArenaSharing::arenas);
+  const uint64_t alignment = checks.power_of_two("alignment", request.alignment_bytes);
+  const uint64_t count = checks.at_most(ErrorCode::too_large, "number of buffers", request.count,
+                                        max_arena_buffers, "plan each part of the step by itself");
+  checks.storage("entries of buffers", request.buffers, count, count);
+  checks.storage("entries of places", request.places, count, count);
+  const BindingRules rules{limits};
+  Size sum = 0;
+  for (uint64_t i = 0; checks.ok() && i < count; ++i) {
+    const ArenaBuffer& buffer = request.buffers[i];
+    const auto tests = [&] {
+      checks.at_least(ErrorCode::too_small, "last launch", buffer.last,
+                      checks.size("first launch", buffer.first),
+                      "a buffer is live from its first launch through its last");
+      const Size bytes = rules.allocated(buffer.bytes);
+      checks.at_most(Exceeded::buffer_size, "size in bytes", bytes, limits.max_buffer_bytes,
+                     "that is too much for one device buffer; give it as several buffers");
+      checks.at_most(Exceeded::buffer_size, "size in bytes", bytes,
+                     buffer.is_bound_in_pieces ? size_max : rules.max_bytes,
+                     "that is too much for one binding; bind it in pieces, and say so");
+      sum = sum + round_up(bytes, larger(alignment, rules.alignment_bytes));
+    };
+    checks.of_entry("buffer", i, tests, buffer.name == nullptr ? "" : buffer.name);
+  }
+  checks.size("bytes of all buffers", sum);
+}
+
+}  // namespace detail
+
+/// Fills `request.places` so that buffers which are live together never overlap, every buffer can
+/// be bound, and no arena passes the device's limit on a buffer. A refusal writes nothing.
+constexpr Result<ArenaLayout> plan_arena(const Limits& limits,
+                                         const ArenaRequest& request) noexcept {
+  Checks checks;
+  detail::check_arena(checks, limits, request);
+  if (!checks.ok()) return checks.error();
+  uint64_t peak = 0;
+  for (uint64_t i = 0; i < request.count.value(); ++i) {
+    const Size now = request.buffers[i].first;
+    uint64_t live = 0;
+    for (uint64_t j = 0; j < request.count.value(); ++j) {
+      const ArenaBuffer& other = request.buffers[j];
+      if (other.first <= now && now <= other.last) live += other.bytes.value();
+    }
+    peak = detail::larger(peak, live);
+  }
+
+  // The other orders are tried only while the best layout is more than 1% above the peak.
+  using Order = detail::ArenaPacker::Order;
+  detail::ArenaPacker packer{request, detail::BindingRules{limits}, limits.max_buffer_bytes};
+  Order best = Order::largest;
+  Order latest = best;
+  ArenaLayout layout = packer.pack(best);
+  for (const Order order : {Order::longest_lived, Order::earliest}) {
+    if (layout.total_bytes - peak <= peak / 100) break;
+    const ArenaLayout other = packer.pack(latest = order);
+    if (other.total_bytes >= layout.total_bytes) continue;
+    layout = other;
+    best = order;
+  }
+  if (latest != best) packer.pack(best);
+  layout.peak_live_bytes = peak;
+  return layout;
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,111 @@
+// The work list of a ragged batch: runs of different lengths, each cut into tiles of its own.
+//
+// A grid over (longest run, runs) is mostly idle groups. Instead, the tiles of all runs are counted
+// in one list, and a table tells each group its run and its tile. With the lengths on the host,
+// `write_ragged_table` fills that table. With only a bound on them, launch `max_ragged_tiles`
+// groups, which no table exceeds, and let the groups past the table's true count return.
+#pragma once
+
+#include "partition.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// A view of the caller's integers, of any type, such as the lengths of a batch's sequences. The
+/// integers are not copied, so they must outlive the view.
+class Lengths {
+ public:
+  constexpr Lengths() = default;
+
+  template <class Int, detail::IfInteger<Int> = 0>
+  constexpr Lengths(const Int* values, Size count) noexcept
+      : values_(values), count_(count), read_([](const void* from, uint64_t i) noexcept {
+          return Size{static_cast<const Int*>(from)[i]};
+        }) {}
+
+  /// Views a container that has a name, such as a `std::vector`.
+  template <class Container, class = decltype(static_cast<Container*>(nullptr)->data())>
+  constexpr Lengths(Container& values) noexcept : Lengths(values.data(), values.size()) {}
+
+  /// The number of integers, which is 0 behind a null pointer.
+  [[nodiscard]] constexpr Size size() const noexcept { return values_ == nullptr ? 0 : count_; }
+
+  /// Integer i, for i < size().
+  constexpr Size operator[](uint64_t i) const noexcept { return read_(values_, i); }
+
+ private:
+  const void* values_ = nullptr;
+  Size count_ = 0;
+  Size (*read_)(const void*, uint64_t) noexcept = nullptr;
+};
+
+/// Lengths that are computed when they are asked for, such as those between running totals:
+///
+///     ComputedLengths{batch, [&](uint64_t i) { return Size{totals[i + 1]} - totals[i]; }}
+template <class LengthOf>
+struct ComputedLengths {
+  Size runs;
+  LengthOf length_of;
+
+  [[nodiscard]] constexpr Size size() const noexcept { return runs; }
+  constexpr Size operator[](uint64_t i) const noexcept { return length_of(i); }
+};
+
+template <class LengthOf>
+ComputedLengths(Size, LengthOf) -> ComputedLengths<LengthOf>;
+
+/// The caller's storage for a work list. Each count is the entries that its array has room for.
+template <class Int>
+struct RaggedTable {
+  Int* first_items = nullptr;  ///< Gets the first item of each run, and then the number of items.
+  Size first_items_count;      ///< The table needs one more than there are runs.
+  Int* items = nullptr;        ///< Gets a pair for each item: its run, and its tile in that run.
+  Size items_count;            ///< The table needs twice the number of items.
+};
+
+/// The number of work items when each run is cut into tiles. An empty run has none. `lengths` is
+/// anything with `size()` and `[]`, such as a `std::vector`, `Lengths` or `ComputedLengths`.
+template <class Runs>
+constexpr Result<uint64_t> count_ragged_tiles(const Runs& lengths, Size tile) noexcept {
+  Checks checks;
+  const uint64_t runs = checks.size("runs", lengths.size());
+  checks.positive("tile", tile);
+  Size items = 0;
+  for (uint64_t i = 0; checks.ok() && i < runs; ++i) {
+    checks.of_entry("run", i,
+                    [&] { items = items + ceil_div(checks.size("length", lengths[i]), tile); });
+  }
+  return checks.result(checks.size("work items", items));
+}
+
+/// Fills the work list of `lengths`, and gives its number of items. The time is linear in runs plus
+/// items, and a refusal writes nothing.
+template <class Runs, class Int>
+constexpr Result<uint64_t> write_ragged_table(const Runs& lengths, Size tile,
+                                              const RaggedTable<Int>& table) noexcept {
+  Checks checks;
+  const uint64_t items = checks.take(count_ragged_tiles(lengths, tile));
+  const uint64_t runs = checks.size("runs", lengths.size());
+  checks.narrow<Int>("last run number", detail::last_of(runs));
+  checks.narrow<Int>("work items", items);
+  checks.storage("entries of first_items", table.first_items, table.first_items_count,
+                 Size{runs} + 1);
+  if (items != 0) {
+    checks.storage("entries of items", table.items, table.items_count, Size{items} * 2);
+  }
+  if (!checks.ok()) return checks.error();
+
+  uint64_t next = 0;
+  for (uint64_t run = 0; run < runs; ++run) {
+    table.first_items[run] = static_cast<Int>(next);
+    for (uint64_t i = 0, count = ceil_div(lengths[run], tile).value(); i < count; ++i, ++next) {
+      table.items[2 * next] = static_cast<Int>(run);
+      table.items[2 * next + 1] = static_cast<Int>(i);
+    }
+  }
+  table.first_items[runs] = static_cast<Int>(next);
+  return items;
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,218 @@
+// The work of an attention layer: which steps it accepts, how it splits them, and their table.
+#pragma once
+
+#include "request.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// The work items of a step, or the most that the steps within a bound have.
+struct AttentionWork {
+  /// A sequence has `count_splits(keys, keys_per_split)` splits. For a bound this is 0, since each
+  /// step has its own.
+  uint64_t keys_per_split = 0;
+  uint64_t work_items = 0;
+  bool is_split = false;  ///< Whether groups write partial results, which a second launch combines.
+};
+
+/// The part of an `AttentionPlan` that is needed again for each step of a captured graph.
+class AttentionSteps {
+ public:
+  AttentionWork work = {};     ///< The work that the grid and the workspace have room for.
+  uint64_t batch = 0;          ///< The sequences that the table has room for.
+  uint64_t query_rows = 0;     ///< The query rows of each group.
+  uint64_t table_entries = 0;  ///< The 32-bit entries of the table.
+
+  /// The work of a step under this plan. A step that the plan has no room for is refused.
+  constexpr Result<AttentionWork> work_of(const AttentionStep& step) const noexcept {
+    Checks checks;
+    const char* help = "the plan was made for less; plan this step, or a larger bound";
+    checks.at_most(ErrorCode::too_large, "batch", step.keys.size(), batch, help);
+    const AttentionBound own = measure(checks, step, keys_, help);
+    checks.at_most(ErrorCode::too_large, "query tokens", own.tokens.value_or(0), tokens_, help);
+    if (!checks.ok() || own.tokens.value_or(0) == 0) return checks.result(AttentionWork{1});
+    const AttentionWork chosen = split(checks, step, work.is_split ? work.work_items : 0);
+    checks.at_most(ErrorCode::too_large, "work items", chosen.work_items, work.work_items, help);
+    checks.supported("a split step", true, work.is_split || !chosen.is_split, help);
+    return checks.result(chosen);
+  }
+
+  /// Fills the table for a step, in storage of `count` entries. A refusal writes nothing. A group
+  /// past the table's number of items or tokens must return. In order, the table holds:
+  ///
+  ///     1             the keys per split
+  ///     batch + 1     the first query token of each sequence, and then the number of tokens
+  ///     batch         the keys of each sequence
+  ///     batch + 1     the first item of each sequence, and then the number of items
+  ///     2 per item    the item's sequence, and its query tile * that sequence's splits + its split
+  template <class Int>
+  constexpr Result<AttentionWork> write_table(const AttentionStep& step, Int* table,
+                                              Size count) const noexcept {
+    static_assert(std::is_integral_v<Int> && sizeof(Int) == 4, "the table holds 32-bit integers");
+    Checks checks;
+    const AttentionWork own = checks.take(work_of(step));
+    checks.storage("entries of the table", table, count, max_of(table_entries, 3));
+    if (!checks.ok()) return checks.error();
+    Int* const first_tokens = table + 1;
+    Int* const keys = first_tokens + batch + 1;
+    Int* const first_items = keys + batch;
+    table[0] = static_cast<Int>(own.keys_per_split);
+    first_tokens[0] = 0;
+    for (uint64_t i = 0; i < batch; ++i) {
+      const bool is_padding = i >= step.keys.size();
+      first_tokens[i + 1] =
+          first_tokens[i] + static_cast<Int>(is_padding ? 0 : step.queries_of(i).value());
+      keys[i] = static_cast<Int>(is_padding ? 0 : step.keys[i].value());
+    }
+    const auto items_of = [&](uint64_t i) {
+      return tiles_of(first_tokens[i + 1] - first_tokens[i]) * count_splits(keys[i], table[0]);
+    };
+    const RaggedTable<Int> list = {first_items, batch + 1, first_items + batch + 1,
+                                   work.work_items * 2};
+    checks.take(write_ragged_table(ComputedLengths{batch, items_of}, 1, list));
+    return checks.result(own);
+  }
+
+ protected:
+  // Validates the layer, and sizes the work of a `step`, or else of all steps within `bound`.
+  constexpr void size_work(Checks& checks, const Policy& policy, const AttentionRequest& request,
+                           AttentionBound bound, const AttentionStep* step) noexcept {
+    check_layer(checks, policy, request);
+    const char* keys_help = "no sequence may be longer";
+    if (step != nullptr) bound = measure(checks, *step, max_attention_keys, keys_help);
+    batch = checks.size("batch", bound.batch);
+    keys_ = checks.size("keys", bound.keys);
+    tokens_ = checks.size("query tokens", batch == 0 ? 0 : bound.tokens.value_or(batch));
+    checks.at_most(ErrorCode::too_large, "padded keys", round_up(keys_, request.kernel.key_tile),
+                   max_attention_keys, keys_help);
+    check_room(checks, keys_);
+    if (!cache_.is_paged) {
+      checks.at_most(ErrorCode::too_large, "batch", batch, cache_.pages.value(),
+                     "the cache has no room for more sequences");
+    }
+    checks.narrow<int32_t>("query tokens", tokens_);
+    if (!checks.ok()) return;
+    if (step != nullptr) {
+      work = split(checks, *step, size_max);
+    } else {
+      const Size tiles =
+          min_of(max_ragged_tiles(packed_ * tokens_, batch, query_rows), tiles_of(1) * tokens_);
+      work.work_items = checks.size("work items", splitter_.max_items(tiles, keys_));
+      work.is_split = work.work_items > tiles;
+    }
+    table_entries = checks.narrow<uint32_t>("entries of the table",
+                                            (Size{batch} + 1) * 3 + Size{work.work_items} * 2);
+  }
+
+  uint64_t keys_ = 0;    // The most keys of a sequence.
+  uint64_t tokens_ = 0;  // The most query tokens.
+  Size packed_ = 1;      // The query heads that share a key head.
+
+ private:
+  constexpr void check_layer(Checks& checks, const Policy& policy,
+                             const AttentionRequest& request) noexcept {
+    const AttentionKernel& kernel = request.kernel;
+    cache_ = request.cache;
+    is_cross_attention_ = request.is_cross_attention;
+    const uint64_t heads = checks.positive("heads", request.heads);
+    const uint64_t kv_heads = checks.positive("key heads", request.kv_heads);
+    checks.multiple("heads", heads, kv_heads, "each key head serves a whole number of query heads");
+    const Size key_dim = checks.positive("head size", request.head_dim);
+    const Size value_dim = checks.positive("value head size", request.value_dim.value_or(key_dim));
+    checks.at_least(ErrorCode::too_small, "tokens per page of the cache", cache_.page_tokens,
+                    cache_.is_paged || cache_.pages == 0 ? 1 : 0,
+                    "describe the cache with paged_cache or contiguous_cache");
+    checks.size("pages of the pool", cache_.pages);
+    checks.size("columns of the page table", cache_.table_columns.value_or(0));
+    packed_ = heads / kv_heads;
+    query_rows = checks.positive("query rows", kernel.query_rows.value_or(packed_));
+    const Size step_bytes =
+        ceil_div((key_dim + value_dim) * checks.bits("cache type", cache_.type), 8);
+    const SplitWork each = {checks.positive("key tile", kernel.key_tile), step_bytes,
+                            (value_dim + 1) * query_rows * 4, kv_heads,
+                            request.max_workspace_bytes};
+    splitter_ = Splitter{checks, policy, kernel.kernel, request.split, each};
+    checks.at_most(ErrorCode::too_large, "split size", request.split.value,
+                   request.split.by == SplitBy::size ? max_attention_keys : size_max,
+                   "use splits::none");
+  }
+
+  // Checks that the cache can hold a sequence of `keys`.
+  constexpr void check_room(Checks& checks, Size keys) const noexcept {
+    const Size room =
+        cache_.page_tokens * (cache_.is_paged ? cache_.table_columns.value_or(keys) : 1);
+    checks.at_most(ErrorCode::too_large, "keys", keys, room.value(),
+                   cache_.is_paged ? "the page table has no columns for more"
+                                   : "the cache has no room for more");
+  }
+
+  // Validates each sequence of a step, and gives the least bound that holds the step.
+  constexpr AttentionBound measure(Checks& checks, const AttentionStep& step, uint64_t most_keys,
+                                   const char* keys_help) const noexcept {
+    const uint64_t count = checks.at_most(ErrorCode::too_large, "batch", step.keys.size(),
+                                          INT32_MAX, "the table holds 32-bit integers");
+    const bool has_queries = step.queries.size() != 0;
+    const bool has_pages = step.pages.size() != 0;
+    const char* each_help = "give one for each sequence, or none";
+    if (has_queries) checks.equal("number of query lengths", step.queries.size(), count, each_help);
+    if (has_pages) checks.equal("number of page counts", step.pages.size(), count, each_help);
+    Size longest = 0;
+    Size tokens = 0;
+    Size held = 0;
+    for (uint64_t i = 0; checks.ok() && i < count; ++i) {
+      checks.of_entry("sequence", i, [&] {
+        const uint64_t keys =
+            checks.at_most(ErrorCode::too_large, "keys", step.keys[i], most_keys, keys_help);
+        longest = max_of(longest, keys);
+        tokens = tokens + checks.at_most(ErrorCode::too_large, "queries", step.queries_of(i),
+                                         is_cross_attention_ || keys == 0 ? size_max : keys,
+                                         "a sequence's keys include those of its queries");
+        check_room(checks, keys);
+        if (!cache_.is_paged) return;
+        const Size needed = ceil_div(keys, cache_.page_tokens);
+        const Size pages =
+            checks.at_least(ErrorCode::too_small, "pages", has_pages ? step.pages[i] : needed,
+                            needed.value(), "the sequence's keys need more pages");
+        checks.at_most(ErrorCode::too_large, "pages", pages,
+                       cache_.table_columns.value_or(size_max).value(),
+                       "the page table has no columns for more");
+        held = cache_.shares_pages ? pages : held + pages;
+        checks.at_most(ErrorCode::too_large, "pages in use", held, cache_.pages.value(),
+                       "the pool has no more; set shares_pages if sequences have pages in common");
+      });
+    }
+    return {count, longest, tokens};
+  }
+
+  [[nodiscard]] constexpr Size tiles_of(Size queries) const noexcept {
+    return ceil_div(queries * packed_, query_rows);
+  }
+
+  // Splits a valid step, at the plan's own size if it has one.
+  constexpr AttentionWork split(Checks& checks, const AttentionStep& step,
+                                Size most_items) const noexcept {
+    const uint64_t count = step.keys.size().value();
+    const bool is_decode = step.queries.size() == 0;
+    const Size decode_tiles = tiles_of(1);
+    const auto run_at = [&](uint64_t i) {
+      return SerialRun{step.keys[i], is_decode ? decode_tiles : tiles_of(step.queries[i])};
+    };
+    const Size size = work.keys_per_split != 0 ? work.keys_per_split
+                                               : splitter_.choose(count, run_at, most_items);
+    Size tiles = 0;
+    Size items = 0;
+    for (uint64_t i = 0; i < count; ++i) {
+      const SerialRun run = run_at(i);
+      tiles = tiles + run.copies;
+      items = items + run.copies * count_splits(run.steps, size);
+    }
+    return {size.value(), checks.size("work items", items), items != tiles};
+  }
+
+  KvCache cache_ = {};
+  Splitter splitter_ = {};
+  bool is_cross_attention_ = false;
+};
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,105 @@
+// Plans a linear layer, y[M,N] = x[M,K] W[N,K]^T, whose weights have any `BlockFormat`.
+//
+// The same call plans a tiled GEMM and a matrix-vector product, which is a kernel whose tile has
+// one row. The codes, the scales and the zero points each get a range and guards of their own.
+//
+//     LinearRequest request{tokens, 3584, 18944};
+//     request.weights.format = formats::q4_0;
+//     auto plan = plan_linear(policy, request, Kernel{"matvec", {128}, {8, 1}});
+#pragma once
+
+#include "../planner/plan.hpp"
+#include "../planner/splitter.hpp"
+#include "../planner/weights.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// The sizes of a linear layer, and how its matrices are stored. All are contiguous.
+struct LinearRequest {
+  Size m;  ///< The rows of x and y, which are usually the tokens.
+  Size n;  ///< The rows of the weights, and the columns of y.
+  Size k;  ///< The columns of x and of the weights.
+  Weights weights = {};
+  ElementType input_type = ElementType::fp16;
+  ElementType output_type = ElementType::fp16;  ///< Scales have this type too, by default.
+  Access output_access = Access::write;         ///< Use `update` for a kernel that adds into y.
+  Size tile_k = 1;  ///< The kernel steps through K in tiles of this many.
+  /// How K is split, for a kernel that can write partial sums. The size counts elements of K.
+  SplitRule split = splits::none;
+  OptionalSize max_workspace_bytes = {};
+  /// The threads of the kernel that adds up the slices, by default up to 256. Each thread takes
+  /// four columns, and the kernel adds remainders if the main one does.
+  OptionalSize sum_group_size = {};
+};
+
+/// The launches of a linear layer. A piece is (rows, columns, slices of K).
+///
+/// The caller's kernel has the columns on x, the rows on y and the slices on z. Its tensors are
+/// "x", "weights", "scales" and "zero_points" where the format has them, and "y". If K is split, it
+/// writes fp32 "partials" [slices, rows, columns] instead, and the kernel "sum" reads those and
+/// writes "y", with the columns on x and the rows on y.
+struct LinearPlan : ProblemPlan<2, 12> {
+  uint64_t split_k = 0;       ///< The slices of K, none of which is empty.
+  uint64_t k_per_split = 0;   ///< A slice is whole tiles and blocks. The last may be shorter.
+  uint64_t weight_bytes = 0;  ///< The bytes of the codes, scales and zero points together.
+};
+
+/// Plans a linear layer for a `kernel` whose tile is (columns, rows) of y. Rows and columns are cut
+/// where the policy allows pieces, and always between the stored segments of the weights. With
+/// K = 0 the plan still launches, since y must be written.
+constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearRequest& request,
+                                         const Kernel& kernel) noexcept {
+  return Checks::build<LinearPlan>([&](Checks& checks, LinearPlan& plan) {
+    const Size m = checks.size("M", request.m);
+    const Size n = checks.size("N", request.n);
+    const Size k = checks.size("K", request.k);
+    const Size tile_k = checks.positive("tile_k", request.tile_k);
+    const Size tiles = ceil_div(n, checks.positive("tile", kernel.tile.x, {0, true})) *
+                       ceil_div(m, checks.positive("tile", kernel.tile.y, {1, true}));
+    checks.equal("tile", kernel.tile.z, 1, "a group computes one slice of K", {2, true});
+    checks.supported("an output that is only read", true, request.output_access != Access::read,
+                     "use write or update");
+    const BlockFormat& format = request.weights.format;
+    check_block_format(checks, format, request.weights.has_zero_points);
+    if (!checks.ok()) return;
+
+    // A step of K reads about a byte for each column of a tile.
+    const SplitWork work = {common_multiple(tile_k, format.block), kernel.tile.x,
+                            kernel.tile.x * kernel.tile.y * 4, 1, request.max_workspace_bytes};
+    const Splitter splitter{checks, policy, kernel, request.split, work};
+    checks.size("tiles", tiles);
+    if (!checks.ok()) return;
+    plan.k_per_split = checks.size("K per split", splitter.choose({k, tiles}));
+    plan.split_k = count_splits(k, plan.k_per_split).value();
+    checks.at_most(ErrorCode::index_limit, "padded K", Size{plan.k_per_split} * plan.split_k,
+                   index_max(policy.index()), "K is never cut; use a wider index type");
+
+    plan.fill(checks, policy, [&](auto& job) {
+      const Along rows = job.add_axis(m);
+      const Along columns = job.add_axis(n);
+      const Along slices = job.add_axis(plan.split_k, size_max);
+      job.max_workspace_bytes = request.max_workspace_bytes;
+      job.add_kernel(kernel, {columns}, {rows}, {slices});
+      job.add_tensor("x", Access::read, request.input_type, {m, k},
+                     {rows, whole.padded_to(tile_k)});
+      plan.weight_bytes = add_weights(checks, job, policy, request.weights, {n}, {columns}, k,
+                                      tile_k, request.output_type);
+      if (plan.split_k > 1) {
+        const Tensor partials =
+            writes("partials", ElementType::fp32, {plan.split_k, m, n}, {slices, rows, columns})
+                .in_workspace();
+        job.add_tensors({partials});
+        const Size threads = request.sum_group_size.value_or(policy.fit_group_size(256));
+        Kernel sum{"sum", {threads}, {threads * 4}};
+        sum.adds_remainders = kernel.adds_remainders;
+        job.add_kernel(sum, {columns}, {rows});
+        job.add_tensors({partials.with_access(Access::read)});
+      }
+      job.add_tensor("y", request.output_access, request.output_type, {m, n}, {rows, columns});
+    });
+  });
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,172 @@
+// Plans a reduction of each row whose partial result is more than one number: the maximum and the
+// sum of a softmax, the value and the index of an argmax, or the candidates of a top-k.
+//
+// Short or many rows get a group each, which is fitted to their length. Few long rows are split,
+// and a second launch combines the partial results of each row in a fixed order.
+//
+//     auto plan = plan_top_k(policy, {sequences, vocabulary}, 40);
+#pragma once
+
+#include "../planner/plan.hpp"
+#include "../planner/splitter.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// The rows to reduce, and the kernel that reduces them.
+struct RowsRequest {
+  Size rows;
+  Size length;
+  ElementType type = ElementType::fp32;   ///< The type of the input.
+  SplitRule split = splits::fill_device;  ///< A size counts items, in whole tiles.
+  /// The threads of a group. By default they are the least power of two that covers a row in one
+  /// tile, from a subgroup up to 256. That depends only on the length and the device.
+  OptionalSize group_size = {};
+  Size items_per_thread = 8;              ///< A tile is this many items for each thread.
+  OptionalSize row_stride_elements = {};  ///< By default, the input's rows follow each other.
+  bool adds_remainders = false;           ///< This means what it does in a `Kernel`.
+};
+
+/// One tensor of a payload, which has `count` values for each row or for each split of a row.
+struct PayloadField {
+  const char* name = "";
+  ElementType type = ElementType::fp32;
+  Size count = 1;
+};
+
+/// The values that a reduction carries from its first launch to its second, and that it gives.
+struct Payload {
+  List<PayloadField, 3> partials;  ///< Each is [rows, splits, count], in the workspace.
+  List<PayloadField, 3> results;   ///< Each is [rows, count].
+  /// Whether the second launch reads the input again, as a softmax does to scale it. That launch
+  /// then has a group for each split, and each group combines all the partials of its row.
+  bool rereads_input = false;
+};
+
+/// The launches of a reduction. Each has the rows on x and the splits on y, with one group for
+/// each.
+///
+/// With one split, the kernel "reduce" reads "input" and writes the results. Otherwise "split"
+/// reads "input" and writes the partials, and "combine" reads those and writes the results.
+struct RowsPlan : ProblemPlan<2, 12> {
+  uint64_t splits = 0;           ///< The splits of each row, none of which is empty.
+  uint64_t items_per_split = 0;  ///< The last split may have fewer.
+};
+
+/// The type in which partial sums and maxima of `input` lose nothing: fp32 for narrower floats, and
+/// 64 bits of the same kind for all else.
+[[nodiscard]] constexpr ElementType partial_type_of(ElementType input) noexcept {
+  if (input >= ElementType::fp8_e4m3) return input == ElementType::fp64 ? input : ElementType::fp32;
+  return input == ElementType::u64 ? input : ElementType::i64;
+}
+
+/// Plans a reduction with any payload. Rows without items still get their results written.
+constexpr Result<RowsPlan> plan_split_reduce(const Policy& policy, const RowsRequest& request,
+                                             const Payload& payload) noexcept {
+  return Checks::build<RowsPlan>([&](Checks& checks, RowsPlan& plan) {
+    const Size rows = checks.size("rows", request.rows);
+    const Size length = checks.size("row length", request.length);
+    const Size each = checks.positive("items per thread", request.items_per_thread);
+    const Size stride = checks.at_least(ErrorCode::too_small, "row stride",
+                                        request.row_stride_elements.value_or(length),
+                                        length.value(), "it spans a whole row");
+    checks.at_most(ErrorCode::too_large, "fields of a payload",
+                   max_of(payload.partials.given(), payload.results.given()), 3,
+                   "merge some fields");
+    Size partial_bytes = 0;
+    for (const PayloadField& field : payload.partials) {
+      partial_bytes = partial_bytes + field.count * ceil_div(checks.bits("type", field.type), 8);
+    }
+    Size result_values = 0;
+    for (const PayloadField& field : payload.results) {
+      result_values = result_values + field.count;
+    }
+
+    Kernel kernel = Kernel{"reduce"}.with_tile({1});
+    kernel.adds_remainders = request.adds_remainders;
+    kernel.power_of_two_group = !request.group_size.given();
+    Size wanted = 256;
+    while (wanted / 2 >= max_of(ceil_div(length, each), max_of(policy.limits().subgroup_size, 1))) {
+      wanted = wanted / 2;
+    }
+    kernel.group_size = {request.group_size.value_or(fit_group_size(policy, kernel, wanted))};
+    const Size tile = each * checks.positive("group size", kernel.group_size.x);
+    const Size item_bytes = ceil_div(checks.bits("type", request.type), 8);
+    const Splitter splitter{
+        checks, policy, kernel, request.split, {tile, item_bytes, partial_bytes}};
+    if (!checks.ok()) return;
+    // Splitting pays only while a row's partials are much smaller than the row.
+    const Size most_splits = max_of(length * item_bytes / max_of(partial_bytes * 4, 1), 1);
+    plan.items_per_split = checks.size(
+        "items per split",
+        splitter.choose(1, [&](uint64_t) { return SerialRun{length, rows}; }, rows * most_splits));
+    plan.splits = count_splits(length, plan.items_per_split).value();
+
+    plan.fill(checks, policy, [&](auto& job) {
+      const Along row =
+          job.add_axis(checks.size("values of the results", result_values) == 0 ? 0 : rows);
+      const Along split = job.add_axis(plan.splits, size_max);
+      const Size kept = job.axes()[0].extent;
+      const auto add_input = [&] {
+        job.add_tensor("input", Access::read, request.type, {kept, length},
+                       {row, whole.padded_to(plan.items_per_split)})
+            .strides = {stride, 1};
+      };
+      const auto add_partials = [&](Access access) {
+        for (const PayloadField& field : payload.partials) {
+          job.add_tensor(field.name, access, field.type, {kept, plan.splits, field.count},
+                         {row, split, whole})
+              .is_workspace = true;
+        }
+      };
+      if (plan.splits > 1) {
+        kernel.name = "split";
+        job.add_kernel(kernel, {row}, {split});
+        add_input();
+        add_partials(Access::write);
+        kernel.name = "combine";
+      }
+      payload.rereads_input ? job.add_kernel(kernel, {row}, {split})
+                            : job.add_kernel(kernel, {row});
+      if (plan.splits == 1 || payload.rereads_input) add_input();
+      if (plan.splits > 1) add_partials(Access::read);
+      for (const PayloadField& field : payload.results) {
+        job.add_tensor(field.name, Access::write, field.type, {kept, field.count},
+                       {row, whole.padded_to(payload.rereads_input ? plan.items_per_split : 1)});
+      }
+    });
+  });
+}
+
+/// Plans a softmax of each row, into "output", which has the input's type. The partials are
+/// "maxima" and "sums".
+constexpr Result<RowsPlan> plan_softmax(const Policy& policy, const RowsRequest& request) noexcept {
+  const ElementType wide = partial_type_of(request.type);
+  return plan_split_reduce(
+      policy, request,
+      {{{"maxima", wide}, {"sums", wide}}, {{"output", request.type, request.length}}, true});
+}
+
+/// Plans the search for the `k` largest items of each row. The results are their "values" and their
+/// "indices", which have 32 bits if a row's length allows it. The partials are "partial_values" and
+/// "partial_indices". A split with fewer than `k` items must pad its partials.
+constexpr Result<RowsPlan> plan_top_k(const Policy& policy, const RowsRequest& request,
+                                      Size k) noexcept {
+  Checks checks;
+  const uint64_t length = checks.size("row length", request.length);
+  checks.at_most(ErrorCode::too_large, "k", k, request.rows == 0 ? size_max : length,
+                 "a row has no more items than that");
+  if (!checks.ok()) return checks.error();
+  const ElementType index = length <= INT32_MAX ? ElementType::i32 : ElementType::i64;
+  return plan_split_reduce(policy, request,
+                           {{{"partial_values", request.type, k}, {"partial_indices", index, k}},
+                            {{"values", request.type, k}, {"indices", index, k}}});
+}
+
+/// Plans the search for the largest item of each row, which is a top-k of 1 with the same tensors.
+constexpr Result<RowsPlan> plan_argmax(const Policy& policy, const RowsRequest& request) noexcept {
+  return plan_top_k(policy, request, 1);
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,51 @@
+// An indirect dispatch, whose number of tiles a kernel computes on the device.
+//
+// No API checks such a grid. WebGPU silently skips one that has 65536 groups on an axis, and on
+// Vulkan it is undefined. So the host plans the job at its largest, which guards the grid and all
+// offsets, and the device folds its true count into a grid that is no larger on any axis.
+//
+//     auto indirect = plan_indirect(*plan_problem(policy, largest_problem));     // On the host.
+//     arguments = dp_indirect_groups(tiles, indirect.max_groups);                // In a shader.
+#pragma once
+
+#include "../launch/decode.hpp"
+#include "view.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// The bounds of an indirect dispatch. If `max_tiles` is 0, there is nothing to launch.
+struct IndirectPlan {
+  /// The device's count of tiles, over all axes, must not pass this. The host cannot see that
+  /// count, so this is the one condition that is left to the caller.
+  uint32_t max_tiles = 0;
+  Xyz<uint32_t> max_groups = {};  ///< The second argument of `indirect_groups`.
+  uint64_t arguments_bytes = 0;   ///< The size that the buffer of the three group counts needs.
+};
+
+/// Checks that `largest`, which is any plan of one launch, can be dispatched indirectly with fewer
+/// tiles. The three group counts lie at `offset_bytes` in their buffer.
+template <class Plan>
+constexpr Result<IndirectPlan> plan_indirect(const Plan& largest, Size offset_bytes = 0) noexcept {
+  Checks checks;
+  checks.multiple("offset of the arguments", offset_bytes, 4, "the group counts are 32-bit words");
+  IndirectPlan plan;
+  plan.arguments_bytes = checks.size("end of the arguments", offset_bytes + 12);
+  const auto all = launches(largest);
+  checks.at_most(ErrorCode::too_large, "launch count", all.size(), 1,
+                 "an indirect dispatch is one launch; let the kernel fold, or lower the bound");
+  if (all.empty()) return checks.result(plan);
+  const Launch launch = all[0].launch;
+  const bool is_one_row = launch.tiles == Xyz<uint64_t>{launch.groups.x, 1, 1};
+  checks.supported("this oversize strategy", launch.oversize, launch.oversize == Fold || is_one_row,
+                   "the device's count is folded, so plan with Fold unless all tiles fit on x");
+  checks.equal("groups per cluster", detail::volume(launch.cluster), 1,
+               "a folded count is no whole number of clusters");
+  checks.narrow<uint32_t>("groups of the largest launch", detail::volume(launch.groups));
+  plan.max_tiles = checks.narrow<uint32_t>("tiles", detail::volume(launch.tiles));
+  plan.max_groups = launch.groups;
+  return checks.result(plan);
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan
