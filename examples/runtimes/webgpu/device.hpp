@@ -23,10 +23,17 @@ struct Bound {
   uint64_t size_bytes = WGPU_WHOLE_SIZE;
 };
 
-/// A device with WebGPU's default limits.
+/// Limits below WebGPU's defaults, which wgpu-native then enforces.
+struct LowerLimits {
+  uint32_t groups_per_axis = WGPU_LIMIT_U32_UNDEFINED;
+  uint64_t binding_bytes = WGPU_LIMIT_U64_UNDEFINED;
+  uint64_t buffer_bytes = WGPU_LIMIT_U64_UNDEFINED;
+};
+
+/// A device with WebGPU's default limits, or with lower ones.
 class Device {
  public:
-  Device() {
+  explicit Device(const LowerLimits& lower = {}) {
     // wgpu-native answers both requests before it returns.
     const auto keep = [](auto /*status*/, auto answer, WGPUStringView, void* to, void*) {
       *static_cast<decltype(answer)*>(to) = answer;
@@ -41,12 +48,19 @@ class Device {
     const auto log = [](const WGPUDevice*, WGPUErrorType, WGPUStringView text, void* to, void*) {
       static_cast<std::string*>(to)->append(text.data, text.length);
     };
+    WGPULimits required;
+    std::memset(&required, 0xff, sizeof required);  // Every limit is undefined.
+    required.nextInChain = nullptr;
+    required.maxComputeWorkgroupsPerDimension = lower.groups_per_axis;
+    required.maxStorageBufferBindingSize = lower.binding_bytes;
+    required.maxBufferSize = lower.buffer_bytes;
     WGPUDeviceDescriptor descriptor{};
+    descriptor.requiredLimits = &required;
     descriptor.uncapturedErrorCallbackInfo = {nullptr, log, errors_.get(), nullptr};
     WGPUDevice device = nullptr;
     wgpuAdapterRequestDevice(found, &descriptor,
                              {nullptr, mode, keep, static_cast<void*>(&device), nullptr});
-    if (device == nullptr) throw NoDriver("the WebGPU adapter has less than the default limits");
+    if (device == nullptr) throw NoDriver("the WebGPU adapter has less than the limits asked for");
     device_ = own(device, wgpuDeviceRelease);
     queue_ = own(wgpuDeviceGetQueue(device), wgpuQueueRelease);
     ensure(wgpuDeviceGetLimits(device, &limits_) == WGPUStatus_Success, "cannot read the limits");
@@ -57,10 +71,11 @@ class Device {
     return limits_.minUniformBufferOffsetAlignment;
   }
 
-  /// A zeroed buffer, for storage or uniforms.
+  /// A zeroed buffer, for storage, uniforms or the arguments of an indirect dispatch.
   Buffer buffer(uint64_t bytes) {
     return create(bytes, WGPUBufferUsage_Storage | WGPUBufferUsage_Uniform |
-                             WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst);
+                             WGPUBufferUsage_Indirect | WGPUBufferUsage_CopySrc |
+                             WGPUBufferUsage_CopyDst);
   }
 
   void write(const Buffer& to, uint64_t offset_bytes, const void* from, uint64_t bytes) {
@@ -76,11 +91,15 @@ class Device {
   }
 
   /// Copies all of `from` to the host.
-  void read(const Buffer& from, void* to) {
-    const uint64_t bytes = wgpuBufferGetSize(from.get());
+  void read(const Buffer& from, void* to) { read({from, 0, wgpuBufferGetSize(from.get())}, to); }
+
+  /// Copies a range of a buffer to the host.
+  void read(const Bound& from, void* to) {
+    const uint64_t bytes = from.size_bytes;
     const Buffer staging = create(bytes, WGPUBufferUsage_MapRead | WGPUBufferUsage_CopyDst);
     submit([&](WGPUCommandEncoder encoder) {
-      wgpuCommandEncoderCopyBufferToBuffer(encoder, from.get(), 0, staging.get(), 0, bytes);
+      wgpuCommandEncoderCopyBufferToBuffer(encoder, from.buffer.get(), from.offset_bytes,
+                                           staging.get(), 0, bytes);
     });
     WGPUMapAsyncStatus mapped = WGPUMapAsyncStatus_Unknown;
     const auto keep = [](WGPUMapAsyncStatus status, WGPUStringView, void* into, void*) {

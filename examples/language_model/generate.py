@@ -1,0 +1,176 @@
+"""Answers prompts with SmolLM2 on WebGPU, with every launch and buffer planned by dispatchplan."""
+
+import argparse
+import ctypes
+import json
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FILES = ["config.json", "tokenizer.json", "model.safetensors"]
+
+try:
+    import gguf
+    import huggingface_hub
+    import numpy as np
+    import safetensors
+    from numpy.typing import NDArray
+    from tokenizers import Tokenizer
+    from tqdm import tqdm
+except ImportError as missing:
+    sys.exit(f"error: {missing}; run: {sys.executable} -m pip install -r {HERE}/requirements.txt")
+
+
+class Config(ctypes.Structure):
+    """The fields of `llm::Config` in model.hpp."""
+
+    _fields_ = [
+        *(
+            (name, ctypes.c_uint32)
+            for name in "layers hidden intermediate heads kv_heads head_dim vocabulary".split()
+        ),
+        *((name, ctypes.c_uint32) for name in ("sequences", "max_keys", "is_q4_0")),
+        *((name, ctypes.c_float) for name in ("epsilon", "rope_theta")),
+    ]
+
+
+def build_engine() -> Path:
+    """Build engine.cpp with CMake, and return the library."""
+    if not shutil.which("cmake"):
+        sys.exit("error: the engine is built with CMake, which is not on PATH")
+    print("Building the engine", file=sys.stderr)
+    command = ["cmake", "--workflow", "--preset", "language-model"]
+    done = subprocess.run(command, cwd=HERE.parents[1], capture_output=True, text=True)
+    if "Skipping language_model" in done.stdout:
+        sys.exit("error: wgpu-native is not in CMAKE_PREFIX_PATH; docs/runtimes.md says how to get it")
+    if done.returncode != 0:
+        sys.exit(f"{done.stdout}{done.stderr}error: the engine did not build")
+    return HERE.parents[1] / "build/language-model/examples/language_model/language_model.so"
+
+
+def find_model(name: str) -> Path:
+    """Return the folder of a model, and download it if `name` is no folder."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        try:
+            folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=FILES))
+        except Exception as error:  # The hub's client has many errors, with no common base.
+            sys.exit(f"error: {name} is no folder, and cannot be downloaded: {error}")
+    for file in FILES:
+        if not (folder / file).is_file():
+            sys.exit(f"error: the model in {folder} has no {file}")
+    return folder
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    """Read config.json, and refuse a model that the kernels would compute wrongly."""
+    config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
+    needs = {"model_type": "llama", "tie_word_embeddings": True, "hidden_act": "silu"}
+    for key, value in {**needs, "rope_scaling": None, "rope_parameters": None}.items():
+        if config.get(key) != value:
+            sys.exit(f"error: this example needs a model whose {key} is {value}, not {config.get(key)}")
+    return config
+
+
+def chat_tokens(tokenizer: Tokenizer, prompt: str) -> list[int]:
+    """Wrap a prompt as a user's turn. A special token that the prompt spells out stays text."""
+    start, end = (tokenizer.token_to_id(name) for name in ("<|im_start|>", "<|im_end|>"))
+    tokenizer.encode_special_tokens = True
+    user, gap, answer = (tokenizer.encode(text).ids for text in (f"user\n{prompt}", "\n", "assistant\n"))
+    return [start, *user, end, *gap, start, *answer]
+
+
+def stored_weights(folder: Path, is_q4_0: bool) -> Iterator[tuple[str, NDArray[Any]]]:
+    """Give each tensor's rows as the engine stores them: vectors in fp32, matrices in bf16 or Q4_0."""
+    tensors = safetensors.deserialize((folder / "model.safetensors").read_bytes())
+    for name, tensor in tqdm(tensors, "Loading weights", leave=False, disable=None):
+        if tensor["dtype"] != "BF16" or not name.endswith(".weight"):
+            sys.exit(f"error: this example needs bf16 weights without biases, but found {name} in {tensor['dtype']}")
+        rows = np.frombuffer(tensor["data"], np.uint16).reshape(-1, tensor["shape"][-1])
+        if len(rows) == 1 or is_q4_0:
+            rows = (rows.astype(np.uint32) << 16).view(np.float32)
+        if len(rows) > 1 and is_q4_0:
+            rows = gguf.quantize(rows, gguf.GGMLQuantizationType.Q4_0)
+        yield name.removesuffix(".weight"), rows
+
+
+def generate(
+    library: Path, folder: Path, prompts: list[list[int]], count: int, *,
+    is_q4_0: bool, is_small_device: bool, stop: int | None,
+) -> Iterator[tuple[int, int, NDArray[np.float32]]]:
+    """Give (sequence, token, logits) for up to `count` greedy tokens of all prompts at once."""
+    engine = ctypes.CDLL(str(library.resolve()))
+
+    def call(name: str, *arguments: Any) -> None:
+        function = getattr(engine, name)
+        function.restype = ctypes.c_char_p
+        if error := function(*arguments):
+            sys.exit(f"error: {error.decode()}")
+
+    c = read_config(folder)
+    max_keys = max(map(len, prompts)) + count
+    if max_keys > c["max_position_embeddings"]:
+        sys.exit(f"error: a prompt and its answer have {max_keys} tokens, above the model's limit of {c['max_position_embeddings']}")
+    heads = c["num_attention_heads"]
+    config = Config(
+        *(c["num_hidden_layers"], c["hidden_size"], c["intermediate_size"], heads),
+        *(c["num_key_value_heads"], c.get("head_dim") or c["hidden_size"] // heads, c["vocab_size"]),
+        *(len(prompts), max_keys, is_q4_0, c["rms_norm_eps"], c["rope_theta"]),
+    )
+    call("llm_start", ctypes.byref(config), is_small_device)
+    try:
+        for name, rows in stored_weights(folder, is_q4_0):
+            call("llm_load", name.encode(), rows.ctypes, len(rows), rows[0].nbytes)
+        pending = dict(enumerate(prompts))
+        for _ in tqdm(range(count), "Generating", unit="token", leave=False, disable=None):
+            sequences = np.array(list(pending), np.uint32)
+            counts = np.array([len(tokens) for tokens in pending.values()], np.uint32)
+            tokens = np.concatenate(list(pending.values())).astype(np.uint32)
+            chosen = np.empty(len(pending), np.uint32)
+            logits = np.empty((len(pending), c["vocab_size"]), np.float32)
+            arrays = (sequences, counts, tokens, chosen, logits)
+            call("llm_step", len(pending), *(array.ctypes for array in arrays))
+            yield from zip(pending, chosen.tolist(), logits, strict=True)
+            pending = {s: [t] for s, t in zip(pending, chosen.tolist(), strict=True) if t != stop}
+            if not pending:
+                break
+    finally:
+        call("llm_stop")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("prompts", nargs="+", metavar="PROMPT", help="each is answered by itself")
+    parser.add_argument("--model", default=MODEL, help="a name on Hugging Face, or a folder")
+    parser.add_argument("--tokens", type=int, default=32, help="the most tokens of each answer")
+    parser.add_argument("--q4_0", action="store_true", help="quantize the weights to Q4_0")
+    parser.add_argument(
+        "--small-device", action="store_true",
+        help="allow only 64 groups per axis, 4 MiB per binding and 16 MiB per buffer",
+    )
+    parser.add_argument("--engine", type=Path, help="a built engine; by default one is built")
+    args = parser.parse_args()
+    if args.tokens < 1:
+        parser.error("--tokens must be at least 1")
+
+    library = args.engine or build_engine()
+    folder = find_model(args.model)
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    prompts = [chat_tokens(tokenizer, prompt) for prompt in args.prompts]
+    answers: list[list[int]] = [[] for _ in prompts]
+    for sequence, token, _ in generate(
+        library, folder, prompts, args.tokens,
+        is_q4_0=args.q4_0, is_small_device=args.small_device, stop=tokenizer.token_to_id("<|im_end|>"),
+    ):
+        answers[sequence].append(token)
+    for prompt, answer in zip(args.prompts, answers, strict=True):
+        print(f"> {prompt}\n{tokenizer.decode(answer)}\n")
+
+
+if __name__ == "__main__":
+    main()
