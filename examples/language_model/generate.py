@@ -13,6 +13,7 @@ from typing import Any
 HERE = Path(__file__).resolve().parent
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FILES = ["config.json", "tokenizer.json", "model.safetensors"]
+PREFILL_CHUNK = 64  # The most tokens of one prompt in one step, which bounds the activations.
 
 try:
     import gguf
@@ -126,19 +127,27 @@ def generate(
     try:
         for name, rows in stored_weights(folder, is_q4_0):
             call("llm_load", name.encode(), rows.ctypes, len(rows), rows[0].nbytes)
-        pending = dict(enumerate(prompts))
-        for _ in tqdm(range(count), "Generating", unit="token", leave=False, disable=None):
-            sequences = np.array(list(pending), np.uint32)
-            counts = np.array([len(tokens) for tokens in pending.values()], np.uint32)
-            tokens = np.concatenate(list(pending.values())).astype(np.uint32)
-            chosen = np.empty(len(pending), np.uint32)
-            logits = np.empty((len(pending), c["vocab_size"]), np.float32)
-            arrays = (sequences, counts, tokens, chosen, logits)
-            call("llm_step", len(pending), *(array.ctypes for array in arrays))
-            yield from zip(pending, chosen.tolist(), logits, strict=True)
-            pending = {s: [t] for s, t in zip(pending, chosen.tolist(), strict=True) if t != stop}
-            if not pending:
-                break
+        pending = dict(enumerate(prompts))  # The tokens that each sequence has yet to read.
+        left = [count] * len(prompts)
+        total = sum(len(prompt) + count - 1 for prompt in prompts)
+        with tqdm(desc="Running", total=total, unit="token", leave=False, disable=None) as progress:
+            while pending:
+                chunks = [tokens[:PREFILL_CHUNK] for tokens in pending.values()]
+                inputs = (list(pending), list(map(len, chunks)), np.concatenate(chunks))
+                chosen = np.empty(len(chunks), np.uint32)
+                logits = np.empty((len(chunks), c["vocab_size"]), np.float32)
+                arrays = (*(np.array(values, np.uint32) for values in inputs), chosen, logits)
+                call("llm_step", len(chunks), *(array.ctypes for array in arrays))
+                progress.update(sum(map(len, chunks)))
+                for sequence, token, row in zip(list(pending), chosen.tolist(), logits, strict=True):
+                    pending[sequence] = pending[sequence][PREFILL_CHUNK:]
+                    if pending[sequence]:
+                        continue
+                    yield sequence, token, row
+                    left[sequence] -= 1
+                    pending[sequence] = [token]
+                    if token == stop or not left[sequence]:
+                        del pending[sequence]
     finally:
         call("llm_stop")
 

@@ -6,52 +6,78 @@
 
 namespace llm {
 
-// Reads two weights of a tensor that is stored as bf16, or as Q4_0: an fp16 scale, and 32 codes of
-// which the first 16 are the low halves of 16 bytes. `start` is the remainder of its binding.
+// Reads eight weights of a tensor that is stored as bf16, or as Q4_0: an fp16 scale, and 32 codes
+// of which the first 16 are the low halves of 16 bytes. `start` is the remainder of its binding.
 inline std::string weight_reader(const std::string& tensor) {
-  return "fn half_at(byte: u32) -> u32 { return extractBits(" + tensor +
-         "[byte / 4u], byte % 4u * 8u, 16u); }" + R"(
-fn weight_pair(start: u32, row: u32, k: u32) -> vec2f {
+  return "fn word_at(byte: u32) -> u32 { return " + tensor + "[byte / 4u]; }" + R"(
+fn half_at(byte: u32) -> u32 { return (word_at(byte) >> (byte % 4u * 8u)) & 0xffffu; }
+
+fn four_bf16(at: u32) -> vec4f {
+  let words = vec2u(word_at(at), word_at(at + 4u));
+  return bitcast<vec4f>((words.xxyy << vec4u(16u, 0u, 16u, 0u)) & vec4u(0xffff0000u));
+}
+
+fn four_codes(at: u32, shift: u32) -> vec4f {
+  let halves = vec2u(half_at(at), half_at(at + 2u));
+  return vec4f((halves.xxyy >> (vec4u(0u, 8u, 0u, 8u) + shift)) & vec4u(15u)) - 8.0;
+}
+
+fn eight_weights(start: u32, row: u32, k: u32) -> mat2x4f {
   if (IS_Q4_0 == 0u) {
     let at = start + (row * K + k) * 2u;
-    return bitcast<vec2f>(vec2u(half_at(at), half_at(at + 2u)) << vec2u(16u));
+    return mat2x4f(four_bf16(at), four_bf16(at + 8u));
   }
   let block = start + (row * (K / 32u) + k / 32u) * 18u;
-  let codes = half_at(block + 2u + k % 16u) >> (k % 32u / 16u * 4u);
-  return (vec2f(vec2u(codes, codes >> 8u) & vec2u(15u)) - 8.0) * unpack2x16float(half_at(block)).x;
+  let at = block + 2u + k % 16u;
+  let shift = k % 32u / 16u * 4u;
+  return mat2x4f(four_codes(at, shift), four_codes(at + 4u, shift)) *
+         unpack2x16float(half_at(block)).x;
 }
 )";
 }
 
 inline const std::string gather = R"(// words: data indices
 fn body(tile: vec3u, thread: u32) {
-  let element = tile.x * launch.tile.x + thread * 2u;
+  let element = tile.x * launch.tile.x + thread * 8u;
   if (element >= launch.extent.x) { return; }
   let at = launch.base.x + element;
   let row = indices[indices_remainder() / 4u + at / K] - launch.piece.x;
   if (row >= launch.piece.y) { return; }  // The row lies in another segment.
-  let pair = weight_pair(0u, row, at % K);
-  output[at] = pair.x;
-  output[at + 1u] = pair.y;
+  let eight = eight_weights(0u, row, at % K);
+  for (var i = 0u; i < 8u; i++) { output[at + i] = eight[i / 4u][i % 4u]; }
 }
 )" + weight_reader("data");
 
-// Each thread computes one column of four rows.
+// Each thread computes four columns of four rows. Past a tail it reads the last one again.
 inline const std::string linear = R"(// words: weights
+fn four_inputs(at: u32) -> vec4f { return vec4f(x[at], x[at + 1u], x[at + 2u], x[at + 3u]); }
+
+fn inputs(at: vec4u) -> mat4x4f {
+  return mat4x4f(four_inputs(at.x), four_inputs(at.y), four_inputs(at.z), four_inputs(at.w));
+}
+
+fn products(column: u32, k: u32, low: mat4x4f, high: mat4x4f) -> vec4f {
+  let eight = eight_weights(weights_remainder(), column, k);
+  return eight[0] * low + eight[1] * high;
+}
+
 fn body(tile: vec3u, thread: u32) {
-  let column = tile.x * launch.tile.x + thread;
-  if (column >= launch.extent.x) { return; }
-  let rows = dp_tile_items(tile.y, 4u, launch.extent.y);
-  let at = x_remainder() / 4u + (rows.first + min(vec4u(0u, 1u, 2u, 3u), vec4u(rows.count - 1u))) * K;
-  var sums = vec4f();
-  for (var k = 0u; k < K; k += 2u) {
-    let pair = weight_pair(weights_remainder(), column, k);
-    sums += pair.x * vec4f(x[at.x + k], x[at.y + k], x[at.z + k], x[at.w + k]);
-    sums += pair.y * vec4f(x[at.x + k + 1u], x[at.y + k + 1u], x[at.z + k + 1u], x[at.w + k + 1u]);
+  let first = vec2u(tile.x * launch.tile.x + thread * 4u, tile.y * 4u);
+  if (first.x >= launch.extent.x) { return; }
+  let columns = min(first.x + vec4u(0u, 1u, 2u, 3u), vec4u(launch.extent.x - 1u));
+  let rows = min(first.y + vec4u(0u, 1u, 2u, 3u), vec4u(launch.extent.y - 1u));
+  var sums = mat4x4f();
+  for (var k = 0u; k < K; k += 8u) {
+    let low = inputs(x_remainder() / 4u + rows * K + k);
+    let high = inputs(x_remainder() / 4u + rows * K + k + 4u);
+    sums += mat4x4f(products(columns.x, k, low, high), products(columns.y, k, low, high),
+                    products(columns.z, k, low, high), products(columns.w, k, low, high));
   }
-  for (var i = 0u; i < rows.count; i++) {
-    let to = y_remainder() / 4u + (rows.first + i) * N + column;
-    y[to] = sums[i] + select(0.0, y[to], ADDS == 1u);
+  for (var i = 0u; i < 16u; i++) {
+    let at = first + vec2u(i / 4u, i % 4u);
+    if (any(at >= launch.extent.xy)) { continue; }
+    let to = y_remainder() / 4u + at.y * N + at.x;
+    y[to] = sums[i / 4u][i % 4u] + select(0.0, y[to], ADDS == 1u);
   }
 }
 )" + weight_reader("weights");

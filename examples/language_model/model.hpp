@@ -38,6 +38,9 @@ class Model {
     request.kernel.kernel.group_size = {64};
     request.kernel.key_tile = page_tokens;
     request.kernel.query_rows = query_rows;
+    // A fixed size keeps an answer independent of its batch. It also keeps each thread's loop
+    // short, which matters on lavapipe: that driver silently ends loops after 65535 trips.
+    request.split = dp::splits::fixed_size(64);
     return request;
   }
 
@@ -100,7 +103,7 @@ class Model {
   void embed(Step& step, dp::Size tokens) const {
     dp::GatherRequest request{{config_.vocabulary, config_.hidden}, {tokens}, format()};
     request.output_type = fp32;
-    request.elements_per_thread = 2;
+    request.elements_per_thread = 8;
     request.rows_per_segment = rows_per_segment.at(embedding);
     step.add(dp::plan_gather(policy_, request),
              {{"data", embedding}, {"indices", "tokens"}, {"output", "hidden"}},
@@ -114,9 +117,9 @@ class Model {
     request.weights.rows_per_segment = rows_per_segment.at(weights);
     request.input_type = request.output_type = fp32;
     request.output_access = y == "hidden" ? dp::Access::update : dp::Access::write;
-    request.tile_k = 2;
+    request.tile_k = 8;
     constexpr auto kernel =
-        dp::Kernel{"linear"}.with_group_size({64}).with_tile({64, 4}).with_adds_remainders();
+        dp::Kernel{"linear"}.with_group_size({16}).with_tile({64, 4}).with_adds_remainders();
     step.add(dp::plan_linear(policy_, request, kernel), {{"x", x}, {"weights", weights}, {"y", y}},
              constants({{"N", request.n},
                         {"K", request.k},
