@@ -1,6 +1,7 @@
 // What a command is, and what it gives.
 #pragma once
 
+#include <dispatchplan/planner/weights.hpp>
 #include <dispatchplan/text/error.hpp>
 
 #include "flags.hpp"
@@ -83,7 +84,16 @@ inline std::vector<Flag> with_policy(const std::string& oversize, std::vector<Fl
   return flags;
 }
 
+/// The format that `flag` names, with --bits and --block.
+dp::BlockFormat block_format(Flags& flags, const char* flag);
+std::string block_format_names();
+
+/// The weights that --weights describes, and `flags` followed by those that this reads.
+dp::Weights weights_of(Flags& flags);
+std::vector<Flag> with_weights(std::vector<Flag> flags);
+
 std::vector<Command> basic_commands();
+std::vector<Command> model_commands();
 Command grid_command();
 Command audit_command();
 Command gather_command();

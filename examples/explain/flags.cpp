@@ -1,5 +1,6 @@
 #include "flags.hpp"
 
+#include <algorithm>
 #include <cctype>
 #include <charconv>
 #include <sstream>
@@ -35,6 +36,17 @@ Numbers decimals(const char* flag, const std::string& text) {
     numbers.push_back(static_cast<uint64_t>(decimal(flag, part)));
   }
   return numbers;
+}
+
+std::string key_name(const char* flag, const std::string& name) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-';
+  };
+  if (name.empty() || name.size() > 64 || !std::all_of(name.begin(), name.end(), is_plain)) {
+    throw UsageError{std::string{flag} + ": '" + name +
+                     "' is not a name of 1 to 64 letters, digits, '_', '.' and '-'"};
+  }
+  return name;
 }
 
 std::string lowercase(std::string text) {

@@ -32,6 +32,9 @@ std::vector<std::string> parts_of(const std::string& text, char separator);
 /// The numbers between the commas of `text`, which is the value of `flag` or a part of it.
 Numbers decimals(const char* flag, const std::string& text);
 
+/// Gives `name`, if it can be a part of a key, which scripts split at '='.
+std::string key_name(const char* flag, const std::string& name);
+
 std::string lowercase(std::string text);
 
 /// Every reader throws `UsageError` for a value that is not exactly what it asks for.

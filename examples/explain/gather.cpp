@@ -5,42 +5,6 @@
 
 namespace {
 
-namespace formats = dp::formats;
-
-constexpr Named<dp::BlockFormat> types[] = {{"int4", formats::onnx_4bit()},
-                                            {"uint4", formats::onnx_4bit()},
-                                            {"uint8", formats::onnx_uint8()},
-                                            {"mlx", formats::mlx()},
-                                            {"nvfp4", formats::nvfp4},
-                                            {"q4_0", formats::q4_0},
-                                            {"q4_1", formats::q4_1},
-                                            {"q5_0", formats::q5_0},
-                                            {"q5_1", formats::q5_1},
-                                            {"q8_0", formats::q8_0},
-                                            {"iq4_nl", formats::iq4_nl},
-                                            {"mxfp4", formats::mxfp4},
-                                            {"ggml_nvfp4", formats::ggml_nvfp4},
-                                            {"q2_k", formats::q2_k},
-                                            {"q3_k", formats::q3_k},
-                                            {"q4_k", formats::q4_k},
-                                            {"q5_k", formats::q5_k},
-                                            {"q6_k", formats::q6_k},
-                                            {"q8_k", formats::q8_k},
-                                            {"iq4_xs", formats::iq4_xs}};
-
-dp::BlockFormat block_format(Flags& flags) {
-  const auto [name, usual] = flags.pick("--type", types);
-  const dp::Size block = flags.size("--block", usual.block);
-  if (usual.packing != dp::Packing::blocks) {
-    return {usual.packing, flags.size("--bits", usual.bits), block};
-  }
-  if (name == std::string{"mlx"}) return formats::mlx(flags.size("--bits", usual.bits), block);
-  if (block.value() != usual.block.value()) {
-    flags.reject("--block", "the block of this type, " + std::to_string(usual.block.value()));
-  }
-  return usual;
-}
-
 Report explain_gather(Flags& flags) {
   static constexpr Named<dp::ElementType> index_types[] = {{"i32", dp::ElementType::i32},
                                                            {"i64", dp::ElementType::i64}};
@@ -48,7 +12,7 @@ Report explain_gather(Flags& flags) {
   dp::GatherRequest request;
   request.data_shape = flags.shape("--data");
   request.indices_shape = is_scalar ? dp::Shape{} : flags.shape("--indices");
-  request.format = block_format(flags);
+  request.format = block_format(flags, "--type");
   request.gather_axis = flags.axis("--gather-axis", 0);
   request.quantize_axis =
       flags.axis("--quantize-axis", request.format.packing == dp::Packing::blocks ? -1 : 1);
@@ -58,6 +22,7 @@ Report explain_gather(Flags& flags) {
   request.scales_shape = flags.shape("--scales");
   request.row_stride_bytes = flags.optional_size("--row-stride-bytes");
   request.elements_per_thread = flags.optional_size("--elements-per-thread");
+  request.rows_per_segment = flags.optional_size("--rows-per-segment");
   request.group_size = flags.optional_size("--group");
   return explain(dp::plan_gather(flags.policy(flags.limits(), dp::Split), request), flags);
 }
@@ -68,7 +33,7 @@ Command gather_command() {
   const std::vector<Flag> flags = {
       {Use::required, "--data", "SHAPE", "Of the table; in bytes for uint8"},
       {Use::required, "--indices", "SHAPE", "Or `scalar`, or empty, for a scalar"},
-      {Use::required, "--type", "NAME", Flags::names_of(types)},
+      {Use::required, "--type", "NAME", block_format_names()},
       {Use::optional, "--bits", "N", "Per code, for the ONNX types and mlx; default 4"},
       {Use::optional, "--block", "N", "Default 128 for the ONNX types, 64 for mlx"},
       {Use::optional, "--gather-axis", "AXIS", "Default 0; negative axes count from the end"},
@@ -78,6 +43,7 @@ Command gather_command() {
       {Use::optional, "--indices-type", "i32|i64", "Default i32"},
       {Use::optional, "--scales", "SHAPE", "A shape to check"},
       {Use::optional, "--row-stride-bytes", "N", "Of a table whose rows are padded"},
+      {Use::optional, "--rows-per-segment", "N", "Of a table that is already stored in segments"},
       {Use::optional, "--elements-per-thread", "N", "Default chosen"},
       {Use::optional, "--group", "N", "Threads per group; default chosen"},
       launch_flag()};

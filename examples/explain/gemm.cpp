@@ -2,6 +2,7 @@
 #include <dispatchplan/compat/gfx950.hpp>
 #include <dispatchplan/text/gemm.hpp>
 #include <dispatchplan/text/gemm_choice.hpp>
+#include <dispatchplan/text/model.hpp>
 
 #include "command.hpp"
 
@@ -45,21 +46,53 @@ const Named<dp::GemmRates>& device_rates(Flags& flags) {
                                                                                      : assumed;
 }
 
+/// The chooser knows only element types, so it ranks quantized weights as the integers nearest in
+/// size.
+void rank_as_quantized(Flags& flags, dp::GemmRequest& request) {
+  for (const char* flag : {"--batch", "--quant-block", "--gfx950-guard"}) {
+    if (flags.has(flag)) throw UsageError{std::string{flag} + " does not go with --weights"};
+  }
+  flags.optional_size(
+      "--rows-per-segment");  // The flag counts as read, even if the ranking is refused.
+  if (request.reduction == dp::ReductionOrder::atomic)
+    flags.reject("--reduction", "possible with --weights");
+  const dp::BlockFormat format = weights_of(flags).format;
+  const dp::Size bits = format.bits != 0 ? format.bits : format.block_bytes * 8 / format.block;
+  request.b.type = bits <= 5 ? dp::ElementType::u4 : dp::ElementType::u8;
+  request.quant_block = format.block;
+}
+
+Report explain_linear(Flags& flags, const dp::Policy& policy, const dp::GemmRequest& gemm,
+                      const dp::GemmKernel& tile) {
+  dp::LinearRequest request{gemm.m, gemm.n, gemm.k, weights_of(flags), gemm.a.type, gemm.c.type};
+  request.weights.rows_per_segment = flags.optional_size("--rows-per-segment");
+  request.tile_k = tile.tile_k;
+  request.split = dp::splits::fixed_count(gemm.split_k.value_or(1));
+  request.max_workspace_bytes = gemm.max_workspace_bytes;
+  const dp::Kernel kernel{"gemm", {tile.threads}, {tile.tile_n, tile.tile_m}, tile.shared_bytes};
+  return explain(dp::plan_linear(policy, request, kernel.with_adds_remainders()), flags);
+}
+
 Report explain_gemm(Flags& flags) {
   const dp::Policy policy = flags.policy(flags.limits(), dp::Split);
   dp::GemmRequest request = gemm_request(flags);
+  const bool is_quantized = flags.has("--weights");
+  if (is_quantized) rank_as_quantized(flags, request);
   const dp::GemmKernels kernels = candidates(flags, request.a.type);
   const auto& rates = device_rates(flags);
   dp::GemmChoiceOptions options{{rates.value}};
   const Numbers splits = flags.list("--splits");
   if (!splits.empty()) options.splits = {splits.begin(), splits.end()};
 
-  const auto ranking = dp::rank_gemm(policy, request, kernels, flags.size("--top", 1), options);
+  // Only the plan knows the true size of quantized weights, so the ranking may assume any pieces.
+  const auto ranking = dp::rank_gemm(is_quantized ? policy.with_pieces() : policy, request, kernels,
+                                     flags.size("--top", 1), options);
   if (!ranking) return explain(ranking, flags);
   const dp::GemmChoice& best = (*ranking)[0];
   const dp::GemmKernel& tile = best.kernel;
   request.split_k = best.split_k;
-  Report report = explain(dp::plan_gemm(policy, request, tile), flags);
+  Report report = is_quantized ? explain_linear(flags, policy, request, tile)
+                               : explain(dp::plan_gemm(policy, request, tile), flags);
   report.add("tile", Numbers{tile.tile_m.value(), tile.tile_n.value(), tile.tile_k.value(),
                              tile.stages.value(), tile.threads.value(), tile.registers.value(),
                              tile.shared_bytes.value()});
@@ -89,9 +122,11 @@ Command gemm_command() {
       {Use::optional, "--rates", "h100|h200|assumed",
        "Default the card's own; h100 on sm_* and gfx*; else assumed"},
       {Use::optional, "--top", "N", "Also list the best N choices"},
+      {Use::optional, "--rows-per-segment", "N",
+       "With --weights: they are already stored in segments"},
       launch_flag()};
   return {"gemm", "Choose a kernel and split for C = A B^T, and plan it",
           "--device h100 --m 16 --n 4096 --k 14336 --type bf16 --splits 4\n"
           "split_k=4\nworkspace_bytes=1048576",
-          explain_gemm, with_policy("split", flags)};
+          explain_gemm, with_policy("split", with_weights(flags))};
 }

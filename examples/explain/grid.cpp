@@ -108,15 +108,7 @@ class Job {
       throw UsageError{"--tensor: '" + value +
                        "' is not NAME:TYPE:SHAPE[:AXES], as in q:fp16:512,64:x,whole"};
     }
-    // The name becomes a part of keys, which scripts split at '='.
-    const std::string& name = names_.emplace_back(parts[0]);
-    const auto is_plain = [](unsigned char c) {
-      return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-';
-    };
-    if (name.empty() || name.size() > 64 || !std::all_of(name.begin(), name.end(), is_plain)) {
-      throw UsageError{"--tensor: '" + name +
-                       "' is not a name of 1 to 64 letters, digits, '_', '.' and '-'"};
-    }
+    const std::string& name = names_.emplace_back(key_name("--tensor", parts[0]));
     dp::Tensor tensor{name.c_str(), dp::Access::read,
                       Flags::named("--tensor", parts[1], element_types).value,
                       decimals("--tensor", parts[2])};

@@ -47,6 +47,9 @@ Status print(const Report& report) {
 int main(int argc, char** argv) {
   std::vector<Command> commands = basic_commands();
   commands.insert(commands.end(), {gather_command(), chunked_command(), gemm_command()});
+  for (const Command& command : model_commands()) {
+    commands.push_back(command);
+  }
 
   CLI::App app{"Shows what dispatchplan would do with a shape, as key=value lines.",
                "dispatchplan"};

@@ -1,0 +1,60 @@
+// The flags that name a block format.
+#include "command.hpp"
+
+namespace {
+
+namespace formats = dp::formats;
+
+constexpr Named<dp::BlockFormat> types[] = {{"int4", formats::onnx_4bit()},
+                                            {"uint4", formats::onnx_4bit()},
+                                            {"uint8", formats::onnx_uint8()},
+                                            {"mlx", formats::mlx()},
+                                            {"nvfp4", formats::nvfp4},
+                                            {"q4_0", formats::q4_0},
+                                            {"q4_1", formats::q4_1},
+                                            {"q5_0", formats::q5_0},
+                                            {"q5_1", formats::q5_1},
+                                            {"q8_0", formats::q8_0},
+                                            {"iq4_nl", formats::iq4_nl},
+                                            {"mxfp4", formats::mxfp4},
+                                            {"ggml_nvfp4", formats::ggml_nvfp4},
+                                            {"q2_k", formats::q2_k},
+                                            {"q3_k", formats::q3_k},
+                                            {"q4_k", formats::q4_k},
+                                            {"q5_k", formats::q5_k},
+                                            {"q6_k", formats::q6_k},
+                                            {"q8_k", formats::q8_k},
+                                            {"iq4_xs", formats::iq4_xs}};
+
+}  // namespace
+
+std::string block_format_names() { return Flags::names_of(types); }
+
+dp::BlockFormat block_format(Flags& flags, const char* flag) {
+  const auto [name, usual] = flags.pick(flag, types);
+  const dp::Size block = flags.size("--block", usual.block);
+  if (usual.packing != dp::Packing::blocks) {
+    return {usual.packing, flags.size("--bits", usual.bits), block};
+  }
+  if (name == std::string{"mlx"}) return formats::mlx(flags.size("--bits", usual.bits), block);
+  if (block.value() != usual.block.value()) {
+    flags.reject("--block", "the block of this type, " + std::to_string(usual.block.value()));
+  }
+  return usual;
+}
+
+dp::Weights weights_of(Flags& flags) {
+  return {block_format(flags, "--weights"), flags.has("--zero-points")};
+}
+
+std::vector<Flag> with_weights(std::vector<Flag> flags) {
+  flags.insert(
+      flags.end(),
+      {{Use::optional, "--weights", "FORMAT", "Quantized weights: " + block_format_names()},
+       {Use::optional, "--bits", "N",
+        "With --weights: per code, for the ONNX types and mlx; default 4"},
+       {Use::optional, "--block", "N",
+        "With --weights: default 128 for the ONNX types, 64 for mlx"},
+       {Use::optional, "--zero-points", "", "With --weights: they have zero points"}});
+  return flags;
+}

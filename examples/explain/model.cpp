@@ -1,0 +1,186 @@
+// dispatchplan attention, moe and arena
+#include <algorithm>
+#include <dispatchplan/text/model.hpp>
+#include <numeric>
+
+#include "command.hpp"
+
+namespace {
+
+dp::AttentionRequest attention_request(Flags& flags, dp::Size batch, dp::Size keys) {
+  static constexpr Named<dp::ElementType> types[] = {input_types[1], input_types[0], input_types[2],
+                                                     input_types[3]};
+  dp::AttentionRequest request{flags.size("--heads"), flags.size("--kv-heads"),
+                               flags.size("--head-dim")};
+  request.type = flags.pick("--type", types).value;
+  request.value_dim = flags.optional_size("--value-dim");
+  if (flags.has("--page-tokens") || flags.has("--pool-pages")) {
+    request.cache = dp::paged_cache(flags.needed_size("--pool-pages"),
+                                    flags.needed_size("--page-tokens"), request.type);
+    request.cache.page_stride_elements = flags.optional_size("--page-stride");
+    request.cache.shares_pages = flags.has("--shares-pages");
+  } else {
+    request.cache = dp::contiguous_cache(batch, dp::max_of(keys, 1), request.type);
+  }
+  dp::AttentionKernel& kernel = request.kernel;
+  kernel.key_tile = flags.size("--key-tile", kernel.key_tile);
+  kernel.query_rows = flags.optional_size("--query-rows");
+  kernel.kernel.group_size = {flags.size("--group", 128)};
+  kernel.kernel.registers = flags.optional_size("--registers");
+  kernel.kernel.shared_bytes = flags.size("--shared-bytes");
+  if (flags.has("--split-keys")) {
+    request.split = dp::splits::fixed_size(flags.size("--split-keys"));
+  } else if (flags.has("--splits")) {
+    request.split = dp::splits::fixed_count(flags.size("--splits"));
+  }
+  return request;
+}
+
+Report explain_attention(Flags& flags) {
+  const dp::Policy policy = flags.policy(flags.limits(), dp::Fold);
+  const Numbers lengths = flags.list("--lengths");
+  const Numbers queries = flags.list("--queries");
+  const bool has_bound = flags.has("--batch") || flags.has("--max-keys");
+  if (!has_bound && lengths.empty()) throw UsageError{"give --lengths, or --batch and --max-keys"};
+  dp::AttentionBound bound;
+  bound.batch = has_bound ? flags.needed_size("--batch") : lengths.size();
+  bound.keys = has_bound ? flags.needed_size("--max-keys")
+                         : *std::max_element(lengths.begin(), lengths.end());
+  dp::AttentionRequest request = attention_request(flags, bound.batch, bound.keys);
+  const dp::Size tokens = std::accumulate(queries.begin(), queries.end(), dp::Size{0});
+  if (tokens > queries.size()) {
+    bound.tokens = dp::max_of(tokens, bound.batch);
+    request.kernel.query_rows = request.kernel.query_rows.value_or(64);
+  }
+
+  const dp::AttentionStep step{lengths, queries};
+  if (has_bound) {
+    const auto graph = dp::plan_attention_bound(policy, request, bound);
+    if (!graph || lengths.empty()) return explain(graph, flags);
+    if (const auto work = graph->work_of(step); !work)
+      return explain(dp::Result<>{work.error()}, flags);
+    if (!graph->work.is_split) request.split = dp::splits::none;
+  }
+  const auto plan = dp::plan_attention(policy, request, step);
+  Report report = explain(plan, flags);
+  Numbers splits;
+  for (size_t i = 0; plan && i < lengths.size(); ++i) {
+    splits.push_back(step.queries_of(i) == 0
+                         ? 0
+                         : dp::count_splits(lengths[i], plan->work.keys_per_split).value());
+  }
+  report.add("splits", splits);
+  return report;
+}
+
+Report explain_moe(Flags& flags) {
+  const dp::Policy policy = flags.policy(flags.limits(), dp::Split);
+  const dp::Routing routing{flags.size("--tokens"), flags.size("--top-k"), flags.size("--experts"),
+                            flags.size("--tile-m", 64)};
+  dp::ExpertGemm gemm{flags.size("--n"), flags.size("--k"), flags.has("--routed-input")};
+  const dp::ElementType type = flags.pick("--type", input_types).value;
+  gemm.type = type == dp::ElementType::fp8_e4m3 ? dp::ElementType::bf16 : type;
+  gemm.weights = flags.has("--weights") ? weights_of(flags) : dp::Weights{dp::formats::plain(type)};
+  gemm.tile_k = 32;
+  const auto kernel = dp::Kernel{"experts"}
+                          .with_group_size({policy.fit_group_size(128)})
+                          .with_tile({flags.size("--tile-n", 64)});
+  const auto sort = dp::plan_expert_sort(policy, routing);
+  const auto product = dp::plan_expert_gemm(policy, routing, gemm, kernel);
+  const bool shows_sort = flags.has("--sort");
+  return explain(product && (shows_sort || !sort) ? sort : product, flags);
+}
+
+Report explain_arena(Flags& flags) {
+  if (!flags.has("--buffer")) throw UsageError{"--buffer is required"};
+  const bool in_pieces = flags.has("--pieces");
+  std::set<std::string> names;  // A set never moves its strings.
+  std::vector<dp::ArenaBuffer> buffers;
+  for (const std::string& text : flags.given.at("--buffer")) {
+    const std::vector<std::string> parts = parts_of(text, ':');
+    if (parts.size() != 4)
+      throw UsageError{"--buffer: '" + text + "' is not NAME:BYTES:FIRST:LAST"};
+    const auto [name, is_new] = names.insert(key_name("--buffer", parts[0]));
+    if (!is_new) throw UsageError{"--buffer: the name '" + *name + "' is given twice"};
+    const Numbers n = decimals("--buffer", parts[1] + ',' + parts[2] + ',' + parts[3]);
+    if (n.size() != 3) throw UsageError{"--buffer: '" + text + "' has a comma in a number"};
+    buffers.push_back({name->c_str(), n[0], n[1], n[2], in_pieces});
+  }
+  std::vector<dp::ArenaPlace> places(buffers.size());
+  dp::ArenaRequest request{buffers.data(), buffers.size(), places.data()};
+  if (flags.has("--read-only-inputs")) request.sharing = dp::ArenaSharing::arenas;
+  const auto layout = dp::plan_arena(flags.limits(), request);
+  Report report = explain(layout, flags);
+  if (!layout) return report;
+  Numbers sizes;
+  for (uint64_t arena = 0; arena < layout->arenas; ++arena) {
+    sizes.push_back(dp::arena_bytes(request, arena));
+  }
+  report.add("arena_bytes", sizes);
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    report.add(std::string{"buffer_"} + buffers[i].name,
+               Numbers{places[i].arena, places[i].offset_bytes});
+  }
+  return report;
+}
+
+}  // namespace
+
+std::vector<Command> model_commands() {
+  const std::vector<Flag> attention = {
+      {Use::required, "--heads", "N", "Query heads"},
+      {Use::required, "--kv-heads", "N", "Key heads"},
+      {Use::required, "--head-dim", "N", "The size of a head"},
+      {Use::optional, "--lengths", "LIST", "The keys of each sequence"},
+      {Use::optional, "--queries", "LIST", "The query tokens of each sequence; default 1 each"},
+      {Use::optional, "--batch", "N", "With --max-keys: a bound on all steps, for graph capture"},
+      {Use::optional, "--max-keys", "N", "The most keys of any sequence"},
+      {Use::optional, "--type", "fp16|bf16|fp32|fp8", "Default fp16"},
+      {Use::optional, "--value-dim", "N", "The size of a value head; default --head-dim"},
+      {Use::optional, "--key-tile", "N", "The kernel's keys at a time; default 128"},
+      {Use::optional, "--query-rows", "N",
+       "The rows that a group stores; default those of one token, or 64 in a prefill"},
+      {Use::optional, "--group", "N", "Threads per group; default 128"},
+      {Use::optional, "--registers", "N", "Registers per thread"},
+      {Use::optional, "--shared-bytes", "N", "Shared memory per group"},
+      {Use::optional, "--split-keys", "N", "A fixed size of split; default chosen"},
+      {Use::optional, "--splits", "N", "A fixed count of splits; 1 never splits"},
+      {Use::optional, "--page-tokens", "N", "With --pool-pages: a paged cache; default contiguous"},
+      {Use::optional, "--pool-pages", "N", "The pages of the whole pool"},
+      {Use::optional, "--page-stride", "N", "The elements from one page to the next"},
+      {Use::optional, "--shares-pages", "", "Sequences may have pages in common"},
+      {Use::optional, "--cores", "N", "Default the preset's"},
+      launch_flag()};
+  const std::vector<Flag> moe = {
+      {Use::required, "--tokens", "N", "The tokens to route"},
+      {Use::required, "--top-k", "N", "The experts of each token"},
+      {Use::required, "--experts", "N", "All experts"},
+      {Use::required, "--n", "N", "The rows of an expert's weights"},
+      {Use::required, "--k", "N", "The columns of an expert's weights"},
+      {Use::required, "--type", "bf16|fp16|fp32|fp8", "With fp8, only the weights are fp8"},
+      {Use::optional, "--tile-m", "N", "Routed rows per tile; default 64"},
+      {Use::optional, "--tile-n", "N", "Columns per tile; default 64"},
+      {Use::optional, "--routed-input", "", "The input has a row for each routed row"},
+      {Use::optional, "--sort", "", "Show the launches of the sort, and not of the GEMM"},
+      launch_flag()};
+  const std::vector<Flag> arena = {
+      device_flag(),
+      {Use::repeated, "--buffer", "NAME:BYTES:FIRST:LAST",
+       "A buffer that is live from launch FIRST through LAST; repeat it"},
+      {Use::optional, "--pieces", "", "Buffers are bound in pieces, so they may exceed a binding"},
+      {Use::optional, "--read-only-inputs", "",
+       "Buffers that are live together get different arenas"}};
+  return {
+      {"attention", "Plan attention, with split keys and a paged or contiguous cache",
+       "--device h100 --heads 32 --kv-heads 8 --head-dim 128 --lengths 8192,100 --split-keys 2048\n"
+       "splits=4,1\nwork_items=5",
+       explain_attention, with_policy("fold", attention)},
+      {"moe", "Plan the sort and the grouped GEMM of a mixture of experts",
+       "--device h100 --tokens 8192 --top-k 10 --experts 512 --n 1024 --k 2048 --type bf16\n"
+       "routed_rows=81920\nrow_tiles=1784",
+       explain_moe, with_policy("split", with_weights(moe))},
+      {"arena", "Lay out buffers so that those which are never live together share memory",
+       "--device webgpu --buffer x:4096:0:1 --buffer y:1024:1:2 --buffer z:4096:2:3\n"
+       "total_bytes=5120\nbuffer_z=0,0",
+       explain_arena, arena}};
+}
