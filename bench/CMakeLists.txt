@@ -38,4 +38,5 @@ endif()
 
 add_custom_target(speed COMMAND dispatchplan_bench USES_TERMINAL)
 
+add_subdirectory(attention)
 add_subdirectory(gemm)

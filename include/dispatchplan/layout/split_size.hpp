@@ -1,4 +1,8 @@
 // The size at which runs of serial work are best split, so that they fill a device.
+//
+// Every size reads the same bytes, so sizes differ only in the time that they lose. Long splits end
+// with too few groups running to keep memory busy. Short splits pay for more waves and for more
+// partial results. The rule estimates both losses for a few sizes, and takes the least.
 #pragma once
 
 #include "../core/size.hpp"
@@ -22,13 +26,28 @@ namespace detail {
 /// Filling a device never adds more groups than this many for each of its slots.
 inline constexpr uint64_t most_waves = 16;
 
-/// A kernel on its device, as far as the size of a split depends on them. All numbers are positive.
+/// A kernel on its device, as far as the size of a split depends on them. The plain integers are
+/// positive.
 struct SplitTarget {
   uint64_t cores = 1;
   uint64_t resident_groups = 1;  ///< The groups of the kernel that share a core.
   uint64_t groups_per_item = 1;  ///< Each split of each run is launched this many times.
   uint64_t tile = 1;             ///< The steps that a group takes at a time.
   uint64_t tile_bytes = 1;       ///< The bytes that a group reads for one tile.
+  Size partial_bytes = 0;        ///< The bytes of partial results that a group writes.
+  Size shared_bytes = 0;         ///< The shared memory in which a group buffers its tiles.
+};
+
+/// The constants of the rule, which bench/attention fits to timings of attention on an H100.
+struct SplitCosts {
+  uint64_t core_gb_per_s = 23;    ///< The memory bandwidth of the device, divided by its cores.
+  uint64_t group_gb_per_s = 85;   ///< The rate at which one group works through a loaded tile.
+  uint64_t latency_ns = 970;      ///< The wait for a tile, which the buffered tiles share.
+  uint64_t wave_ns = 1003;        ///< The start of each wave of groups after the first.
+  uint64_t combine_ns = 2679;     ///< The launch that combines the partial results.
+  uint64_t merge_ns = 2462;       ///< Each further 32 splits of a run, in that launch.
+  uint64_t scatter_percent = 25;  ///< This much of a wave in short splits puts groups out of step.
+  uint64_t drain_percent = 36;    ///< Groups that are out of step lose this much of a split's time.
 };
 
 /// The work items of all runs, when each is split every `size` steps.
@@ -53,14 +72,101 @@ constexpr uint64_t least_split(uint64_t runs, const RunAt& run_at, uint64_t tile
   return bisect(0, longest - 1, is_too_short) + 1;
 }
 
+/// The groups that one size of a split makes. A split is long if it has more than half that size.
+struct SplitGroups {
+  Size all;
+  Size long_ones;
+  Size short_steps;  ///< The steps of all the groups that are not long.
+};
+
+/// Counts the groups at `tiles` per split, which is at most the tiles of the longest run.
+template <class RunAt>
+constexpr SplitGroups count_groups(const SplitTarget& target, uint64_t runs, const RunAt& run_at,
+                                   uint64_t tiles) noexcept {
+  const uint64_t size = tiles * target.tile;  // This is below 2^64, since it pads a valid size.
+  SplitGroups items;
+  for (uint64_t i = 0; i < runs; ++i) {
+    const SerialRun run = run_at(i);
+    const uint64_t before = last_of(run.steps).value() / size;
+    const uint64_t last = run.steps.value() - before * size;
+    const bool is_long = last > tiles / 2 * target.tile;
+    items.all = items.all + run.copies * (before + 1);
+    items.long_ones = items.long_ones + run.copies * (is_long ? before + 1 : before);
+    items.short_steps = items.short_steps + run.copies * (is_long ? 0 : last);
+  }
+  const Size each = target.groups_per_item;
+  return {items.all * each, items.long_ones * each, items.short_steps * each};
+}
+
+/// The nanoseconds that memory idles while the last groups finish, at `tiles` per split.
+constexpr Size idle_ns(const SplitTarget& target, const SplitCosts& costs,
+                       const SplitGroups& groups, Size tiles) noexcept {
+  const Size slots = Size{target.cores} * target.resident_groups;
+  const Size buffers = min_of(max_of(target.shared_bytes / target.tile_bytes, 1), 4);
+  const Size tile_ns = costs.latency_ns / buffers + target.tile_bytes / costs.group_gb_per_s;
+  // This many groups draw the whole bandwidth. They need a margin, since their loads bunch up, and
+  // more so with fewer buffers.
+  const Size drawing = tile_ns * target.cores * costs.core_gb_per_s / target.tile_bytes;
+  const Size enough = min_of(drawing + drawing / buffers + 1, slots);
+  const Size split_ns = tiles * tile_ns;
+  const auto idle_with = [&](Size running) {
+    const Size missing = enough - min_of(running, enough);
+    return split_ns * missing / enough * missing / enough;
+  };
+  // Long splits run in step, so the last wave decides. Short splits among them blur the waves.
+  const Size in_step = idle_with(last_of(groups.long_ones) % slots + 1);
+  const Size scattered = max_of(idle_with(groups.long_ones), split_ns * costs.drain_percent / 100);
+  const Size short_percent = groups.short_steps * 100 / (slots * tiles * target.tile);
+  const Size blur = min_of(short_percent, costs.scatter_percent);
+  return (in_step * (costs.scatter_percent - blur) + scattered * blur) / costs.scatter_percent;
+}
+
+/// The nanoseconds that `groups` spend on waves and partial results, if no run has more `splits`.
+constexpr Size overhead_ns(const SplitTarget& target, const SplitCosts& costs, Size groups,
+                           Size splits) noexcept {
+  const Size waves_ns = last_of(groups) / target.cores / target.resident_groups * costs.wave_ns;
+  if (splits == 1) return waves_ns;
+  // Partial results are written once and read once.
+  const Size partials_ns = groups * target.partial_bytes * 2 / target.cores / costs.core_gb_per_s;
+  return waves_ns + partials_ns + costs.combine_ns + (splits - 1) / 32 * costs.merge_ns;
+}
+
 /// The tiles per split that finish soonest, from 1 to `longest`. `run_at(i)` gives a valid
-/// `SerialRun`, and the longest of them has `longest` >= 1 tiles.
+/// `SerialRun`, and the longest of them has `longest` >= 1 tiles. If every estimate overflows, the
+/// size fills the slots once.
 template <class RunAt>
 constexpr uint64_t best_split(const SplitTarget& target, uint64_t runs, const RunAt& run_at,
-                              uint64_t longest) noexcept {
-  if (longest <= 3) return longest;
+                              uint64_t longest, const SplitCosts& costs = {}) noexcept {
+  const SplitGroups whole_runs = count_groups(target, runs, run_at, longest);
+  const auto filling = [&](Size groups, uint64_t most_tiles) {
+    if (groups <= whole_runs.all) return most_tiles;
+    return least_split(runs, run_at, target.tile, most_tiles, groups / target.groups_per_item);
+  };
   const Size slots = Size{target.cores} * target.resident_groups;
-  return least_split(runs, run_at, target.tile, longest, slots / target.groups_per_item);
+  const uint64_t per_core = filling(target.cores, longest);
+  const uint64_t per_slot = slots == target.cores ? per_core : filling(slots, per_core);
+
+  uint64_t best = per_slot;
+  Size least_ns = size_max;
+  // Keeps a size if it is the best so far, and tells whether a shorter one could still be better.
+  const auto consider = [&](uint64_t tiles) {
+    const auto groups = tiles == longest ? whole_runs : count_groups(target, runs, run_at, tiles);
+    if (groups.all > whole_runs.all + slots * most_waves) return false;
+    const Size overhead = overhead_ns(target, costs, groups.all, divide_up(longest, tiles));
+    if (const Size lost_ns = overhead + idle_ns(target, costs, groups, tiles); lost_ns < least_ns) {
+      least_ns = lost_ns;
+      best = tiles;
+    }
+    return overhead < least_ns;
+  };
+  consider(longest);
+  if (per_core * 2 < longest) consider(per_core * 2);
+  if (per_core != per_slot) consider(per_core);
+  // Each further size is about two thirds of the one before, and cuts the longest run evenly.
+  for (uint64_t tiles = per_slot; consider(tiles) && tiles > 1;) {
+    tiles = divide_up(longest, divide_up(longest, tiles * 2 / 3));
+  }
+  return best;
 }
 
 }  // namespace detail
