@@ -66,6 +66,8 @@ class Splitter {
     target_.tile = checks.positive("tile", work.tile);
     target_.tile_bytes = checks.positive("bytes of a tile", work.tile * work.step_bytes);
     target_.groups_per_item = checks.positive("groups per work item", work.groups_per_item);
+    target_.partial_bytes = work.partial_bytes;
+    target_.shared_bytes = kernel.shared_bytes + kernel.static_shared_bytes;
     if (rule.by == SplitBy::count) checks.positive("number of splits", rule.value);
     if (rule.by == SplitBy::size) {
       checks.multiple("split size", checks.positive("split size", rule.value), target_.tile,
