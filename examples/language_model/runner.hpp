@@ -106,8 +106,8 @@ class Runner {
   }
 
   // A kernel's source is a function `body(tile, thread)`. It sees each tensor as an array of its
-  // name, which holds floats unless the source lists it under `words`. An arena's ranges are all
-  // declared writable, as `ArenaSharing::ranges` asks.
+  // name, which holds floats unless the source's first line lists it under `words` or `atomics`.
+  // An arena's ranges are all declared writable, as `ArenaSharing::ranges` asks.
   webgpu::Pipeline pipeline(const Call& call) {
     const std::string& source = sources_.at(call.next.kernel);
     const std::string words = source.substr(0, source.find('\n', 1)) + ' ';
@@ -116,10 +116,11 @@ class Runner {
       const dp::TensorRange& range = call.next.tensors[i];
       const std::string name = range.name;
       const bool is_read_only = call.uses[i].temporary < 0 && range.access == dp::Access::read;
-      text +=
-          "@group(0) @binding(" + std::to_string(i + 1) + ") var<storage, " +
-          (is_read_only ? "read> " : "read_write> ") + name +
-          (words.find(' ' + name + ' ') == std::string::npos ? ": array<f32>;" : ": array<u32>;");
+      const size_t listed = words.find(' ' + name + ' ');
+      const char* const integer = listed > words.find("atomics:") ? "atomic<u32>" : "u32";
+      text += "@group(0) @binding(" + std::to_string(i + 1) + ") var<storage, " +
+              (is_read_only ? "read> " : "read_write> ") + name + ": array<" +
+              (listed == std::string::npos ? "f32" : integer) + ">;";
       text += "fn " + name + "_remainder() -> u32 { return launch.remainders[" + std::to_string(i) +
               "].x; }\n";
     }

@@ -3,14 +3,18 @@
 #include <cstdlib>
 
 #include "../launch/dispatch_promise.hpp"
+#include "../layout/arena_promise.hpp"
 #include "../layout/layout_promise.hpp"
 #include "../ops/chunked_promise.hpp"
 #include "../ops/elementwise_promise.hpp"
 #include "../ops/gather_promise.hpp"
 #include "../ops/gemm_choice_promise.hpp"
 #include "../ops/gemm_promise.hpp"
+#include "../ops/linear_promise.hpp"
 #include "../ops/reduce_promise.hpp"
+#include "../ops/split_reduce_promise.hpp"
 #include "../planner/execution_promise.hpp"
+#include "../planner/indirect_promise.hpp"
 
 namespace {
 
@@ -31,6 +35,13 @@ Subject named(const char* name) {
       {"chunked", promise::chunked},
       {"elementwise", promise::elementwise},
       {"reduce", promise::reduce},
+      {"attention", promise::attention},
+      {"linear", promise::linear},
+      {"experts", promise::experts},
+      {"split_reduce", promise::split_reduce},
+      {"indirect", promise::indirect},
+      {"arena", promise::arena},
+      {"ragged", promise::ragged},
       {"index_width", promise::index_width},
       {"segments", promise::segments},
       {"workspace", promise::workspace},

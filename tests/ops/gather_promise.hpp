@@ -57,6 +57,7 @@ inline dp::GatherRequest draw_gather(Source& source) {
   if (source.wild()) request.scales_shape = request.data_shape;
   request.elements_per_thread = source.maybe(source.size(1, 16));
   request.group_size = source.maybe(source.size(1, 128));
+  if (source.one_in(8)) request.rows_per_segment = source.magnitude(18);
   return request;
 }
 
@@ -142,19 +143,23 @@ void gathers(Source& source, const Table& table, const dp::GatherPlan& plan,
   const auto at = dp::gather_source(map, position, found.row);
   const Wide scale_bits =
       wide(table.request.format.scale_bits.value_or(static_cast<int>(output_bits)));
-  same_place(pass.data, Wide{at.code.byte} * 8 + at.code.shift, table.code_of(from), table.bits);
+  // A stored segment is a buffer of its own, which starts at this element.
+  const Wide start = table.request.rows_per_segment.given() ? pass.map.first_row * inner : 0;
+  same_place(pass.data, Wide{at.code.byte} * 8 + at.code.shift,
+             table.code_of(from) - table.code_of(start), table.bits);
   PROMISE(at.in_block == from / table.elements(table.quantize_axis + 1, table.rank) %
                              table.length(table.quantize_axis) % table.block);
   if (scale_bits != 0) {
-    same_place(pass.scales, at.scale * scale_bits, table.scale_of(from, 1) * scale_bits,
-               scale_bits);
+    same_place(pass.scales, at.scale * scale_bits,
+               (table.scale_of(from, 1) - table.scale_of(start, 1)) * scale_bits, scale_bits);
   }
   if (table.request.format.has_biases) {
     PROMISE(pass.zero_points.size_bytes == pass.scales.size_bytes);
   }
   if (table.request.has_zero_points) {
+    const Wide unit = table.in_bytes ? 8 / table.bits : 1;
     same_place(pass.zero_points, Wide{at.zero_point.byte} * 8 + at.zero_point.shift,
-               table.scale_of(from, table.in_bytes ? 8 / table.bits : 1) * table.bits, table.bits);
+               (table.scale_of(from, unit) - table.scale_of(start, unit)) * table.bits, table.bits);
   }
   if (!table.request.elements_per_thread.given()) {
     const Wide run = plan.elements_per_thread;

@@ -22,6 +22,7 @@ __global__ void decode(Arguments in, Index* out) {
   const auto position = dp::gather_position(map, id.x);
 
   *out++ = dp::fold_tile(id, groups, tiles).tile.y;
+  *out++ = dp::indirect_groups(id.x, groups).y;
   *out++ = dp::loop_trips(id[0], groups[0], tiles[0]);
   *out++ = dp::loop_tile(id.x, groups.x, id.y);
   *out++ = dp::tile_items(id.x, groups.x, tiles.x).count;

@@ -1,4 +1,4 @@
-// Makes 102,000 seeded requests, spread over every planner, and prints a digest of all that comes
+// Makes 138,000 seeded requests, spread over every planner, and prints a digest of all that comes
 // back. Every toolchain must print the same lines.
 //
 // Compilers evaluate arguments and operands in different orders, so two random draws share an
@@ -8,7 +8,7 @@
 #include <dispatchplan/compat/ascend_tiling.hpp>
 #include <dispatchplan/compat/bucket_rules.hpp>
 #include <dispatchplan/compat/gfx950.hpp>
-#include <dispatchplan/dispatchplan.hpp>
+#include <dispatchplan/model.hpp>
 #include <dispatchplan/ops/gemm/choose.hpp>
 
 namespace {
@@ -258,6 +258,54 @@ void problem(Trial& t) {
   t.record(dp::plan_problem(t.flag() ? policy.with_pieces() : policy, job));
 }
 
+void attention(Trial& t) {
+  const std::int64_t keys[] = {t.size(17).raw(), t.size(12).raw(), t.size(8).raw()};
+  const dp::Size numbers[] = {t.size(3), t.size(8), t.size(18), t.size(7)};
+  const dp::AttentionRequest request = {numbers[0] * 4, numbers[0], numbers[1],
+                                        dp::paged_cache(numbers[2], numbers[3])};
+  const dp::Policy policy = t.policy();
+  t.record(t.flag() ? dp::plan_attention(policy, request, {{keys, 3}})
+                    : dp::plan_attention_bound(policy, request, {keys[2], keys[0]}));
+}
+
+void linear(Trial& t) {
+  constexpr dp::Weights weights[] = {{dp::formats::q4_0}, {dp::formats::onnx_4bit(32), true}, {}};
+  dp::LinearRequest request = {t.size(12), t.size(18), t.size(9) * 32, t.pick(weights)};
+  request.split = dp::splits::fill_device;
+  if (t.flag()) request.weights.rows_per_segment = t.size(8) * 128;
+  t.record(dp::plan_linear(t.policy(), request, dp::Kernel{"linear", {64}, {64, 8}}));
+}
+
+void experts(Trial& t) {
+  const dp::Routing routing = {t.size(18), t.size(2), t.size(9), t.size(7)};
+  const dp::ExpertGemm gemm = {t.size(12), t.size(12)};
+  const dp::Policy policy = t.policy();
+  t.record(dp::plan_expert_sort(policy, routing));
+  t.record(dp::plan_expert_gemm(policy, routing, gemm, dp::Kernel{"experts", {64}, {64}}));
+}
+
+void split_reduce(Trial& t) {
+  const dp::RowsRequest request = {t.size(16), t.size(22), t.up_to(dp::ElementType::fp64)};
+  const dp::Policy policy = t.policy();
+  t.record(t.flag() ? dp::plan_softmax(policy, request) : dp::plan_top_k(policy, request, 4));
+}
+
+void indirect(Trial& t) {
+  const dp::Size tiles = t.size(36);
+  t.record(dp::plan_indirect(*t.policy().plan_dispatch({tiles}, {1})));
+}
+
+void arena(Trial& t) {
+  dp::ArenaBuffer buffers[6];
+  dp::ArenaPlace places[6];
+  for (dp::ArenaBuffer& buffer : buffers) {
+    const uint64_t first = t.below(6);
+    buffer = {"buffer", t.size(28), first, first + t.below(3)};
+  }
+  t.record(dp::plan_arena(t.limits(), {buffers, 6, places}));
+  t.mix(places[5].offset_bytes);
+}
+
 // A `Result` has a mutable member, which a constant expression may not read. A result that has a
 // name must still be readable, and so must a copy of it.
 constexpr dp::DispatchSizePolicy<std::uint32_t, dp::Fold> webgpu{dp::devices::webgpu};
@@ -319,6 +367,11 @@ constexpr dp::Problem<2, 1> with_idle_kernel() {
 }
 static_assert(dp::plan_problem(webgpu.with_pieces(), with_idle_kernel())->launch_count() == 4);
 
+// The planners of a model's step are constant expressions too, given a bound in place of lengths.
+static_assert(
+    dp::plan_attention_bound(webgpu, {8, 2, 64, dp::paged_cache(64, 16)}, {4, 100})->batch == 4);
+static_assert(dp::plan_top_k(webgpu, {1, 65536}, 4)->launch_count() == 2);
+
 // The one intended difference between hosts: a workspace must fit their size_t.
 bool workspace_follows_host() {
   const auto large = dp::WorkspaceBuilder{}.add("large", dp::Size{65536} * 65540).finish();
@@ -349,9 +402,15 @@ int main() {
                   {"gemm_choice", gemm_choice},
                   {"elementwise", elementwise},
                   {"reduce", reduce},
-                  {"problem", problem}};
+                  {"problem", problem},
+                  {"attention", attention},
+                  {"linear", linear},
+                  {"experts", experts},
+                  {"split_reduce", split_reduce},
+                  {"indirect", indirect},
+                  {"arena", arena}};
   constexpr unsigned each = 6000;
-  static_assert(sizeof planners / sizeof planners[0] * each == 102000);
+  static_assert(sizeof planners / sizeof planners[0] * each == 138000);
 
   for (const auto& planner : planners) {
     Trial trial;

@@ -3,7 +3,7 @@ if(NOT DISPATCHPLAN_RUNTIMES)
 endif()
 include(${PROJECT_SOURCE_DIR}/examples/runtimes/runtimes.cmake)
 
-dispatchplan_runtime_program(webgpu webgpu_checks webgpu.cpp)
+dispatchplan_runtime_program(webgpu webgpu_checks webgpu.cpp model.cpp)
 dispatchplan_runtime_program(vulkan vulkan_checks vulkan.cpp count.comp row_max.comp)
 dispatchplan_runtime_program(opencl opencl_checks opencl.cpp)
 dispatchplan_runtime_program(cuda cuda_checks cuda.cu)

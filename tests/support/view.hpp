@@ -51,6 +51,7 @@ inline Wide remainder_of(const dp::TensorRange& range, Wide bits) {
 /// Whether two ranges lie in one buffer and have a byte in common.
 inline bool overlap(const dp::TensorRange& a, const dp::TensorRange& b) {
   return (a.is_workspace ? b.is_workspace : !b.is_workspace && same_name(a.name, b.name)) &&
+         a.segment == b.segment &&
          std::max(a.binding.offset_bytes, b.binding.offset_bytes) < std::min(end_of(a), end_of(b));
 }
 

@@ -175,6 +175,7 @@ constexpr void check_arena(Checks& checks, const Limits& limits,
                                         max_arena_buffers, "plan each part of the step by itself");
   checks.storage("entries of buffers", request.buffers, count, count);
   checks.storage("entries of places", request.places, count, count);
+  if (!checks.ok()) return;
   const BindingRules rules{limits};
   Size sum = 0;
   for (uint64_t i = 0; checks.ok() && i < count; ++i) {

@@ -73,8 +73,9 @@ class Splitter {
       checks.multiple("split size", checks.positive("split size", rule.value), target_.tile,
                       "a split is whole tiles");
     }
+    if (!checks.ok()) return;
     target_.cores = limits.cores == 0 ? assumed_cores : detail::api_limit(limits.cores);
-    if (checks.ok() && limits.core.max_threads != 0) {
+    if (limits.core.max_threads != 0) {
       // A kernel that cannot run is refused later, by the plan of its problem.
       const Sizes& group = kernel.group_size;
       const auto resident =
@@ -84,8 +85,8 @@ class Splitter {
     }
     // Partials take at most half of the room, which leaves the rest for the gaps between regions.
     const uint64_t cap = checks.size("workspace cap", work.max_workspace_bytes.value_or(size_max));
-    const Size room = min_of(min_of(cap, detail::BindingRules{limits}.max_bytes) / 2,
-                             index_max(policy.index()));
+    const Size room =
+        min_of(min_of(cap, detail::BindingRules{limits}.max_bytes) / 2, index_max(policy.index()));
     affordable_ = room / checks.positive("bytes of a work item's partials",
                                          max_of(work.partial_bytes, 1) * work.groups_per_item);
   }

@@ -83,8 +83,9 @@ class AttentionSteps {
     batch = checks.size("batch", bound.batch);
     keys_ = checks.size("keys", bound.keys);
     tokens_ = checks.size("query tokens", batch == 0 ? 0 : bound.tokens.value_or(batch));
-    checks.at_most(ErrorCode::too_large, "padded keys", round_up(keys_, request.kernel.key_tile),
-                   max_attention_keys, keys_help);
+    checks.at_most(ErrorCode::too_large, "padded keys",
+                   round_up(max_of(keys_, 1), request.kernel.key_tile), max_attention_keys,
+                   keys_help);
     check_room(checks, keys_);
     if (!cache_.is_paged) {
       checks.at_most(ErrorCode::too_large, "batch", batch, cache_.pages.value(),

@@ -1,0 +1,92 @@
+// The planning of a decode step of the hybrid model, of many sequences, and of an arena.
+#include <random>
+
+#include "../tests/model/steps.hpp"
+#include "harness.hpp"
+
+namespace {
+
+namespace dp = dispatchplan;
+
+constexpr dp::DispatchSizePolicy<std::int64_t, dp::Split> h100{dp::devices::h100};
+
+/// Hands every launch of a plan to an engine that the compiler cannot see.
+struct Launcher {
+  template <class Plan>
+  void operator()(const dp::Result<Plan>& plan, steps::Names /*names*/) const {
+    if (!plan) std::abort();
+    for (const dp::KernelLaunch& next : dp::launches(*plan)) {
+      benchmark::DoNotOptimize(&next);
+    }
+  }
+};
+
+struct Decode {
+  steps::Hybrid<Launcher> model;
+  std::vector<std::int64_t> keys;
+  mutable std::vector<std::int32_t> table = std::vector<std::int32_t>(1 << 16);
+
+  /// Plans the attention of this step, and writes its table.
+  dp::Result<dp::AttentionPlan> attention() const {
+    auto plan = dp::plan_attention(h100, model.layer, {keys});
+    if (!plan || !plan->write_table({keys}, table.data(), table.size())) std::abort();
+    return plan;
+  }
+};
+
+std::vector<Decode> decode(std::int64_t sequences, std::int64_t padded) {
+  Decode step{{{}, h100, padded, padded}, steps::ragged_keys(sequences)};
+  step.model.layer.cache.shares_pages = true;
+  return {step};
+}
+
+bool attention(const Decode& step) {
+  Launcher{}(step.attention(), {});
+  return true;
+}
+
+bool attention_and_experts(const Decode& step) {
+  step.model.experts();
+  return attention(step);
+}
+
+bool each_site(const Decode& step) {
+  step.model.each_site(step.attention());
+  return true;
+}
+
+struct Buffers {
+  std::vector<dp::ArenaBuffer> buffers;
+  mutable std::vector<dp::ArenaPlace> places;
+};
+
+// Most buffers live for a few launches, and one in ten for hundreds.
+std::vector<Buffers> thousand_buffers() {
+  std::mt19937_64 random{7};
+  Buffers all = {{}, std::vector<dp::ArenaPlace>(1000)};
+  for (std::uint64_t i = 0; i < 1000; ++i) {
+    all.buffers.push_back(
+        {"", 1 + random() % (1 << 24), i, i + random() % (i % 10 == 0 ? 300 : 6)});
+  }
+  return {all};
+}
+
+auto pack(const Buffers& all) {
+  return dp::plan_arena(dp::devices::webgpu, {all.buffers.data(), 1000, all.places.data()});
+}
+
+constexpr const char* gemm_choice = "GEMM choice, 26 tiles, splits to 16";
+constexpr const char* few = "Attention and its table, 256 sequences";
+
+const bool registered[] = {
+    bench::compare({70, "Hybrid decode step, attention and experts", gemm_choice, 17},
+                   decode(37, 40), attention_and_experts),
+    bench::compare({71, "Hybrid decode step, every launch site", gemm_choice, 17}, decode(37, 40),
+                   each_site),
+    bench::time(few, decode(256, 256), attention),
+    bench::compare({72, "Attention and its table, 2560 sequences", few, 11}, decode(2560, 2560),
+                   attention),
+    bench::compare({73, "Arena of 1000 buffers", gemm_choice, 0}, thousand_buffers(), pack),
+};
+
+}  // namespace

@@ -1,0 +1,96 @@
+#include <dispatchplan/compat/bucket_rules.hpp>
+
+#include "arena_promise.hpp"
+#include "support/expect.hpp"
+#include "support/seeded.hpp"
+
+namespace {
+
+using promise::Outcome;
+
+dp::Result<dp::ArenaLayout> pack(const std::vector<dp::ArenaBuffer>& buffers,
+                                 dp::ArenaSharing sharing = dp::ArenaSharing::ranges) {
+  std::vector<dp::ArenaPlace> places(buffers.size());
+  const dp::ArenaRequest request{buffers.data(), buffers.size(), places.data(), sharing};
+  const auto layout = dp::plan_arena(dp::devices::webgpu, request);
+  if (layout) promise::packs(dp::devices::webgpu, request, *layout);
+  return layout;
+}
+
+TEST(Arena, KeepsThePromise) { promise::holds(promise::arena, 3000); }
+
+TEST(Arena, AChainTakesTwoBuffersRoom) {
+  std::vector<dp::ArenaBuffer> chain(300, {"x", 4096, 0, 0});
+  for (size_t i = 0; i < chain.size(); ++i) {
+    chain[i].first = i;
+    chain[i].last = i + 1;
+  }
+  EXPECT_EQ((Numbers{pack(chain)->arenas, pack(chain)->total_bytes}), (Numbers{1, 8192}));
+  const auto apart = pack(chain, dp::ArenaSharing::arenas);
+  EXPECT_EQ((Numbers{apart->arenas, apart->total_bytes}), (Numbers{2, 8192}));
+}
+
+TEST(Arena, OpensAnotherDeviceBufferOnlyPastTheLimit) {
+  std::vector<dp::ArenaBuffer> buffers(2, {"half", two_to(27), 0, 1});
+  EXPECT_EQ(pack(buffers)->arenas, 1U);
+  buffers.push_back({"word", 4, 1, 2});
+  EXPECT_EQ(pack(buffers)->arenas, 2U);
+}
+
+TEST(Arena, WrongBuffersAreRefusedByNameAndEntry) {
+  const auto with = [](const dp::ArenaBuffer& wrong) {
+    const auto layout = pack({{"fine", 4, 0, 0}, wrong});
+    EXPECT_EQ(layout.error().entry, 1);
+    EXPECT_STREQ(layout.error().tensor, "b");
+    return layout;
+  };
+  EXPECT_TRUE(refuses(with({"b", 4, 3, 2}), Code::too_small, "last launch", 2, 3));
+  EXPECT_TRUE(refuses(with({"b", 4, -1, 2}), Code::negative, "first launch", -1, 0));
+  EXPECT_TRUE(refuses(with({"b", -4, 0, 0}), Code::negative, "size in bytes", -4, 0));
+  EXPECT_TRUE(refuses(with({"b", two_to(27) + 1, 0, 0}), Code::device_limit, "size in bytes",
+                      two_to(27) + 4, two_to(27)));
+  EXPECT_TRUE(refuses(with({"b", two_to(28) + 4, 0, 0, true}), Code::device_limit, "size in bytes",
+                      two_to(28) + 4, two_to(28)));
+  EXPECT_TRUE(refuses(pack(std::vector<dp::ArenaBuffer>(16385)), Code::too_large,
+                      "number of buffers", 16385, 16384));
+  const dp::ArenaBuffer one = {"one", 4, 0, 0};
+  EXPECT_TRUE(refuses(dp::plan_arena(dp::devices::webgpu, {&one, 1}), Code::short_buffer,
+                      "entries of places", 0, 1));
+}
+
+TEST(Ragged, KeepsThePromise) {
+  promise::holds(promise::ragged, 3000, {Outcome::refused, Outcome::skipped, Outcome::whole});
+}
+
+TEST(Ragged, AWrongLengthIsRefusedByEntry) {
+  const std::vector<int> totals = {0, 7, 5};
+  const dp::ComputedLengths lengths{
+      2, [&](uint64_t i) { return dp::Size{totals[i + 1]} - totals[i]; }};
+  const auto count = dp::count_ragged_tiles(lengths, 4);
+  EXPECT_TRUE(refuses(count, Code::negative, "length", -2, 0));
+  EXPECT_EQ(count.error().entry, 1);
+}
+
+// The sizes that `find` gives for every input are the list.
+TEST(Buckets, AreListedInOrder) {
+  const dp::BucketTable mixed =
+      dp::BucketTable{}.add(3, 77).add_powers_of_two(32).add_multiples(24, 96);
+  for (const dp::BucketTable& table : {dp::bucket_rules::vllm_graph, mixed}) {
+    Numbers found;
+    for (auto bucket = table.find(1); bucket && bucket->found;
+         bucket = table.find(bucket->size + 1)) {
+      found.insert(found.end(), {bucket->size, bucket->key});
+    }
+    Numbers listed;
+    for (const dp::Bucket bucket : *table.list()) {
+      listed.insert(listed.end(), {bucket.size, bucket.key});
+    }
+    EXPECT_EQ(listed, found);
+  }
+  EXPECT_EQ(dp::bucket_rules::vllm_graph.list()->size(), 51U);
+  EXPECT_EQ((*dp::bucket_rules::pow2_up.list())[62].size, uint64_t{1} << 62);
+  EXPECT_EQ((*mixed.list())[99].size, 0U);
+  EXPECT_FALSE(dp::BucketTable{}.add(4).add(2).list());
+}
+
+}  // namespace

@@ -1,0 +1,177 @@
+#include "attention_promise.hpp"
+#include "support/expect.hpp"
+#include "support/seeded.hpp"
+
+namespace {
+
+using promise::Outcome;
+using Ints = std::vector<int>;
+
+const dp::Policy h100{dp::devices::h100, Width::i64};
+
+dp::AttentionRequest layer(const dp::KvCache& cache = dp::paged_cache(100000, 16)) {
+  return {32, 8, 128, cache};
+}
+
+template <class T>
+testing::AssertionResult refuses_sequence(const dp::Result<T>& result, int64_t sequence, Code code,
+                                          const char* quantity, int64_t value, int64_t limit) {
+  if (result.error().entry == sequence && result.error().entry_name == std::string{"sequence"}) {
+    return refuses(result, code, quantity, value, limit);
+  }
+  return testing::AssertionFailure() << dp::message(result.error()).c_str();
+}
+
+TEST(Attention, KeepsThePromise) {
+  promise::holds(promise::attention, 3000, {Outcome::refused, Outcome::skipped, Outcome::whole});
+}
+
+TEST(Attention, TheTableOfAPrefill) {
+  dp::AttentionRequest request = layer();
+  request.kernel.query_rows = 8;
+  request.split = dp::splits::fixed_size(128);
+  const Ints keys = {130, 5, 0};
+  const Ints queries = {3, 0, 1};
+  const auto plan = dp::plan_attention(h100, request, {keys, queries});
+  Ints table(plan->table_entries, -1);
+  EXPECT_TRUE(refuses(plan->write_table({keys, queries}, table.data(), 21), Code::short_buffer,
+                      "entries of the table", 21, 22));
+  EXPECT_EQ(table[0], -1);
+  ASSERT_TRUE(plan->write_table({keys, queries}, table.data(), table.size()));
+  EXPECT_EQ(table, (Ints{128, 0, 3, 3, 4, 130, 5, 0, 0, 4, 4, 5, 0, 0, 0, 1, 0, 2, 0, 3, 2, 0}));
+  EXPECT_EQ(numbers(plan->launch_at(0).launch.groups), (Numbers{40, 1, 1}));
+  EXPECT_EQ(numbers(plan->launch_at(1).launch.groups), (Numbers{128, 1, 1}));
+}
+
+// Holds each step of three sequences within a small bound to the plan of that bound.
+void expect_bound_holds(const dp::Policy& policy, const dp::AttentionRequest& request,
+                        bool is_prefill) {
+  const int64_t longest = is_prefill ? 4 : 9;
+  const auto graph = dp::plan_attention_bound(policy, request, {3, longest, is_prefill ? 5 : 3});
+  ASSERT_TRUE(graph);
+  const int64_t lengths = longest + 1;
+  for (int64_t n = 0; n < lengths * lengths * lengths * (is_prefill ? 27 : 1); ++n) {
+    promise::Sequences step{{n % lengths, n / lengths % lengths, n / lengths / lengths % lengths}};
+    if (is_prefill) {
+      const int64_t rest = n / lengths / lengths / lengths;
+      step.queries = {std::min(rest % 3, step.keys[0]), std::min(rest / 3 % 3, step.keys[1]),
+                      std::min(rest / 9, step.keys[2] == 4 ? int64_t{1} : 0)};
+    }
+    ASSERT_NO_THROW(promise::lists_each_item(request, *graph, step)) << n;
+    if (n % 7 != 0) continue;
+    const auto own = dp::plan_attention(policy, request, step.step());
+    ASSERT_LE(own->work.work_items, graph->work.work_items) << n;
+    ASSERT_LE(own->workspace_bytes(), graph->workspace_bytes()) << n;
+  }
+}
+
+TEST(Attention, ABoundHoldsForAllSmallSteps) {
+  dp::AttentionRequest request{6, 2, 8, dp::paged_cache(99, 2)};
+  request.kernel.key_tile = 1;
+  for (const uint64_t cores : {1, 5, 24}) {
+    dp::Limits device = dp::devices::webgpu;
+    device.cores = cores;
+    for (const dp::SplitRule rule : {dp::splits::fill_device, dp::splits::none,
+                                     dp::splits::fixed_count(3), dp::splits::fixed_size(2)}) {
+      if (cores != 1 && rule.by != dp::SplitBy::device) continue;
+      request.split = rule;
+      for (const int rows : {2, 4}) {
+        request.kernel.query_rows = rows;
+        expect_bound_holds({device, Width::u32}, request, false);
+        expect_bound_holds({device, Width::u32}, request, true);
+      }
+    }
+  }
+}
+
+TEST(Attention, AStepPastItsPlanIsRefused) {
+  const auto graph = dp::plan_attention_bound(h100, layer(), {2, 1000});
+  const Ints three = {1, 2, 3};
+  const Ints too_long = {5, 1001};
+  const Ints two = {2, 2};
+  EXPECT_TRUE(refuses(graph->work_of({three}), Code::too_large, "batch", 3, 2));
+  EXPECT_TRUE(refuses_sequence(graph->work_of({too_long}), 1, Code::too_large, "keys", 1001, 1000));
+  EXPECT_TRUE(refuses(graph->work_of({two, two}), Code::too_large, "query tokens", 4, 2));
+
+  dp::AttentionRequest request = layer();
+  request.split = dp::splits::fixed_size(128);
+  const Ints planned = {256, 1};
+  const Ints more = {256, 129};
+  EXPECT_TRUE(refuses(dp::plan_attention(h100, request, {planned})->work_of({more}),
+                      Code::too_large, "work items", 4, 3));
+}
+
+TEST(Attention, WrongLengthsAreRefusedByEntry) {
+  const auto plan = [](const Ints& keys, const Ints& queries = {},
+                       const dp::KvCache& cache = dp::paged_cache(10, 16)) {
+    return dp::plan_attention(h100, layer(cache), {keys, queries});
+  };
+  EXPECT_TRUE(refuses_sequence(plan({4, -1}), 1, Code::negative, "keys", -1, 0));
+  EXPECT_TRUE(refuses_sequence(plan({4, 4}, {-2, 1}), 0, Code::negative, "queries", -2, 0));
+  EXPECT_TRUE(refuses_sequence(plan({4, 4}, {1, 5}), 1, Code::too_large, "queries", 5, 4));
+  EXPECT_TRUE(refuses(plan({4, 4}, {1}), Code::mismatch, "number of query lengths", 1, 2));
+  EXPECT_TRUE(refuses_sequence(plan({9, 65}, {}, dp::contiguous_cache(2, 64)), 1, Code::too_large,
+                               "keys", 65, 64));
+  EXPECT_TRUE(
+      refuses(plan({9, 9, 9}, {}, dp::contiguous_cache(2, 64)), Code::too_large, "batch", 3, 2));
+  EXPECT_TRUE(refuses(plan({9}, {}, {}), Code::too_small, "tokens per page of the cache", 0, 1));
+
+  dp::AttentionRequest cross = layer();
+  cross.is_cross_attention = true;
+  const Ints keys = {4};
+  const Ints queries = {5};
+  EXPECT_TRUE(dp::plan_attention(h100, cross, {keys, queries}));
+  cross.kv_heads = 5;
+  EXPECT_TRUE(refuses(dp::plan_attention(h100, cross, {keys}), Code::not_multiple, "heads", 32, 5));
+}
+
+TEST(Attention, WrongPageCountsAreRefusedByEntry) {
+  dp::KvCache cache = dp::paged_cache(10, 16);
+  const auto plan = [&](const Ints& keys, const Ints& pages = {}) {
+    return dp::plan_attention(h100, layer(cache), {keys, {}, pages});
+  };
+  EXPECT_TRUE(plan({80, 65}, {5, 5}));
+  EXPECT_TRUE(refuses_sequence(plan({16, 17}, {1, 1}), 1, Code::too_small, "pages", 1, 2));
+  EXPECT_TRUE(refuses(plan({16, 17}, {1}), Code::mismatch, "number of page counts", 1, 2));
+  EXPECT_TRUE(refuses_sequence(plan({80, 81}), 1, Code::too_large, "pages in use", 11, 10));
+  cache.shares_pages = true;
+  EXPECT_TRUE(plan({160, 160}));
+  EXPECT_TRUE(refuses_sequence(plan({161}), 0, Code::too_large, "pages in use", 11, 10));
+  cache.table_columns = 4;
+  EXPECT_TRUE(refuses_sequence(plan({1, 65}), 1, Code::too_large, "keys", 65, 64));
+  EXPECT_TRUE(refuses_sequence(plan({1, 1}, {5, 1}), 0, Code::too_large, "pages", 5, 4));
+  cache.page_stride_elements = 16383;
+  EXPECT_TRUE(refuses(plan({1}), Code::too_small, "page stride", 16383, 16384));
+}
+
+// The table holds the size of a split, which is a whole tile even if there are no keys.
+TEST(Attention, AKeyTileMustFitTheTable) {
+  dp::AttentionRequest request = layer();
+  request.kernel.key_tile = two_to(31);
+  EXPECT_TRUE(refuses(dp::plan_attention_bound(h100, request, {1, 0}), Code::too_large,
+                      "padded keys", two_to(31), two_to(30)));
+}
+
+TEST(Attention, AFixedSizeDoesNotDependOnTheBatch) {
+  dp::AttentionRequest request = layer();
+  request.split = dp::splits::fixed_size(2048);
+  for (const Ints& keys : {Ints{100}, Ints{100, 60000}, Ints(300, 5000)}) {
+    EXPECT_EQ(dp::plan_attention(h100, request, {keys})->work.keys_per_split, 2048U);
+  }
+  request.split = dp::splits::fixed_size(200);
+  EXPECT_TRUE(refuses(dp::plan_attention_bound(h100, request, {1, 1}), Code::not_multiple,
+                      "split size", 200, 128));
+}
+
+TEST(Attention, FillingTheDeviceStaysWithinTheWorkspaceCap) {
+  dp::AttentionRequest request = layer();
+  const Ints keys = {100000};
+  const uint64_t free = dp::plan_attention(h100, request, {keys})->workspace_bytes();
+  request.max_workspace_bytes = free / 2;
+  const auto capped = dp::plan_attention(h100, request, {keys});
+  EXPECT_TRUE(capped->work.is_split && capped->workspace_bytes() <= free / 2);
+  request.max_workspace_bytes = 0;
+  EXPECT_EQ(dp::plan_attention(h100, request, {keys})->launch_count(), 1U);
+}
+
+}  // namespace

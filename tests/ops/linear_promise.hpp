@@ -1,0 +1,174 @@
+// The promise for a linear layer and for a mixture of experts, which share their weights.
+#pragma once
+
+#include <dispatchplan/text/model.hpp>
+#include <map>
+#include <string>
+
+#include "attention_promise.hpp"
+#include "gather_promise.hpp"
+
+namespace promise {
+
+inline dp::Weights draw_weights(Source& source) {
+  const dp::BlockFormat format = source.one_in(4)
+                                     ? dp::formats::plain(source.choice(dp::ElementType::fp64))
+                                     : draw_format(source);
+  return {format, (format.packing != dp::Packing::blocks || source.wild()) && source.one_in(2)};
+}
+
+/// The bits of one row of each tensor of valid weights, by the tensor's name.
+inline std::map<std::string, Wide> row_bits_of(const dp::Weights& weights, Wide k,
+                                               dp::ElementType type) {
+  const dp::BlockFormat& format = weights.format;
+  const Wide blocks = ceiling(k, wide(format.block));
+  const Wide bits = wide(format.bits);
+  const Wide scales = times(blocks, wide(format.scale_bits.value_or(dp::bits_of(type))));
+  std::map<std::string, Wide> rows = {{"weights", format.packing == dp::Packing::blocks
+                                                      ? times(blocks, wide(format.block_bytes), 8)
+                                                      : k * bits}};
+  if (format.scale_bits.value_or(1) != 0) rows["scales"] = scales;
+  if (format.has_biases && rows.count("scales") != 0) rows["zero_points"] = scales;
+  if (weights.has_zero_points) {
+    rows["zero_points"] = padded(blocks * bits, format.packing == dp::Packing::bytes ? 8 : 1);
+  }
+  return rows;
+}
+
+/// Checks that a launch binds just the rows `first` to `first + count` of each tensor of its
+/// weights, of which there are `all`, and gives the bytes of those tensors.
+inline Wide binds_weights(const dp::Policy& policy, const dp::KernelLaunch& next,
+                          const dp::Weights& weights, std::map<std::string, Wide> row_bits,
+                          dp::Span<> rows, Wide all) {
+  const Wide stored = wide(weights.rows_per_segment.value_or(INT64_MAX));
+  PROMISE(rows.first % stored + rows.count <= stored);
+  Wide bytes = 0;
+  for (const dp::TensorRange& range : next.tensors) {
+    const auto found = row_bits.find(range.name);
+    if (found == row_bits.end()) continue;
+    const Wide bits = found->second;
+    row_bits.erase(found);
+    bytes += ceiling(all * bits, 8);
+    if (bits == 0) continue;
+    PROMISE(range.segment == rows.first / stored);
+    spans(policy.limits(), range, rows.first % stored * bits, rows.count * bits);
+  }
+  PROMISE(row_bits.empty());
+  return bytes;
+}
+
+/// Checks that a launch binds a box of a contiguous matrix, and can address all of it.
+inline void binds_box(const dp::Policy& policy, const dp::TensorRange& range, dp::ElementType type,
+                      Wide width, dp::Span<> rows, dp::Span<> columns) {
+  const Wide bits = dp::bits_of(type);
+  const Wide elements = Wide{rows.count - 1} * width + columns.count;
+  if (columns.count == 0) return PROMISE(same(range.binding, {}));
+  spans(policy.limits(), range, (rows.first * width + columns.first) * bits, elements * bits);
+  PROMISE(remainder_of(range, bits) + elements - 1 <= max_index(policy));
+}
+
+inline dp::Kernel draw_product_kernel(Source& source, dp::Size rows) {
+  dp::Kernel kernel{"product", {source.magnitude(7)}, {source.magnitude(7), rows}};
+  kernel.adds_remainders = source.one_in(2);
+  kernel.registers = source.maybe(source.size(16, 255));
+  return kernel;
+}
+
+inline Outcome linear(Source& source) {
+  source.calm(2);
+  const dp::Policy policy = source.policy();
+  dp::LinearRequest request{source.one_in(32) ? 0 : source.magnitude(14),
+                            source.magnitude(20),
+                            0,
+                            draw_weights(source),
+                            source.choice(dp::ElementType::fp64),
+                            source.choice(dp::ElementType::fp64)};
+  const dp::Size block = request.weights.format.block;
+  request.k = source.one_in(32) ? 0 : source.magnitude(10) * (source.one_in(8) ? 1 : block);
+  if (source.one_in(3))
+    request.weights.rows_per_segment = source.magnitude(10) * (source.one_in(4) ? 1 : 128);
+  request.output_access = source.one_in(2) ? dp::Access::write : source.choice(dp::Access::update);
+  request.tile_k = source.magnitude(6);
+  if (source.one_in(2)) request.split = draw_split(source, request.tile_k * block);
+  if (source.one_in(8)) request.max_workspace_bytes = source.magnitude(26);
+  request.sum_group_size = source.maybe(source.magnitude(7));
+  const auto plan =
+      dp::plan_linear(policy, request, draw_product_kernel(source, source.magnitude(6)));
+  const Outcome outcome = checked(source, policy, plan);
+  if (!plan) return outcome;
+  const Wide n = wide(request.n);
+  const Wide k = wide(request.k);
+  const Wide slice = plan->k_per_split;
+  PROMISE(plan->empty() == (request.m == 0 || n == 0));
+  PROMISE(slice % wide(request.tile_k) == 0 && slice % wide(block) == 0);
+  PROMISE(plan->split_k == std::max<Wide>(ceiling(k, slice), 1));
+  if (plan->empty()) return outcome;
+
+  const uint64_t kernels = plan->split_k > 1 ? 2 : 1;
+  const uint64_t i = sample(source, plan->piece_count());
+  const dp::KernelLaunch main = checked_launch(policy, *plan, i * kernels);
+  const dp::KernelLaunch last = checked_launch(policy, *plan, i * kernels + kernels - 1);
+  const dp::Span<> rows = {main.piece.first[0], main.piece.shape[0]};
+  const dp::Span<> columns = {main.piece.first[1], main.piece.shape[1]};
+  PROMISE(main.launch.extent == dp::Xyz<uint64_t>{columns.count, rows.count, plan->split_k});
+  binds_box(policy, main.tensors[0], request.input_type, k, rows, {0, request.k.value()});
+  binds_box(policy, last.tensors[last.tensors.size() - 1], request.output_type, n, rows, columns);
+  PROMISE(plan->weight_bytes == binds_weights(policy, main, request.weights,
+                                              row_bits_of(request.weights, k, request.output_type),
+                                              columns, n));
+  PROMISE(kernels == 1 || last.tensors[0].binding.size_bytes >= volume(main.launch.extent) * 4);
+  return outcome;
+}
+
+/// The tiles that some routing makes, in which `busy` experts get one row and one gets the rest.
+inline Wide skewed_tiles(Wide rows, Wide busy, Wide tile) {
+  return std::min(rows, busy) + ceiling(std::max<Wide>(rows - busy, 0), tile);
+}
+
+inline Outcome experts(Source& source) {
+  source.calm(2);
+  const dp::Policy policy = source.policy();
+  const dp::Size count = source.magnitude(9);
+  const dp::Routing routing{source.one_in(32) ? 0 : source.magnitude(20),
+                            dp::min_of(source.size(1, 8), count + source.size(0, 0)), count,
+                            source.magnitude(7)};
+  dp::ExpertGemm gemm{source.magnitude(12),
+                      0,
+                      source.one_in(2),
+                      draw_weights(source),
+                      source.choice(dp::ElementType::fp64),
+                      source.magnitude(6)};
+  gemm.k = source.magnitude(6) * gemm.weights.format.block;
+  if (source.wild()) gemm.weights.rows_per_segment = source.magnitude(10);
+  const auto sort = dp::plan_expert_sort(policy, routing, source.maybe(source.magnitude(8)));
+  const auto plan =
+      dp::plan_expert_gemm(policy, routing, gemm, draw_product_kernel(source, source.size(1, 1)));
+  checked(source, policy, sort);
+  const Outcome outcome = checked(source, policy, plan);
+  if (!plan) return outcome;
+  const Wide rows = wide(routing.tokens) * wide(routing.top_k);
+  const Wide tile = wide(routing.tile_m);
+  PROMISE(plan->routed_rows == rows && plan->sorted_entries == plan->row_tiles * tile);
+  PROMISE(plan->row_tiles >= skewed_tiles(rows, sample(source, count.value()), tile));
+  PROMISE(plan->empty() == (rows == 0 || gemm.n == 0) && plan->sorted_entries <= INT32_MAX);
+  PROMISE(!sort || (sort->row_tiles == plan->row_tiles && sort->empty() == (rows == 0)));
+  if (plan->empty()) return outcome;
+
+  const dp::KernelLaunch next = checked_launch(policy, *plan, sample(source, plan->launch_count()));
+  const dp::Span<> tiles = {next.piece.first[0], next.piece.shape[0]};
+  const Wide all = wide(count) * wide(gemm.n);
+  binds_box(policy, next.tensors[0], dp::ElementType::i32, tile, tiles,
+            {0, routing.tile_m.value()});
+  binds_box(policy, next.tensors[2], gemm.type, wide(gemm.k),
+            {0, gemm.reads_routed_rows ? plan->routed_rows : routing.tokens.value()},
+            {0, gemm.k.value()});
+  binds_box(policy, next.tensors[next.tensors.size() - 1], gemm.type, wide(gemm.n),
+            {0, plan->routed_rows}, {0, gemm.n.value()});
+  PROMISE((rows + 1) * wide(gemm.n) - 1 <= max_index(policy));
+  PROMISE(plan->weight_bytes == binds_weights(policy, next, gemm.weights,
+                                              row_bits_of(gemm.weights, wide(gemm.k), gemm.type),
+                                              {0, static_cast<uint64_t>(all)}, all));
+  return outcome;
+}
+
+}  // namespace promise

@@ -1,0 +1,59 @@
+// The promise for a split reduction.
+#pragma once
+
+#include "attention_promise.hpp"
+
+namespace promise {
+
+inline Outcome split_reduce(Source& source) {
+  source.calm(2);
+  const dp::Policy policy = source.policy();
+  dp::RowsRequest request{source.one_in(32) ? 0 : source.magnitude(20),
+                          source.one_in(16) ? 0 : source.magnitude(26),
+                          source.choice(dp::ElementType::fp64)};
+  request.group_size = source.maybe(source.magnitude(7));
+  request.items_per_thread = source.size(1, 8);
+  request.split = draw_split(source, request.items_per_thread * request.group_size.value_or(256));
+  request.row_stride_elements = source.maybe(request.length + source.size(0, 9));
+  request.adds_remainders = source.one_in(2);
+  const bool is_softmax = source.one_in(2);
+  const dp::Size k = dp::min_of(source.magnitude(6), request.length + source.size(0, 0));
+  const auto plan =
+      is_softmax ? dp::plan_softmax(policy, request) : dp::plan_top_k(policy, request, k);
+  const Outcome outcome = checked(source, policy, plan);
+  if (!plan) return outcome;
+  const Wide length = wide(request.length);
+  const Wide results = is_softmax ? length : wide(k);
+  PROMISE(plan->empty() == (request.rows == 0 || results == 0));
+  PROMISE(plan->splits == std::max<Wide>(ceiling(length, plan->items_per_split), 1));
+  if (plan->empty()) return outcome;
+
+  const uint64_t kernels = plan->splits > 1 ? 2 : 1;
+  const uint64_t i = sample(source, plan->piece_count());
+  const dp::KernelLaunch first = checked_launch(policy, *plan, i * kernels);
+  const dp::KernelLaunch last = checked_launch(policy, *plan, i * kernels + kernels - 1);
+  const Wide row = first.piece.first[0];
+  const Wide rows = first.piece.shape[0];
+  const Wide stride = wide(request.row_stride_elements.value_or(request.length));
+  const Wide bits = dp::bits_of(request.type);
+  PROMISE(first.launch.tiles.x == rows && first.launch.tiles.y == plan->splits);
+  PROMISE(last.launch.tiles.x == rows && last.launch.tiles.y == (is_softmax ? plan->splits : 1));
+  PROMISE(plan->items_per_split % (first.launch.group_size.x * wide(request.items_per_thread)) ==
+          0);
+  spans(policy.limits(), first.tensors[0], row * stride * bits,
+        ((rows - 1) * stride + length) * bits);
+  PROMISE(remainder_of(first.tensors[0], bits) + (rows - 1) * stride +
+              Wide{plan->splits} * plan->items_per_split - 1 <=
+          max_index(policy));
+  spans(policy.limits(), last.tensors[last.tensors.size() - (is_softmax ? 1 : 2)],
+        row * results * bits, rows * results * bits);
+  for (uint32_t t = 1; kernels == 2 && t < 3; ++t) {
+    const Wide least_bits = is_softmax || t == 2 ? 32 : bits;
+    PROMISE(first.tensors[t].is_workspace &&
+            Wide{first.tensors[t].binding.size_bytes} * 8 >=
+                rows * plan->splits * (is_softmax ? 1 : results) * least_bits);
+  }
+  return outcome;
+}
+
+}  // namespace promise

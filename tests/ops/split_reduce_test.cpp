@@ -1,0 +1,65 @@
+#include "split_reduce_promise.hpp"
+#include "support/expect.hpp"
+#include "support/seeded.hpp"
+
+namespace {
+
+const dp::Policy h100{dp::devices::h100, Width::i64};
+
+TEST(SplitReduce, KeepsThePromise) { promise::holds(promise::split_reduce, 4000); }
+
+TEST(SplitReduce, PartialsAreAsWideAsTheInput) {
+  for (const auto& [type, bytes] : {std::pair{Type::fp64, 8}, {Type::fp16, 4}, {Type::i32, 8}}) {
+    const auto plan = dp::plan_softmax(h100, {1, 4096, type, dp::splits::fixed_count(2)});
+    EXPECT_EQ(plan->launch_at(0).tensors[1].binding.size_bytes, 2U * bytes);
+  }
+  EXPECT_EQ(dp::partial_type_of(Type::u64), Type::u64);
+  const auto indices = [](int64_t length) {
+    return dp::plan_argmax(h100, {1, length, Type::fp16, dp::splits::none})
+        ->launch_at(0)
+        .tensors[2]
+        .binding.size_bytes;
+  };
+  EXPECT_EQ((Numbers{indices(INT32_MAX), indices(two_to(31))}), (Numbers{4, 8}));
+}
+
+TEST(SplitReduce, ManyShortRowsAreOneLaunchOfSmallGroups) {
+  const auto plan = dp::plan_softmax(h100, {two_to(20), 128});
+  ASSERT_EQ(plan->launch_count(), 1U);
+  EXPECT_EQ(numbers(plan->launch_at(0).launch.groups), (Numbers{1 << 20, 1, 1}));
+  EXPECT_EQ(plan->launch_at(0).launch.group_size.x, 32U);
+}
+
+TEST(SplitReduce, ALongRowIsSplitWithoutACoreCount) {
+  const auto plan = dp::plan_argmax({dp::devices::webgpu, Width::u32}, {1, 152064});
+  EXPECT_GT(plan->splits, 8U);
+  EXPECT_STREQ(plan->launch_at(0).kernel, "split");
+  EXPECT_STREQ(plan->launch_at(1).kernel, "combine");
+}
+
+TEST(SplitReduce, AnEmptyRowStillGetsItsResult) {
+  const dp::Payload sum = {{{"sums"}}, {{"sum"}}};
+  EXPECT_EQ(dp::plan_split_reduce(h100, {3, 0}, sum)->launch_at(0).launch.groups.x, 3U);
+  EXPECT_TRUE(refuses(dp::plan_argmax(h100, {3, 0}), Code::too_large, "k", 1, 0));
+  EXPECT_TRUE(skips(dp::plan_argmax(h100, {0, 0})));
+  EXPECT_TRUE(refuses(dp::plan_split_reduce(h100, {3, 9}, {{{"a"}, {"b"}, {"c"}, {"d"}}, {{"e"}}}),
+                      Code::too_large, "fields of a payload", 4, 3));
+}
+
+// Each count of splits, for each length, against a loop over the steps.
+TEST(Splitter, NoSplitIsEmptyAndAFixedCountIsTheShortest) {
+  for (uint64_t steps = 1; steps <= 60; ++steps) {
+    for (uint64_t count = 1; count <= 12; ++count) {
+      dp::Checks checks;
+      const dp::Splitter splitter{checks, h100, {}, dp::splits::fixed_count(count), {4, 1, 1}};
+      uint64_t size = 4;
+      while (size * count < steps) {
+        size += 4;
+      }
+      ASSERT_EQ(splitter.choose({steps}).value(), size);
+      ASSERT_LT((dp::count_splits(steps, size).value() - 1) * size, steps);
+    }
+  }
+}
+
+}  // namespace
