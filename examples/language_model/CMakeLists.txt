@@ -14,3 +14,8 @@ set_target_properties(language_model PROPERTIES PREFIX "" SUFFIX .so)
 target_compile_definitions(language_model PRIVATE DISPATCHPLAN_CHECK_ACCESS)
 target_compile_options(language_model PRIVATE -Wall -Wextra -Wshadow
   $<$<BOOL:${DISPATCHPLAN_STRICT}>:-Werror>)
+
+find_package(Python3 3.10 QUIET)
+add_custom_target(check_language_model USES_TERMINAL
+  COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/check_model.py full
+          --engine $<TARGET_FILE:language_model>)

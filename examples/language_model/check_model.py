@@ -14,6 +14,7 @@ from typing import Any
 import generate
 import gguf
 import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 RECORD = Path(__file__).with_name("reference.json")
@@ -40,7 +41,9 @@ def reference(folder: Path, is_q4_0: bool, prompts: list[list[int]], count: int)
         for weight in model.parameters():
             if is_q4_0 and weight.dim() == 2:
                 kind = gguf.GGMLQuantizationType.Q4_0
-                weight.copy_(torch.from_numpy(gguf.dequantize(gguf.quantize(weight.numpy(), kind), kind)))
+                weight.copy_(
+                    torch.from_numpy(gguf.dequantize(gguf.quantize(weight.numpy(), kind), kind))
+                )
         for prompt in prompts:
             rows: list[Any] = []
             for _ in range(count):
@@ -50,7 +53,7 @@ def reference(folder: Path, is_q4_0: bool, prompts: list[list[int]], count: int)
     return answers
 
 
-def summary(logits: Any) -> list[float]:
+def summary(logits: NDArray[np.float32]) -> list[float]:
     return [round(float(value), 5) for value in (logits.max(), *logits[SAMPLE])]
 
 
@@ -83,7 +86,10 @@ def main() -> None:
     runs = [(False, False), (True, True)] + [(False, True), (True, False)] * (form == "full")
     for is_q4_0, is_small in runs:
         live = reference(folder, is_q4_0, prompts, count) if args.form == "live" else None
-        expected = [[row[3:] for row in recorded if row[:3] == [form, is_q4_0, i]] for i in range(len(prompts))]
+        expected = [
+            [row[3:] for row in recorded if row[:3] == [form, is_q4_0, i]]
+            for i in range(len(prompts))
+        ]
         worst = 0.0
         for i, token, logits in generate.generate(
             library, folder, prompts, count, is_q4_0=is_q4_0, is_small_device=is_small, stop=None
@@ -93,7 +99,9 @@ def main() -> None:
             gaps = logits - live[i][step] if live else np.subtract(summary(logits), sample)
             gap = float(np.abs(gaps).max())
             if token != wanted or not gap <= TOLERANCE:
-                sys.exit(f"prompt {i}, step {step}: token {token} for {wanted}, logits off by {gap}")
+                sys.exit(
+                    f"prompt {i}, step {step}: token {token} for {wanted}, logits off by {gap}"
+                )
             worst = max(worst, gap)
         if any(expected):
             sys.exit("the engine stopped early")

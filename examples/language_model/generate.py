@@ -23,6 +23,9 @@ try:
     from numpy.typing import NDArray
     from tokenizers import Tokenizer
     from tqdm import tqdm
+
+    if not hasattr(Tokenizer, "encode"):
+        raise ImportError("this version of tokenizers is too new")
 except ImportError as missing:
     sys.exit(f"error: {missing}; run: {sys.executable} -m pip install -r {HERE}/requirements.txt")
 
@@ -48,7 +51,9 @@ def build_engine() -> Path:
     command = ["cmake", "--workflow", "--preset", "language-model"]
     done = subprocess.run(command, cwd=HERE.parents[1], capture_output=True, text=True)
     if "Skipping language_model" in done.stdout:
-        sys.exit("error: wgpu-native is not in CMAKE_PREFIX_PATH; docs/runtimes.md says how to get it")
+        sys.exit(
+            "error: wgpu-native is not in CMAKE_PREFIX_PATH; docs/runtimes.md says how to get it"
+        )
     if done.returncode != 0:
         sys.exit(f"{done.stdout}{done.stderr}error: the engine did not build")
     return HERE.parents[1] / "build/language-model/examples/language_model/language_model.so"
@@ -74,24 +79,34 @@ def read_config(folder: Path) -> dict[str, Any]:
     needs = {"model_type": "llama", "tie_word_embeddings": True, "hidden_act": "silu"}
     for key, value in {**needs, "rope_scaling": None, "rope_parameters": None}.items():
         if config.get(key) != value:
-            sys.exit(f"error: this example needs a model whose {key} is {value}, not {config.get(key)}")
+            sys.exit(
+                f"error: this example needs a model whose {key} is {value}, not {config.get(key)}"
+            )
     return config
 
 
 def chat_tokens(tokenizer: Tokenizer, prompt: str) -> list[int]:
     """Wrap a prompt as a user's turn. A special token that the prompt spells out stays text."""
     start, end = (tokenizer.token_to_id(name) for name in ("<|im_start|>", "<|im_end|>"))
+    if start is None or end is None:
+        sys.exit("error: this example needs a tokenizer that has <|im_start|> and <|im_end|>")
     tokenizer.encode_special_tokens = True
-    user, gap, answer = (tokenizer.encode(text).ids for text in (f"user\n{prompt}", "\n", "assistant\n"))
+    user, gap, answer = (
+        tokenizer.encode(text).ids for text in (f"user\n{prompt}", "\n", "assistant\n")
+    )
     return [start, *user, end, *gap, start, *answer]
 
 
 def stored_weights(folder: Path, is_q4_0: bool) -> Iterator[tuple[str, NDArray[Any]]]:
-    """Give each tensor's rows as the engine stores them: vectors in fp32, matrices in bf16 or Q4_0."""
-    tensors = safetensors.deserialize((folder / "model.safetensors").read_bytes())
+    """Give each tensor's rows as they are stored: vectors in fp32, matrices in bf16 or Q4_0."""
+    data = (folder / "model.safetensors").read_bytes()
+    tensors = safetensors.deserialize(data)  # type: ignore[no-untyped-call]
     for name, tensor in tqdm(tensors, "Loading weights", leave=False, disable=None):
         if tensor["dtype"] != "BF16" or not name.endswith(".weight"):
-            sys.exit(f"error: this example needs bf16 weights without biases, but found {name} in {tensor['dtype']}")
+            sys.exit(
+                "error: this example needs bf16 weights without biases, "
+                f"but found {name} in {tensor['dtype']}"
+            )
         rows = np.frombuffer(tensor["data"], np.uint16).reshape(-1, tensor["shape"][-1])
         if len(rows) == 1 or is_q4_0:
             rows = (rows.astype(np.uint32) << 16).view(np.float32)
@@ -101,13 +116,19 @@ def stored_weights(folder: Path, is_q4_0: bool) -> Iterator[tuple[str, NDArray[A
 
 
 def generate(
-    library: Path, folder: Path, prompts: list[list[int]], count: int, *,
-    is_q4_0: bool, is_small_device: bool, stop: int | None,
+    library: Path,
+    folder: Path,
+    prompts: list[list[int]],
+    count: int,
+    *,
+    is_q4_0: bool,
+    is_small_device: bool,
+    stop: int | None,
 ) -> Iterator[tuple[int, int, NDArray[np.float32]]]:
     """Give (sequence, token, logits) for up to `count` greedy tokens of all prompts at once."""
     engine = ctypes.CDLL(str(library.resolve()))
 
-    def call(name: str, *arguments: Any) -> None:
+    def call(name: str, *arguments: object) -> None:
         function = getattr(engine, name)
         function.restype = ctypes.c_char_p
         if error := function(*arguments):
@@ -116,11 +137,18 @@ def generate(
     c = read_config(folder)
     max_keys = max(map(len, prompts)) + count
     if max_keys > c["max_position_embeddings"]:
-        sys.exit(f"error: a prompt and its answer have {max_keys} tokens, above the model's limit of {c['max_position_embeddings']}")
+        sys.exit(
+            f"error: a prompt and its answer have {max_keys} tokens, "
+            f"above the model's limit of {c['max_position_embeddings']}"
+        )
     heads = c["num_attention_heads"]
     config = Config(
         *(c["num_hidden_layers"], c["hidden_size"], c["intermediate_size"], heads),
-        *(c["num_key_value_heads"], c.get("head_dim") or c["hidden_size"] // heads, c["vocab_size"]),
+        *(
+            c["num_key_value_heads"],
+            c.get("head_dim") or c["hidden_size"] // heads,
+            c["vocab_size"],
+        ),
         *(len(prompts), max_keys, is_q4_0, c["rms_norm_eps"], c["rope_theta"]),
     )
     call("llm_start", ctypes.byref(config), is_small_device)
@@ -139,7 +167,9 @@ def generate(
                 arrays = (*(np.array(values, np.uint32) for values in inputs), chosen, logits)
                 call("llm_step", len(chunks), *(array.ctypes for array in arrays))
                 progress.update(sum(map(len, chunks)))
-                for sequence, token, row in zip(list(pending), chosen.tolist(), logits, strict=True):
+                for sequence, token, row in zip(
+                    list(pending), chosen.tolist(), logits, strict=True
+                ):
                     pending[sequence] = pending[sequence][PREFILL_CHUNK:]
                     if pending[sequence]:
                         continue
@@ -159,7 +189,8 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=32, help="the most tokens of each answer")
     parser.add_argument("--q4_0", action="store_true", help="quantize the weights to Q4_0")
     parser.add_argument(
-        "--small-device", action="store_true",
+        "--small-device",
+        action="store_true",
         help="allow only 64 groups per axis, 4 MiB per binding and 16 MiB per buffer",
     )
     parser.add_argument("--engine", type=Path, help="a built engine; by default one is built")
@@ -173,8 +204,13 @@ def main() -> None:
     prompts = [chat_tokens(tokenizer, prompt) for prompt in args.prompts]
     answers: list[list[int]] = [[] for _ in prompts]
     for sequence, token, _ in generate(
-        library, folder, prompts, args.tokens,
-        is_q4_0=args.q4_0, is_small_device=args.small_device, stop=tokenizer.token_to_id("<|im_end|>"),
+        library,
+        folder,
+        prompts,
+        args.tokens,
+        is_q4_0=args.q4_0,
+        is_small_device=args.small_device,
+        stop=tokenizer.token_to_id("<|im_end|>"),
     ):
         answers[sequence].append(token)
     for prompt, answer in zip(args.prompts, answers, strict=True):
