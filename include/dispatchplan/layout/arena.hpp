@@ -114,11 +114,16 @@ class ArenaPacker {
       return (order == Order::earliest ? size_max : buffer.last.value()) - buffer.first.value();
     };
     uint64_t best = count_;
+    uint64_t best_rank = 0;
+    uint64_t best_bytes = 0;
     for (uint64_t i = 0; i < count_; ++i) {
-      const ArenaBuffer& a = request_.buffers[i];
-      if (request_.places[i].size_bytes != 0 || a.bytes == 0) continue;
-      const ArenaBuffer& b = request_.buffers[best == count_ ? i : best];
-      if (best == count_ || (rank(a) == rank(b) ? a.bytes > b.bytes : rank(a) > rank(b))) best = i;
+      const uint64_t bytes =
+          request_.places[i].size_bytes == 0 ? request_.buffers[i].bytes.value() : 0;
+      const uint64_t own = bytes == 0 ? 0 : rank(request_.buffers[i]);
+      if (own < best_rank || (own == best_rank && bytes <= best_bytes)) continue;
+      best = i;
+      best_rank = own;
+      best_bytes = bytes;
     }
     return best;
   }
