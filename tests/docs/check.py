@@ -25,7 +25,7 @@ PRELUDE = """
 #include <dispatchplan/compat/ascend_tiling.hpp>
 #include <dispatchplan/compat/bucket_rules.hpp>
 #include <dispatchplan/compat/gfx950.hpp>
-#include <dispatchplan/dispatchplan.hpp>
+#include <dispatchplan/model.hpp>
 #include <dispatchplan/text/string.hpp>
 #include <iostream>
 #include <vector>
