@@ -64,9 +64,13 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
     check_block_format(checks, format, request.weights.has_zero_points);
     if (!checks.ok()) return;
 
-    // A step of K reads about a byte for each column of a tile.
-    const SplitWork work = {common_multiple(tile_k, format.block), kernel.tile.x,
-                            kernel.tile.x * kernel.tile.y * 4, 1, request.max_workspace_bytes};
+    // A step of K reads about a byte for each column of a tile, and two for each row. A kernel that
+    // states a short `tile_k` still has many steps in flight, so the device is filled in longer
+    // ones.
+    const Size unit = common_multiple(tile_k, format.block);
+    const SplitWork work = {request.split.by == SplitBy::device ? round_up(128, unit) : unit,
+                            kernel.tile.x + kernel.tile.y * 2, kernel.tile.x * kernel.tile.y * 4, 1,
+                            request.max_workspace_bytes};
     const Splitter splitter{checks, policy, kernel, request.split, work};
     checks.size("tiles", tiles);
     if (!checks.ok()) return;
