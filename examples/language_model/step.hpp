@@ -70,7 +70,7 @@ class Step {
         if (call.uses.back().temporary < 0) continue;
         dp::ArenaBuffer& buffer = temporaries[call.uses.back().temporary];
         buffer.bytes = dp::max_of(buffer.bytes, end_of(range));
-        buffer.last = calls.size();
+        buffer.last_launch = calls.size();
       }
       calls.push_back(call);
     }
@@ -79,7 +79,7 @@ class Step {
   /// Keeps a temporary until the step has ended, so that the host can read it, and gives its
   /// number.
   int keep(const std::string& name) {
-    temporaries[latest_.at(name)].last = dp::size_max;
+    temporaries[latest_.at(name)].last_launch = dp::size_max;
     return latest_.at(name);
   }
 

@@ -27,7 +27,9 @@ inline void packs(const dp::Limits& device, const dp::ArenaRequest& request,
     for (uint64_t j = 0; j < request.count.value(); ++j) {
       const dp::ArenaBuffer& other = request.buffers[j];
       const dp::ArenaPlace& at = request.places[j];
-      if (other.bytes == 0 || buffer.first < other.first || other.last < buffer.first) continue;
+      if (other.bytes == 0 || buffer.first_launch < other.first_launch ||
+          other.last_launch < buffer.first_launch)
+        continue;
       live += wide(other.bytes);
       const bool is_apart =
           end <= at.offset_bytes || Wide{at.offset_bytes} + at.size_bytes <= place.offset_bytes;

@@ -22,8 +22,8 @@ TEST(Arena, KeepsThePromise) { promise::holds(promise::arena, 3000); }
 TEST(Arena, AChainTakesTwoBuffersRoom) {
   std::vector<dp::ArenaBuffer> chain(300, {"x", 4096, 0, 0});
   for (size_t i = 0; i < chain.size(); ++i) {
-    chain[i].first = i;
-    chain[i].last = i + 1;
+    chain[i].first_launch = i;
+    chain[i].last_launch = i + 1;
   }
   EXPECT_EQ((Numbers{pack(chain)->arenas, pack(chain)->total_bytes}), (Numbers{1, 8192}));
   const auto apart = pack(chain, dp::ArenaSharing::arenas);

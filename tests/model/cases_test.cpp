@@ -85,7 +85,7 @@ TEST(ModelCases, Vllm50065) {
 
 TEST(ModelCases, OnnxRuntime28803) {
   const dp::Policy policy{dp::devices::webgpu, Width::u32, dp::Fold};
-  const auto plan = dp::plan_indirect(*policy.plan_dispatch({65536}, {1}));
+  const auto plan = dp::plan_indirect(policy.plan_dispatch({65536}, {1}));
   EXPECT_EQ(numbers(dp::indirect_groups(65536U, plan->max_groups)), (Numbers{32768, 2, 1}));
 }
 

@@ -43,6 +43,7 @@ inline void lists_each_item(const dp::AttentionRequest& request, const dp::Atten
     }
   }
   PROMISE(first_tokens[0] == 0 && first_items[plan.batch] == item);
+  PROMISE(work.is_split == plan.work.is_split);
   PROMISE(Wide{work.work_items} == item && work.work_items <= plan.work.work_items);
   PROMISE(item == 0 || table[0] % wide(request.kernel.key_tile) == 0);
 }
@@ -95,6 +96,14 @@ inline dp::SplitRule draw_split(Source& source, dp::Size tile) {
                        : dp::splits::fill_device;
 }
 
+/// Checks that a job which was refused while it filled the device is refused unsplit too.
+template <class Request, class PlanIt>
+void needs_no_split(Request request, const PlanIt& plan) {
+  if (request.split.by != dp::SplitBy::device || plan(request)) return;
+  request.split = dp::splits::none;
+  PROMISE(!plan(request));
+}
+
 inline dp::AttentionRequest draw_attention(Source& source, const dp::AttentionBound& bound) {
   const dp::Size kv_heads = source.magnitude(4);
   dp::AttentionRequest request{kv_heads * source.size(1, 8), kv_heads, source.magnitude(8)};
@@ -112,7 +121,7 @@ inline dp::AttentionRequest draw_attention(Source& source, const dp::AttentionBo
   request.kernel.kernel.group_size = {source.magnitude(7)};
   request.kernel.kernel.registers = source.maybe(source.size(16, 255));
   request.kernel.kernel.shared_bytes = source.magnitude(14);
-  if (source.one_in(8)) request.kernel.kernel.max_tiles = source.magnitude(8);
+  if (source.one_in(4)) request.kernel.kernel.max_tiles = source.magnitude(8);
   request.kernel.key_tile = source.magnitude(8);
   request.kernel.query_rows = source.maybe(source.magnitude(7));
   request.kernel.combine_group_size = source.maybe(source.magnitude(7));
@@ -131,8 +140,10 @@ inline Outcome serves(Source& source, const dp::Policy& policy, const dp::Attent
   if (!plan) return outcome;
   PROMISE(plan->empty() == (tokens == 0) && plan->work_of(sequences.step()));
   if (plan->table_entries < 4096 && plan->batch != 0) lists_each_item(request, *plan, sequences);
-  if (outcome != Outcome::whole) return outcome;
-  PROMISE(plan->launch_at(0).launch.extent.x == plan->work.work_items * wide(request.kv_heads));
+  if (!has_launches(outcome)) return outcome;
+  const dp::Launch last =
+      plan->launch_at(plan->work.is_split ? 0 : plan->launch_count() - 1).launch;
+  PROMISE(last.base.x + last.extent.x == plan->work.work_items * wide(request.kv_heads));
   reaches_everything(policy, request, *plan, tokens);
   return outcome;
 }
@@ -159,6 +170,8 @@ inline Outcome attention(Source& source) {
 
   const auto exact = dp::plan_attention(policy, request, sequences.step());
   const Outcome outcome = serves(source, policy, request, exact, sequences, wide(tokens));
+  needs_no_split(request,
+                 [&](const auto& r) { return dp::plan_attention(policy, r, sequences.step()); });
   const auto graph = dp::plan_attention_bound(policy, request, bound);
   if (!exact || !source.is_tame()) {
     checked(source, policy, graph);

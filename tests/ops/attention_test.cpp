@@ -22,9 +22,7 @@ testing::AssertionResult refuses_sequence(const dp::Result<T>& result, int64_t s
   return testing::AssertionFailure() << dp::message(result.error()).c_str();
 }
 
-TEST(Attention, KeepsThePromise) {
-  promise::holds(promise::attention, 3000, {Outcome::refused, Outcome::skipped, Outcome::whole});
-}
+TEST(Attention, KeepsThePromise) { promise::holds(promise::attention, 3000); }
 
 TEST(Attention, TheTableOfAPrefill) {
   dp::AttentionRequest request = layer();
@@ -58,30 +56,47 @@ void expect_bound_holds(const dp::Policy& policy, const dp::AttentionRequest& re
                       std::min(rest / 9, step.keys[2] == 4 ? int64_t{1} : 0)};
     }
     ASSERT_NO_THROW(promise::lists_each_item(request, *graph, step)) << n;
-    if (n % 7 != 0) continue;
+    if (n % 7 != 0 || !graph->work.is_split) continue;
     const auto own = dp::plan_attention(policy, request, step.step());
     ASSERT_LE(own->work.work_items, graph->work.work_items) << n;
     ASSERT_LE(own->workspace_bytes(), graph->workspace_bytes()) << n;
   }
 }
 
+// A head is so large here that one key is worth a split, and the caps leave room for few items.
 TEST(Attention, ABoundHoldsForAllSmallSteps) {
+  const dp::Policy policy{dp::devices::h100, Width::i64};
   dp::AttentionRequest request{6, 2, 8, dp::paged_cache(99, 2)};
+  request.head_dim = 1 << 20;
+  request.value_dim = 1;
   request.kernel.key_tile = 1;
-  for (const uint64_t cores : {1, 5, 24}) {
-    dp::Limits device = dp::devices::webgpu;
-    device.cores = cores;
-    for (const dp::SplitRule rule : {dp::splits::fill_device, dp::splits::none,
-                                     dp::splits::fixed_count(3), dp::splits::fixed_size(2)}) {
-      if (cores != 1 && rule.by != dp::SplitBy::device) continue;
+  const Ints longest = {9, 9, 9};
+  for (const int rows : {2, 4}) {
+    request.kernel.query_rows = rows;
+    request.split = dp::splits::fill_device;
+    for (const int items : {7, 12, 1000}) {
+      request.max_workspace_bytes = items * 2 * (2 * rows * 2 * 4);
+      ASSERT_TRUE(items == 7 || dp::plan_attention(policy, request, {longest})->work.is_split);
+      expect_bound_holds(policy, request, false);
+      expect_bound_holds(policy, request, true);
+    }
+    for (const dp::SplitRule rule :
+         {dp::splits::none, dp::splits::fixed_count(3), dp::splits::fixed_size(2)}) {
       request.split = rule;
-      for (const int rows : {2, 4}) {
-        request.kernel.query_rows = rows;
-        expect_bound_holds({device, Width::u32}, request, false);
-        expect_bound_holds({device, Width::u32}, request, true);
-      }
+      expect_bound_holds(policy, request, false);
+      expect_bound_holds(policy, request, true);
     }
   }
+}
+
+TEST(Attention, FillingTheDeviceIsNeverTheReasonForARefusal) {
+  dp::AttentionRequest request{32, 8, 64, dp::paged_cache(1024, 16)};
+  request.kernel.query_rows = 64;
+  const dp::Policy policy{dp::devices::webgpu, Width::u32, dp::Split};
+  EXPECT_FALSE(dp::plan_attention_bound(policy, request, {4, 4096, 2048})->work.is_split);
+  request.split = dp::splits::fixed_count(2);
+  EXPECT_TRUE(refuses(dp::plan_attention_bound(policy, request, {4, 4096, 2048}),
+                      Code::device_limit, "group count", 65536, 65535, 0));
 }
 
 TEST(Attention, AStepPastItsPlanIsRefused) {
@@ -109,6 +124,12 @@ TEST(Attention, WrongLengthsAreRefusedByEntry) {
   EXPECT_TRUE(refuses_sequence(plan({4, -1}), 1, Code::negative, "keys", -1, 0));
   EXPECT_TRUE(refuses_sequence(plan({4, 4}, {-2, 1}), 0, Code::negative, "queries", -2, 0));
   EXPECT_TRUE(refuses_sequence(plan({4, 4}, {1, 5}), 1, Code::too_large, "queries", 5, 4));
+  EXPECT_TRUE(refuses_sequence(plan({0}, {2}), 0, Code::too_large, "queries", 2, 1));
+  const int* const none = nullptr;
+  EXPECT_TRUE(refuses_sequence(dp::plan_attention(h100, layer(), {{none, 5}}), 0, Code::negative,
+                               "keys", -1, 0));
+  EXPECT_TRUE(refuses(plan({1}, {}, dp::paged_cache(two_to(31), 1)), Code::too_large,
+                      "pages of the pool", two_to(31), INT32_MAX));
   EXPECT_TRUE(refuses(plan({4, 4}, {1}), Code::mismatch, "number of query lengths", 1, 2));
   EXPECT_TRUE(refuses_sequence(plan({9, 65}, {}, dp::contiguous_cache(2, 64)), 1, Code::too_large,
                                "keys", 65, 64));
@@ -130,7 +151,12 @@ TEST(Attention, WrongPageCountsAreRefusedByEntry) {
   const auto plan = [&](const Ints& keys, const Ints& pages = {}) {
     return dp::plan_attention(h100, layer(cache), {keys, {}, pages});
   };
-  EXPECT_TRUE(plan({80, 65}, {5, 5}));
+  EXPECT_EQ(plan({16, 17}, {7, 2})->table_columns, 7U);
+  const Ints keys = {16, 17};
+  const Ints held = {2, 4};
+  EXPECT_TRUE(refuses_sequence(
+      dp::plan_attention_bound(h100, layer(cache), {2, 48})->work_of({keys, {}, held}), 1,
+      Code::too_large, "pages", 4, 3));
   EXPECT_TRUE(refuses_sequence(plan({16, 17}, {1, 1}), 1, Code::too_small, "pages", 1, 2));
   EXPECT_TRUE(refuses(plan({16, 17}, {1}), Code::mismatch, "number of page counts", 1, 2));
   EXPECT_TRUE(refuses_sequence(plan({80, 81}), 1, Code::too_large, "pages in use", 11, 10));

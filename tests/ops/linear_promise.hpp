@@ -92,8 +92,9 @@ inline Outcome linear(Source& source) {
   if (source.one_in(2)) request.split = draw_split(source, request.tile_k * block);
   if (source.one_in(8)) request.max_workspace_bytes = source.magnitude(26);
   request.sum_group_size = source.maybe(source.magnitude(7));
-  const auto plan =
-      dp::plan_linear(policy, request, draw_product_kernel(source, source.magnitude(6)));
+  const dp::Kernel kernel = draw_product_kernel(source, source.magnitude(6));
+  const auto plan = dp::plan_linear(policy, request, kernel);
+  needs_no_split(request, [&](const auto& r) { return dp::plan_linear(policy, r, kernel); });
   const Outcome outcome = checked(source, policy, plan);
   if (!plan) return outcome;
   const Wide n = wide(request.n);

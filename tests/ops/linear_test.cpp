@@ -21,6 +21,7 @@ TEST(Linear, TakesTheGathersFormats) {
                                                              {formats::onnx_uint8(8, 16), true},
                                                              {formats::mlx(3, 64)},
                                                              {formats::nvfp4},
+                                                             {{dp::Packing::blocks, 4, 32, 16, 4}},
                                                              {formats::q4_0},
                                                              {formats::q6_k},
                                                              {formats::plain(Type::bf16)}}) {
@@ -85,6 +86,18 @@ TEST(Linear, SegmentsThatCannotBeUsedAreRefused) {
   embedding.rows_per_segment = 80000;
   EXPECT_TRUE(refuses(dp::plan_gather(webgpu, embedding), Code::device_limit,
                       "data bytes of a segment", int64_t{80000} * 1792, two_to(27)));
+}
+
+TEST(Segments, AllMentionsOfATensorMustAgree) {
+  dp::Problem problem;
+  const dp::Along row = problem.add_axis(1024);
+  const dp::Tensor plain = dp::updates("t", Type::fp32, {1024, 64}, {row, dp::whole});
+  for (const dp::Tensor& tensor : {plain.in_segments(512), plain}) {
+    problem.add_kernel(matvec, {row});
+    problem.add_tensors({tensor});
+  }
+  EXPECT_TRUE(
+      refuses(dp::plan_problem(webgpu, problem), Code::mismatch, "rows per segment", 0, 512));
 }
 
 TEST(Linear, RefusesWhatItsFormatCannotHold) {

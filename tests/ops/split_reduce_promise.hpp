@@ -16,10 +16,12 @@ inline Outcome split_reduce(Source& source) {
   request.split = draw_split(source, request.items_per_thread * request.group_size.value_or(256));
   request.row_stride_elements = source.maybe(request.length + source.size(0, 9));
   request.adds_remainders = source.one_in(2);
+  if (source.one_in(8)) request.max_workspace_bytes = source.magnitude(20);
   const bool is_softmax = source.one_in(2);
   const dp::Size k = dp::min_of(source.magnitude(6), request.length + source.size(0, 0));
   const auto plan =
       is_softmax ? dp::plan_softmax(policy, request) : dp::plan_top_k(policy, request, k);
+  needs_no_split(request, [&](const auto& r) { return dp::plan_top_k(policy, r, k); });
   const Outcome outcome = checked(source, policy, plan);
   if (!plan) return outcome;
   const Wide length = wide(request.length);

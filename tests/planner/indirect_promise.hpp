@@ -15,7 +15,7 @@ inline Outcome indirect(Source& source) {
       {source.one_in(32) ? 0 : source.magnitude(36), source.one_in(4) ? source.magnitude(8) : 1},
       {source.magnitude(8)}, threads);
   if (!largest) return Outcome::refused;
-  const auto plan = dp::plan_indirect(*largest, source.size(0, 9) * source.size(4, 4));
+  const auto plan = dp::plan_indirect(largest, source.size(0, 9) * source.size(4, 4));
   described(source, plan);
   if (!plan) return refused(source, plan.error());
   PROMISE((plan->max_tiles == 0) == largest->empty());

@@ -13,7 +13,7 @@ TEST(Indirect, EachCountFitsASmallDevice) {
   for (uint32_t most = 1; most <= 48; ++most) {
     const auto largest = dp::Policy{device, Width::u32, dp::Fold}.plan_dispatch({most}, {1});
     if (!largest) continue;
-    const dp::Xyz<uint32_t> bound = dp::plan_indirect(*largest)->max_groups;
+    const dp::Xyz<uint32_t> bound = dp::plan_indirect(largest)->max_groups;
     for (uint32_t tiles = 0; tiles <= most; ++tiles) {
       const dp::Xyz<uint32_t> groups = dp::indirect_groups(tiles, bound);
       ASSERT_TRUE(groups.x <= bound.x && groups.y <= bound.y && groups.z <= bound.z);
@@ -26,11 +26,12 @@ TEST(Indirect, EachCountFitsASmallDevice) {
 TEST(Indirect, NeedsOneLaunchThatFolds) {
   const auto plan = [](dp::Oversize oversize, int offset_bytes = 0) {
     const dp::Policy policy{dp::devices::webgpu, Width::u32, oversize};
-    return dp::plan_indirect(*policy.plan_dispatch({65536}, {1}), offset_bytes);
+    return dp::plan_indirect(policy.plan_dispatch({65536}, {1}), offset_bytes);
   };
   EXPECT_EQ(plan(dp::Fold, 256)->arguments_bytes, 268U);
   EXPECT_TRUE(refuses(plan(dp::Fold, 2), Code::not_multiple, "offset of the arguments", 2, 4));
   EXPECT_TRUE(refuses(plan(dp::Split), Code::too_large, "launch count", 2, 1));
+  EXPECT_TRUE(refuses(plan(dp::Refuse), Code::device_limit, "group count", 65536, 65535, 0));
   EXPECT_EQ(plan(dp::Loop).error().code, Code::unsupported);
 }
 

@@ -292,7 +292,7 @@ void split_reduce(Trial& t) {
 
 void indirect(Trial& t) {
   const dp::Size tiles = t.size(36);
-  t.record(dp::plan_indirect(*t.policy().plan_dispatch({tiles}, {1})));
+  t.record(dp::plan_indirect(t.policy().plan_dispatch({tiles}, {1})));
 }
 
 void arena(Trial& t) {

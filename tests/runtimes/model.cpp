@@ -238,7 +238,7 @@ TEST(WebGpuModel, AnIndirectDispatchPastTheLimitOfAnAxis) {
   const dp::Problem largest{dp::Kernel{"visit", {1}, {1}},
                             {200000},
                             {dp::updates("visits", dp::ElementType::u32, {200000}, {dp::along_x})}};
-  const dp::IndirectPlan plan = planned(dp::plan_indirect(*dp::plan_problem(policy(), largest)));
+  const dp::IndirectPlan plan = planned(dp::plan_indirect(dp::plan_problem(policy(), largest)));
   const webgpu::Pipeline fold = device.pipeline(indirect_kernels, {1, 1, 1}, "arguments");
   const webgpu::Pipeline visit = device.pipeline(indirect_kernels, {1, 1, 1}, "visit");
   const auto visits = [&](uint32_t tiles, dp::Xyz<uint32_t> most) {

@@ -19,22 +19,22 @@ inline namespace DISPATCHPLAN_ABI {
 /// The most buffers in one call of `plan_arena`, whose time grows with the square of their number.
 inline constexpr uint64_t max_arena_buffers = 16384;
 
-/// A buffer to place, which is live from the launch `first` through the launch `last`.
+/// A buffer to place, with the launches during which it is live.
 struct ArenaBuffer {
   const char* name = "";  ///< The name in a refusal. It is not copied.
-  Size bytes;
-  Size first;
-  Size last;
+  Size bytes;             ///< The size of the buffer.
+  Size first_launch;      ///< The number of the first launch that uses the buffer.
+  Size last_launch;       ///< The number of the last launch that uses the buffer.
   /// Whether launches bind only pieces of the buffer, which may then be larger than one binding.
   bool is_bound_in_pieces = false;
 };
 
-/// Where a buffer lies. An empty buffer takes no room, and its place is all zeros.
+/// Where a buffer lies. An empty buffer takes no room, and its arena, offset and size are 0.
 struct ArenaPlace {
   uint64_t arena = 0;         ///< The device buffer, counted from 0.
   uint64_t offset_bytes = 0;  ///< The device can bind the buffer here.
   uint64_t size_bytes = 0;    ///< The buffer's bytes, rounded up to the device's binding granule.
-  uint64_t next = 0;  ///< The next buffer by arena and offset, or the number of buffers for none.
+  uint64_t link = 0;          ///< `plan_arena` works in this field, which means nothing afterwards.
 };
 
 /// The means by which a layout keeps WebGPU's rules on aliasing. A launch there may not have two
@@ -76,7 +76,7 @@ struct ArenaLayout {
 
 namespace detail {
 
-/// Packs valid buffers. Those that are placed form a list by arena and offset, through `next`.
+/// Packs valid buffers. Those that are placed form a list by arena and offset, through `link`.
 class ArenaPacker {
  public:
   /// The orders in which buffers can be placed. No one of them is best for all steps.
@@ -111,7 +111,8 @@ class ArenaPacker {
   [[nodiscard]] constexpr uint64_t first_unplaced(Order order) const noexcept {
     const auto rank = [&](const ArenaBuffer& buffer) {
       if (order == Order::largest) return uint64_t{0};
-      return (order == Order::earliest ? size_max : buffer.last.value()) - buffer.first.value();
+      return (order == Order::earliest ? size_max : buffer.last_launch.value()) -
+             buffer.first_launch.value();
     };
     uint64_t best = count_;
     uint64_t best_rank = 0;
@@ -142,9 +143,10 @@ class ArenaPacker {
         best = {arena, free, best.size_bytes};
         best_gap = gap;
       };
-      for (; j != count_ && places[j].arena == arena; j = places[j].next) {
+      for (; j != count_ && places[j].arena == arena; j = places[j].link) {
         const ArenaBuffer& other = request_.buffers[j];
-        if (other.last < buffer.first || buffer.last < other.first) continue;
+        if (other.last_launch < buffer.first_launch || buffer.last_launch < other.first_launch)
+          continue;
         if (request_.sharing == ArenaSharing::arenas) free = UINT64_MAX;
         offer(places[j].offset_bytes,
               places[j].offset_bytes - smaller(free, places[j].offset_bytes));
@@ -156,9 +158,9 @@ class ArenaPacker {
     while (*link != count_ &&
            (places[*link].arena == best.arena ? places[*link].offset_bytes < best.offset_bytes
                                               : places[*link].arena < best.arena)) {
-      link = &places[*link].next;
+      link = &places[*link].link;
     }
-    best.next = *link;
+    best.link = *link;
     places[i] = best;
     *link = i;
   }
@@ -186,15 +188,16 @@ constexpr void check_arena(Checks& checks, const Limits& limits,
   for (uint64_t i = 0; checks.ok() && i < count; ++i) {
     const ArenaBuffer& buffer = request.buffers[i];
     const auto tests = [&] {
-      checks.at_least(ErrorCode::too_small, "last launch", buffer.last,
-                      checks.size("first launch", buffer.first),
+      checks.at_least(ErrorCode::too_small, "last launch", buffer.last_launch,
+                      checks.size("first launch", buffer.first_launch),
                       "a buffer is live from its first launch through its last");
       const Size bytes = rules.allocated(buffer.bytes);
       checks.at_most(Exceeded::buffer_size, "size in bytes", bytes, limits.max_buffer_bytes,
                      "that is too much for one device buffer; give it as several buffers");
-      checks.at_most(Exceeded::buffer_size, "size in bytes", bytes,
-                     buffer.is_bound_in_pieces ? size_max : rules.max_bytes,
-                     "that is too much for one binding; bind it in pieces, and say so");
+      checks.at_most(
+          Exceeded::buffer_size, "size in bytes", bytes,
+          buffer.is_bound_in_pieces ? size_max : rules.max_bytes,
+          "that is too much for one binding; bind it in pieces, and set is_bound_in_pieces");
       sum = sum + round_up(bytes, larger(alignment, rules.alignment_bytes));
     };
     checks.of_entry("buffer", i, tests, buffer.name == nullptr ? "" : buffer.name);
@@ -213,11 +216,11 @@ constexpr Result<ArenaLayout> plan_arena(const Limits& limits,
   if (!checks.ok()) return checks.error();
   uint64_t peak = 0;
   for (uint64_t i = 0; i < request.count.value(); ++i) {
-    const Size now = request.buffers[i].first;
+    const Size now = request.buffers[i].first_launch;
     uint64_t live = 0;
     for (uint64_t j = 0; j < request.count.value(); ++j) {
       const ArenaBuffer& other = request.buffers[j];
-      if (other.first <= now && now <= other.last) live += other.bytes.value();
+      if (other.first_launch <= now && now <= other.last_launch) live += other.bytes.value();
     }
     peak = detail::larger(peak, live);
   }

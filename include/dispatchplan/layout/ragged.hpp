@@ -27,11 +27,13 @@ class Lengths {
   template <class Container, class = decltype(static_cast<Container*>(nullptr)->data())>
   constexpr Lengths(Container& values) noexcept : Lengths(values.data(), values.size()) {}
 
-  /// The number of integers, which is 0 behind a null pointer.
-  [[nodiscard]] constexpr Size size() const noexcept { return values_ == nullptr ? 0 : count_; }
+  /// The number of integers.
+  [[nodiscard]] constexpr Size size() const noexcept { return count_; }
 
-  /// Integer i, for i < size().
-  constexpr Size operator[](uint64_t i) const noexcept { return read_(values_, i); }
+  /// Integer i, for i < size(). Behind a null pointer it is -1, which every planner refuses.
+  constexpr Size operator[](uint64_t i) const noexcept {
+    return values_ == nullptr ? -1 : read_(values_, i);
+  }
 
  private:
   const void* values_ = nullptr;

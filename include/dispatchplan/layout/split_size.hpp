@@ -12,13 +12,14 @@ inline namespace DISPATCHPLAN_ABI {
 
 /// Serial work that can be split, such as the keys of one sequence or the items of one row.
 struct SerialRun {
-  Size steps;       ///< The length of the run.
+  Size length;      ///< The elements of the run.
   Size copies = 1;  ///< How many independent runs have this length.
 };
 
-/// The number of splits that a run of `steps` makes. An empty run has one, which writes its result.
-[[nodiscard]] constexpr Size count_splits(Size steps, Size steps_per_split) noexcept {
-  return max_of(ceil_div(steps, steps_per_split), 1);
+/// The number of splits that a run of `length` makes. An empty run has one, which writes its
+/// result.
+[[nodiscard]] constexpr Size count_splits(Size length, Size split_size) noexcept {
+  return max_of(ceil_div(length, split_size), 1);
 }
 
 namespace detail {
@@ -32,7 +33,7 @@ struct SplitTarget {
   uint64_t cores = 1;
   uint64_t resident_groups = 1;  ///< The groups of the kernel that share a core.
   uint64_t groups_per_item = 1;  ///< Each split of each run is launched this many times.
-  uint64_t tile = 1;             ///< The steps that a group takes at a time.
+  uint64_t tile = 1;             ///< The elements that a group takes at a time.
   uint64_t tile_bytes = 1;       ///< The bytes that a group reads for one tile.
   Size partial_bytes = 0;        ///< The bytes of partial results that a group writes.
   Size shared_bytes = 0;         ///< The shared memory in which a group buffers its tiles.
@@ -50,13 +51,13 @@ struct SplitCosts {
   uint64_t drain_percent = 36;    ///< Groups that are out of step lose this much of a split's time.
 };
 
-/// The work items of all runs, when each is split every `size` steps.
+/// The work items of all runs, when each is split every `size` elements.
 template <class RunAt>
 constexpr Size count_items(uint64_t runs, const RunAt& run_at, Size size) noexcept {
   Size items = 0;
   for (uint64_t i = 0; i < runs; ++i) {
     const SerialRun run = run_at(i);
-    items = items + count_splits(run.steps, size) * run.copies;
+    items = items + count_splits(run.length, size) * run.copies;
   }
   return items;
 }
@@ -76,7 +77,7 @@ constexpr uint64_t least_split(uint64_t runs, const RunAt& run_at, uint64_t tile
 struct SplitGroups {
   Size all;
   Size long_ones;
-  Size short_steps;  ///< The steps of all the groups that are not long.
+  Size short_length;  ///< The elements of all the groups that are not long.
 };
 
 /// Counts the groups at `tiles` per split, which is at most the tiles of the longest run.
@@ -87,36 +88,36 @@ constexpr SplitGroups count_groups(const SplitTarget& target, uint64_t runs, con
   SplitGroups items;
   for (uint64_t i = 0; i < runs; ++i) {
     const SerialRun run = run_at(i);
-    const uint64_t before = last_of(run.steps).value() / size;
-    const uint64_t last = run.steps.value() - before * size;
+    const uint64_t before = last_of(run.length).value() / size;
+    const uint64_t last = run.length.value() - before * size;
     const bool is_long = last > tiles / 2 * target.tile;
     items.all = items.all + run.copies * (before + 1);
     items.long_ones = items.long_ones + run.copies * (is_long ? before + 1 : before);
-    items.short_steps = items.short_steps + run.copies * (is_long ? 0 : last);
+    items.short_length = items.short_length + run.copies * (is_long ? 0 : last);
   }
   const Size each = target.groups_per_item;
-  return {items.all * each, items.long_ones * each, items.short_steps * each};
+  return {items.all * each, items.long_ones * each, items.short_length * each};
 }
 
 /// The nanoseconds that memory idles while the last groups finish, at `tiles` per split.
 constexpr Size idle_ns(const SplitTarget& target, const SplitCosts& costs,
                        const SplitGroups& groups, Size tiles) noexcept {
-  const Size slots = Size{target.cores} * target.resident_groups;
+  const Size wave = Size{target.cores} * target.resident_groups;
   const Size buffers = min_of(max_of(target.shared_bytes / target.tile_bytes, 1), 4);
   const Size tile_ns = costs.latency_ns / buffers + target.tile_bytes / costs.group_gb_per_s;
   // This many groups draw the whole bandwidth. They need a margin, since their loads bunch up, and
   // more so with fewer buffers.
   const Size drawing = tile_ns * target.cores * costs.core_gb_per_s / target.tile_bytes;
-  const Size enough = min_of(drawing + drawing / buffers + 1, slots);
+  const Size enough = min_of(drawing + drawing / buffers + 1, wave);
   const Size split_ns = tiles * tile_ns;
   const auto idle_with = [&](Size running) {
     const Size missing = enough - min_of(running, enough);
     return split_ns * missing / enough * missing / enough;
   };
   // Long splits run in step, so the last wave decides. Short splits among them blur the waves.
-  const Size in_step = idle_with(last_of(groups.long_ones) % slots + 1);
+  const Size in_step = idle_with(last_of(groups.long_ones) % wave + 1);
   const Size scattered = max_of(idle_with(groups.long_ones), split_ns * costs.drain_percent / 100);
-  const Size short_percent = groups.short_steps * 100 / (slots * tiles * target.tile);
+  const Size short_percent = groups.short_length * 100 / (wave * tiles * target.tile);
   const Size blur = min_of(short_percent, costs.scatter_percent);
   return (in_step * (costs.scatter_percent - blur) + scattered * blur) / costs.scatter_percent;
 }
@@ -142,16 +143,16 @@ constexpr uint64_t best_split(const SplitTarget& target, uint64_t runs, const Ru
     if (groups <= whole_runs.all) return most_tiles;
     return least_split(runs, run_at, target.tile, most_tiles, groups / target.groups_per_item);
   };
-  const Size slots = Size{target.cores} * target.resident_groups;
+  const Size wave = Size{target.cores} * target.resident_groups;
   const uint64_t per_core = filling(target.cores, longest);
-  const uint64_t per_slot = slots == target.cores ? per_core : filling(slots, per_core);
+  const uint64_t per_slot = wave == target.cores ? per_core : filling(wave, per_core);
 
   uint64_t best = per_slot;
   Size least_ns = size_max;
   // Keeps a size if it is the best so far, and tells whether a shorter one could still be better.
   const auto consider = [&](uint64_t tiles) {
     const auto groups = tiles == longest ? whole_runs : count_groups(target, runs, run_at, tiles);
-    if (groups.all > whole_runs.all + slots * most_waves) return false;
+    if (groups.all > whole_runs.all + wave * most_waves) return false;
     const Size overhead = overhead_ns(target, costs, groups.all, divide_up(longest, tiles));
     if (const Size lost_ns = overhead + idle_ns(target, costs, groups, tiles); lost_ns < least_ns) {
       least_ns = lost_ns;

@@ -25,30 +25,35 @@ struct Routing {
   Size tile_m;  ///< The routed rows in each tile of the grouped GEMM.
 };
 
-/// The launches of a sort or of a grouped GEMM, and the sizes of the tables between them.
+/// The sizes of the tables between a sort and its GEMMs.
 ///
 /// The tables hold 32-bit integers. "sorted_rows" [row_tiles, tile_m] lists the routed rows, each
 /// as token * top_k + choice, and its padding is `routed_rows`. "tile_experts" [row_tiles] gives
 /// each tile's expert, or the number of experts for a surplus tile.
-struct ExpertsPlan : ProblemPlan<2, 12> {
+struct ExpertTables {
   uint64_t routed_rows = 0;     ///< The tokens times `top_k`.
   uint64_t row_tiles = 0;       ///< No routing makes more tiles than this.
   uint64_t sorted_entries = 0;  ///< The entries of "sorted_rows".
-  uint64_t weight_bytes = 0;    ///< For a GEMM, the bytes of all experts' weights and scales.
+};
 
-  /// Validates a routing and sets the sizes of its tables. Callers use the planners below.
-  constexpr void size_tables(Checks& checks, const Routing& routing) noexcept {
-    const uint64_t tokens = checks.size("tokens", routing.tokens);
-    const uint64_t experts = checks.positive("experts", routing.experts);
-    const uint64_t top_k = checks.at_most(ErrorCode::too_large, "top_k", routing.top_k, experts,
-                                          "a token is routed to different experts");
-    const uint64_t tile = checks.positive("tile_m", routing.tile_m);
-    routed_rows = checks.size("routed rows", Size{tokens} * top_k);
-    row_tiles = checks.take(max_ragged_tiles(routed_rows, experts, tile));
-    sorted_entries = checks.size("sorted entries", Size{row_tiles} * tile);
-    checks.narrow<int32_t>("experts", experts);
-    checks.narrow<int32_t>("sorted entries", sorted_entries);
-  }
+/// Validates a routing, and gives the sizes of its tables.
+constexpr Result<ExpertTables> size_expert_tables(const Routing& routing) noexcept {
+  Checks checks;
+  const uint64_t tokens = checks.size("tokens", routing.tokens);
+  const uint64_t experts = checks.positive("experts", routing.experts);
+  const uint64_t top_k = checks.at_most(ErrorCode::too_large, "top_k", routing.top_k, experts,
+                                        "a token is routed to different experts");
+  const uint64_t tile = checks.positive("tile_m", routing.tile_m);
+  const uint64_t rows = checks.size("routed rows", Size{tokens} * top_k);
+  const uint64_t tiles = checks.take(max_ragged_tiles(rows, experts, tile));
+  checks.narrow<int32_t>("experts", experts);
+  checks.narrow<int32_t>("sorted entries", Size{tiles} * tile);
+  return checks.result(ExpertTables{rows, tiles, (Size{tiles} * tile).value()});
+}
+
+/// The launches of a sort or of a grouped GEMM, and the sizes of the tables between them.
+struct ExpertsPlan : ProblemPlan<2, 12>, ExpertTables {
+  uint64_t weight_bytes = 0;  ///< For a GEMM, the bytes of all experts' weights and scales.
 };
 
 /// Plans the sort, in groups of `group_size` threads, by default up to 256.
@@ -60,7 +65,7 @@ struct ExpertsPlan : ProblemPlan<2, 12> {
 constexpr Result<ExpertsPlan> plan_expert_sort(const Policy& policy, const Routing& routing,
                                                OptionalSize group_size = {}) noexcept {
   return Checks::build<ExpertsPlan>([&](Checks& checks, ExpertsPlan& plan) {
-    plan.size_tables(checks, routing);
+    static_cast<ExpertTables&>(plan) = checks.take(size_expert_tables(routing));
     const Size threads = group_size.value_or(policy.fit_group_size(256));
     plan.fill(checks, policy, [&](auto& job) {
       constexpr ElementType word = ElementType::i32;
@@ -103,7 +108,7 @@ constexpr Result<ExpertsPlan> plan_expert_gemm(const Policy& policy, const Routi
                                                const ExpertGemm& gemm,
                                                const Kernel& kernel) noexcept {
   return Checks::build<ExpertsPlan>([&](Checks& checks, ExpertsPlan& plan) {
-    plan.size_tables(checks, routing);
+    static_cast<ExpertTables&>(plan) = checks.take(size_expert_tables(routing));
     const Size n = checks.size("N", gemm.n);
     const Size k = checks.size("K", gemm.k);
     const Size tile_k = checks.positive("tile_k", gemm.tile_k);
@@ -129,11 +134,11 @@ constexpr Result<ExpertsPlan> plan_expert_gemm(const Policy& policy, const Routi
                      {whole.padded_to(plan.routed_rows + 1), columns});
     });
     checks.advise(ErrorCode::index_limit,
-                  "a group may reach any row and any expert; use a wider index type, or fewer "
-                  "tokens or experts at a time");
-    checks.advise(
-        Exceeded::buffer_size,
-        "a group may reach any row and any expert; use fewer tokens or experts at a time");
+                  "a group may reach any row and any expert; use a wider index type, or else fewer "
+                  "experts at a time if the weights are named, and fewer tokens if not");
+    checks.advise(Exceeded::buffer_size,
+                  "a group may reach any row and any expert; use fewer experts at a time if the "
+                  "weights are named, and fewer tokens if not");
   });
 }
 

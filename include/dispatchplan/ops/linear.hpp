@@ -28,20 +28,20 @@ struct LinearRequest {
   /// How K is split, for a kernel that can write partial sums. The size counts elements of K.
   SplitRule split = splits::none;
   OptionalSize max_workspace_bytes = {};
-  /// The threads of the kernel that adds up the slices, by default up to 256. Each thread takes
+  /// The threads of the kernel that adds up the splits, by default up to 256. Each thread takes
   /// four columns, and the kernel adds remainders if the main one does.
   OptionalSize sum_group_size = {};
 };
 
-/// The launches of a linear layer. A piece is (rows, columns, slices of K).
+/// The launches of a linear layer. A piece is (rows, columns, splits of K).
 ///
-/// The caller's kernel has the columns on x, the rows on y and the slices on z. Its tensors are
+/// The caller's kernel has the columns on x, the rows on y and the splits on z. Its tensors are
 /// "x", "weights", "scales" and "zero_points" where the format has them, and "y". If K is split, it
-/// writes fp32 "partials" [slices, rows, columns] instead, and the kernel "sum" reads those and
+/// writes fp32 "partials" [splits, rows, columns] instead, and the kernel "sum" reads those and
 /// writes "y", with the columns on x and the rows on y.
 struct LinearPlan : ProblemPlan<2, 12> {
-  uint64_t split_k = 0;       ///< The slices of K, none of which is empty.
-  uint64_t k_per_split = 0;   ///< A slice is whole tiles and blocks. The last may be shorter.
+  uint64_t split_k = 0;       ///< The splits of K, none of which is empty.
+  uint64_t k_per_split = 0;   ///< A split is whole tiles and blocks. The last may be shorter.
   uint64_t weight_bytes = 0;  ///< The bytes of the codes, scales and zero points together.
 };
 
@@ -50,14 +50,14 @@ struct LinearPlan : ProblemPlan<2, 12> {
 /// K = 0 the plan still launches, since y must be written.
 constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearRequest& request,
                                          const Kernel& kernel) noexcept {
-  return Checks::build<LinearPlan>([&](Checks& checks, LinearPlan& plan) {
+  const auto fill = [&](Checks& checks, LinearPlan& plan, SplitRule rule) {
     const Size m = checks.size("M", request.m);
     const Size n = checks.size("N", request.n);
     const Size k = checks.size("K", request.k);
     const Size tile_k = checks.positive("tile_k", request.tile_k);
     const Size tiles = ceil_div(n, checks.positive("tile", kernel.tile.x, {0, true})) *
                        ceil_div(m, checks.positive("tile", kernel.tile.y, {1, true}));
-    checks.equal("tile", kernel.tile.z, 1, "a group computes one slice of K", {2, true});
+    checks.equal("tile", kernel.tile.z, 1, "a group computes one split of K", {2, true});
     checks.supported("an output that is only read", true, request.output_access != Access::read,
                      "use write or update");
     const BlockFormat& format = request.weights.format;
@@ -68,10 +68,10 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
     // states a short `tile_k` still has many steps in flight, so the device is filled in longer
     // ones.
     const Size unit = common_multiple(tile_k, format.block);
-    const SplitWork work = {request.split.by == SplitBy::device ? round_up(128, unit) : unit,
+    const SplitWork work = {rule.by == SplitBy::device ? round_up(128, unit) : unit,
                             kernel.tile.x + kernel.tile.y * 2, kernel.tile.x * kernel.tile.y * 4, 1,
                             request.max_workspace_bytes};
-    const Splitter splitter{checks, policy, kernel, request.split, work};
+    const Splitter splitter{checks, policy, kernel, rule, work};
     checks.size("tiles", tiles);
     if (!checks.ok()) return;
     plan.k_per_split = checks.size("K per split", splitter.choose({k, tiles}));
@@ -82,17 +82,17 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
     plan.fill(checks, policy, [&](auto& job) {
       const Along rows = job.add_axis(m);
       const Along columns = job.add_axis(n);
-      const Along slices = job.add_axis(plan.split_k, size_max);
+      const Along splits_of_k = job.add_axis(plan.split_k, size_max);
       job.max_workspace_bytes = request.max_workspace_bytes;
-      job.add_kernel(kernel, {columns}, {rows}, {slices});
+      job.add_kernel(kernel, {columns}, {rows}, {splits_of_k});
       job.add_tensor("x", Access::read, request.input_type, {m, k},
                      {rows, whole.padded_to(tile_k)});
       plan.weight_bytes = add_weights(checks, job, policy, request.weights, {n}, {columns}, k,
                                       tile_k, request.output_type);
       if (plan.split_k > 1) {
-        const Tensor partials =
-            writes("partials", ElementType::fp32, {plan.split_k, m, n}, {slices, rows, columns})
-                .in_workspace();
+        const Tensor partials = writes("partials", ElementType::fp32, {plan.split_k, m, n},
+                                       {splits_of_k, rows, columns})
+                                    .in_workspace();
         job.add_tensors({partials});
         const Size threads = request.sum_group_size.value_or(policy.fit_group_size(256));
         Kernel sum{"sum", {threads}, {threads * 4}};
@@ -102,7 +102,9 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
       }
       job.add_tensor("y", request.output_access, request.output_type, {m, n}, {rows, columns});
     });
-  });
+    checks.advise(ErrorCode::too_large, "raise max_workspace_bytes, or use fewer splits");
+  };
+  return split_where_it_fits<LinearPlan>(request.split, fill);
 }
 
 }  // namespace DISPATCHPLAN_ABI

@@ -25,6 +25,7 @@ struct RowsRequest {
   Size items_per_thread = 8;              ///< A tile is this many items for each thread.
   OptionalSize row_stride_elements = {};  ///< By default, the input's rows follow each other.
   bool adds_remainders = false;           ///< This means what it does in a `Kernel`.
+  OptionalSize max_workspace_bytes = {};  ///< The most bytes that the partial results may take.
 };
 
 /// One tensor of a payload, which has `count` values for each row or for each split of a row.
@@ -43,8 +44,8 @@ struct Payload {
   bool rereads_input = false;
 };
 
-/// The launches of a reduction. Each has the rows on x and the splits on y, with one group for
-/// each.
+/// The launches of a reduction. Each has a group for every row on x, and one for every split on y
+/// if it reads the input.
 ///
 /// With one split, the kernel "reduce" reads "input" and writes the results. Otherwise "split"
 /// reads "input" and writes the partials, and "combine" reads those and writes the results.
@@ -53,8 +54,8 @@ struct RowsPlan : ProblemPlan<2, 12> {
   uint64_t items_per_split = 0;  ///< The last split may have fewer.
 };
 
-/// The type in which partial sums and maxima of `input` lose nothing: fp32 for narrower floats, and
-/// 64 bits of the same kind for all else.
+/// The usual type of partial sums and maxima of `input`: fp32 for floats of up to 32 bits, i64 for
+/// integers that it holds, and otherwise `input` itself.
 [[nodiscard]] constexpr ElementType partial_type_of(ElementType input) noexcept {
   if (input >= ElementType::fp8_e4m3) return input == ElementType::fp64 ? input : ElementType::fp32;
   return input == ElementType::u64 ? input : ElementType::i64;
@@ -63,7 +64,7 @@ struct RowsPlan : ProblemPlan<2, 12> {
 /// Plans a reduction with any payload. Rows without items still get their results written.
 constexpr Result<RowsPlan> plan_split_reduce(const Policy& policy, const RowsRequest& request,
                                              const Payload& payload) noexcept {
-  return Checks::build<RowsPlan>([&](Checks& checks, RowsPlan& plan) {
+  const auto fill = [&](Checks& checks, RowsPlan& plan, SplitRule rule) {
     const Size rows = checks.size("rows", request.rows);
     const Size length = checks.size("row length", request.length);
     const Size each = checks.positive("items per thread", request.items_per_thread);
@@ -77,6 +78,8 @@ constexpr Result<RowsPlan> plan_split_reduce(const Policy& policy, const RowsReq
     for (const PayloadField& field : payload.partials) {
       partial_bytes = partial_bytes + field.count * ceil_div(checks.bits("type", field.type), 8);
     }
+    checks.at_least(ErrorCode::too_small, "number of partial fields", payload.partials.size(), 1,
+                    "name what a split leaves for the second launch");
     Size result_values = 0;
     for (const PayloadField& field : payload.results) {
       result_values = result_values + field.count;
@@ -92,8 +95,11 @@ constexpr Result<RowsPlan> plan_split_reduce(const Policy& policy, const RowsReq
     kernel.group_size = {request.group_size.value_or(fit_group_size(policy, kernel, wanted))};
     const Size tile = each * checks.positive("group size", kernel.group_size.x);
     const Size item_bytes = ceil_div(checks.bits("type", request.type), 8);
-    const Splitter splitter{
-        checks, policy, kernel, request.split, {tile, item_bytes, partial_bytes}};
+    const Splitter splitter{checks,
+                            policy,
+                            kernel,
+                            rule,
+                            {tile, item_bytes, partial_bytes, 1, request.max_workspace_bytes}};
     if (!checks.ok()) return;
     // Splitting pays only while a row's partials are much smaller than the row.
     const Size most_splits = max_of(length * item_bytes / max_of(partial_bytes * 4, 1), 1);
@@ -106,6 +112,7 @@ constexpr Result<RowsPlan> plan_split_reduce(const Policy& policy, const RowsReq
       const Along row =
           job.add_axis(checks.size("values of the results", result_values) == 0 ? 0 : rows);
       const Along split = job.add_axis(plan.splits, size_max);
+      job.max_workspace_bytes = request.max_workspace_bytes;
       const Size kept = job.axes()[0].extent;
       const auto add_input = [&] {
         job.add_tensor("input", Access::read, request.type, {kept, length},
@@ -135,7 +142,8 @@ constexpr Result<RowsPlan> plan_split_reduce(const Policy& policy, const RowsReq
                        {row, whole.padded_to(payload.rereads_input ? plan.items_per_split : 1)});
       }
     });
-  });
+  };
+  return split_where_it_fits<RowsPlan>(request.split, fill);
 }
 
 /// Plans a softmax of each row, into "output", which has the input's type. The partials are

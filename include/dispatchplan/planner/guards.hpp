@@ -168,6 +168,9 @@ constexpr void check_same_name(Checks& checks, const Tensor& earlier, const Tens
                                bool in_one_kernel) noexcept {
   checks.supported("a name that one kernel uses twice", true, !in_one_kernel,
                    "attach the tensor once, with updates() if the kernel reads and writes it");
+  checks.equal("rows per segment", tensor.rows_per_segment.value_or(0),
+               earlier.rows_per_segment.value_or(0).value(),
+               "every kernel must give a tensor the same segments");
   if (!earlier.is_workspace && !tensor.is_workspace) return;
   const char* help = "every kernel must describe a workspace tensor alike";
   checks.equal("is_workspace", tensor.is_workspace ? 1 : 0, earlier.is_workspace ? 1 : 0, help);

@@ -4,8 +4,8 @@
 // Vulkan it is undefined. So the host plans the job at its largest, which guards the grid and all
 // offsets, and the device folds its true count into a grid that is no larger on any axis.
 //
-//     auto indirect = plan_indirect(*plan_problem(policy, largest_problem));     // On the host.
-//     arguments = dp_indirect_groups(tiles, indirect.max_groups);                // In a shader.
+//     auto indirect = plan_indirect(plan_problem(policy, largest_problem));  // On the host.
+//     arguments = dp_indirect_groups(tiles, indirect->max_groups);          // In a shader.
 #pragma once
 
 #include "../launch/decode.hpp"
@@ -23,17 +23,19 @@ struct IndirectPlan {
   uint64_t arguments_bytes = 0;   ///< The size that the buffer of the three group counts needs.
 };
 
-/// Checks that `largest`, which is any plan of one launch, can be dispatched indirectly with fewer
-/// tiles. The three group counts lie at `offset_bytes` in their buffer.
+/// Checks that `largest`, which is any planner's result with one launch, can be dispatched
+/// indirectly with fewer tiles. The three group counts lie at `offset_bytes` in their buffer.
 template <class Plan>
-constexpr Result<IndirectPlan> plan_indirect(const Plan& largest, Size offset_bytes = 0) noexcept {
+constexpr Result<IndirectPlan> plan_indirect(const Result<Plan>& largest,
+                                             Size offset_bytes = 0) noexcept {
+  if (!largest) return largest.error();
   Checks checks;
   checks.multiple("offset of the arguments", offset_bytes, 4, "the group counts are 32-bit words");
   IndirectPlan plan;
   plan.arguments_bytes = checks.size("end of the arguments", offset_bytes + 12);
-  const auto all = launches(largest);
+  const auto all = launches(*largest);
   checks.at_most(ErrorCode::too_large, "launch count", all.size(), 1,
-                 "an indirect dispatch is one launch; let the kernel fold, or lower the bound");
+                 "an indirect dispatch is one launch; plan one kernel, and let it fold");
   if (all.empty()) return checks.result(plan);
   const Launch launch = all[0].launch;
   const bool is_one_row = launch.tiles == Xyz<uint64_t>{launch.groups.x, 1, 1};

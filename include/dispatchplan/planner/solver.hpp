@@ -95,7 +95,8 @@ class Solver {
     } else {
       checks.multiple("items per segment", solution_.pieces.segment_items,
                       smallest_box(Cutting::stored)[axis],
-                      "the kernel or another tensor allows no cut there; store other segments");
+                      "the kernel or another tensor allows no cut there; let the kernel add "
+                      "remainders, or store other segments");
       check_totals(checks);
       if (!checks.ok()) return;
       try_with_rule(checks, largest_box(), largest_box(), Cutting::tight);

@@ -32,16 +32,16 @@ inline constexpr SplitRule none = {SplitBy::count, 1};
 /// Splits the longest run into at most `count` parts, and the other runs at the same size.
 constexpr SplitRule fixed_count(Size count) noexcept { return {SplitBy::count, count}; }
 
-/// Splits every run after each `steps`, which must be whole tiles. A run is then split alike
-/// whatever else is in its batch, which batch invariance needs.
-constexpr SplitRule fixed_size(Size steps) noexcept { return {SplitBy::size, steps}; }
+/// Splits every run after each `size` elements, which must be whole tiles. A run is then split
+/// alike whatever else is in its batch, which batch invariance needs.
+constexpr SplitRule fixed_size(Size size) noexcept { return {SplitBy::size, size}; }
 
 }  // namespace splits
 
 /// The facts about a kernel's work that a `Splitter` needs.
 struct SplitWork {
-  Size tile;                 ///< The steps that a group takes at a time. A split is whole tiles.
-  Size step_bytes;           ///< The bytes that a group reads for one step.
+  Size tile;                 ///< The elements that a group takes at a time. A split is whole tiles.
+  Size element_bytes;        ///< The bytes that a group reads for one element.
   Size partial_bytes;        ///< The bytes of partial results that one group writes.
   Size groups_per_item = 1;  ///< How many groups run each work item, such as one for each head.
   OptionalSize max_workspace_bytes = {};  ///< Filling the device keeps the partials within this.
@@ -64,7 +64,7 @@ class Splitter {
     checks.adopt(policy.error());
     checks.known("split rule", rule.by, SplitBy::size);
     target_.tile = checks.positive("tile", work.tile);
-    target_.tile_bytes = checks.positive("bytes of a tile", work.tile * work.step_bytes);
+    target_.tile_bytes = checks.positive("bytes of a tile", work.tile * work.element_bytes);
     target_.groups_per_item = checks.positive("groups per work item", work.groups_per_item);
     target_.partial_bytes = work.partial_bytes;
     target_.shared_bytes = kernel.shared_bytes + kernel.static_shared_bytes;
@@ -91,11 +91,10 @@ class Splitter {
                                          max_of(work.partial_bytes, 1) * work.groups_per_item);
   }
 
-  /// The most work items that `choose` makes of at most `copies` runs of at most `steps` each. If
-  /// this is `copies`, then `choose` splits none of them, once it is passed as `max_items`.
-  [[nodiscard]] constexpr Size max_items(Size copies, Size steps) const noexcept {
-    if (rule_.by == SplitBy::size) return copies * count_splits(steps, rule_.value);
-    const Size tiles = count_splits(steps, target_.tile);
+  /// The most work items that `choose` makes of at most `copies` runs of at most `length` each.
+  [[nodiscard]] constexpr Size max_items(Size copies, Size length) const noexcept {
+    if (rule_.by == SplitBy::size) return copies * count_splits(length, rule_.value);
+    const Size tiles = count_splits(length, target_.tile);
     if (rule_.by == SplitBy::count) return copies * min_of(tiles, rule_.value);
     const Size extra = Size{target_.cores} * target_.resident_groups * detail::most_waves /
                        target_.groups_per_item;
@@ -104,23 +103,23 @@ class Splitter {
     return copies * tiles < items ? copies * tiles : items;
   }
 
-  /// The steps per split for `runs` runs, where `run_at(i)` gives a valid `SerialRun`. Filling the
+  /// The size of a split for `runs` runs, where `run_at(i)` gives a valid `SerialRun`. Filling the
   /// device makes at most `most_items` work items, or else splits nothing. The time is linear in
   /// `runs`.
   template <class RunAt>
   [[nodiscard]] constexpr Size choose(uint64_t runs, const RunAt& run_at,
                                       Size most_items = size_max) const noexcept {
     if (rule_.by == SplitBy::size) return rule_.value;
-    Size steps = 0;
+    Size length = 0;
     Size copies = 0;
     for (uint64_t i = 0; i < runs; ++i) {
       const SerialRun run = run_at(i);
-      if (run.copies != 0) steps = max_of(steps, run.steps);
+      if (run.copies != 0) length = max_of(length, run.length);
       copies = copies + run.copies;
     }
-    const uint64_t longest = count_splits(steps, target_.tile).value();
+    const uint64_t longest = count_splits(length, target_.tile).value();
     if (rule_.by == SplitBy::count) return ceil_div(longest, rule_.value) * target_.tile;
-    const Size most = min_of(most_items, max_items(copies, steps));
+    const Size most = min_of(most_items, max_items(copies, length));
     if (!most.ok() || most <= copies) return Size{longest} * target_.tile;
     uint64_t tiles = detail::best_split(target_, runs, run_at, longest);
     if (detail::count_items(runs, run_at, Size{tiles} * target_.tile) > most) {
@@ -129,7 +128,7 @@ class Splitter {
     return Size{tiles} * target_.tile;
   }
 
-  /// The steps per split for runs that all have one length.
+  /// The size of a split for runs that all have one length.
   [[nodiscard]] constexpr Size choose(const SerialRun& run) const noexcept {
     return choose(1, [&](uint64_t /*i*/) { return run; });
   }
@@ -139,6 +138,20 @@ class Splitter {
   detail::SplitTarget target_ = {};
   Size affordable_ = 0;  // The most work items whose partials fit the workspace.
 };
+
+/// Gives the `Plan` that `fill(checks, plan, rule)` makes. If a rule that fills the device is
+/// refused, the job is planned again unsplit. A split adds groups, bindings and padding, and one
+/// that the caller did not ask for must not be the reason for a refusal.
+template <class Plan, class Fill>
+constexpr Result<Plan> split_where_it_fits(SplitRule rule, const Fill& fill) noexcept {
+  return Checks::build<Plan>([&](Checks& checks, Plan& plan) {
+    fill(checks, plan, rule);
+    if (checks.ok() || rule.by != SplitBy::device) return;
+    checks = {};
+    plan = {};
+    fill(checks, plan, splits::none);
+  });
+}
 
 }  // namespace DISPATCHPLAN_ABI
 }  // namespace dispatchplan

@@ -33,7 +33,8 @@ constexpr uint64_t add_weights(Checks& checks, Problem<Kernels, Tensors>& proble
   check_block_format(checks, format, weights.has_zero_points);
   const uint64_t scale_bits =
       checks.size("scale bits", format.scale_bits.value_or(checks.bits("scale type", scale_type)));
-  checks.multiple("scale bits", scale_bits, 8, "a scale is whole bytes");
+  if (scale_bits != 4)
+    checks.multiple("scale bits", scale_bits, 8, "a scale has 4 bits or whole bytes");
   if (!checks.ok()) return 0;
 
   Size bytes = 0;

@@ -28,15 +28,18 @@ inline namespace DISPATCHPLAN_ABI {
 /// [groups, query_rows, value_dim] and "log_sums" [groups, query_rows] in place of the output.
 /// The kernel "combine_attention" then has token * heads + head on x, and the tensors "table",
 /// "partials", "log_sums" and "output".
-class AttentionPlan : public ProblemPlan<2, 12>, public AttentionSteps {
- public:
-  uint64_t table_columns =
-      0;  ///< The entries for each sequence in the page table, if there is one.
+class AttentionPlan : public ProblemPlan<2, 12>, public AttentionTable {
+  friend constexpr Result<AttentionPlan> plan_attention(const Policy&, const AttentionRequest&,
+                                                        const AttentionStep&) noexcept;
+  friend constexpr Result<AttentionPlan> plan_attention_bound(const Policy&,
+                                                              const AttentionRequest&,
+                                                              const AttentionBound&) noexcept;
 
-  /// Plans a `step`, or else a `bound`, into this default plan. Callers use `plan_attention`.
-  constexpr void fill(Checks& checks, const Policy& policy, const AttentionRequest& request,
-                      const AttentionBound& bound, const AttentionStep* step) noexcept {
-    size_work(checks, policy, request, bound, step);
+  // Plans a `step`, or else a `bound`, into this default plan.
+  constexpr void plan(Checks& checks, const Policy& policy, const AttentionRequest& request,
+                      SplitRule rule, const AttentionBound& bound,
+                      const AttentionStep* step) noexcept {
+    size_work(checks, policy, request, rule, bound, step);
     const KvCache& cache = request.cache;
     checks.at_least(ErrorCode::too_small, "page stride",
                     cache.page_stride_elements.value_or(size_max),
@@ -45,19 +48,17 @@ class AttentionPlan : public ProblemPlan<2, 12>, public AttentionSteps {
                                     max_of(request.head_dim, request.value_dim.value_or(0))),
                     "it spans a whole page");
     if (!checks.ok()) return;
-    if (cache.is_paged)
-      table_columns = cache.table_columns.value_or(ceil_div(keys_, cache.page_tokens)).value();
-    ProblemPlan::fill(checks, policy, [&](auto& job) { describe_job(job, request); });
-    checks.advise(
-        ErrorCode::index_limit,
-        "any group may reach all of a tensor, however short its sequence; use a wider index "
-        "type, a smaller pool or fewer tokens");
+    fill(checks, policy, [&](auto& job) { describe_job(job, request); });
+    checks.advise(ErrorCode::index_limit,
+                  "any group may reach all of a tensor, however short its sequence; use a wider "
+                  "index type or cache.limit, a smaller pool or fewer tokens");
     checks.advise(Exceeded::buffer_size,
                   "any group may reach all of a tensor, however short its sequence; use a smaller "
                   "pool, fewer tokens or fewer splits");
+    checks.advise(ErrorCode::too_large, "raise max_workspace_bytes, or use fewer splits");
+    checks.advise(Exceeded::grid, "let the kernels fold, or use fewer tokens or fewer splits");
   }
 
- private:
   constexpr void describe_job(Problem<2, 12>& job, const AttentionRequest& request) const noexcept {
     const KvCache& cache = request.cache;
     const Size key_tile = request.kernel.key_tile;
@@ -115,17 +116,20 @@ class AttentionPlan : public ProblemPlan<2, 12>, public AttentionSteps {
 constexpr Result<AttentionPlan> plan_attention(const Policy& policy,
                                                const AttentionRequest& request,
                                                const AttentionStep& step) noexcept {
-  return Checks::build<AttentionPlan>(
-      [&](Checks& checks, AttentionPlan& plan) { plan.fill(checks, policy, request, {}, &step); });
+  return split_where_it_fits<AttentionPlan>(
+      request.split, [&](Checks& checks, AttentionPlan& made, SplitRule rule) {
+        made.plan(checks, policy, request, rule, {}, &step);
+      });
 }
 
 /// Plans a grid and a workspace that serve every step within a bound.
 constexpr Result<AttentionPlan> plan_attention_bound(const Policy& policy,
                                                      const AttentionRequest& request,
                                                      const AttentionBound& bound) noexcept {
-  return Checks::build<AttentionPlan>([&](Checks& checks, AttentionPlan& plan) {
-    plan.fill(checks, policy, request, bound, nullptr);
-  });
+  return split_where_it_fits<AttentionPlan>(
+      request.split, [&](Checks& checks, AttentionPlan& made, SplitRule rule) {
+        made.plan(checks, policy, request, rule, bound, nullptr);
+      });
 }
 
 }  // namespace DISPATCHPLAN_ABI

@@ -17,7 +17,7 @@ struct KvCache {
   ElementType type = ElementType::fp16;
   /// The elements from one page to the next, where keys, values or layers interleave.
   OptionalSize page_stride_elements = {};
-  /// The entries for each sequence in the page table, by default those of the longest sequence.
+  /// The entries for each sequence in the page table, by default the most that a sequence holds.
   OptionalSize table_columns = {};
   /// Whether sequences may share pages, as with a common prefix, and so hold more than the pool.
   bool shares_pages = false;

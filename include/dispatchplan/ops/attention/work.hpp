@@ -15,13 +15,16 @@ struct AttentionWork {
   bool is_split = false;  ///< Whether groups write partial results, which a second launch combines.
 };
 
-/// The part of an `AttentionPlan` that is needed again for each step of a captured graph.
-class AttentionSteps {
+/// The part of an `AttentionPlan` that checks a step and writes its table. An engine that has
+/// captured the plan's launches in a graph needs to keep only this.
+class AttentionTable {
  public:
   AttentionWork work = {};     ///< The work that the grid and the workspace have room for.
   uint64_t batch = 0;          ///< The sequences that the table has room for.
   uint64_t query_rows = 0;     ///< The query rows of each group.
   uint64_t table_entries = 0;  ///< The 32-bit entries of the table.
+  uint64_t table_columns =
+      0;  ///< The entries for each sequence in the page table, if there is one.
 
   /// The work of a step under this plan. A step that the plan has no room for is refused.
   constexpr Result<AttentionWork> work_of(const AttentionStep& step) const noexcept {
@@ -30,11 +33,12 @@ class AttentionSteps {
     checks.at_most(ErrorCode::too_large, "batch", step.keys.size(), batch, help);
     const AttentionBound own = measure(checks, step, keys_, help);
     checks.at_most(ErrorCode::too_large, "query tokens", own.tokens.value_or(0), tokens_, help);
-    if (!checks.ok() || own.tokens.value_or(0) == 0) return checks.result(AttentionWork{1});
+    if (!checks.ok() || own.tokens.value_or(0) == 0)
+      return checks.result(AttentionWork{1, 0, work.is_split});
     const AttentionWork chosen = split(checks, step, work.is_split ? work.work_items : 0);
     checks.at_most(ErrorCode::too_large, "work items", chosen.work_items, work.work_items, help);
     checks.supported("a split step", true, work.is_split || !chosen.is_split, help);
-    return checks.result(chosen);
+    return checks.result(AttentionWork{chosen.keys_per_split, chosen.work_items, work.is_split});
   }
 
   /// Fills the table for a step, in storage of `count` entries. A refusal writes nothing. A group
@@ -73,11 +77,14 @@ class AttentionSteps {
     return checks.result(own);
   }
 
- protected:
+ private:
+  friend class AttentionPlan;
+
   // Validates the layer, and sizes the work of a `step`, or else of all steps within `bound`.
   constexpr void size_work(Checks& checks, const Policy& policy, const AttentionRequest& request,
-                           AttentionBound bound, const AttentionStep* step) noexcept {
-    check_layer(checks, policy, request);
+                           SplitRule rule, AttentionBound bound,
+                           const AttentionStep* step) noexcept {
+    check_layer(checks, policy, request, rule);
     const char* keys_help = "no sequence may be longer";
     if (step != nullptr) bound = measure(checks, *step, max_attention_keys, keys_help);
     batch = checks.size("batch", bound.batch);
@@ -93,6 +100,13 @@ class AttentionSteps {
     }
     checks.narrow<int32_t>("query tokens", tokens_);
     if (!checks.ok()) return;
+    if (cache_.is_paged) {
+      Size columns = ceil_div(keys_, cache_.page_tokens);
+      for (uint64_t i = 0; step != nullptr && i < step->pages.size(); ++i) {
+        columns = max_of(columns, step->pages[i]);
+      }
+      cache_.table_columns = table_columns = cache_.table_columns.value_or(columns).value();
+    }
     if (step != nullptr) {
       work = split(checks, *step, size_max);
     } else {
@@ -105,13 +119,8 @@ class AttentionSteps {
                                             (Size{batch} + 1) * 3 + Size{work.work_items} * 2);
   }
 
-  uint64_t keys_ = 0;    // The most keys of a sequence.
-  uint64_t tokens_ = 0;  // The most query tokens.
-  Size packed_ = 1;      // The query heads that share a key head.
-
- private:
-  constexpr void check_layer(Checks& checks, const Policy& policy,
-                             const AttentionRequest& request) noexcept {
+  constexpr void check_layer(Checks& checks, const Policy& policy, const AttentionRequest& request,
+                             SplitRule rule) noexcept {
     const AttentionKernel& kernel = request.kernel;
     cache_ = request.cache;
     is_cross_attention_ = request.is_cross_attention;
@@ -123,19 +132,18 @@ class AttentionSteps {
     checks.at_least(ErrorCode::too_small, "tokens per page of the cache", cache_.page_tokens,
                     cache_.is_paged || cache_.pages == 0 ? 1 : 0,
                     "describe the cache with paged_cache or contiguous_cache");
-    checks.size("pages of the pool", cache_.pages);
+    checks.narrow<int32_t>("pages of the pool", cache_.pages);
     checks.size("columns of the page table", cache_.table_columns.value_or(0));
     packed_ = heads / kv_heads;
     query_rows = checks.positive("query rows", kernel.query_rows.value_or(packed_));
-    const Size step_bytes =
+    const Size key_bytes =
         ceil_div((key_dim + value_dim) * checks.bits("cache type", cache_.type), 8);
-    const SplitWork each = {checks.positive("key tile", kernel.key_tile), step_bytes,
+    const SplitWork each = {checks.positive("key tile", kernel.key_tile), key_bytes,
                             (value_dim + 1) * query_rows * 4, kv_heads,
                             request.max_workspace_bytes};
-    splitter_ = Splitter{checks, policy, kernel.kernel, request.split, each};
-    checks.at_most(ErrorCode::too_large, "split size", request.split.value,
-                   request.split.by == SplitBy::size ? max_attention_keys : size_max,
-                   "use splits::none");
+    splitter_ = Splitter{checks, policy, kernel.kernel, rule, each};
+    checks.at_most(ErrorCode::too_large, "split size", rule.value,
+                   rule.by == SplitBy::size ? max_attention_keys : size_max, "use splits::none");
   }
 
   // Checks that the cache can hold a sequence of `keys`.
@@ -166,7 +174,7 @@ class AttentionSteps {
             checks.at_most(ErrorCode::too_large, "keys", step.keys[i], most_keys, keys_help);
         longest = max_of(longest, keys);
         tokens = tokens + checks.at_most(ErrorCode::too_large, "queries", step.queries_of(i),
-                                         is_cross_attention_ || keys == 0 ? size_max : keys,
+                                         is_cross_attention_ ? size_max : max_of(keys, 1).value(),
                                          "a sequence's keys include those of its queries");
         check_room(checks, keys);
         if (!cache_.is_paged) return;
@@ -205,11 +213,14 @@ class AttentionSteps {
     for (uint64_t i = 0; i < count; ++i) {
       const SerialRun run = run_at(i);
       tiles = tiles + run.copies;
-      items = items + run.copies * count_splits(run.steps, size);
+      items = items + run.copies * count_splits(run.length, size);
     }
     return {size.value(), checks.size("work items", items), items != tiles};
   }
 
+  uint64_t keys_ = 0;    // The most keys of a sequence.
+  uint64_t tokens_ = 0;  // The most query tokens.
+  Size packed_ = 1;      // The query heads that share a key head.
   KvCache cache_ = {};
   Splitter splitter_ = {};
   bool is_cross_attention_ = false;
