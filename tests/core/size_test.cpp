@@ -105,10 +105,10 @@ TEST(List, RemembersThatItWasTooLong) {
 
 TEST(Types, HaveTheirBitsAndFrozenValues) {
   Numbers bits;
-  for (std::uint8_t type = 0; type <= 16; ++type) {
+  for (std::uint8_t type = 0; type <= 19; ++type) {
     bits.push_back(dp::bits_of(static_cast<Type>(type)));
   }
-  EXPECT_EQ(bits, (Numbers{4, 4, 8, 8, 16, 16, 32, 32, 64, 64, 8, 8, 16, 16, 32, 64, 0}));
+  EXPECT_EQ(bits, (Numbers{4, 4, 8, 8, 16, 16, 32, 32, 64, 64, 8, 8, 16, 16, 32, 64, 4, 8, 8, 0}));
 }
 
 TEST(Oversize, ValuesAreFrozen) {

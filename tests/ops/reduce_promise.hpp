@@ -51,11 +51,12 @@ inline Outcome reduce(Source& source) {
   const dp::Policy policy = source.policy();
   dp::ReduceRequest request{
       source.one_in(32) ? 0 : source.magnitude(18), source.one_in(16) ? 0 : source.magnitude(34),
-      source.choice(dp::ReduceOp::minimum), source.choice(dp::ElementType::fp64),
-      source.choice(dp::ElementType::fp64)};
+      source.choice(dp::ReduceOp::minimum), source.choice(dp::ElementType::fp8_e5m2_fnuz),
+      source.choice(dp::ElementType::fp8_e5m2_fnuz)};
   request.row_stride_elements = source.maybe(request.length + source.size(0, 9));
   request.group_size = source.maybe(source.size(1, 64));
   request.items_per_thread = source.size(1, 8);
+  request.has_two_scratch_buffers = source.one_in(4);
   const auto plan = dp::plan_reduce(policy, request);
   const Outcome outcome = checked(source, policy, plan);
   if (!plan) return refused(source, plan);
@@ -81,9 +82,14 @@ inline Outcome reduce(Source& source) {
   PROMISE(pass.input.size_bytes == (i == 0 ? 0 : bytes(pass.length)));
   PROMISE(pass.output.size_bytes == (pass.output_length == 1 ? 0 : bytes(pass.output_length)));
   PROMISE(i == 0 || pass.input.offset_bytes == (*plan)[i - 1].output.offset_bytes);
-  PROMISE(end(pass.input) <= pass.output.offset_bytes ||
-          end(pass.output) <= pass.input.offset_bytes);
-  PROMISE(std::max(end(pass.input), end(pass.output)) <= plan->scratch_bytes);
+  if (request.has_two_scratch_buffers) {
+    PROMISE(end(i % 2 == 0 ? pass.output : pass.input) <= plan->scratch_bytes);
+    PROMISE(end(i % 2 == 0 ? pass.input : pass.output) <= plan->second_scratch_bytes);
+  } else {
+    PROMISE(end(pass.input) <= pass.output.offset_bytes ||
+            end(pass.output) <= pass.input.offset_bytes);
+    PROMISE(std::max(end(pass.input), end(pass.output)) <= plan->scratch_bytes);
+  }
   PROMISE(plan->scratch_bytes % policy.limits().binding_granule_bytes == 0);
   reduces(source, policy, *plan, i, rows, dp::bits_of(type), partial_bits);
   return outcome;

@@ -58,11 +58,29 @@ TEST(Reduce, NamesBadInput) {
       Code::device_limit, "number of storage bindings", 2, 1));
 }
 
-Numbers fills(Type type) {
+TEST(Reduce, TwoScratchBuffersKeepReadsAndWritesApart) {
+  dp::ReduceRequest request{3, 1000};
+  request.group_size = 2;
+  request.items_per_thread = 2;
+  request.has_two_scratch_buffers = true;
+  const auto plan = dp::plan_reduce({dp::devices::webgpu, Width::u32}, request);
+  EXPECT_EQ((Numbers{plan->size(), plan->scratch_bytes, plan->second_scratch_bytes}),
+            (Numbers{5, 3 * 250 * 4, 3 * 63 * 4}));
+  Numbers buffers;
+  for (const dp::KernelLaunch& next : dp::launches(*plan)) {
+    for (const dp::TensorRange& range : next.tensors) {
+      if (range.is_workspace) buffers.push_back(range.segment);
+      EXPECT_EQ(range.binding.offset_bytes, 0U);
+    }
+  }
+  EXPECT_EQ(buffers, (Numbers{0, 0, 1, 1, 0, 0, 1, 1}));
+}
+
+Numbers fills(Type type, dp::Extremes extremes = dp::Extremes::infinite) {
   Numbers all;
   for (const dp::ReduceOp op :
        {dp::ReduceOp::sum, dp::ReduceOp::product, dp::ReduceOp::maximum, dp::ReduceOp::minimum}) {
-    all.push_back(*dp::fill_bits(op, type));
+    all.push_back(*dp::fill_bits(op, type, extremes));
   }
   return all;
 }
@@ -97,6 +115,27 @@ TEST(Fill, IsEachTypesIdentity) {
   EXPECT_EQ(fills(Type::fp8_e4m3), (Numbers{0, 0b0'0111'000, 0b1'1111'110, 0b0'1111'110}));
   EXPECT_EQ(std::pair(fills(Type::i4), fills(Type::u4)),
             std::pair(Numbers{0, 1, 8, 7}, Numbers{0, 1, 0, 15}));
+}
+
+// These are the bits of 0, 1, finfo.min and finfo.max in ml_dtypes 0.7.0.
+TEST(Fill, HasFiniteExtremes) {
+  const std::pair<Type, Numbers> known[] = {
+      {Type::fp4_e2m1, {0, 0x2, 0xf, 0x7}},
+      {Type::fp8_e4m3_fnuz, {0, 0x40, 0xff, 0x7f}},
+      {Type::fp8_e5m2_fnuz, {0, 0x40, 0xff, 0x7f}},
+      {Type::fp8_e4m3, {0, 0x38, 0xfe, 0x7e}},
+      {Type::fp8_e5m2, {0, 0x3c, 0xfb, 0x7b}},
+      {Type::fp16, {0, 0x3c00, 0xfbff, 0x7bff}},
+      {Type::bf16, {0, 0x3f80, 0xff7f, 0x7f7f}},
+      {Type::fp32, {0, 0x3f800000, 0xff7fffff, 0x7f7fffff}},
+      {Type::fp64, {0, 0x3ff0000000000000, 0xffefffffffffffff, 0x7fefffffffffffff}}};
+  for (size_t i = 0; i < std::size(known); ++i) {
+    EXPECT_EQ(fills(known[i].first, dp::Extremes::finite), known[i].second);
+    EXPECT_EQ(fills(known[i].first) == known[i].second, i < 4) << "only four types lack infinities";
+  }
+  dp::ReduceRequest request{1, 9, dp::ReduceOp::maximum};
+  request.extremes = dp::Extremes::finite;
+  EXPECT_EQ((*dp::plan_reduce(cuda, request))[0].fill_bits, 0xff7fffff);
 }
 
 }  // namespace

@@ -190,7 +190,7 @@ class Checks {
 
   /// Tests that `type` is a named element type, and gives its bits.
   constexpr uint64_t bits(const char* quantity, ElementType type) noexcept {
-    known(quantity, type, ElementType::fp64);
+    known(quantity, type, ElementType::fp8_e5m2_fnuz);
     return detail::larger(bits_of(type), uint32_t{1});
   }
 

@@ -6,35 +6,41 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// An element type. The values are frozen. `fp8_e4m3` is the variant without infinities.
+/// The type of a tensor's elements. The values are frozen.
 enum class ElementType : uint8_t {
-  i4,
-  u4,
-  i8,
-  u8,
-  i16,
-  u16,
-  i32,
-  u32,
-  i64,
-  u64,
-  fp8_e4m3,
-  fp8_e5m2,
-  fp16,
-  bf16,
-  fp32,
-  fp64
+  i4,        ///< A signed integer of 4 bits, packed two to a byte.
+  u4,        ///< An unsigned integer of 4 bits, packed two to a byte.
+  i8,        ///< A signed integer of 8 bits.
+  u8,        ///< An unsigned integer of 8 bits.
+  i16,       ///< A signed integer of 16 bits.
+  u16,       ///< An unsigned integer of 16 bits.
+  i32,       ///< A signed integer of 32 bits.
+  u32,       ///< An unsigned integer of 32 bits.
+  i64,       ///< A signed integer of 64 bits.
+  u64,       ///< An unsigned integer of 64 bits.
+  fp8_e4m3,  ///< The OCP standard's 8-bit float without infinities, which reaches 448.
+  fp8_e5m2,  ///< The OCP standard's 8-bit float with infinities.
+  fp16,      ///< The IEEE float of 16 bits.
+  bf16,      ///< The upper 16 bits of an IEEE float of 32.
+  fp32,      ///< The IEEE float of 32 bits.
+  fp64,      ///< The IEEE float of 64 bits.
+  fp4_e2m1,  ///< A float of 4 bits, packed two to a byte, which reaches 6 and has no infinities.
+  fp8_e4m3_fnuz,  ///< The 8-bit float of AMD's gfx942 that reaches 240. Its bits differ from OCP's.
+  fp8_e5m2_fnuz,  ///< The 8-bit float of AMD's gfx942 that reaches 57344, and has no infinities.
 };
 
 /// The bits of one element; 0 for a value that is no `ElementType`.
 [[nodiscard]] constexpr uint32_t bits_of(ElementType type) noexcept {
   switch (type) {
     case ElementType::i4:
-    case ElementType::u4: return 4;
+    case ElementType::u4:
+    case ElementType::fp4_e2m1: return 4;
     case ElementType::i8:
     case ElementType::u8:
     case ElementType::fp8_e4m3:
-    case ElementType::fp8_e5m2: return 8;
+    case ElementType::fp8_e5m2:
+    case ElementType::fp8_e4m3_fnuz:
+    case ElementType::fp8_e5m2_fnuz: return 8;
     case ElementType::i16:
     case ElementType::u16:
     case ElementType::fp16:

@@ -9,6 +9,12 @@ inline namespace DISPATCHPLAN_ABI {
 /// How a reduction combines two values.
 enum class ReduceOp : uint8_t { sum, product, maximum, minimum };
 
+/// The values with which the maximum or minimum of floats is padded.
+enum class Extremes : uint8_t {
+  infinite,  ///< The padding is an infinity, if the type has one.
+  finite,    ///< The padding is the largest finite value, since WGSL has no infinities.
+};
+
 namespace detail {
 
 /// The bits of the values of one type that are identities.
@@ -18,18 +24,25 @@ struct Identities {
   uint64_t highest;
 };
 
-constexpr Identities identities(ElementType type) noexcept {
+constexpr Identities identities(ElementType type, Extremes extremes) noexcept {
   const uint64_t sign = uint64_t{1} << (bits_of(type) - 1);
-  const auto floating = [&](uint64_t one, uint64_t highest) {
+  const auto finite = [&](uint64_t one, uint64_t highest) {
     return Identities{one, sign | highest, highest};
   };
+  // The bits of the largest finite value come just before those of infinity.
+  const auto infinite = [&](uint64_t one, uint64_t infinity) {
+    return finite(one, extremes == Extremes::finite ? infinity - 1 : infinity);
+  };
   switch (type) {
-    case ElementType::fp8_e4m3: return floating(0x38, 0x7e);  // No infinity: 448.
-    case ElementType::fp8_e5m2: return floating(0x3c, 0x7c);
-    case ElementType::fp16: return floating(0x3c00, 0x7c00);
-    case ElementType::bf16: return floating(0x3f80, 0x7f80);
-    case ElementType::fp32: return floating(0x3f800000, 0x7f800000);
-    case ElementType::fp64: return floating(0x3ff0000000000000, 0x7ff0000000000000);
+    case ElementType::fp4_e2m1: return finite(0x2, 0x7);
+    case ElementType::fp8_e4m3: return finite(0x38, 0x7e);
+    case ElementType::fp8_e4m3_fnuz:
+    case ElementType::fp8_e5m2_fnuz: return finite(0x40, 0x7f);
+    case ElementType::fp8_e5m2: return infinite(0x3c, 0x7c);
+    case ElementType::fp16: return infinite(0x3c00, 0x7c00);
+    case ElementType::bf16: return infinite(0x3f80, 0x7f80);
+    case ElementType::fp32: return infinite(0x3f800000, 0x7f800000);
+    case ElementType::fp64: return infinite(0x3ff0000000000000, 0x7ff0000000000000);
     case ElementType::i4:
     case ElementType::i8:
     case ElementType::i16:
@@ -41,15 +54,18 @@ constexpr Identities identities(ElementType type) noexcept {
 
 }  // namespace detail
 
-/// The value that leaves a reduction unchanged, as the low bits of the result: 0, 1, the lowest
-/// value or minus infinity, and the highest value or infinity. It is also the result over no items.
-constexpr Result<uint64_t> fill_bits(ReduceOp op, ElementType type) noexcept {
+/// The value that leaves a reduction unchanged, as the low bits of the result: 0 for a sum, 1 for a
+/// product, the lowest value for a maximum and the highest for a minimum. The same value is the
+/// result over no items.
+constexpr Result<uint64_t> fill_bits(ReduceOp op, ElementType type,
+                                     Extremes extremes = Extremes::infinite) noexcept {
   Checks checks;
   checks.known("reduce op", op, ReduceOp::minimum);
   checks.bits("element type", type);
+  checks.known("extremes", extremes, Extremes::finite);
   if (!checks.ok()) return checks.error();
   if (op == ReduceOp::sum) return 0;
-  const detail::Identities values = detail::identities(type);
+  const detail::Identities values = detail::identities(type, extremes);
   if (op == ReduceOp::product) return values.one;
   return op == ReduceOp::maximum ? values.lowest : values.highest;
 }

@@ -21,6 +21,11 @@ struct ReduceRequest {
   OptionalSize row_stride_elements = {};
   OptionalSize group_size = {};
   Size items_per_thread = 8;
+  Extremes extremes = Extremes::infinite;  ///< A WGSL kernel needs `Extremes::finite` padding.
+  /// Whether the odd passes write to a second scratch buffer. From three passes on, one launch
+  /// reads partials and writes others, and WebGPU forbids that in one buffer if the input is
+  /// read-only.
+  bool has_two_scratch_buffers = false;
 };
 
 /// A part of a pass, and its one launch, whose extent is (items of a row, rows). The group of tile
@@ -66,6 +71,9 @@ class ReducePlan : public detail::Range<ReducePlan> {
   uint64_t tile = 0;  ///< The items that each group reduces.
   uint64_t group_size = 0;
   uint64_t scratch_bytes = 0;  ///< The workspace's size. Its two regions are written in turn.
+  /// The size of the second scratch buffer, if the request has one and the plan needs it. A
+  /// `TensorRange` in that buffer has `segment` 1.
+  uint64_t second_scratch_bytes = 0;
 
   /// Plans into this default plan, and gives a fault to `checks`. Callers use `plan_reduce`.
   constexpr void fill(Checks& checks, const Policy& policy, const ReduceRequest& request) noexcept {
@@ -77,7 +85,7 @@ class ReducePlan : public detail::Range<ReducePlan> {
     checks.at_least(ErrorCode::too_small, "row stride",
                     request.row_stride_elements.value_or(length), rows > 1 ? length : 0,
                     "a stride holds a whole row");
-    checks.adopt(fill_bits(request.op, request.type).error());
+    checks.adopt(fill_bits(request.op, request.type, request.extremes).error());
     checks.bits("partial type", request.partial_type);
     group_size =
         checks.positive("group size", request.group_size.value_or(policy.fit_group_size(256)));
@@ -88,11 +96,15 @@ class ReducePlan : public detail::Range<ReducePlan> {
     if (!checks.ok()) return;
 
     const detail::BindingRules rules{policy.limits()};
-    odd_offset_ = round_up(partial_bytes(0), detail::larger(rules.alignment_bytes, uint64_t{8}));
-    scratch_bytes = checks.at_most(
-        Exceeded::buffer_size, "scratch bytes",
-        rules.allocated(partial_bytes(1) == 0 ? partial_bytes(0) : odd_offset_ + partial_bytes(1)),
-        policy.limits().max_buffer_bytes, "use more items per thread");
+    Size end = partial_bytes(0);
+    if (request.has_two_scratch_buffers) {
+      second_scratch_bytes = rules.allocated(partial_bytes(1)).value();
+    } else if (partial_bytes(1) != 0) {
+      odd_offset_ = round_up(end, detail::larger(rules.alignment_bytes, uint64_t{8}));
+      end = odd_offset_ + partial_bytes(1);
+    }
+    scratch_bytes = checks.at_most(Exceeded::buffer_size, "scratch bytes", rules.allocated(end),
+                                   policy.limits().max_buffer_bytes, "use more items per thread");
     Size count = 0;
     for (uint32_t i = 0; checks.ok() && (i == 0 || left_after(i) > 1); ++i) {
       count = count +
@@ -137,6 +149,10 @@ class ReducePlan : public detail::Range<ReducePlan> {
     next.workspace_bytes = scratch_bytes;
     next.tensors[0].is_workspace = part != 0;
     next.tensors[1].is_workspace = part + 1 != size();
+    if (request_.has_two_scratch_buffers) {
+      next.tensors[0].segment = part != 0 && part % 2 == 0 ? 1 : 0;
+      next.tensors[1].segment = part + 1 != size() && part % 2 == 1 ? 1 : 0;
+    }
     if (request_.length == 0) {
       next.tensors[0].binding = {};
       next.piece.shape[1] = 0;
@@ -173,7 +189,7 @@ class ReducePlan : public detail::Range<ReducePlan> {
         i == 0 ? request_.row_stride_elements.value_or(pass.length).value() : pass.length;
     pass.output_length = left_after(i + 1);
     pass.tail = pass.length - (pass.output_length - 1) * kernel_.tile.x.value();
-    pass.fill_bits = *fill_bits(request_.op, type);
+    pass.fill_bits = *fill_bits(request_.op, type, request_.extremes);
     if (i != 0) pass.input = partials(i - 1);
     pass.output = partials(i);
     const auto describe_job = [&](Problem<1, 2>& job) {

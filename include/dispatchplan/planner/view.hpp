@@ -35,8 +35,8 @@ struct TensorRange {
   /// Whether kernels add into the tensor, so that the host must zero all of it before the plan's
   /// first launch, as for the C of an atomic split-K.
   bool must_be_zeroed = false;
-  /// Which buffer holds the range, if the caller gave the tensor's `rows_per_segment`. The binding
-  /// then counts from the start of that buffer.
+  /// Which buffer holds the range, if the caller gave the tensor's `rows_per_segment`, or asked
+  /// for a second scratch buffer. The binding counts from the start of that buffer.
   uint64_t segment = 0;
 };
 

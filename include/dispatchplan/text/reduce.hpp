@@ -27,6 +27,7 @@ constexpr void describe_keys(Writer& out, const ReducePlan& plan,
       .line("items_per_group", plan.tile)
       .line("threads_per_group", plan.group_size);
   out.line("scratch_bytes", plan.scratch_bytes);
+  if (plan.second_scratch_bytes != 0) out.line("second_scratch_bytes", plan.second_scratch_bytes);
 }
 
 }  // namespace detail
