@@ -8,7 +8,11 @@ namespace formats = dp::formats;
 constexpr Named<dp::BlockFormat> types[] = {{"int4", formats::onnx_4bit()},
                                             {"uint4", formats::onnx_4bit()},
                                             {"uint8", formats::onnx_uint8()},
+                                            {"fp8", formats::onnx_fp8()},
+                                            {"fp4", formats::onnx_fp4()},
                                             {"mlx", formats::mlx()},
+                                            {"mlx_mxfp4", formats::mlx_mxfp4},
+                                            {"mlx_mxfp8", formats::mlx_mxfp8},
                                             {"nvfp4", formats::nvfp4},
                                             {"q4_0", formats::q4_0},
                                             {"q4_1", formats::q4_1},
@@ -17,6 +21,7 @@ constexpr Named<dp::BlockFormat> types[] = {{"int4", formats::onnx_4bit()},
                                             {"q8_0", formats::q8_0},
                                             {"iq4_nl", formats::iq4_nl},
                                             {"mxfp4", formats::mxfp4},
+                                            {"ggml_mxfp4", formats::ggml_mxfp4},
                                             {"ggml_nvfp4", formats::ggml_nvfp4},
                                             {"q2_k", formats::q2_k},
                                             {"q3_k", formats::q3_k},
@@ -34,7 +39,10 @@ dp::BlockFormat block_format(Flags& flags, const char* flag) {
   const auto [name, usual] = flags.pick(flag, types);
   const dp::Size block = flags.size("--block", usual.block);
   if (usual.packing != dp::Packing::blocks) {
-    return {usual.packing, flags.size("--bits", usual.bits), block};
+    dp::BlockFormat format = usual;
+    format.block = block;
+    if (!usual.has_float_codes) format.bits = flags.size("--bits", usual.bits);
+    return format;
   }
   if (name == std::string{"mlx"}) return formats::mlx(flags.size("--bits", usual.bits), block);
   if (block.value() != usual.block.value()) {

@@ -112,12 +112,12 @@ inline dp::AttentionRequest draw_attention(Source& source, const dp::AttentionBo
   request.cache = source.one_in(2)
                       ? dp::paged_cache(pages * bound.batch + source.size(0, 9), page_tokens)
                       : dp::contiguous_cache(bound.batch, bound.keys + source.size(0, 9));
-  request.cache.type = source.choice(dp::ElementType::fp64);
+  request.cache.type = source.choice(dp::ElementType::fp8_e5m2_fnuz);
   request.cache.table_columns = source.maybe(pages + source.size(0, 3));
   request.cache.shares_pages = source.one_in(8);
   if (source.one_in(8)) request.cache.page_stride_elements = source.magnitude(30);
   if (source.one_in(4)) request.cache.limit = source.choice(dp::OffsetLimit::i64);
-  request.type = source.choice(dp::ElementType::fp64);
+  request.type = source.choice(dp::ElementType::fp8_e5m2_fnuz);
   request.kernel.kernel.group_size = {source.magnitude(7)};
   request.kernel.kernel.registers = source.maybe(source.size(16, 255));
   request.kernel.kernel.shared_bytes = source.magnitude(14);

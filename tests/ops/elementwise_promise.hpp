@@ -15,7 +15,7 @@ inline dp::ElementwiseRequest draw_elementwise(Source& source) {
         source.one_in(32) ? 0 : source.magnitude(36 / rank) * (source.one_in(2) ? 16 : 1));
   }
   for (uint64_t rest = source.wild() ? source.below(10) : 1 + source.below(3); rest > 0; --rest) {
-    dp::ElementwiseOperand operand{source.choice(dp::ElementType::fp64),
+    dp::ElementwiseOperand operand{source.choice(dp::ElementType::fp8_e5m2_fnuz),
                                    source.size(0, 4) * source.power_of_two(1, 8)};
     if (source.one_in(2)) {
       operand.strides = request.shape;

@@ -10,12 +10,16 @@ namespace promise {
 inline dp::BlockFormat draw_format(Source& source) {
   const uint64_t kind = source.below(8);
   const dp::Size block = source.power_of_two(4, 7);
+  if (kind == 0)
+    return (source.one_in(2) ? dp::formats::onnx_fp8
+                             : dp::formats::onnx_fp4)(source.one_in(3) ? 0 : block);
   if (kind < 3) return dp::formats::onnx_4bit(block);
   if (kind < 5) return dp::formats::onnx_uint8(source.power_of_two(1, 3), block);
   if (kind == 5) return dp::formats::mlx(source.size(2, 8), block);
   if (kind == 6) return dp::formats::self_contained(source.size(1, 256), source.size(1, 300));
-  return {source.choice(dp::Packing::blocks), source.size(0, 8), block, source.size(128, 140),
-          source.maybe(source.size(0, 32)),   source.one_in(2)};
+  return {
+      source.choice(dp::Packing::blocks), source.size(0, 8), block,         source.size(128, 140),
+      source.maybe(source.size(0, 32)),   source.one_in(2),  source.wild(), source.one_in(4)};
 }
 
 inline void draw_shapes(Source& source, dp::GatherRequest& request) {
@@ -44,14 +48,23 @@ inline dp::GatherRequest draw_gather(Source& source) {
   };
   request.gather_axis = axis(0);
   request.quantize_axis = axis(-1);
-  request.has_zero_points = (packing != dp::Packing::blocks || source.wild()) && source.one_in(2);
+  const bool has_floats = request.format.has_float_codes;
+  request.has_zero_points =
+      ((packing != dp::Packing::blocks && !has_floats) || source.wild()) && source.one_in(2);
+  for (uint32_t i = 0; has_floats && i < rank; ++i) {
+    const dp::Size length = request.data_shape[i];
+    const dp::Size block = request.format.block == 0 ? length : request.format.block;
+    const bool is_quantized = request.quantize_axis == i || request.quantize_axis == Wide{i} - rank;
+    request.scales_shape.push_back(is_quantized ? dp::ceil_div(length, block)
+                                                : (source.one_in(2) ? 1 : length));
+  }
   if (source.one_in(2)) {
     request.output_type =
-        source.wild() ? source.choice(dp::ElementType::fp64) : dp::ElementType::fp32;
+        source.wild() ? source.choice(dp::ElementType::fp8_e5m2_fnuz) : dp::ElementType::fp32;
   }
   if (source.one_in(2)) {
     request.indices_type =
-        source.wild() ? source.choice(dp::ElementType::fp64) : dp::ElementType::i64;
+        source.wild() ? source.choice(dp::ElementType::fp8_e5m2_fnuz) : dp::ElementType::i64;
   }
   if (source.one_in(4)) request.row_stride_bytes = source.magnitude(18);
   if (source.wild()) request.scales_shape = request.data_shape;
@@ -68,7 +81,7 @@ struct Table {
   uint32_t gather_axis = static_cast<uint32_t>((request.gather_axis + rank) % rank);
   uint32_t quantize_axis = static_cast<uint32_t>((request.quantize_axis + rank) % rank);
   Wide bits = wide(request.format.bits);
-  Wide block = wide(request.format.block);
+  Wide block = request.format.block == 0 ? INT64_MAX : wide(request.format.block);
   bool in_blocks = request.format.packing == dp::Packing::blocks;
   bool in_bytes = request.format.packing == dp::Packing::bytes;
 
@@ -86,6 +99,7 @@ struct Table {
     Wide place = 0;
     for (uint32_t axis = 0; axis < rank; ++axis) {
       const Wide at = element / elements(axis + 1, rank) % length(axis);
+      if (request.format.has_float_codes && request.scales_shape[axis] == 1) continue;
       place = axis == quantize_axis
                   ? place * padded(ceiling(length(axis), block), unit) + at / block
                   : place * length(axis) + at;
@@ -147,7 +161,8 @@ void gathers(Source& source, const Table& table, const dp::GatherPlan& plan,
   const Wide start = table.request.rows_per_segment.given() ? pass.map.first_row * inner : 0;
   same_place(pass.data, Wide{at.code.byte} * 8 + at.code.shift,
              table.code_of(from) - table.code_of(start), table.bits);
-  PROMISE(at.in_block == from / table.elements(table.quantize_axis + 1, table.rank) %
+  PROMISE(table.request.format.block == 0 ||
+          at.in_block == from / table.elements(table.quantize_axis + 1, table.rank) %
                              table.length(table.quantize_axis) % table.block);
   if (scale_bits != 0) {
     same_place(pass.scales, at.scale * scale_bits,
@@ -215,12 +230,15 @@ inline Outcome gather(Source& source) {
                                         {pass.indices, plan->indices},
                                         {pass.output, plan->output}}) {
     if (buffer.bytes == 0) continue;
+    if (same_name(shown.tensors[bindings].name, "table_scale")) ++bindings;
     PROMISE(same(shown.tensors[bindings].binding, binding) &&
             end_of(shown.tensors[bindings]) <= buffer.bytes);
     ++bindings;
   }
   const Wide count = pass.tokens.count * per_token;
-  PROMISE(bindings == shown.tensors.size());
+  PROMISE(bindings == shown.tensors.size() &&
+          same_name(shown.tensors[bindings - 3].name, "table_scale") ==
+              request.format.has_table_scale);
   PROMISE(padded(count, Wide{plan->group_size} * plan->elements_per_thread) - 1 <=
           max_index(policy));
   dispatched(source, policy, pass.dispatch, {count});

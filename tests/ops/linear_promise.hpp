@@ -11,17 +11,19 @@
 namespace promise {
 
 inline dp::Weights draw_weights(Source& source) {
-  const dp::BlockFormat format = source.one_in(4)
-                                     ? dp::formats::plain(source.choice(dp::ElementType::fp64))
-                                     : draw_format(source);
-  return {format, (format.packing != dp::Packing::blocks || source.wild()) && source.one_in(2)};
+  const dp::BlockFormat format =
+      source.one_in(4) ? dp::formats::plain(source.choice(dp::ElementType::fp8_e5m2_fnuz))
+                       : draw_format(source);
+  return {format,
+          ((format.packing != dp::Packing::blocks && !format.has_float_codes) || source.wild()) &&
+              source.one_in(2)};
 }
 
 /// The bits of one row of each tensor of valid weights, by the tensor's name.
 inline std::map<std::string, Wide> row_bits_of(const dp::Weights& weights, Wide k,
                                                dp::ElementType type) {
   const dp::BlockFormat& format = weights.format;
-  const Wide blocks = ceiling(k, wide(format.block));
+  const Wide blocks = ceiling(k, format.block == 0 ? INT64_MAX : wide(format.block));
   const Wide bits = wide(format.bits);
   const Wide scales = times(blocks, wide(format.scale_bits.value_or(dp::bits_of(type))));
   std::map<std::string, Wide> rows = {{"weights", format.packing == dp::Packing::blocks
@@ -54,7 +56,7 @@ inline Wide binds_weights(const dp::Policy& policy, const dp::KernelLaunch& next
     spans(policy.limits(), range, rows.first % stored * bits, rows.count * bits);
   }
   PROMISE(row_bits.empty());
-  return bytes;
+  return bytes + (weights.format.has_table_scale ? 4 : 0);
 }
 
 /// Checks that a launch binds a box of a contiguous matrix, and can address all of it.
@@ -81,9 +83,9 @@ inline Outcome linear(Source& source) {
                             source.magnitude(20),
                             0,
                             draw_weights(source),
-                            source.choice(dp::ElementType::fp64),
-                            source.choice(dp::ElementType::fp64)};
-  const dp::Size block = request.weights.format.block;
+                            source.choice(dp::ElementType::fp8_e5m2_fnuz),
+                            source.choice(dp::ElementType::fp8_e5m2_fnuz)};
+  const dp::Size block = dp::max_of(request.weights.format.block, 1);
   request.k = source.one_in(32) ? 0 : source.magnitude(10) * (source.one_in(8) ? 1 : block);
   if (source.one_in(3))
     request.weights.rows_per_segment = source.magnitude(10) * (source.one_in(4) ? 1 : 128);
@@ -137,7 +139,7 @@ inline Outcome experts(Source& source) {
                       0,
                       source.one_in(2),
                       draw_weights(source),
-                      source.choice(dp::ElementType::fp64),
+                      source.choice(dp::ElementType::fp8_e5m2_fnuz),
                       source.magnitude(6)};
   gemm.k = source.magnitude(6) * gemm.weights.format.block;
   if (source.wild()) gemm.weights.rows_per_segment = source.magnitude(10);

@@ -21,6 +21,8 @@ TEST(Linear, TakesTheGathersFormats) {
                                                              {formats::onnx_uint8(8, 16), true},
                                                              {formats::mlx(3, 64)},
                                                              {formats::nvfp4},
+                                                             {formats::onnx_fp8(0)},
+                                                             {formats::onnx_fp4(32)},
                                                              {{dp::Packing::blocks, 4, 32, 16, 4}},
                                                              {formats::q4_0},
                                                              {formats::q6_k},

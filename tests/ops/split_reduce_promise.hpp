@@ -10,7 +10,7 @@ inline Outcome split_reduce(Source& source) {
   const dp::Policy policy = source.policy();
   dp::RowsRequest request{source.one_in(32) ? 0 : source.magnitude(20),
                           source.one_in(16) ? 0 : source.magnitude(26),
-                          source.choice(dp::ElementType::fp64)};
+                          source.choice(dp::ElementType::fp8_e5m2_fnuz)};
   request.group_size = source.maybe(source.magnitude(7));
   request.items_per_thread = source.size(1, 8);
   request.split = draw_split(source, request.items_per_thread * request.group_size.value_or(256));

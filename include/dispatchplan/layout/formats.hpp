@@ -21,6 +21,11 @@ struct BlockFormat {
   Size block_bytes = 0;          ///< Data bytes per block, for `Packing::blocks`.
   OptionalSize scale_bits = {};  ///< 0 for scales inside the blocks. By default, the output's bits.
   bool has_biases = false;  ///< A bias beside each scale, of its type, in the zero points' buffer.
+  /// Whether the codes of a flat packing are floats of 4 or 8 bits. Those have no zero points, a
+  /// block of 0 stands for the whole axis, and a gather's scales may broadcast.
+  bool has_float_codes = false;
+  /// Whether one more fp32 scale multiplies the whole table. It takes a binding, "table_scale".
+  bool has_table_scale = false;
 };
 
 namespace formats {
@@ -33,8 +38,18 @@ constexpr BlockFormat onnx_uint8(Size bits = 4, Size block = 128) noexcept {
   return {Packing::bytes, bits, block};
 }
 
-/// MLX's affine format. MLX itself has 2, 3, 4, 5, 6 or 8 bits in blocks of 32, 64 or 128; others
-/// are planned alike.
+/// GatherBlockQuantized on any of the four kinds of fp8 data. The value is code * scale.
+constexpr BlockFormat onnx_fp8(Size block = 128) noexcept {
+  return {Packing::flat, 8, block, 0, {}, false, true};
+}
+
+/// GatherBlockQuantized on float4e2m1 data. The value is code * scale.
+constexpr BlockFormat onnx_fp4(Size block = 128) noexcept {
+  return {Packing::flat, 4, block, 0, {}, false, true};
+}
+
+/// MLX's affine format, whose value is code * scale + bias. MLX itself has 1 to 6 or 8 bits in
+/// blocks of 32, 64 or 128, and others are planned alike.
 constexpr BlockFormat mlx(Size bits = 4, Size block = 64) noexcept {
   return {Packing::blocks, bits, block, ceil_div(bits * block, 8), {}, true};
 }
@@ -49,8 +64,16 @@ constexpr BlockFormat plain(ElementType type) noexcept {
   return self_contained(1, bits_of(type) / 8);
 }
 
-/// NVIDIA's NVFP4: 16 four-bit codes, and a one-byte scale in a separate array.
+/// NVFP4 as NVIDIA and MLX store it: blocks of 16 fp4 codes, with an fp8 scale for each in a
+/// separate array. The value is code * scale. Set `has_table_scale` if the table also has a global
+/// scale.
 inline constexpr BlockFormat nvfp4 = {Packing::blocks, 4, 16, 8, 8};
+
+/// MLX's mxfp4: blocks of 32 fp4 codes, with a one-byte exponent for each in a separate array.
+inline constexpr BlockFormat mlx_mxfp4 = {Packing::blocks, 4, 32, 16, 8};
+
+/// MLX's mxfp8: blocks of 32 fp8 codes, with a one-byte exponent for each in a separate array.
+inline constexpr BlockFormat mlx_mxfp8 = {Packing::blocks, 8, 32, 32, 8};
 
 /// ggml's types.
 inline constexpr BlockFormat q4_0 = self_contained(32, 18);
@@ -59,7 +82,7 @@ inline constexpr BlockFormat q5_0 = self_contained(32, 22);
 inline constexpr BlockFormat q5_1 = self_contained(32, 24);
 inline constexpr BlockFormat q8_0 = self_contained(32, 34);
 inline constexpr BlockFormat iq4_nl = self_contained(32, 18);
-inline constexpr BlockFormat mxfp4 = self_contained(32, 17);
+inline constexpr BlockFormat ggml_mxfp4 = self_contained(32, 17);
 inline constexpr BlockFormat ggml_nvfp4 = self_contained(64, 36);
 inline constexpr BlockFormat q2_k = self_contained(256, 84);
 inline constexpr BlockFormat q3_k = self_contained(256, 110);
@@ -69,6 +92,10 @@ inline constexpr BlockFormat q6_k = self_contained(256, 210);
 inline constexpr BlockFormat q8_k = self_contained(256, 292);
 inline constexpr BlockFormat iq4_xs = self_contained(256, 136);
 
+/// An older name of `ggml_mxfp4`. MLX's format of this name is `mlx_mxfp4`, which has other
+/// strides.
+inline constexpr BlockFormat mxfp4 = ggml_mxfp4;
+
 }  // namespace formats
 
 /// Validates a format, and whether it can have zero points, and gives a fault to `checks`.
@@ -77,6 +104,9 @@ constexpr void check_block_format(Checks& checks, const BlockFormat& format,
   checks.known("packing", format.packing, Packing::blocks);
   const uint64_t bits =
       checks.at_most(ErrorCode::too_large, "bits", format.bits, 8, "a code fits a byte");
+  checks.supported("has_float_codes", true,
+                   !format.has_float_codes || format.packing == Packing::flat,
+                   "only a flat packing needs to say so");
   if (format.packing == Packing::blocks) {
     const uint64_t block = checks.positive("block size", format.block);
     checks.at_least(ErrorCode::too_small, "block bytes", format.block_bytes,
@@ -86,13 +116,18 @@ constexpr void check_block_format(Checks& checks, const BlockFormat& format,
                      "only ONNX formats have zero points");
     return;
   }
-  checks.power_of_two("block size",
-                      checks.at_least(ErrorCode::too_small, "block size", format.block, 16,
-                                      "use a power of two, at least 16"));
+  if (!format.has_float_codes || format.block != 0) {
+    checks.power_of_two("block size",
+                        checks.at_least(ErrorCode::too_small, "block size", format.block, 16,
+                                        "use a power of two, at least 16"));
+  }
   if (bits != 2 && bits != 4 && bits != 8) {
     checks.fail(ErrorCode::mismatch, "bits", bits, 4, "ONNX codes have 2, 4 or 8 bits");
   }
-  if (format.packing == Packing::flat) {
+  if (format.has_float_codes) {
+    checks.at_least(ErrorCode::too_small, "bits", bits, 4, "float codes have 4 or 8 bits");
+    checks.supported("has_zero_points", true, !has_zero_points, "float codes have no zero points");
+  } else if (format.packing == Packing::flat) {
     checks.equal("bits", bits, 4, "use uint8 data for 2 or 8 bits");
   }
   checks.supported("has_biases", true, !format.has_biases, "ONNX formats have zero points instead");

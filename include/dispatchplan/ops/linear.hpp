@@ -67,7 +67,7 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
     // A step of K reads about a byte for each column of a tile, and two for each row. A kernel that
     // states a short `tile_k` still has many steps in flight, so the device is filled in longer
     // ones.
-    const Size unit = common_multiple(tile_k, format.block);
+    const Size unit = common_multiple(tile_k, max_of(format.block, 1));
     const SplitWork work = {rule.by == SplitBy::device ? round_up(128, unit) : unit,
                             kernel.tile.x + kernel.tile.y * 2, kernel.tile.x * kernel.tile.y * 4, 1,
                             request.max_workspace_bytes};

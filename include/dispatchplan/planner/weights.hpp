@@ -18,8 +18,9 @@ struct Weights {
   OptionalSize rows_per_segment = {};
 };
 
-/// Attaches the tensors "weights", and "scales" and "zero_points" where the format has them, to the
-/// kernel that was added last. Gives their bytes together, and a fault to `checks`.
+/// Attaches the tensors "weights", and "scales", "zero_points" and "table_scale" where the format
+/// has them, to the kernel that was added last. Gives their bytes together, and a fault to
+/// `checks`.
 ///
 /// Each tensor has the dimensions `rows`, which `walks` walk, and then one for the `k` weights of a
 /// row, which the kernel steps through in tiles of `tile_k`. Scales have `scale_type` unless the
@@ -55,7 +56,7 @@ constexpr uint64_t add_weights(Checks& checks, Problem<Kernels, Tensors>& proble
     return tensor;
   };
   const Size per_byte = format.packing == Packing::bytes ? 8 / format.bits : 1;
-  const uint64_t code_bits = format.packing == Packing::flat ? 4 : 8;
+  const uint64_t code_bits = format.packing == Packing::flat ? format.bits.value() : 8;
   if (format.packing == Packing::blocks) {
     checks.multiple("K", k, format.block.value(), "this format has whole blocks only");
     Tensor& blocks =
@@ -68,10 +69,12 @@ constexpr uint64_t add_weights(Checks& checks, Problem<Kernels, Tensors>& proble
     checks.multiple("K", k, per_byte.value(), "a row of this format is whole bytes");
     add("weights", per_byte, code_bits);
   }
-  if (scale_bits != 0) add("scales", format.block, scale_bits);
+  if (scale_bits != 0) add("scales", format.block == 0 ? size_max : format.block, scale_bits);
   if (scale_bits != 0 && format.has_biases) add("zero_points", format.block, scale_bits);
   if (weights.has_zero_points) add("zero_points", format.block * per_byte, code_bits);
-  return checks.size("weight bytes", bytes);
+  if (format.has_table_scale)
+    problem.add_tensor("table_scale", Access::read, ElementType::fp32, {1});
+  return checks.size("weight bytes", bytes + (format.has_table_scale ? 4 : 0));
 }
 
 }  // namespace DISPATCHPLAN_ABI

@@ -23,6 +23,9 @@ constexpr void write(Writer& out, const GatherMap<uint64_t>& map) noexcept {
       .line("blocks", map.blocks)
       .line("zero_point_blocks", map.zero_point_blocks);
   out.line("bits", map.bits).line("block_bytes", map.block_bytes);
+  if (map.scale_x_count == 0) return;
+  out.line("scale_x_share", map.scale_x_share).line("scale_x_count", map.scale_x_count);
+  out.line("scale_z_share", map.scale_z_share).line("scale_z_count", map.scale_z_count);
 }
 
 constexpr void write(Writer& out, const GatherPass& pass) noexcept {

@@ -1,12 +1,14 @@
 """Records what ONNX Runtime's GatherBlockQuantized answers, for gather_onnx_test.cpp.
 
-    python tests/ops/onnx/record.py > tests/ops/onnx/gather_cases.txt
+    python tests/ops/onnx/record.py integers > tests/ops/onnx/gather_cases.txt
+    python tests/ops/onnx/record.py floats > tests/ops/onnx/gather_float_cases.txt
 
-It needs onnx, onnxruntime and numpy. Left out, since version 1.26.0 is no oracle there: 2 bits,
-block size 0, other `bits` on 4-bit types, and uint8 with 4 bits, zero points and an odd number of
-blocks per row.
+It needs onnx, onnxruntime and numpy: version 1.26.0 for the integers, and 1.32.0 for the floats.
+The integers leave out what that version is no oracle for: 2 bits, block size 0, other `bits` on
+4-bit types, and uint8 with 4 bits, zero points and an odd number of blocks per row.
 """
 
+import argparse
 import math
 import random
 from dataclasses import dataclass, replace
@@ -17,7 +19,15 @@ import onnxruntime as ort
 from onnx import TensorProto, helper
 from onnxruntime.capi import onnxruntime_pybind11_state as ort_errors
 
+FLOATS = {
+    "e2m1": TensorProto.FLOAT4E2M1,
+    "e4m3": TensorProto.FLOAT8E4M3FN,
+    "e4m3fnuz": TensorProto.FLOAT8E4M3FNUZ,
+    "e5m2": TensorProto.FLOAT8E5M2,
+    "e5m2fnuz": TensorProto.FLOAT8E5M2FNUZ,
+}
 TYPES = {
+    **FLOATS,
     "int4": TensorProto.INT4,
     "uint4": TensorProto.UINT4,
     "uint8": TensorProto.UINT8,
@@ -89,6 +99,17 @@ def legal_case(rng: random.Random, seed: int) -> Case:
     return Case(seed, data_type, bits, block, axes[0], axes[1], *types, *shapes, indices)
 
 
+def float_case(rng: random.Random, seed: int) -> Case:
+    """A case of float codes, whose block may be the whole axis and whose scales may broadcast."""
+    case = legal_case(rng, seed)
+    block = rng.choice([0, case.block])
+    scales = [rng.choice([1, length]) for length in case.data_shape]
+    scales[case.quantize_axis] = math.ceil(case.data_shape[case.quantize_axis] / (block or 2**32))
+    data_type = rng.choice(list(FLOATS))
+    bits = 4 if data_type == "e2m1" else 8
+    return replace(case, data_type=data_type, bits=bits, block=block, scales_shape=scales, zero_points_shape=[])
+
+
 def spoiled(rng: random.Random, case: Case) -> Case:
     """The case with one input changed. Whether that is still legal is for the operator to say."""
     rank = len(case.data_shape)
@@ -136,8 +157,11 @@ def is_known_wrong(case: Case) -> bool:
 
 def run(case: Case) -> Any:  # noqa: ANN401
     def codes(name: str, shape: list[int], seed: int) -> TensorProto:
-        count = math.prod(shape) if case.data_type == "uint8" else math.ceil(math.prod(shape) / 2)
-        return helper.make_tensor(name, TYPES[case.data_type], shape, noise(seed, count), raw=True)
+        is_packed = case.data_type in ("int4", "uint4", "e2m1")
+        data = noise(seed, math.ceil(math.prod(shape) / (2 if is_packed else 1)))
+        if case.data_type in FLOATS and not is_packed:
+            data = bytes(byte & 0x9F | 0x20 for byte in data)  # These are finite multiples of 2^-10.
+        return helper.make_tensor(name, TYPES[case.data_type], shape, data, raw=True)
 
     # Scales of 1 to 8 keep every product an integer that fp16 holds exactly.
     scales = [byte % 8 + 1.0 for byte in noise(3 * case.seed + 1, math.prod(case.scales_shape))]
@@ -180,6 +204,11 @@ def answer(case: Case) -> str:
         output = run(case)
     except (ort_errors.Fail, ort_errors.InvalidArgument, ort_errors.RuntimeException) as error:
         return "out_of_range" if "indices element out of data bounds" in str(error) else "refused"
+    return summary(output.astype(float) * (1024 if case.data_type in FLOATS else 1))
+
+
+def summary(output: Any) -> str:  # noqa: ANN401
+    """The shape and the checksum of an array of whole numbers."""
     checksum = 0
     for value in np.ravel(output).tolist():
         assert value == int(value)
@@ -188,14 +217,20 @@ def answer(case: Case) -> str:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("codes", choices=["integers", "floats"])
+    has_floats = parser.parse_args().codes == "floats"
     print(f"# Made by record.py, with ONNX Runtime {ort.__version__} on the CPU. A line holds the")
     print("# fields of its Case, and then the output's shape and checksum, or how the call failed.")
     rng = random.Random(1)
-    for seed in range(500):
-        case = legal_case(rng, seed)
-        if seed >= 320:
+    for seed in range(300 if has_floats else 500):
+        case = (float_case if has_floats else legal_case)(rng, seed)
+        if seed >= (200 if has_floats else 320):
             case = spoiled(rng, case)
-        if not is_known_wrong(case):
+        # Version 1.32.0 fills the output of a stray index with zeros, where a plan only reports it.
+        rows = case.data_shape[case.gather_axis % len(case.data_shape)]
+        has_strays = any(not -rows <= index < rows for index in case.indices)
+        if not is_known_wrong(case) and not (has_floats and has_strays):
             print(*map(column, vars(case).values()), "->", answer(case))
 
 

@@ -81,6 +81,8 @@ constexpr void check_source_offsets(Checks& checks, const Policy& policy,
   if (source_span(geometry, map.rows).fits(index_max(policy.index()))) return;
   check_gather_offset(checks, policy, "last source offset", last_of(source_span(geometry, rows)));
   check_gather_offset(checks, policy, "table rows", map.rows);
+  check_gather_offset(checks, policy, "lines that have or share scales",
+                      larger(map.scale_x_share, map.scale_x_count));
   check_gather_offset(
       checks, policy, "longest table stride",
       larger(larger(map.row_elements, map.row_stride), larger(map.quant_length, map.quant_stride)));
@@ -101,16 +103,20 @@ constexpr uint64_t cut_table(Checks& checks, const Policy& policy, const Binding
   const Size span = source_span(geometry, map.rows);
   const bool for_index = cuts_for_index(policy, geometry) && !last_of(span).fits(max_index);
   uint64_t rows = map.rows;
+  const GatherBuffer scales = geometry.rows_share_scales ? GatherBuffer{} : tensors.scales;
+  checks.at_most(Exceeded::buffer_size, "scale bytes", tensors.scales.bytes - scales.bytes,
+                 rules.max_bytes,
+                 "that is too much for one binding, and scales that all rows share cannot be cut");
   RowCut cut{checks, rules, geometry.gather_axis};
-  if (cut.needs("data bytes", tensors.data) || cut.needs("scale bytes", tensors.scales) ||
+  if (cut.needs("data bytes", tensors.data) || cut.needs("scale bytes", scales) ||
       cut.needs("zero point bytes", tensors.zero_points) || for_index) {
     if (cuts_for_index(policy, geometry)) cut.limit(max_index / row_span);
     cut.align(tensors.data);
-    cut.align(tensors.scales, geometry.rows_per_scale_row);
+    cut.align(scales, geometry.rows_per_scale_row);
     cut.align(tensors.zero_points, geometry.rows_per_scale_row);
     if (cut.is_stuck()) {
       cut.check_least("data bytes of the smallest aligned segment", tensors.data);
-      cut.check_least("scale bytes of the smallest aligned segment", tensors.scales,
+      cut.check_least("scale bytes of the smallest aligned segment", scales,
                       geometry.rows_per_scale_row);
       cut.check_least("zero point bytes of the smallest aligned segment", tensors.zero_points,
                       geometry.rows_per_scale_row);

@@ -26,19 +26,28 @@ struct GatherMap {
   Index zero_point_blocks = 0;  ///< `blocks`, plus the padding of the zero points.
   Index bits = 0;
   Index block_bytes = 0;
+  /// The next four fields are 0 unless the scales broadcast. An element at (x, y, z) of the
+  /// quantizing shape then takes the scales of x / scale_x_share % scale_x_count, and likewise for
+  /// z.
+  Index scale_x_share = 0;
+  Index scale_x_count = 0;  ///< The values of x that have scales of their own, if scales broadcast.
+  Index scale_z_share = 0;  ///< The consecutive values of z that share scales, if scales broadcast.
+  Index scale_z_count = 0;  ///< The values of z that have scales of their own, if scales broadcast.
 };
 
 /// A pass's map in the kernel's index type, which holds every field.
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr GatherMap<Index> as_index(
     const GatherMap<uint64_t>& map) noexcept {
-  return {static_cast<Index>(map.tokens),       static_cast<Index>(map.first_token),
-          static_cast<Index>(map.table_rows),   static_cast<Index>(map.first_row),
-          static_cast<Index>(map.rows),         static_cast<Index>(map.row_elements),
-          static_cast<Index>(map.row_stride),   static_cast<Index>(map.quant_length),
-          static_cast<Index>(map.quant_stride), static_cast<Index>(map.block),
-          static_cast<Index>(map.blocks),       static_cast<Index>(map.zero_point_blocks),
-          static_cast<Index>(map.bits),         static_cast<Index>(map.block_bytes)};
+  return {static_cast<Index>(map.tokens),        static_cast<Index>(map.first_token),
+          static_cast<Index>(map.table_rows),    static_cast<Index>(map.first_row),
+          static_cast<Index>(map.rows),          static_cast<Index>(map.row_elements),
+          static_cast<Index>(map.row_stride),    static_cast<Index>(map.quant_length),
+          static_cast<Index>(map.quant_stride),  static_cast<Index>(map.block),
+          static_cast<Index>(map.blocks),        static_cast<Index>(map.zero_point_blocks),
+          static_cast<Index>(map.bits),          static_cast<Index>(map.block_bytes),
+          static_cast<Index>(map.scale_x_share), static_cast<Index>(map.scale_x_count),
+          static_cast<Index>(map.scale_z_share), static_cast<Index>(map.scale_z_count)};
 }
 
 /// Where an output element lies.
@@ -93,12 +102,13 @@ struct BitPlace {
   Index shift = 0;
 };
 
-/// The places from which one element is computed, as (code - zero point) * scale.
+/// The places of the code, the scale and the zero point from which one element is computed. The
+/// format says how: (code - zero point) * scale for ONNX's integers, code * scale + bias for MLX's.
 template <class Index>
 struct GatherSource {
   BitPlace<Index> code = {};  ///< For a format of 0 bits, the start of the block.
-  Index in_block = 0;         ///< The element's number within its block.
-  Index scale = 0;            ///< An index into the scales, and into the biases.
+  Index in_block = 0;  ///< The element's number within its block, unless the block is a whole axis.
+  Index scale = 0;     ///< An index into the scales, and into the biases.
   BitPlace<Index> zero_point = {};
 };
 
@@ -131,6 +141,11 @@ DISPATCHPLAN_HOST_DEVICE constexpr GatherSource<Index> gather_source(
   GatherSource<Index> source;
   source.in_block = y % map.block;
   source.scale = (x * map.blocks + y / map.block) * map.quant_stride + z;
+  if (map.scale_x_count != 0) {
+    const Index line = x / map.scale_x_share % map.scale_x_count;
+    source.scale = (line * map.blocks + y / map.block) * map.scale_z_count +
+                   z / map.scale_z_share % map.scale_z_count;
+  }
   if (map.block_bytes == 0) {
     const Index zero_point = (x * map.zero_point_blocks + y / map.block) * map.quant_stride + z;
     source.zero_point = detail::bit_place(zero_point, map.bits);

@@ -77,7 +77,8 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
                                detail::divide_up(rows.count, per_scale_row)};
     pass.tokens = detail::nth_span(map.tokens, tokens_per_segment, pass.output_segment);
     pass.data = bind(data, rows, table_segments, is_stored_in_segments_);
-    pass.scales = bind(scales, scale_rows, table_segments, is_stored_in_segments_);
+    pass.scales = bind(scales, scale_rows, geometry_.rows_share_scales ? 1 : table_segments,
+                       is_stored_in_segments_);
     pass.zero_points = bind(zero_points, scale_rows, table_segments, is_stored_in_segments_);
     pass.indices = bind(indices, pass.tokens, output_segments);
     pass.output = bind(output, pass.tokens, output_segments);
@@ -98,8 +99,8 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
   }
 
   /// Launch i of the kernel "gather", for `launches(plan)`. Its piece is (table rows, tokens), and
-  /// its tensors are "data", then "scales" and "zero_points" if there are any, "indices" and
-  /// "output".
+  /// its tensors are "data", then "scales", "zero_points" and "table_scale" if there are any,
+  /// "indices" and "output".
   [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
     if (i >= launch_count()) return {};
     const uint64_t within = i % launches_per_segment();
@@ -119,6 +120,8 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
     for (TensorRange& of_table : next.tensors) {
       of_table.segment = is_stored_in_segments_ ? pass.table_segment : 0;
     }
+    if (geometry_.rows_share_scales) next.tensors[1].segment = 0;
+    if (has_table_scale_) next.tensors.push_back({"table_scale", Access::read, rules_.bind(0, 4)});
     next.tensors.push_back({"indices", Access::read, pass.indices});
     next.tensors.push_back({"output", Access::write, pass.output});
     return next;
@@ -143,6 +146,7 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
   detail::GatherGeometry geometry_{};
   detail::BindingRules rules_{};
   bool is_stored_in_segments_ = false;
+  bool has_table_scale_ = false;
   Dispatch full_{};  // The launches of every output segment but the last.
   Dispatch last_{};
 };
@@ -174,8 +178,10 @@ constexpr void GatherPlan::fill(Checks& checks, const Policy& policy,
     return;
   }
 
+  has_table_scale_ = request.format.has_table_scale;
   detail::check_bindings(checks, policy.limits(),
-                         3U + (scales.bytes != 0 ? 1U : 0U) + (zero_points.bytes != 0 ? 1U : 0U));
+                         (has_table_scale_ ? 4U : 3U) + (scales.bytes != 0 ? 1U : 0U) +
+                             (zero_points.bytes != 0 ? 1U : 0U));
   rules_ = detail::BindingRules{policy.limits()};
   rows_per_segment = map.rows;
   tokens_per_segment = map.tokens;

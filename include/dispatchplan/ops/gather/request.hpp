@@ -19,8 +19,10 @@ struct GatherRequest {
   bool has_zero_points = false;  ///< Only the two ONNX packings can have zero points.
   ElementType output_type = ElementType::fp16;  ///< fp16, bf16 or fp32.
   ElementType indices_type = ElementType::i32;  ///< i32 or i64.
-  Shape scales_shape = {};                      ///< If given, it is checked.
-  Shape zero_points_shape = {};                 ///< If given, it is checked.
+  /// The shape of the scales, which is checked if it is given. With float codes, a 1 on any axis
+  /// but the quantize axis broadcasts the scales along it.
+  Shape scales_shape = {};
+  Shape zero_points_shape = {};  ///< If given, it is checked.
   /// The bytes from one row to the next, for a table with padded rows that is gathered on axis 0.
   OptionalSize row_stride_bytes = {};
   /// Pin these two for a kernel that is compiled for one value: the choice depends on the sizes.
@@ -62,6 +64,7 @@ struct GatherGeometry {
   uint64_t outer = 0;
   uint64_t rows_per_scale_row = 1;  // The block, if the gather axis is also quantized.
   uint64_t output_elements = 0;
+  bool rows_share_scales = false;  // Every table segment then binds all the scales.
 };
 
 constexpr uint32_t check_axis(Checks& checks, const char* quantity, int64_t axis,
@@ -95,8 +98,9 @@ constexpr Dims check_table(Checks& checks, const GatherRequest& request,
   geometry.quantize_axis = check_axis(checks, "quantize axis", request.quantize_axis, last + 1);
   if (packing == Packing::flat) return table;
 
-  checks.equal("gather axis", geometry.gather_axis, 0, "only int4 and uint4 allow any axis");
-  checks.equal("quantize axis", geometry.quantize_axis, last, "only int4 and uint4 allow any axis");
+  checks.equal("gather axis", geometry.gather_axis, 0, "only a flat packing allows any axis");
+  checks.equal("quantize axis", geometry.quantize_axis, last,
+               "only a flat packing allows any axis");
   if (packing == Packing::bytes) {
     table[last] =
         checks.size("row length", Size{table[last]} * (8 / geometry.map.bits), tensor_axis(last));
@@ -111,9 +115,8 @@ constexpr Dims check_table(Checks& checks, const GatherRequest& request,
 constexpr GatherBuffer check_buffer_size(Checks& checks, const char* quantity, const Dims& shape,
                                          const GatherGeometry& geometry, uint64_t bits) noexcept {
   const uint64_t row_bits = checks.size(quantity, product(shape, geometry.gather_axis + 1) * bits);
-  return {
-      checks.size(quantity, bytes_of(Size{geometry.outer} * shape[geometry.gather_axis], row_bits)),
-      row_bits};
+  return {checks.size(quantity, bytes_of(product(shape, 0, geometry.gather_axis + 1), row_bits)),
+          row_bits};
 }
 
 /// Sizes the data buffer, and fills the map's row stride.
@@ -138,6 +141,27 @@ constexpr GatherBuffer check_data(Checks& checks, const GatherRequest& request,
           checks.size("data row bits", Size{map.row_stride} * unit_bits)};
 }
 
+/// Shrinks the axes [first, last) of the scales' `shape` where the `given` one broadcasts. A flat
+/// coordinate c over those axes then has the scales of c / share % count.
+constexpr void broadcast_scales(Checks& checks, const Shape& given, Dims& shape, uint32_t first,
+                                uint32_t last, uint64_t& share, uint64_t& count) noexcept {
+  share = count = 1;
+  bool is_closed = false;  // Whether an axis that broadcasts lies outside those that do not.
+  for (uint32_t rest = last; rest > first; --rest) {
+    uint64_t& length = shape[rest - 1];
+    if (length <= 1) continue;
+    if (given[rest - 1] == 1) {
+      is_closed = count != 1;
+      if (!is_closed) share = checks.size("data elements", Size{share} * length);
+      length = 1;
+    } else {
+      checks.supported("scales that broadcast between two axes that do not", true, !is_closed,
+                       "expand the scales along that axis");
+      count = checks.size("data elements", Size{count} * length);
+    }
+  }
+}
+
 /// Validates and sizes the scales and the zero points.
 constexpr void check_scales(Checks& checks, const GatherRequest& request, const Dims& table,
                             GatherGeometry& geometry, GatherTensors& tensors) noexcept {
@@ -145,12 +169,24 @@ constexpr void check_scales(Checks& checks, const GatherRequest& request, const 
   const uint32_t axis = geometry.quantize_axis;
   map.quant_length = table[axis];
   map.quant_stride = checks.size("data elements", product(table, axis + 1));
+  if (map.block == 0) map.block = larger(map.quant_length, uint64_t{1});
   map.blocks = divide_up(map.quant_length, map.block);
   map.zero_point_blocks = map.blocks;
   if (axis == geometry.gather_axis) geometry.rows_per_scale_row = map.block;
 
   Dims shape = table;
   shape[axis] = map.blocks;
+  if (request.format.has_float_codes && request.scales_shape.size() == shape.size()) {
+    const Size unshared = product(shape);
+    const Shape& given = request.scales_shape;
+    GatherMap<uint64_t> shared = map;
+    broadcast_scales(checks, given, shape, 0, axis, shared.scale_x_share, shared.scale_x_count);
+    broadcast_scales(checks, given, shape, axis + 1, shape.size(), shared.scale_z_share,
+                     shared.scale_z_count);
+    if (product(shape) != unshared) map = shared;
+  }
+  geometry.rows_share_scales = request.format.has_float_codes && shape[geometry.gather_axis] == 1;
+  if (geometry.rows_share_scales) geometry.rows_per_scale_row = 1;
   check_shape(checks, "scales rank", "scales shape", request.scales_shape, shape);
   const uint64_t scale_bits =
       checks.size("scale bits", request.format.scale_bits.value_or(bits_of(request.output_type)));
