@@ -1,6 +1,7 @@
 // Each field of each API reaches its limit. The runtime tests do the same with the real structs.
 #include <cstring>
 #include <dispatchplan/device/live.hpp>
+#include <dispatchplan/layout/segments.hpp>
 #include <map>
 
 #include "support/expect.hpp"
@@ -39,6 +40,24 @@ struct Properties {
       sharedMemPerMultiprocessor = 15, reservedSharedMemPerBlock = 16;
   char gcnArchName[32] = "gfx950:xnack-";
 };
+
+struct VulkanMemory {
+  uint64_t maxMemoryAllocationSize = 0, maxBufferSize = 0;
+};
+
+struct Metal {
+  struct Size {
+    uint64_t width, height, depth;
+  };
+  static Size maxThreadsPerThreadgroup() { return {6, 5, 4}; }
+  static uint64_t maxThreadgroupMemoryLength() { return 7; }
+  static uint64_t maxBufferLength() { return 8; }
+};
+
+struct Direct3d {
+  int ResourceBindingTier = 1;
+  uint64_t DedicatedVideoMemory = 0;
+};
 // NOLINTEND(readability-identifier-naming)
 
 TEST(Live, WebGpuAndVulkan) {
@@ -46,6 +65,40 @@ TEST(Live, WebGpuAndVulkan) {
   EXPECT_EQ(bindings(dp::limits_from_webgpu(WebGpu{})), (Numbers{7, 8, 9, 10}));
   EXPECT_EQ(fields(dp::limits_from_vulkan(Vulkan{})), (Numbers{1, 2, 3, 4, 5, 6, 7, 8}));
   EXPECT_EQ(bindings(dp::limits_from_vulkan(Vulkan{})), (Numbers{1U << 30, 9, 10, 11}));
+}
+
+// A Qwen3 output layer in bf16 has 1244659712 bytes.
+TEST(Live, VulkanHoldsAsMuchAsItsDevice) {
+  Vulkan device = {{65535, 65535, 65535}, {64, 64, 64}, 64, 0, UINT32_MAX, 8, 16};
+  const auto binds = [](const dp::Limits& limits) { return dp::bind_at(limits, 0, 1244659712); };
+  const VulkanMemory large = {UINT32_MAX, UINT64_MAX};
+  const VulkanMemory small = {UINT32_MAX, two_to(30) + 16};
+  EXPECT_FALSE(binds(dp::limits_from_vulkan(device)));
+  EXPECT_TRUE(binds(dp::limits_from_vulkan(device, large)));
+  EXPECT_EQ(dp::limits_from_vulkan(device, large, large).max_buffer_bytes, UINT32_MAX);
+  EXPECT_EQ(binds(dp::limits_from_vulkan(device, small, small)).error().limit, two_to(30) + 16);
+  EXPECT_TRUE(refuses(binds(dp::limits_from_vulkan(device, VulkanMemory{})), Code::bad_limits,
+                      "max_buffer_bytes", 0, 1));
+}
+
+TEST(Live, MetalDirect3dAndSycl) {
+  const Metal apple;
+  const dp::Limits metal = dp::limits_from_metal(apple);
+  EXPECT_EQ(fields(metal), (Numbers{dp::unlimited, dp::unlimited, dp::unlimited, 6, 5, 4, 6, 7}));
+  EXPECT_EQ(metal.max_buffer_bytes, 8U);
+
+  const auto direct3d = [](const Direct3d& device) {
+    return bindings(dp::limits_from_d3d12(device, device));
+  };
+  EXPECT_EQ(direct3d({1, 0}), (Numbers{1U << 27, 1U << 27, 8, 16}));
+  EXPECT_EQ(direct3d({2, two_to(32)}), (Numbers{1U << 30, 1U << 30, 64, 16}));
+  EXPECT_EQ(direct3d({3, two_to(36)}), (Numbers{1U << 31, 1U << 31, 64, 16}));
+
+  const dp::Limits sycl = dp::limits_from_sycl({{4, 5, 6}, 7, 8, 9, 10});
+  EXPECT_EQ(fields(sycl), (Numbers{INT32_MAX, 65535, 65535, 6, 5, 4, 7, 8}));
+  EXPECT_EQ((Numbers{sycl.max_buffer_bytes, sycl.cores}), (Numbers{9, 10}));
+  EXPECT_TRUE(refuses(dp::Policy(dp::devices::sycl, Width::i32).plan_dispatch({1, 100000}, {1}),
+                      Code::device_limit, "group count", 100000, 65535, 1));
 }
 
 TEST(Live, CudaAndHip) {
@@ -59,6 +112,10 @@ TEST(Live, CudaAndHip) {
   EXPECT_EQ(fields(hip), (Numbers{1, 2, 0, 4, 5, 6, 7, 8}));
   EXPECT_EQ(hip.max_total_threads, UINT32_MAX);
   EXPECT_STREQ(hip.architecture.c_str(), "gfx950");
+  EXPECT_EQ(hip.core.shared_bytes, 163840U);
+  Properties unknown;
+  unknown.gcnArchName[3] = '7';
+  EXPECT_EQ(dp::limits_from_hip(unknown).core.registers, 0U);
 }
 
 TEST(Live, CudaHasClustersWhereTheDeviceSaysSo) {

@@ -1,4 +1,5 @@
 #include <dispatchplan/device/occupancy.hpp>
+#include <dispatchplan/ops/gemm/plan.hpp>
 
 #include "support/expect.hpp"
 
@@ -36,6 +37,43 @@ TEST(Occupancy, TakesAnotherDevicesResources) {
   device.core.shared_bytes = 1000;
   EXPECT_TRUE(refuses(dp::occupancy(device, {64, 0, 1}), Code::device_limit,
                       "shared bytes as allocated", 1280, 1000));
+}
+
+// Clang 22 prints these waves per SIMD as "Occupancy" for an OpenCL kernel that clobbers its last
+// vector register, under `-target amdgcn-amd-amdhsa -mcpu=NAME -S`. A core has four SIMDs.
+TEST(Occupancy, EqualsClangsOnAmdCards) {
+  using namespace dp::devices;
+  const auto waves = [](const dp::Limits& device) {
+    Numbers all;
+    for (const int registers : {24, 64, 65, 72, 80, 96, 97, 120, 128, 129, 168, 192, 240, 256}) {
+      all.push_back(dp::occupancy(device, {device.subgroup_size * 4, registers})->resident_groups);
+    }
+    return all;
+  };
+  for (const dp::Limits& device : {gfx90a, gfx942, gfx950}) {
+    EXPECT_EQ(waves(device), (Numbers{8, 8, 7, 7, 6, 5, 4, 4, 4, 3, 3, 2, 2, 2}));
+  }
+  EXPECT_EQ(waves(gfx1100), (Numbers{16, 16, 16, 16, 16, 16, 12, 12, 10, 10, 9, 8, 6, 5}));
+}
+
+// The largest groups on CUDA are those that an H100's driver accepts.
+TEST(Occupancy, EveryCudaAndAmdPresetLimitsRegisters) {
+  for (const auto& [name, limits] : dp::devices::all) {
+    const bool is_cuda = limits->max_total_threads == dp::unlimited;
+    if (limits->max_groups.x != INT32_MAX || limits == &dp::devices::sycl) continue;
+    const dp::Policy policy{*limits, Width::i32};
+    const auto kernel = dp::Kernel{"large", {1024}, {1}}.with_registers(255);
+    EXPECT_EQ(dp::plan_problem(policy, dp::Problem{kernel, {1}}).error().exceeded,
+              dp::Exceeded::registers)
+        << name;
+    EXPECT_EQ(dp::plan_gemm(policy, {64, 64, 64}, {64, 64, 16, 2, 1024, 255}).error().exceeded,
+              dp::Exceeded::registers)
+        << name;
+    const dp::Size fitted = dp::fit_group_size(policy, kernel.with_registers(65), 1024);
+    EXPECT_EQ(fitted.value(), is_cuda ? 896U : 1024U) << name;
+    EXPECT_TRUE(dp::plan_problem(
+        policy, dp::Problem{kernel.with_registers(65).with_group_size({fitted}), {1}}));
+  }
 }
 
 TEST(Occupancy, BoundsItsSearch) {

@@ -335,8 +335,9 @@ class Rules {
   [[nodiscard]] bool is_well_formed(const dp::Tensor& used) const {
     const uint64_t rank = used.shape.given();
     bool holds = *used.name != '\0' && used.access <= dp::Access::update && rank <= 8 &&
-                 used.type <= dp::ElementType::fp64 && used.limit <= dp::OffsetLimit::i64 &&
-                 bits_of(used) >= 1 && used.offset_bytes.ok() &&
+                 used.type <= dp::ElementType::fp8_e5m2_fnuz &&
+                 used.limit <= dp::OffsetLimit::i64 && bits_of(used) >= 1 &&
+                 used.offset_bytes.ok() &&
                  is_power_of_two(wide(used.stride_alignment_bytes.value_or(1))) &&
                  (used.walks.given() == 0 || used.walks.given() == rank) &&
                  (used.strides.given() == 0 || used.strides.given() == rank) &&
@@ -389,6 +390,19 @@ class Rules {
                                     dynamic + kernel.static_shared_bytes});
   }
 
+  // A group's subgroups are dealt to the banks, and each takes its registers from its own bank.
+  void register_faults(Faults& faults, const dp::Kernel& kernel, Wide threads) const {
+    const dp::CoreResources& core = device().core;
+    const Wide registers = wide(kernel.registers.value_or(0));
+    if (core.registers == 0 || registers == 0) return;
+    const Wide lanes = device().subgroup_size;
+    const Wide per_bank = ceiling(ceiling(threads, lanes), core.register_banks);
+    faults.unless(registers <= core.max_thread_registers &&
+                      times(per_bank, padded(times(registers, lanes), core.register_granule),
+                            core.register_banks) <= core.registers,
+                  dp::Exceeded::registers);
+  }
+
   void group_faults(Faults& faults, const dp::Kernel& kernel) const {
     using Code = dp::ErrorCode;
     const Wide threads = volume(numbers(kernel.group_size));
@@ -414,7 +428,7 @@ class Rules {
       faults.unless(cluster == 1, Code::unsupported);
       faults.unless(device().cores != 0, Code::bad_limits);
     }
-    if (!has_occupancy(kernel)) return;
+    if (!has_occupancy(kernel)) return register_faults(faults, kernel, threads);
     const dp::Error error = occupancy(kernel).error();
     faults.unless(error.code != Code::device_limit, error.exceeded);
     faults.unless(error.code == Code::ok || error.code == Code::device_limit, error.code);

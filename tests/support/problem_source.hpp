@@ -138,7 +138,7 @@ class ProblemSource {
   }
 
   dp::Tensor tensor(const char* name) {
-    dp::Tensor made{name, dp::Access::read, source_.choice(dp::ElementType::fp64)};
+    dp::Tensor made{name, dp::Access::read, source_.choice(dp::ElementType::fp8_e5m2_fnuz)};
     const uint32_t axes = job_.axes().size();
     const uint64_t rank = source_.wild() ? source_.below(10) : source_.below(4);
     const auto turn = static_cast<uint32_t>(source_.below(4));

@@ -15,14 +15,17 @@ inline constexpr BucketTable aiter_fine = BucketTable{}
                                               .add_multiples(64, 4096)
                                               .add_multiples(128, size_max / 128 * 128);
 
-/// The next power of two, which AITER tries after its fine key.
+/// The next power of two, which AITER tries after its fine key. Where N is above 4096, AITER stops
+/// at 8192, so look up `min_of(m, 8192)` there.
 inline constexpr BucketTable pow2_up = BucketTable{}.add_powers_of_two(size_max / 2 + 1);
 
 /// The previous power of two, as in TensorRT-LLM.
 inline constexpr BucketTable pow2_down =
     BucketTable{Rounding::down}.add_powers_of_two(size_max / 2 + 1);
 
-/// The batch sizes for which vLLM captures a graph. Past 512 there is none.
+/// The batch sizes for which vLLM captures a graph by default, through 512. Its top is 1024 on the
+/// sm_100 family, and lower where few sequences are allowed, so build a table of your own for
+/// those.
 inline constexpr BucketTable vllm_graph =
     BucketTable{}.add_powers_of_two(4).add_multiples(8, 248).add_multiples(16, 512);
 

@@ -37,7 +37,8 @@ class Architecture {
 };
 
 /// The resources that the groups resident on one core (a multiprocessor or compute unit) share.
-/// They decide a kernel's occupancy. `max_threads` is 0 where the API does not tell them.
+/// They decide a kernel's occupancy, unless `max_threads` is 0 for unknown. The four fields on
+/// registers still limit a group's size then, unless `registers` is 0 too.
 struct CoreResources {
   uint32_t max_threads = 0;
   uint32_t max_groups = 0;

@@ -60,8 +60,8 @@ template <class WgpuLimits>
   return limits;
 }
 
-/// Reads `VkPhysicalDeviceLimits`. That struct has no subgroup size or buffer size, so those keep
-/// the values of `devices::vulkan`.
+/// Reads `VkPhysicalDeviceLimits`. That struct does not tell how large a buffer can be, so this
+/// keeps the 1 GiB that every device allows. The overloads below give the device's own size.
 template <class VkLimits>
 [[nodiscard]] constexpr Limits limits_from_vulkan(const VkLimits& device) noexcept {
   Limits limits = devices::vulkan;
@@ -72,6 +72,81 @@ template <class VkLimits>
   limits.max_binding_bytes = device.maxStorageBufferRange;
   limits.max_bindings = device.maxPerStageDescriptorStorageBuffers;
   limits.binding_alignment_bytes = device.minStorageBufferOffsetAlignment;
+  return limits;
+}
+
+/// Reads `VkPhysicalDeviceLimits`, and the largest allocation from the
+/// `VkPhysicalDeviceMaintenance3Properties` or `VkPhysicalDeviceVulkan11Properties` of a device.
+template <class VkLimits, class Maintenance3>
+[[nodiscard]] constexpr Limits limits_from_vulkan(const VkLimits& device,
+                                                  const Maintenance3& memory) noexcept {
+  Limits limits = limits_from_vulkan(device);
+  limits.max_buffer_bytes = detail::reported(memory.maxMemoryAllocationSize);
+  return limits;
+}
+
+/// Reads the limits of a Vulkan 1.3 device, whose `VkPhysicalDeviceMaintenance4Properties` or
+/// `VkPhysicalDeviceVulkan13Properties` can hold a buffer to less than the largest allocation.
+template <class VkLimits, class Maintenance3, class Maintenance4>
+[[nodiscard]] constexpr Limits limits_from_vulkan(const VkLimits& device,
+                                                  const Maintenance3& memory,
+                                                  const Maintenance4& buffers) noexcept {
+  return lowered(limits_from_vulkan(device, memory), &Limits::max_buffer_bytes,
+                 buffers.maxBufferSize);
+}
+
+/// Asks an `MTL::Device` of metal-cpp. A pipeline may allow smaller groups than its device, so give
+/// its `maxTotalThreadsPerThreadgroup()` as `Kernel::max_threads`.
+template <class MetalDevice>
+[[nodiscard]] Limits limits_from_metal(MetalDevice& device) noexcept {
+  Limits limits = devices::metal;
+  const auto threads = device.maxThreadsPerThreadgroup();
+  limits.max_group_size = {detail::reported(threads.width), detail::reported(threads.height),
+                           detail::reported(threads.depth)};
+  limits.max_group_threads = limits.max_group_size.x;
+  limits.max_shared_bytes = detail::reported(device.maxThreadgroupMemoryLength());
+  limits.max_buffer_bytes = detail::reported(device.maxBufferLength());
+  return limits;
+}
+
+/// Reads the `D3D12_FEATURE_DATA_D3D12_OPTIONS` of a device, and the `DXGI_ADAPTER_DESC` of its
+/// adapter. The limits hold for raw views, which may span a whole buffer.
+template <class Options, class AdapterDescription>
+[[nodiscard]] constexpr Limits limits_from_d3d12(const Options& options,
+                                                 const AdapterDescription& adapter) noexcept {
+  Limits limits = devices::d3d12;
+  const uint64_t quarter = detail::reported(adapter.DedicatedVideoMemory) / 4;
+  limits.max_buffer_bytes =
+      detail::smaller(detail::larger(quarter, 128 * detail::mib), 2048 * detail::mib);
+  limits.max_binding_bytes = limits.max_buffer_bytes;
+  if (static_cast<int>(options.ResourceBindingTier) >= 2) limits.max_bindings = 64;
+  return limits;
+}
+
+/// The answers of `sycl::device::get_info` that limit a launch. Each field has its descriptor's
+/// name.
+struct SyclInfo {
+  Sizes max_work_item_sizes;  ///< The most threads of a group in SYCL's dimensions 0, 1 and 2.
+  Size max_work_group_size;   ///< The most threads of a group in all.
+  Size local_mem_size;        ///< The bytes of a group's shared memory.
+  Size max_mem_alloc_size;    ///< The bytes of the largest buffer.
+  Size max_compute_units;     ///< The number of cores.
+};
+
+/// Gives the limits of a SYCL device. The plan's x is SYCL's last dimension, so reverse the axes of
+/// a launch for its `nd_range`. The grid keeps the limits of `devices::sycl`, since SYCL has no
+/// standard query for it.
+[[nodiscard]] constexpr Limits limits_from_sycl(const SyclInfo& device) noexcept {
+  const auto known = [](Size n) {
+    return n.raw() == overflowed ? unlimited : detail::reported(n.raw());
+  };
+  const Sizes& threads = device.max_work_item_sizes;
+  Limits limits = devices::sycl;
+  limits.max_group_size = {known(threads.z), known(threads.y), known(threads.x)};
+  limits.max_group_threads = known(device.max_work_group_size);
+  limits.max_shared_bytes = known(device.local_mem_size);
+  limits.max_buffer_bytes = known(device.max_mem_alloc_size);
+  limits.cores = known(device.max_compute_units);
   return limits;
 }
 
@@ -92,11 +167,16 @@ template <class CudaProperties>
   return limits;
 }
 
-/// Reads a `hipDeviceProp_t`. The limits' `core` stays unknown.
+/// Reads a `hipDeviceProp_t`. HIP does not tell a core's resources reliably, so those come from the
+/// preset of the device's architecture, and stay unknown if there is none.
 template <class HipProperties>
 [[nodiscard]] constexpr Limits limits_from_hip(const HipProperties& device) noexcept {
   Limits limits = detail::from_properties(devices::hip, device);
   limits.architecture = device.gcnArchName;
+  limits.core = {};
+  for (const devices::Preset& preset : devices::all) {
+    if (limits.architecture == preset.name) limits.core = preset.limits->core;
+  }
   return limits;
 }
 

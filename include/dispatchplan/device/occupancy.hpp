@@ -69,19 +69,49 @@ struct CoreRoom {
   }
 };
 
+/// Validates a core's register file, and the registers of a kernel's threads.
+DISPATCHPLAN_INLINE constexpr void check_register_file(Checks& checks, const CoreResources& core,
+                                                       Size registers) noexcept {
+  check_limit(checks, "core.register_banks", core.register_banks);
+  check_limit(checks, "core.register_granule", core.register_granule);
+  checks.at_most(Exceeded::registers, "registers per thread", registers, core.max_thread_registers,
+                 "compile the kernel with fewer registers");
+}
+
+/// The most threads that a valid register file holds, if each has `registers`.
+DISPATCHPLAN_INLINE constexpr uint64_t threads_by_registers(const Limits& limits,
+                                                            uint64_t registers) noexcept {
+  if (registers == 0) return UINT64_MAX;
+  const CoreResources& core = limits.core;
+  const uint64_t lanes = api_limit(limits.subgroup_size);
+  const uint64_t each = quick_next_multiple(registers * lanes, core.register_granule);
+  const uint64_t per_bank =
+      each > core.registers ? 0 : allocations(core.registers, each * core.register_banks);
+  return per_bank * core.register_banks * lanes;
+}
+
+/// Checks that one group has room in a core's registers, if the limits tell how many there are.
+constexpr void check_registers(Checks& checks, const Limits& limits, Size threads,
+                               Size registers) noexcept {
+  if (limits.core.registers == 0 || registers == 0) return;
+  check_register_file(checks, limits.core, registers);
+  if (!checks.ok()) return;
+  checks.at_most(Exceeded::registers, "threads per group at this register count", threads,
+                 threads_by_registers(limits, registers.value()),
+                 "use fewer threads or fewer registers");
+}
+
 /// Validates a core's resources, and a kernel's registers and shared bytes.
 DISPATCHPLAN_INLINE constexpr void check_core(Checks& checks, const Limits& limits,
                                               const OccupancyRequest& kernel) noexcept {
   const CoreResources& core = limits.core;
   check_limit(checks, "subgroup_size", limits.subgroup_size);
-  checks.at_least(ErrorCode::bad_limits, "core.max_threads", core.max_threads, limits.subgroup_size,
-                  "occupancy needs Limits::core; use an NVIDIA preset or fill it for your device");
+  checks.at_least(
+      ErrorCode::bad_limits, "core.max_threads", core.max_threads, limits.subgroup_size,
+      "occupancy needs Limits::core; use the preset of a card, or fill it for your device");
   check_limit(checks, "core.max_groups", core.max_groups);
-  check_limit(checks, "core.register_banks", core.register_banks);
-  check_limit(checks, "core.register_granule", core.register_granule);
   check_limit(checks, "core.shared_granule_bytes", core.shared_granule_bytes);
-  checks.at_most(Exceeded::registers, "registers per thread", kernel.registers,
-                 core.max_thread_registers, "compile the kernel with fewer registers");
+  check_register_file(checks, core, kernel.registers);
   checks.at_most(Exceeded::shared_memory, "shared bytes", kernel.shared_bytes,
                  limits.max_shared_bytes, "use a smaller tile or fewer stages");
 }
@@ -89,14 +119,8 @@ DISPATCHPLAN_INLINE constexpr void check_core(Checks& checks, const Limits& limi
 DISPATCHPLAN_INLINE constexpr CoreRoom core_room(const Limits& limits,
                                                  const OccupancyRequest& kernel) noexcept {
   const CoreResources& core = limits.core;
-  CoreRoom room{limits.subgroup_size, core.max_threads};
-  if (kernel.registers.value() != 0) {
-    const uint64_t each =
-        quick_next_multiple(kernel.registers.value() * room.lanes, core.register_granule);
-    const uint64_t per_bank =
-        each > core.registers ? 0 : allocations(core.registers, each * core.register_banks);
-    room.threads_by_registers = per_bank * core.register_banks * room.lanes;
-  }
+  CoreRoom room{limits.subgroup_size, core.max_threads,
+                threads_by_registers(limits, kernel.registers.value())};
   room.group_bytes = quick_next_multiple(kernel.shared_bytes.value() + core.reserved_shared_bytes,
                                          core.shared_granule_bytes);
   room.groups_by_shared = allocations(core.shared_bytes, room.group_bytes);

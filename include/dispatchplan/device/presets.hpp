@@ -31,7 +31,7 @@ constexpr Limits portable(uint64_t threads, uint64_t bindings, uint64_t buffer_b
 constexpr Limits direct3d() noexcept {
   Limits limits = portable(1024, 8, 128 * mib, 4);
   limits.max_shared_bytes = 32768;
-  limits.max_binding_bytes = 512 * mib;  // 2^27 elements of a raw view.
+  limits.max_binding_bytes = 512 * mib;  // Only typed and structured views stop at 2^27 elements.
   limits.binding_alignment_bytes = 16;
   return limits;
 }
@@ -64,8 +64,16 @@ constexpr Limits open_cl() noexcept {
   return limits;
 }
 
+/// DPC++'s CUDA back end has CUDA's limits on groups, whatever the ids could hold.
+constexpr Limits dpcpp() noexcept {
+  Limits limits = by_threads({256, 256, 64}, INT32_MAX);
+  limits.max_groups = {INT32_MAX, 65535, 65535};
+  return limits;
+}
+
 constexpr Limits cuda_api() noexcept {
   Limits limits;
+  limits.core = {0, 0, 65536, 4, 256, 255};
   limits.max_groups = {INT32_MAX, 65535, 65535};
   limits.max_group_size = {1024, 1024, 64};
   limits.max_group_threads = 1024;
@@ -100,14 +108,23 @@ constexpr Limits with_clusters(Limits limits) noexcept {
   return limits;
 }
 
-constexpr Limits amd(const char* name, uint64_t lanes, uint64_t shared_kib,
-                     uint64_t cores) noexcept {
+/// A compute unit of CDNA 2 to 4. The registers of a thread include its accumulation registers.
+constexpr CoreResources cdna_core(uint32_t shared_kib, uint32_t granule_bytes) noexcept {
+  return {2048, 32, 131072, 4, 512, 512, shared_kib * kib, granule_bytes};
+}
+
+/// A pair of RDNA 3 compute units, on which HIP runs groups by default, in waves of 32.
+inline constexpr CoreResources rdna3_core = {2048, 64, 196608, 4, 768, 256, 128 * kib, 1024};
+
+constexpr Limits amd(const char* name, uint64_t lanes, uint64_t shared_kib, uint64_t cores,
+                     const CoreResources& core = {0, 0, 131072, 4, 512, 512}) noexcept {
   Limits limits = cuda_api();
   limits.max_total_threads = UINT32_MAX;
   limits.max_group_size = {1024, 1024, 1024};
   limits.subgroup_size = lanes;
   limits.max_shared_bytes = shared_kib * kib;
   limits.cores = cores;
+  limits.core = core;
   limits.architecture = name;
   return limits;
 }
@@ -137,13 +154,16 @@ inline constexpr Limits vulkan_1_4 = detail::portable(256, 4, 1024 * detail::mib
 /// Direct3D's resource limits for feature level 11, with raw buffers.
 inline constexpr Limits d3d12 = detail::direct3d();
 
-/// Apple4 and later, from the Metal feature set tables. The buffer size is a conservative guess.
+/// Apple4 and later, from the Metal feature set tables. The buffer size is that of early iPhones.
 inline constexpr Limits metal = detail::apple();
 
-/// Conservative guesses for APIs that report their limits only at run time: OpenCL's full profile
-/// with a 32-bit `size_t`, and DPC++'s default of ids that fit an int.
+/// Typical limits of an OpenCL GPU. They are no guarantee: the specification allows a buffer of 32
+/// MiB, a group of one thread and any alignment. Use `limits_from_opencl` for a real device.
 inline constexpr Limits opencl = detail::open_cl();
-inline constexpr Limits sycl = detail::by_threads({256, 256, 64}, INT32_MAX);
+
+/// The grid that DPC++ allows on every back end, with ids that fit an int. The plan's x is SYCL's
+/// last dimension. The group size is only typical, so use `limits_from_sycl` for a real device.
+inline constexpr Limits sycl = detail::dpcpp();
 
 /// The limits that every CUDA device meets, from the CUDA programming guide.
 inline constexpr Limits cuda = detail::cuda_api();
@@ -168,13 +188,15 @@ inline constexpr Limits h100 =
     detail::with_clusters(detail::nvidia("sm_90", 2048, 32, 228, 1, 132));
 inline constexpr Limits h200 = h100;
 
-/// HIP's launch rules, with lanes, local KiB and compute units from ROCm's hardware
-/// specifications: any card, then MI250 (one die), MI300X, MI355X and Radeon 7900 XTX.
+/// HIP's launch rules, with the lanes and registers of a CDNA card.
 inline constexpr Limits hip = detail::amd("", 64, 64, 0);
-inline constexpr Limits gfx90a = detail::amd("gfx90a", 64, 64, 104);
-inline constexpr Limits gfx942 = detail::amd("gfx942", 64, 64, 304);
-inline constexpr Limits gfx950 = detail::amd("gfx950", 64, 160, 256);
-inline constexpr Limits gfx1100 = detail::amd("gfx1100", 32, 64, 96);
+
+/// AMD cards, with lanes, local KiB and cores from ROCm's hardware specifications: the MI250 (one
+/// die), the MI300X, the MI355X, and the Radeon 7900 XTX, whose cores are pairs of compute units.
+inline constexpr Limits gfx90a = detail::amd("gfx90a", 64, 64, 104, detail::cdna_core(64, 512));
+inline constexpr Limits gfx942 = detail::amd("gfx942", 64, 64, 304, detail::cdna_core(64, 512));
+inline constexpr Limits gfx950 = detail::amd("gfx950", 64, 160, 256, detail::cdna_core(160, 1280));
+inline constexpr Limits gfx1100 = detail::amd("gfx1100", 32, 64, 48, detail::rdna3_core);
 
 /// The Ascend 310P3, 910B3 and 910B2, from CANN's platform files.
 inline constexpr Limits ascend_310p = detail::ascend("ascend310p", 262144, 8);

@@ -39,6 +39,8 @@ constexpr uint64_t check_residency(Checks& checks, const Limits& limits, const K
     const OccupancyRequest group = {volume(launch.group_size), kernel.registers.value_or(0),
                                     kernel.static_shared_bytes + launch.shared_bytes};
     per_core = checks.take(occupancy(limits, group)).resident_groups;
+  } else {
+    check_registers(checks, limits, volume(launch.group_size), kernel.registers.value_or(0));
   }
   const Size cluster_groups = volume(launch.cluster);
   Size resident = unlimited;
@@ -154,9 +156,11 @@ constexpr Error for_one_launch(Error error) noexcept {
                                             Size wanted) noexcept {
   Size size = policy.fit_group_size(min_of(wanted, kernel.max_threads.value_or(wanted)));
   if (size.raw() <= 0) return size;
-  if (kernel.registers.given() && policy.limits().core.max_threads != 0) {
+  if (kernel.registers.given()) {
     const auto runs = [&](uint64_t threads) {
-      return static_cast<bool>(occupancy(policy.limits(), {threads, kernel.registers.value_or(0)}));
+      Checks checks;
+      detail::check_registers(checks, policy.limits(), threads, kernel.registers.value_or(0));
+      return checks.ok();
     };
     size = detail::bisect(1, size.value(), runs);
   }

@@ -205,7 +205,9 @@ struct GemmJob {
           .value_or({})
           .resident_groups;
     }
-    if (!kernel.threads.fits(limits.max_group_threads)) return 0;
+    Checks checks;
+    check_registers(checks, limits, kernel.threads, kernel.registers);
+    if (!checks.ok() || !kernel.threads.fits(limits.max_group_threads)) return 0;
     if (!kernel.shared_bytes.fits(limits.max_shared_bytes)) return 0;
     const uint64_t shared_bytes = larger(kernel.shared_bytes.value(), uint64_t{1});
     return larger(uint64_t{1}, smaller(model.rates.core_threads / kernel.threads.value(),

@@ -126,6 +126,8 @@ class GemmPlan : public detail::Range<GemmPlan> {
       if (!resident) return checks.adopt(resident.error());
       resident_groups = resident->resident_groups;
     }
+    if (checks.ok())
+      detail::check_registers(checks, policy.limits(), kernel.threads, kernel.registers);
     checks.known("grid order", request.grid, GemmGrid::n_m);
     checks.known("reduction order", request.reduction, ReductionOrder::batch_invariant);
     checks.known("offset limit", request.workspace_limit, OffsetLimit::i64);
