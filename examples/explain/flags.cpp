@@ -3,20 +3,37 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <regex>
 #include <sstream>
-#include <string_view>
 
 namespace {
 
-/// `from_chars` takes no plus sign, space or base prefix, and reports what does not fit.
-std::int64_t decimal(const char* flag, std::string_view text, bool is_signed = false) {
+[[noreturn]] void misspelt(const char* flag, const std::string& text, const std::string& fault) {
+  throw UsageError{std::string{flag} + ": '" + text + "' " + fault};
+}
+
+/// Reads decimal digits, with underscores between them. `from_chars` reports what does not fit.
+std::int64_t decimal(const char* flag, const std::string& text, bool is_signed = false) {
+  static const std::regex form{"-?[0-9]+(_[0-9]+)*"};
+  std::string digits = text;
+  digits.erase(std::remove(digits.begin(), digits.end(), '_'), digits.end());
   std::int64_t value = 0;
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool is_whole = error == std::errc{} && stop == text.data() + text.size();
-  if (is_whole && (is_signed || text[0] != '-')) return value;
-  throw UsageError{std::string{flag} + ": '" + std::string{text} +
-                   "' is not a decimal integer from " + (is_signed ? "-2^63" : "0") +
-                   " to 2^63 - 1"};
+  if (text.size() <= 64 && std::regex_match(text, form) && (is_signed || text[0] != '-') &&
+      std::from_chars(digits.data(), digits.data() + digits.size(), value).ec == std::errc{}) {
+    return value;
+  }
+  misspelt(
+      flag, text,
+      std::string{"is not a decimal integer from "} + (is_signed ? "-2^63" : "0") + " to 2^63 - 1");
+}
+
+std::string trimmed(const std::string& text) {
+  const size_t first = text.find_first_not_of(' ');
+  return first == text.npos ? "" : text.substr(first, text.find_last_not_of(' ') + 1 - first);
+}
+
+bool ends_with(const std::string& text, const std::string& end) {
+  return text.size() >= end.size() && text.compare(text.size() - end.size(), end.size(), end) == 0;
 }
 
 }  // namespace
@@ -25,17 +42,51 @@ std::vector<std::string> parts_of(const std::string& text, char separator) {
   std::vector<std::string> parts;
   std::istringstream stream{text + separator};
   for (std::string part; std::getline(stream, part, separator);) {
-    parts.push_back(part);
+    parts.push_back(text.find(separator) == text.npos ? part : trimmed(part));
   }
   return parts;
 }
 
 Numbers decimals(const char* flag, const std::string& text) {
+  std::string list = lowercase(text);
+  if (trimmed(list).rfind("0x", 0) == 0)
+    misspelt(flag, text, "looks hexadecimal; write decimal numbers, with commas between them");
+  std::replace(list.begin(), list.end(), 'x', ',');
+  const std::vector<std::string> parts = parts_of(list, ',');
   Numbers numbers;
-  for (const std::string& part : parts_of(text, ',')) {
+  for (const std::string& part : parts) {
     numbers.push_back(static_cast<uint64_t>(decimal(flag, part)));
+    if (parts.size() > 1 && part.size() > 1 && part[0] == '0') {
+      misspelt(flag, text,
+               "has an entry with a leading zero; a comma separates axes, so write a thousand as "
+               "1000 or 1_000");
+    }
   }
   return numbers;
+}
+
+uint64_t byte_count(const char* flag, const std::string& text) {
+  const std::string lower = lowercase(text);
+  dp::Size unit = 1;
+  for (const char* prefix : {"k", "m", "g", "t"}) {
+    unit = unit * 1024;
+    if (ends_with(lower, prefix + std::string{"b"})) {
+      misspelt(flag, text,
+               "could count in 1000s or in 1024s; write KiB, MiB, GiB, TiB or plain bytes");
+    }
+    if (!ends_with(lower, prefix + std::string{"ib"})) continue;
+    const dp::Size bytes = unit * decimal(flag, trimmed(text.substr(0, text.size() - 3)));
+    if (!bytes.ok()) misspelt(flag, text, "is more than 2^63 - 1 bytes");
+    return bytes.value();
+  }
+  return static_cast<uint64_t>(decimal(flag, text));
+}
+
+bool same_name(std::string typed, std::string known) {
+  for (std::string* name : {&typed, &known}) {
+    std::replace_if(name->begin(), name->end(), [](char c) { return c == '-' || c == '.'; }, '_');
+  }
+  return lowercase(typed) == known;
 }
 
 std::string key_name(const char* flag, const std::string& name) {
@@ -67,7 +118,10 @@ const std::string& Flags::text(const char* flag) {
 }
 
 dp::OptionalSize Flags::optional_size(const char* flag) {
-  return has(flag) ? decimal(flag, text(flag)) : dp::OptionalSize{};
+  if (!has(flag)) return {};
+  if (ends_with(flag, "-bytes") || ends_with(flag, "-alignment"))
+    return byte_count(flag, text(flag));
+  return decimal(flag, text(flag));
 }
 
 dp::Size Flags::size(const char* flag, dp::Size otherwise) {
@@ -122,7 +176,7 @@ void Flags::reject_unread() const {
 const dp::devices::Preset& Flags::device() { return pick("--device", dp::devices::all); }
 
 bool Flags::device_is(const char* family) {
-  return lowercase(text("--device")).rfind(family, 0) == 0;
+  return std::string{device().name}.rfind(family, 0) == 0;
 }
 
 dp::Limits Flags::limits() {
@@ -156,7 +210,7 @@ dp::Axes Flags::axes(const char* flag) {
     return names.find(name) == names.npos ? 0 : static_cast<int>(axis);
   };
   const int bits = bit('x', dp::Axes::x) | bit('y', dp::Axes::y) | bit('z', dp::Axes::z);
-  if (bits == 0 || names.find_first_not_of("xyz,") != names.npos)
+  if (bits == 0 || names.find_first_not_of("xyz, ") != names.npos)
     reject(flag, "some of x, y and z");
   return static_cast<dp::Axes>(bits);
 }

@@ -26,11 +26,19 @@ struct Named {
   T value;
 };
 
-/// The parts of `text` between its separators. An empty text has one part, which is empty.
+/// The parts of `text` between its separators, without the spaces around those. An empty text has
+/// one part, which is empty.
 std::vector<std::string> parts_of(const std::string& text, char separator);
 
-/// The numbers between the commas of `text`, which is the value of `flag` or a part of it.
+/// The numbers between the commas or the x's of `text`, which is the value of `flag` or a part of
+/// it.
 Numbers decimals(const char* flag, const std::string& text);
+
+/// A number of bytes, which may end in KiB, MiB, GiB or TiB.
+uint64_t byte_count(const char* flag, const std::string& text);
+
+/// Whether a user typed a known name, in any letter case and with any of '_', '-' and '.'.
+bool same_name(std::string typed, std::string known);
 
 /// Gives `name`, if it can be a part of a key, which scripts split at '='.
 std::string key_name(const char* flag, const std::string& name);
@@ -45,7 +53,7 @@ class Flags {
   bool has(const char* flag);
   const std::string& text(const char* flag);
 
-  /// From 0 to 2^63 - 1, in decimal digits. Not given if the flag is not.
+  /// From 0 to 2^63 - 1, in decimal digits, or a `byte_count` if the flag counts bytes.
   dp::OptionalSize optional_size(const char* flag);
   dp::Size size(const char* flag, dp::Size otherwise = 0);
   /// A size that this form of the command cannot do without.
@@ -71,7 +79,7 @@ class Flags {
   static const Entry& named(const char* flag, const std::string& name,
                             const Entry (&entries)[Count]) {
     for (const Entry& entry : entries) {
-      if (lowercase(name) == entry.name) return entry;
+      if (same_name(name, entry.name)) return entry;
     }
     throw UsageError{std::string{flag} + ": '" + name + "' is not one of " + names_of(entries)};
   }

@@ -8,7 +8,8 @@ namespace {
 Report explain_gather(Flags& flags) {
   static constexpr Named<dp::ElementType> index_types[] = {{"i32", dp::ElementType::i32},
                                                            {"i64", dp::ElementType::i64}};
-  const bool is_scalar = flags.text("--indices").empty() || flags.text("--indices") == "scalar";
+  const bool is_scalar =
+      flags.text("--indices").empty() || same_name(flags.text("--indices"), "scalar");
   dp::GatherRequest request;
   request.data_shape = flags.shape("--data");
   request.indices_shape = is_scalar ? dp::Shape{} : flags.shape("--indices");
@@ -35,13 +36,14 @@ Command gather_command() {
       {Use::required, "--indices", "SHAPE", "Or `scalar`, or empty, for a scalar"},
       {Use::required, "--type", "NAME", block_format_names()},
       {Use::optional, "--bits", "N", "Per code, for the ONNX types and mlx; default 4"},
-      {Use::optional, "--block", "N", "Default 128 for the ONNX types, 64 for mlx"},
+      {Use::optional, "--block", "N",
+       "Default 128 for the ONNX types, 64 for mlx; 0 is the whole axis for fp8 and fp4"},
       {Use::optional, "--gather-axis", "AXIS", "Default 0; negative axes count from the end"},
       {Use::optional, "--quantize-axis", "AXIS", "Default 1 for the ONNX types, else the last"},
       {Use::optional, "--zero-points", "", "The table has zero points"},
       {Use::optional, "--output-type", "fp16|bf16|fp32", "Also the scales'; default fp16"},
       {Use::optional, "--indices-type", "i32|i64", "Default i32"},
-      {Use::optional, "--scales", "SHAPE", "A shape to check"},
+      {Use::optional, "--scales", "SHAPE", "A shape to check; for fp8 and fp4, a 1 broadcasts"},
       {Use::optional, "--row-stride-bytes", "N", "Of a table whose rows are padded"},
       {Use::optional, "--rows-per-segment", "N", "Of a table that is already stored in segments"},
       {Use::optional, "--elements-per-thread", "N", "Default chosen"},
