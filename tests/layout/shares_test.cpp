@@ -50,6 +50,28 @@ Numbers instance(int size) {
   return seen;
 }
 
+constexpr auto long_table = dp::BucketTable{}.add_multiples(1, 1000);
+
+// A call for each bucket in turn would pass the compiler's limit of 900 nested templates.
+TEST(Buckets, ALongTableReachesItsInstancesToo) {
+  uint64_t seen = 0;
+  for (uint64_t size = 1; size <= 1000; ++size) {
+    ASSERT_TRUE(dp::with_bucket<long_table>(size, [&](auto bucket) { seen = bucket.size; }));
+    ASSERT_EQ(seen, size);
+  }
+}
+
+// AddressSanitizer sees a reference that dangles, or a read before the first dimension.
+TEST(Builders, ATemporaryOutlivesItsReferenceAndAnUnknownRankIsRefused) {
+  const auto& table =
+      dp::BucketTable{}.add(1).add_powers_of_two(4).add_multiples(8, 16).otherwise(9);
+  const auto& builder = dp::WorkspaceBuilder{}.add("a", 8).overlay("b", 24);
+  EXPECT_EQ((Numbers{table.find(9)->size, table.find(17)->key, builder.finish()->total_bytes}),
+            (Numbers{16, 9, 24}));
+  const std::vector<int> dims = {7, 8, 9};
+  EXPECT_TRUE(overflows(dp::index_width({{&dims[1], &dims[1] - 1}}), "rank"));
+}
+
 TEST(Buckets, ReachTheirTemplateInstance) {
   EXPECT_EQ((std::vector{instance<keyed>(0), instance<keyed>(64), instance<keyed>(65),
                          instance<keyed>(96), instance<keyed>(97), instance<keyed>(-1)}),

@@ -23,6 +23,9 @@ __global__ void decode(Arguments in, Index* out) {
 
   *out++ = dp::fold_tile(id, groups, tiles).tile.y;
   *out++ = dp::indirect_groups(id.x, groups).y;
+  *out++ = static_cast<Index>(in.launch.tail().x + in.launch.threads().x + in.launch.idle_groups());
+  *out++ =
+      static_cast<Index>(in.strides[0] + *in.shape.begin() + in.share.size() + in.parts.size());
   *out++ = dp::loop_trips(id[0], groups[0], tiles[0]);
   *out++ = dp::loop_tile(id.x, groups.x, id.y);
   *out++ = dp::tile_items(id.x, groups.x, tiles.x).count;

@@ -25,6 +25,14 @@
 #define True @
 #define False @
 #define Always @
+#define index(...) @
+
+// Qt
+#define slots @
+#define signals @
+#define emit @
+#define foreach(...) @
+#define forever @
 
 // glibc
 #define major(...) @

@@ -11,6 +11,16 @@ inline namespace DISPATCHPLAN_ABI {
 /// The most axes of a tensor.
 inline constexpr uint32_t max_rank = 8;
 
+namespace detail {
+
+/// Whether one iterator of type `It` can be subtracted from another.
+template <class It, class = void>
+inline constexpr bool has_distance = false;
+template <class It>
+inline constexpr bool has_distance<It, std::void_t<decltype(It{} - It{})>> = true;
+
+}  // namespace detail
+
 /// A list of up to `Capacity` values. A longer list remembers its length, and planners refuse it.
 template <class T, uint32_t Capacity = max_rank>
 class List {
@@ -18,9 +28,16 @@ class List {
   constexpr List() = default;
   constexpr List(std::initializer_list<T> values) noexcept : List(values.begin(), values.end()) {}
 
-  /// Copies a range of values: `{dims, dims + rank}`.
+  /// Copies a range of values: `{dims, dims + rank}`. Pointers in the wrong order, as from a rank
+  /// of -1, make a list that is too long, which planners refuse.
   template <class Iterator, class = decltype(*Iterator{})>
   constexpr List(Iterator first, Iterator last) noexcept {
+    if constexpr (detail::has_distance<Iterator>) {
+      if (last - first < 0) {
+        length_ = size_max + 1;
+        return;
+      }
+    }
     for (; first != last; ++first) {
       push_back(*first);
     }
@@ -56,12 +73,16 @@ class List {
   DISPATCHPLAN_HOST_DEVICE constexpr const T& operator[](uint32_t i) const noexcept {
     return values_[i];
   }
-  constexpr T& operator[](uint32_t i) noexcept { return values_[i]; }
+  DISPATCHPLAN_HOST_DEVICE constexpr T& operator[](uint32_t i) noexcept { return values_[i]; }
 
-  constexpr T* begin() noexcept { return values_; }
-  constexpr T* end() noexcept { return values_ + size(); }
-  [[nodiscard]] constexpr const T* begin() const noexcept { return values_; }
-  [[nodiscard]] constexpr const T* end() const noexcept { return values_ + size(); }
+  DISPATCHPLAN_HOST_DEVICE constexpr T* begin() noexcept { return values_; }
+  DISPATCHPLAN_HOST_DEVICE constexpr T* end() noexcept { return values_ + size(); }
+  [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr const T* begin() const noexcept {
+    return values_;
+  }
+  [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr const T* end() const noexcept {
+    return values_ + size();
+  }
 
  private:
   T values_[Capacity] = {};

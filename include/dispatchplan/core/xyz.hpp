@@ -72,7 +72,7 @@ DISPATCHPLAN_INLINE constexpr Xyz<uint64_t> values(const Sizes& v) noexcept {
 }
 
 template <class T>
-DISPATCHPLAN_INLINE constexpr Size volume(const Xyz<T>& v) noexcept {
+DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE constexpr Size volume(const Xyz<T>& v) noexcept {
   return v.z == 0 ? 0 : Size{v.x} * v.y * v.z;  // A true zero wins over an overflow.
 }
 

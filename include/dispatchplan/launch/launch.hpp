@@ -41,25 +41,25 @@ struct Launch {
   Xyz<uint16_t> cluster = {};  ///< The groups of each cluster. They divide `groups` on each axis.
 
   /// The threads on each axis, for APIs such as OpenCL that count threads and not groups.
-  [[nodiscard]] constexpr Xyz<uint64_t> threads() const noexcept {
+  [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Xyz<uint64_t> threads() const noexcept {
     return {uint64_t{groups.x} * group_size.x, uint64_t{groups.y} * group_size.y,
             uint64_t{groups.z} * group_size.z};
   }
 
   /// The padding of the last tile on each axis. If this and `idle_groups` are 0, the kernel needs
   /// no bounds guard.
-  [[nodiscard]] constexpr Xyz<uint64_t> idle_items() const noexcept {
+  [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Xyz<uint64_t> idle_items() const noexcept {
     return {tiles.x * tile.x - extent.x, tiles.y * tile.y - extent.y, tiles.z * tile.z - extent.z};
   }
 
   /// The valid items of the last tile on each axis, from 1 to the whole tile.
-  [[nodiscard]] constexpr Xyz<uint64_t> tail() const noexcept {
+  [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Xyz<uint64_t> tail() const noexcept {
     const Xyz<uint64_t> idle = idle_items();
     return {tile.x - idle.x, tile.y - idle.y, tile.z - idle.z};
   }
 
   /// The groups that have no tile. Only a fold or the rounding to whole clusters makes any.
-  [[nodiscard]] constexpr uint64_t idle_groups() const noexcept {
+  [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr uint64_t idle_groups() const noexcept {
     Xyz<uint64_t> busy = tiles;
     for (int axis = 0; oversize != Fold && axis < 3; ++axis) {
       busy[axis] = detail::smaller<uint64_t>(tiles[axis], groups[axis]);

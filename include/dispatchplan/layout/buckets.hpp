@@ -33,12 +33,12 @@ class BucketTable {
   }
 
   /// Adds one bucket. Its key is its size, unless one is given.
-  constexpr BucketTable& add(Size size, OptionalSize key = {}) noexcept {
+  constexpr BucketTable& add(Size size, OptionalSize key = {}) & noexcept {
     return add_row(size, size.value(), key.value_or(size));
   }
 
   /// Adds the multiples of `step` past the buckets so far, through `last`. Each is its own key.
-  constexpr BucketTable& add_multiples(Size step, Size last) noexcept {
+  constexpr BucketTable& add_multiples(Size step, Size last) & noexcept {
     const uint64_t unit = checks_.positive("bucket step", step);
     checks_.multiple("bucket size", checks_.size("bucket size", last), unit,
                      "end on a multiple of the step");
@@ -46,15 +46,27 @@ class BucketTable {
   }
 
   /// Adds the powers of two past the buckets so far, through `last`. Each is its own key.
-  constexpr BucketTable& add_powers_of_two(Size last) noexcept {
+  constexpr BucketTable& add_powers_of_two(Size last) & noexcept {
     return add_row(checks_.power_of_two("bucket size", last), doubling, last);
   }
 
   /// Sets the key of a size that has no bucket. By default it is 0; the size is always 0.
-  constexpr BucketTable& otherwise(Size key) noexcept {
+  constexpr BucketTable& otherwise(Size key) & noexcept {
     fallback_.key = checks_.size("fallback key", key);
     return *this;
   }
+
+  /// @name Calls on a temporary
+  /// Each call does what its namesake does, but gives a copy, so that no reference to it can
+  /// dangle.
+  /// @{
+  constexpr BucketTable add(Size size, OptionalSize key = {}) && noexcept { return add(size, key); }
+  constexpr BucketTable add_multiples(Size step, Size last) && noexcept {
+    return add_multiples(step, last);
+  }
+  constexpr BucketTable add_powers_of_two(Size last) && noexcept { return add_powers_of_two(last); }
+  constexpr BucketTable otherwise(Size key) && noexcept { return otherwise(key); }
+  /// @}
 
   /// The key of a size that has no bucket.
   [[nodiscard]] constexpr uint64_t fallback_key() const noexcept { return fallback_.key; }
@@ -208,16 +220,15 @@ struct BucketConstant {
 
 namespace detail {
 
-/// Tries each bucket from the one at `From` on. The fallback comes last.
-template <const BucketTable& Table, uint64_t From, class Use>
+/// Calls `use` for the bucket `found`, which is one of the `Count` buckets from number `First` on.
+template <const BucketTable& Table, uint64_t First, uint64_t Count, class Use>
 constexpr void visit_bucket(const Bucket& found, Use& use) {
-  constexpr uint64_t size = *Table.padded_size(From);
-  constexpr Bucket bucket = *Table.find(size);
-  if constexpr (bucket.found && bucket.size == size) {
-    if (found.size != size) return visit_bucket<Table, size + 1>(found, use);
-    use(BucketConstant<size, bucket.key>{});
-  } else {
-    use(BucketConstant<0, Table.fallback_key()>{});
+  constexpr Bucket middle = (*Table.list())[First + Count / 2];
+  if constexpr (Count == 1) {
+    use(BucketConstant<middle.size, middle.key>{});
+  } else if constexpr (Count > 1) {
+    if (found.size < middle.size) return visit_bucket<Table, First, Count / 2>(found, use);
+    visit_bucket<Table, First + Count / 2, Count - Count / 2>(found, use);
   }
 }
 
@@ -225,11 +236,19 @@ constexpr void visit_bucket(const Bucket& found, Use& use) {
 
 /// Finds the bucket of `size` and calls `use(BucketConstant<size, key>{})`, so a key and its
 /// template instance come from one table. `use` is instantiated for every bucket and for the
-/// fallback.
+/// fallback, so the table may have at most 4096 buckets.
 template <const BucketTable& Table, class Use>
 constexpr Result<Bucket> with_bucket(Size size, Use&& use) {
   const Result<Bucket> bucket = Table.find(size);
-  if (bucket) detail::visit_bucket<Table, 1>(*bucket, use);
+  constexpr uint64_t count = Table.list().value_or({}).size();
+  static_assert(count <= 4096,
+                "with_bucket instantiates every bucket; use a table that ends sooner, or find");
+  if (!bucket) return bucket;
+  if (bucket->found) {
+    detail::visit_bucket<Table, 0, count <= 4096 ? count : 0>(*bucket, use);
+  } else {
+    use(BucketConstant<0, Table.fallback_key()>{});
+  }
   return bucket;
 }
 

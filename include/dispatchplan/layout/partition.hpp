@@ -13,7 +13,7 @@ struct Parts : detail::Range<Parts> {
   uint64_t per_part = 0;  ///< A multiple of the granule. The last part may be shorter.
   uint64_t count = 0;
 
-  [[nodiscard]] constexpr uint64_t size() const noexcept { return count; }
+  [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr uint64_t size() const noexcept { return count; }
 
   /// Part i, for i < size().
   DISPATCHPLAN_HOST_DEVICE constexpr Span<> operator[](uint64_t i) const noexcept {
@@ -40,11 +40,11 @@ struct Waves {
   uint64_t last_groups = 0;  ///< In the last wave.
 };
 
-/// The waves of `groups` when `slots` run at a time: cores times resident groups.
-constexpr Result<Waves> count_waves(Size groups, Size slots) noexcept {
+/// The waves of `groups` when `at_once` of them run at a time: cores times resident groups.
+constexpr Result<Waves> count_waves(Size groups, Size at_once) noexcept {
   Checks checks;
   const uint64_t total = checks.size("groups", groups);
-  const uint64_t each = checks.positive("slots", slots);
+  const uint64_t each = checks.positive("slots", at_once);
   const uint64_t count = detail::divide_up(total, each);
   return checks.result(Waves{count, total - detail::last_of(count).value() * each});
 }
@@ -55,7 +55,7 @@ struct RoundRobin : detail::Range<RoundRobin> {
   uint64_t stride = 0;
   uint64_t count = 0;
 
-  [[nodiscard]] constexpr uint64_t size() const noexcept { return count; }
+  [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr uint64_t size() const noexcept { return count; }
 
   /// The core's item i, for i < size().
   DISPATCHPLAN_HOST_DEVICE constexpr uint64_t operator[](uint64_t i) const noexcept {

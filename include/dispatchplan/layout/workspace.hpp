@@ -105,15 +105,28 @@ class WorkspaceBuilder {
   }
 
   /// Adds a region after all others. Its alignment is a power of two.
-  constexpr WorkspaceBuilder& add(const char* name, Size bytes, Size alignment_bytes = 1) noexcept {
+  constexpr WorkspaceBuilder& add(const char* name, Size bytes,
+                                  Size alignment_bytes = 1) & noexcept {
     return record(name, bytes, counter_.add(name, bytes, align(alignment_bytes)));
   }
 
   /// Adds a region where the latest `add` starts, or at its own alignment after that, for data that
   /// are never live together.
   constexpr WorkspaceBuilder& overlay(const char* name, Size bytes,
-                                      Size alignment_bytes = 1) noexcept {
+                                      Size alignment_bytes = 1) & noexcept {
     return record(name, bytes, counter_.overlay(name, bytes, align(alignment_bytes)));
+  }
+
+  /// Adds a region to a temporary, and gives a copy, so that no reference to it can dangle.
+  constexpr WorkspaceBuilder add(const char* name, Size bytes,
+                                 Size alignment_bytes = 1) && noexcept {
+    return add(name, bytes, alignment_bytes);
+  }
+
+  /// Overlays a region in a temporary, and gives a copy, so that no reference to it can dangle.
+  constexpr WorkspaceBuilder overlay(const char* name, Size bytes,
+                                     Size alignment_bytes = 1) && noexcept {
+    return overlay(name, bytes, alignment_bytes);
   }
 
   /// Gives the layout, with a total of at least `floor_bytes`. A total past `max_bytes` is refused;
