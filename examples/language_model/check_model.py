@@ -15,7 +15,6 @@ import generate
 import gguf
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
 
 RECORD = Path(__file__).with_name("reference.json")
 TOLERANCE = 1e-3  # The largest difference in any logit. Logits reach about 40.
@@ -63,7 +62,7 @@ def main() -> None:
     parser.add_argument("--engine", type=Path, help="a built engine; by default one is built")
     args = parser.parse_args()
     folder = generate.find_model(generate.MODEL)
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer = generate.read_tokenizer(folder)
     forms = {
         "short": ([tokenizer.encode(text).ids for text in BEGINNINGS], 3),
         "full": ([generate.chat_tokens(tokenizer, text) for text in PROMPTS], 32),

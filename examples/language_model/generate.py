@@ -6,10 +6,11 @@ import json
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 HERE = Path(__file__).resolve().parent
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FILES = ["config.json", "tokenizer.json", "model.safetensors"]
@@ -62,6 +63,8 @@ def build_engine() -> Path:
 def find_model(name: str) -> Path:
     """Return the folder of a model, and download it if `name` is no folder."""
     folder = Path(name).expanduser()
+    if not folder.is_dir() and (folder.is_absolute() or name.startswith(".")):
+        sys.exit(f"error: {name} is no folder")
     if not folder.is_dir():
         try:
             folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=FILES))
@@ -73,16 +76,48 @@ def find_model(name: str) -> Path:
     return folder
 
 
+def read(folder: Path, name: str, parse: Callable[[bytes], T]) -> T:
+    """Parse one of a model's files, and name the file if that fails."""
+    try:
+        return parse((folder / name).read_bytes())
+    except Exception as error:  # The parsers' errors have no common base.
+        sys.exit(f"error: {folder / name} is damaged, or only a pointer of Git LFS: {error}")
+
+
+def read_tokenizer(folder: Path) -> Tokenizer:
+    return read(folder, "tokenizer.json", lambda data: Tokenizer.from_str(data.decode("utf-8-sig")))
+
+
 def read_config(folder: Path) -> dict[str, Any]:
     """Read config.json, and refuse a model that the kernels would compute wrongly."""
-    config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
+    config: dict[str, Any] = read(folder, "config.json", json.loads)
+    config = {"rope_type": "default", **config, **(config.get("rope_parameters") or {})}
     needs = {"model_type": "llama", "tie_word_embeddings": True, "hidden_act": "silu"}
-    for key, value in {**needs, "rope_scaling": None, "rope_parameters": None}.items():
+    for key, value in {**needs, "rope_scaling": None, "rope_type": "default"}.items():
         if config.get(key) != value:
             sys.exit(
                 f"error: this example needs a model whose {key} is {value}, not {config.get(key)}"
             )
     return config
+
+
+def weight_shapes(c: Config) -> dict[str, list[int]]:
+    """Give the shape that the kernels expect of each tensor."""
+    queries, keys = c.heads * c.head_dim, c.kv_heads * c.head_dim
+    layer = {
+        "input_layernorm": [c.hidden],
+        "post_attention_layernorm": [c.hidden],
+        "self_attn.q_proj": [queries, c.hidden],
+        "self_attn.k_proj": [keys, c.hidden],
+        "self_attn.v_proj": [keys, c.hidden],
+        "self_attn.o_proj": [c.hidden, queries],
+        "mlp.gate_proj": [c.intermediate, c.hidden],
+        "mlp.up_proj": [c.intermediate, c.hidden],
+        "mlp.down_proj": [c.hidden, c.intermediate],
+    }
+    shapes = {f"layers.{i}.{name}": layer[name] for i in range(c.layers) for name in layer}
+    shapes |= {"embed_tokens": [c.vocabulary, c.hidden], "norm": [c.hidden]}
+    return {f"model.{name}.weight": shape for name, shape in shapes.items()}
 
 
 def chat_tokens(tokenizer: Tokenizer, prompt: str) -> list[int]:
@@ -97,16 +132,19 @@ def chat_tokens(tokenizer: Tokenizer, prompt: str) -> list[int]:
     return [start, *user, end, *gap, start, *answer]
 
 
-def stored_weights(folder: Path, is_q4_0: bool) -> Iterator[tuple[str, NDArray[Any]]]:
+def stored_weights(folder: Path, config: Config) -> Iterator[tuple[str, NDArray[Any]]]:
     """Give each tensor's rows as they are stored: vectors in fp32, matrices in bf16 or Q4_0."""
-    data = (folder / "model.safetensors").read_bytes()
-    tensors = safetensors.deserialize(data)  # type: ignore[no-untyped-call]
-    for name, tensor in tqdm(tensors, "Loading weights", leave=False, disable=None):
-        if tensor["dtype"] != "BF16" or not name.endswith(".weight"):
+    tensors = dict(read(folder, "model.safetensors", safetensors.deserialize))
+    expected = {name: f"BF16 {shape}" for name, shape in weight_shapes(config).items()}
+    found = {name: f"{tensor['dtype']} {tensor['shape']}" for name, tensor in tensors.items()}
+    for name in expected | found:
+        if found.get(name) != expected.get(name):
             sys.exit(
-                "error: this example needs bf16 weights without biases, "
-                f"but found {name} in {tensor['dtype']}"
+                f"error: {name} is {found.get(name, 'missing')} in model.safetensors, "
+                f"but this example and config.json need {expected.get(name, 'no such tensor')}"
             )
+    is_q4_0 = config.is_q4_0
+    for name, tensor in tqdm(tensors.items(), "Loading weights", leave=False, disable=None):
         rows = np.frombuffer(tensor["data"], np.uint16).reshape(-1, tensor["shape"][-1])
         if len(rows) == 1 or is_q4_0:
             rows = (rows.astype(np.uint32) << 16).view(np.float32)
@@ -126,7 +164,10 @@ def generate(
     stop: int | None,
 ) -> Iterator[tuple[int, int, NDArray[np.float32]]]:
     """Give (sequence, token, logits) for up to `count` greedy tokens of all prompts at once."""
-    engine = ctypes.CDLL(str(library.resolve()))
+    try:
+        engine = ctypes.CDLL(str(library.resolve()))
+    except OSError as error:
+        sys.exit(f"error: the engine cannot be loaded: {error}")
 
     def call(name: str, *arguments: object) -> None:
         function = getattr(engine, name)
@@ -153,7 +194,7 @@ def generate(
     )
     call("llm_start", ctypes.byref(config), is_small_device)
     try:
-        for name, rows in stored_weights(folder, is_q4_0):
+        for name, rows in stored_weights(folder, config):
             call("llm_load", name.encode(), rows.ctypes, len(rows), rows[0].nbytes)
         pending = dict(enumerate(prompts))  # The tokens that each sequence has yet to read.
         left = [count] * len(prompts)
@@ -193,14 +234,16 @@ def main() -> None:
         action="store_true",
         help="allow only 64 groups per axis, 4 MiB per binding and 16 MiB per buffer",
     )
-    parser.add_argument("--engine", type=Path, help="a built engine; by default one is built")
+    parser.add_argument("--engine", type=Path, help="a language_model.so; by default one is built")
     args = parser.parse_args()
     if args.tokens < 1:
         parser.error("--tokens must be at least 1")
+    if any(prompt != prompt.encode(errors="replace").decode() for prompt in args.prompts):
+        parser.error("a prompt is not valid text in the terminal's encoding")
 
     library = args.engine or build_engine()
     folder = find_model(args.model)
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer = read_tokenizer(folder)
     prompts = [chat_tokens(tokenizer, prompt) for prompt in args.prompts]
     answers: list[list[int]] = [[] for _ in prompts]
     for sequence, token, _ in generate(

@@ -32,7 +32,7 @@ class Model {
   [[nodiscard]] dp::AttentionRequest attention(dp::OptionalSize query_rows) const {
     const dp::Size columns = dp::ceil_div(config_.max_keys, page_tokens);
     dp::AttentionRequest request{config_.heads, config_.kv_heads, config_.head_dim};
-    request.cache = dp::paged_cache(columns * config_.sequences, page_tokens, fp32);
+    request.cache = dp::paged_cache(columns * config_.sequences, page_tokens);
     request.cache.table_columns = columns;
     request.type = fp32;
     request.kernel.kernel.group_size = {64};
@@ -48,8 +48,8 @@ class Model {
 
   /// Records a step of `tokens` tokens, which ends with the "logits" and the "next_tokens" of each
   /// sequence. All layers share one plan of their attention.
-  [[nodiscard]] Step step(dp::Size tokens, const dp::Result<dp::AttentionPlan>& attend) const {
-    const dp::AttentionPlan plan = planned(attend);
+  [[nodiscard]] Step step(dp::Size tokens, const dp::Result<dp::AttentionPlan>& layer_plan) const {
+    const dp::AttentionPlan plan = planned(layer_plan);
     const dp::Size queries = dp::Size{config_.heads} * config_.head_dim;
     const dp::Size keys = dp::Size{config_.kv_heads} * config_.head_dim;
     const dp::Size slots = attention({}).cache.pages * page_tokens;
@@ -73,7 +73,7 @@ class Model {
       append(step, {tokens, keys}, slots, "k", layer + "keys");
       append(step, {tokens, keys}, slots, "v", layer + "values");
       step.add(
-          attend,
+          layer_plan,
           {{"key_pool", layer + "keys"}, {"value_pool", layer + "values"}, {"output", "attended"}},
           shape);
       linear(step, {tokens, config_.hidden, queries}, "attended", layer + "self_attn.o_proj",

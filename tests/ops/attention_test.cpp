@@ -45,7 +45,8 @@ TEST(Attention, TheTableOfAPrefill) {
 void expect_bound_holds(const dp::Policy& policy, const dp::AttentionRequest& request,
                         bool is_prefill) {
   const int64_t longest = is_prefill ? 4 : 9;
-  const auto graph = dp::plan_attention_bound(policy, request, {3, longest, is_prefill ? 5 : 3});
+  const auto graph =
+      dp::plan_attention_bound(policy, request, {3, longest, is_prefill ? 5 : dp::OptionalSize{}});
   ASSERT_TRUE(graph);
   const int64_t lengths = longest + 1;
   for (int64_t n = 0; n < lengths * lengths * lengths * (is_prefill ? 27 : 1); ++n) {
@@ -89,6 +90,30 @@ TEST(Attention, ABoundHoldsForAllSmallSteps) {
   }
 }
 
+// Every step of four sequences that fits a pool of 12 keys, against the bound for that pool.
+TEST(Attention, ABoundCountsNoMoreKeysThanThePoolHolds) {
+  dp::AttentionRequest request{2, 1, 8, dp::paged_cache(12, 1)};
+  request.kernel.key_tile = 1;
+  request.split = dp::splits::fixed_size(3);
+  const auto graph = dp::plan_attention_bound(h100, request, {4, 12});
+  EXPECT_EQ(graph->work.work_items, 8U);
+  for (int n = 0; n < 13 * 13 * 13 * 13; ++n) {
+    const int keys[] = {n % 13, n / 13 % 13, n / 169 % 13, n / 2197};
+    ASSERT_EQ(!!graph->work_of({keys}), keys[0] + keys[1] + keys[2] + keys[3] <= 12) << n;
+  }
+}
+
+TEST(Attention, ThePoolsFollowTheQueriesTypeAndMayBeOne) {
+  static_assert(!std::is_constructible_v<dp::Lengths, const Ints> &&
+                !std::is_constructible_v<dp::Lengths, Ints>);
+  dp::AttentionRequest request{16, 1, 576, dp::paged_cache(10, 16), Type::fp32};
+  request.value_dim = 512;
+  request.cache.has_values_in_keys = true;
+  const dp::KernelLaunch next = dp::plan_attention_bound(h100, request, {1, 16})->launch_at(0);
+  EXPECT_EQ(next.tensors[2].binding.size_bytes, 10U * 16 * 576 * 4);
+  EXPECT_STREQ(next.tensors[3].name, "page_table");
+}
+
 TEST(Attention, FillingTheDeviceIsNeverTheReasonForARefusal) {
   dp::AttentionRequest request{32, 8, 64, dp::paged_cache(1024, 16)};
   request.kernel.query_rows = 64;
@@ -106,7 +131,9 @@ TEST(Attention, AStepPastItsPlanIsRefused) {
   const Ints two = {2, 2};
   EXPECT_TRUE(refuses(graph->work_of({three}), Code::too_large, "batch", 3, 2));
   EXPECT_TRUE(refuses_sequence(graph->work_of({too_long}), 1, Code::too_large, "keys", 1001, 1000));
-  EXPECT_TRUE(refuses(graph->work_of({two, two}), Code::too_large, "query tokens", 4, 2));
+  EXPECT_TRUE(refuses_sequence(graph->work_of({two, two}), 0, Code::too_large, "queries", 2, 1));
+  EXPECT_TRUE(refuses(dp::plan_attention_bound(h100, layer(), {2, 1000, 3})->work_of({two, two}),
+                      Code::too_large, "query tokens", 4, 3));
 
   dp::AttentionRequest request = layer();
   request.split = dp::splits::fixed_size(128);

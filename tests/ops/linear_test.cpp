@@ -147,6 +147,7 @@ TEST(Experts, AllWeightsAreGuardedForOneToken) {
 
 TEST(Experts, WrongRoutingsAreRefused) {
   EXPECT_TRUE(refuses(dp::plan_expert_sort(webgpu, {4, 9, 8, 16}), Code::too_large, "top_k", 9, 8));
+  EXPECT_TRUE(refuses(dp::plan_expert_sort(webgpu, {4, 0, 8, 16}), Code::too_small, "top_k", 0, 1));
   EXPECT_TRUE(refuses(dp::plan_expert_sort(webgpu, {4, 2, 8, 0}), Code::too_small, "tile_m", 0, 1));
   EXPECT_EQ(dp::plan_expert_sort(webgpu, {4, 2, 4097, 16}).error().exceeded,
             dp::Exceeded::shared_memory);

@@ -40,7 +40,8 @@ TEST(SplitReduce, ALongRowIsSplitWithoutACoreCount) {
 TEST(SplitReduce, AnEmptyRowStillGetsItsResult) {
   const dp::Payload sum = {{{"sums"}}, {{"sum"}}};
   EXPECT_EQ(dp::plan_split_reduce(h100, {3, 0}, sum)->launch_at(0).launch.groups.x, 3U);
-  EXPECT_TRUE(refuses(dp::plan_argmax(h100, {3, 0}), Code::too_large, "k", 1, 0));
+  EXPECT_TRUE(refuses(dp::plan_argmax(h100, {3, 0}), Code::too_small, "row length", 0, 1));
+  EXPECT_TRUE(refuses(dp::plan_top_k(h100, {3, 4}, 5), Code::too_large, "k", 5, 4));
   EXPECT_TRUE(refuses(dp::plan_split_reduce(h100, {3, 9}, {{}, {{"sum"}}}), Code::too_small,
                       "number of partial fields", 0, 1));
   EXPECT_TRUE(skips(dp::plan_argmax(h100, {0, 0})));

@@ -6,6 +6,8 @@
 // groups, which no table exceeds, and let the groups past the table's true count return.
 #pragma once
 
+#include <cstddef>
+
 #include "partition.hpp"
 
 namespace dispatchplan {
@@ -26,6 +28,18 @@ class Lengths {
   /// Views a container that has a name, such as a `std::vector`.
   template <class Container, class = decltype(static_cast<Container*>(nullptr)->data())>
   constexpr Lengths(Container& values) noexcept : Lengths(values.data(), values.size()) {}
+
+  /// A temporary container would be gone before its view is read, so give it a name first.
+  template <class Container, class = decltype(static_cast<Container*>(nullptr)->data())>
+  Lengths(const Container&& values) = delete;
+
+  /// Views an array.
+  template <class Int, std::size_t Count>
+  constexpr Lengths(const Int (&values)[Count]) noexcept : Lengths(values, Count) {}
+
+  /// An array in braces would be gone before its view is read, so give it a name first.
+  template <class Int, std::size_t Count>
+  Lengths(const Int (&&values)[Count]) = delete;
 
   /// The number of integers.
   [[nodiscard]] constexpr Size size() const noexcept { return count_; }

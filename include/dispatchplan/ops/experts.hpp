@@ -41,8 +41,9 @@ constexpr Result<ExpertTables> size_expert_tables(const Routing& routing) noexce
   Checks checks;
   const uint64_t tokens = checks.size("tokens", routing.tokens);
   const uint64_t experts = checks.positive("experts", routing.experts);
-  const uint64_t top_k = checks.at_most(ErrorCode::too_large, "top_k", routing.top_k, experts,
-                                        "a token is routed to different experts");
+  const uint64_t top_k =
+      checks.at_most(ErrorCode::too_large, "top_k", checks.positive("top_k", routing.top_k),
+                     experts, "a token is routed to different experts");
   const uint64_t tile = checks.positive("tile_m", routing.tile_m);
   const uint64_t rows = checks.size("routed rows", Size{tokens} * top_k);
   const uint64_t tiles = checks.take(max_ragged_tiles(rows, experts, tile));

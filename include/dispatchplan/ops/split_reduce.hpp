@@ -173,7 +173,10 @@ constexpr Result<RowsPlan> plan_top_k(const Policy& policy, const RowsRequest& r
 
 /// Plans the search for the largest item of each row, which is a top-k of 1 with the same tensors.
 constexpr Result<RowsPlan> plan_argmax(const Policy& policy, const RowsRequest& request) noexcept {
-  return plan_top_k(policy, request, 1);
+  Checks checks;
+  checks.at_least(ErrorCode::too_small, "row length", request.length, request.rows == 0 ? 0 : 1,
+                  "an empty row has no largest item");
+  return checks.ok() ? plan_top_k(policy, request, 1) : checks.error();
 }
 
 }  // namespace DISPATCHPLAN_ABI

@@ -107,7 +107,9 @@ def float_case(rng: random.Random, seed: int) -> Case:
     scales[case.quantize_axis] = math.ceil(case.data_shape[case.quantize_axis] / (block or 2**32))
     data_type = rng.choice(list(FLOATS))
     bits = 4 if data_type == "e2m1" else 8
-    return replace(case, data_type=data_type, bits=bits, block=block, scales_shape=scales, zero_points_shape=[])
+    return replace(
+        case, data_type=data_type, bits=bits, block=block, scales_shape=scales, zero_points_shape=[]
+    )
 
 
 def spoiled(rng: random.Random, case: Case) -> Case:
@@ -160,7 +162,9 @@ def run(case: Case) -> Any:  # noqa: ANN401
         is_packed = case.data_type in ("int4", "uint4", "e2m1")
         data = noise(seed, math.ceil(math.prod(shape) / (2 if is_packed else 1)))
         if case.data_type in FLOATS and not is_packed:
-            data = bytes(byte & 0x9F | 0x20 for byte in data)  # These are finite multiples of 2^-10.
+            data = bytes(
+                byte & 0x9F | 0x20 for byte in data
+            )  # These are finite multiples of 2^-10.
         return helper.make_tensor(name, TYPES[case.data_type], shape, data, raw=True)
 
     # Scales of 1 to 8 keep every product an integer that fp16 holds exactly.

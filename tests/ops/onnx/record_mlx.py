@@ -1,6 +1,6 @@
 """Records what MLX dequantizes from each of its formats, in the lines of record.py.
 
-    python tests/ops/onnx/record_mlx.py > tests/ops/onnx/gather_mlx_cases.txt
+python tests/ops/onnx/record_mlx.py > tests/ops/onnx/gather_mlx_cases.txt
 """
 
 import mlx.core as mx
@@ -25,7 +25,7 @@ def main() -> None:
         codes, scales, *_ = mx.quantize(mx.ones(shape), block, bits, mode)
         data = np.frombuffer(noise(3 * seed, codes.nbytes), np.uint8)
         if mode == "mxfp8":
-            data = data & 0x9F | 0x20
+            data = (data & 0x9F | 0x20).astype(np.uint8)
         choices = np.frombuffer(noise(3 * seed + 1, scales.size), np.uint8).reshape(scales.shape)
         biases = None
         if mode == "affine":
@@ -36,7 +36,9 @@ def main() -> None:
         words = mx.array(data.view(np.uint32).reshape(codes.shape))
         table = mx.dequantize(words, stored, biases, block, bits, mode, dtype=mx.float32)
         types = "i32", "fp32"
-        case = Case(seed, mode, bits, block, 0, 1, *types, shape, list(scales.shape), [], [4], INDICES)
+        case = Case(
+            seed, mode, bits, block, 0, 1, *types, shape, list(scales.shape), [], [4], INDICES
+        )
         rows = np.array(table)[INDICES] * (1 if mode == "affine" else 1024)
         print(*map(column, vars(case).values()), "->", summary(rows))
 

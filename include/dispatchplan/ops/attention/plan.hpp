@@ -71,7 +71,7 @@ class AttentionPlan : public ProblemPlan<2, 12>, public AttentionTable {
     const auto add_pool = [&](const char* name, Size dim) {
       const Size row = request.kv_heads * dim;
       Tensor& pool =
-          job.add_tensor(name, Access::read, cache.type, {cache.pages, cache.page_tokens, row},
+          job.add_tensor(name, Access::read, cache_.type, {cache.pages, cache.page_tokens, row},
                          {whole, whole.padded_to(cache.is_paged ? 1 : key_tile), whole});
       pool.strides = {cache.page_stride_elements.value_or(cache.page_tokens * row), row, 1};
       pool.limit = cache.limit;
@@ -91,7 +91,7 @@ class AttentionPlan : public ProblemPlan<2, 12>, public AttentionTable {
     job.add_tensor("q", Access::read, request.type, {tokens_, request.heads, request.head_dim},
                    {tokens, whole, whole});
     add_pool("key_pool", request.head_dim);
-    add_pool("value_pool", value_dim);
+    if (!cache.has_values_in_keys) add_pool("value_pool", value_dim);
     if (cache.is_paged) {
       const Size reached = ceil_div(round_up(keys_, key_tile), cache.page_tokens);
       job.add_tensor("page_table", Access::read, ElementType::i32, {batch, table_columns},

@@ -8,13 +8,16 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
+/// The default of `KvCache::type`, which stands for the type of the request's queries.
+inline constexpr ElementType type_of_queries = static_cast<ElementType>(UINT8_MAX);
+
 /// The keys of one layer, and alike its values, as [pages, page_tokens, kv_heads, head size]. Pages
 /// that hold their heads outermost reach the same offsets. Use `paged_cache` or `contiguous_cache`.
 struct KvCache {
   bool is_paged = false;
   Size pages;        ///< The pages of the whole pool. In a contiguous cache, each is a sequence.
   Size page_tokens;  ///< The tokens that a page has room for.
-  ElementType type = ElementType::fp16;
+  ElementType type = type_of_queries;  ///< The type in which keys and values are stored.
   /// The elements from one page to the next, where keys, values or layers interleave.
   OptionalSize page_stride_elements = {};
   /// The entries for each sequence in the page table, by default the most that a sequence holds.
@@ -22,17 +25,20 @@ struct KvCache {
   /// Whether sequences may share pages, as with a common prefix, and so hold more than the pool.
   bool shares_pages = false;
   OffsetLimit limit = OffsetLimit::policy;  ///< The type of the kernel's offsets into the pool.
+  /// Whether each value is a part of its key, as in latent attention, so that there is no value
+  /// pool.
+  bool has_values_in_keys = false;
 };
 
 /// A pool of `pages` pages, which a table of 32-bit page numbers deals out to the sequences.
 constexpr KvCache paged_cache(Size pages, Size page_tokens,
-                              ElementType type = ElementType::fp16) noexcept {
+                              ElementType type = type_of_queries) noexcept {
   return {true, pages, page_tokens, type};
 }
 
 /// A cache that has room for `capacity` tokens for each of its `sequences`.
 constexpr KvCache contiguous_cache(Size sequences, Size capacity,
-                                   ElementType type = ElementType::fp16) noexcept {
+                                   ElementType type = type_of_queries) noexcept {
   return {false, sequences, capacity, type};
 }
 
@@ -56,9 +62,10 @@ inline constexpr uint64_t max_attention_keys = uint64_t{1} << 30;
 
 /// The largest step that one plan must serve, as for a captured graph.
 struct AttentionBound {
-  Size batch;                ///< The most sequences.
-  Size keys;                 ///< The most keys of any sequence.
-  OptionalSize tokens = {};  ///< The most query tokens of all sequences, by default one each.
+  Size batch;  ///< The most sequences.
+  Size keys;   ///< The most keys of any sequence.
+  /// The most query tokens of all sequences together. If this is left out, each has at most one.
+  OptionalSize tokens = {};
 };
 
 /// An attention layer.

@@ -42,7 +42,8 @@ class AttentionTable {
   }
 
   /// Fills the table for a step, in storage of `count` entries. A refusal writes nothing. A group
-  /// past the table's number of items or tokens must return. In order, the table holds:
+  /// past the table's number of items or tokens must return. Below, `batch` is the plan's, and a
+  /// smaller step is padded with sequences that have no queries. In order, the table holds:
   ///
   ///     1             the keys per split
   ///     batch + 1     the first query token of each sequence, and then the number of tokens
@@ -112,7 +113,14 @@ class AttentionTable {
     } else {
       const Size tiles =
           min_of(max_ragged_tiles(packed_ * tokens_, batch, query_rows), tiles_of(1) * tokens_);
-      work.work_items = checks.size("work items", splitter_.max_items(tiles, keys_));
+      most_queries_ = bound.tokens.value_or(1).value();
+      Size items = splitter_.max_items(tiles, keys_);
+      if (rule.by == SplitBy::size && !cache_.shares_pages) {
+        // Each split of a sequence but its last is full, and the pool holds only so many.
+        const Size full = cache_.pages * cache_.page_tokens / rule.value;
+        if (const Size held = tiles + tiles_of(most_queries_) * full; held < items) items = held;
+      }
+      work.work_items = checks.size("work items", items);
       work.is_split = work.work_items > tiles;
     }
     table_entries = checks.narrow<uint32_t>("entries of the table",
@@ -123,6 +131,7 @@ class AttentionTable {
                              SplitRule rule) noexcept {
     const AttentionKernel& kernel = request.kernel;
     cache_ = request.cache;
+    if (cache_.type == type_of_queries) cache_.type = request.type;
     is_cross_attention_ = request.is_cross_attention;
     const uint64_t heads = checks.positive("heads", request.heads);
     const uint64_t kv_heads = checks.positive("key heads", request.kv_heads);
@@ -136,8 +145,9 @@ class AttentionTable {
     checks.size("columns of the page table", cache_.table_columns.value_or(0));
     packed_ = heads / kv_heads;
     query_rows = checks.positive("query rows", kernel.query_rows.value_or(packed_));
-    const Size key_bytes =
-        ceil_div((key_dim + value_dim) * checks.bits("cache type", cache_.type), 8);
+    const Size key_bytes = ceil_div((key_dim + (cache_.has_values_in_keys ? 0 : value_dim)) *
+                                        checks.bits("cache type", cache_.type),
+                                    8);
     const SplitWork each = {checks.positive("key tile", kernel.key_tile), key_bytes,
                             (value_dim + 1) * query_rows * 4, kv_heads,
                             request.max_workspace_bytes};
@@ -176,6 +186,8 @@ class AttentionTable {
         tokens = tokens + checks.at_most(ErrorCode::too_large, "queries", step.queries_of(i),
                                          is_cross_attention_ ? size_max : max_of(keys, 1).value(),
                                          "a sequence's keys include those of its queries");
+        checks.at_most(ErrorCode::too_large, "queries", step.queries_of(i), most_queries_,
+                       "give the bound more tokens");
         check_room(checks, keys);
         if (!cache_.is_paged) return;
         const Size needed = ceil_div(keys, cache_.page_tokens);
@@ -186,8 +198,11 @@ class AttentionTable {
                        cache_.table_columns.value_or(size_max).value(),
                        "the page table has no columns for more");
         held = cache_.shares_pages ? pages : held + pages;
-        checks.at_most(ErrorCode::too_large, "pages in use", held, cache_.pages.value(),
-                       "the pool has no more; set shares_pages if sequences have pages in common");
+        checks.at_most(
+            ErrorCode::too_large, "pages in use", held, cache_.pages.value(),
+            cache_.shares_pages
+                ? "the pool has no more"
+                : "the pool has no more; set shares_pages if sequences have pages in common");
       });
     }
     return {count, longest, tokens};
@@ -218,9 +233,10 @@ class AttentionTable {
     return {size.value(), checks.size("work items", items), items != tiles};
   }
 
-  uint64_t keys_ = 0;    // The most keys of a sequence.
-  uint64_t tokens_ = 0;  // The most query tokens.
-  Size packed_ = 1;      // The query heads that share a key head.
+  uint64_t keys_ = 0;                 // The most keys of a sequence.
+  uint64_t tokens_ = 0;               // The most query tokens.
+  uint64_t most_queries_ = size_max;  // The most query tokens of a sequence.
+  Size packed_ = 1;                   // The query heads that share a key head.
   KvCache cache_ = {};
   Splitter splitter_ = {};
   bool is_cross_attention_ = false;

@@ -107,7 +107,7 @@ struct BitPlace {
 template <class Index>
 struct GatherSource {
   BitPlace<Index> code = {};  ///< For a format of 0 bits, the start of the block.
-  Index in_block = 0;  ///< The element's number within its block, unless the block is a whole axis.
+  Index in_block = 0;  ///< The element's number within its block, if the format has whole blocks.
   Index scale = 0;     ///< An index into the scales, and into the biases.
   BitPlace<Index> zero_point = {};
 };
