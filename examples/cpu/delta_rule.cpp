@@ -112,8 +112,10 @@ void run_case(const Case& c) {
   const dp::ChunkedShape shape{
       c.cu_seqlens.size() - 1, c.cu_seqlens.back(), c.value_heads, c.dk, c.dv, c.key_heads};
   const dp::DispatchSizePolicy<std::int64_t> policy{c.device};
+  dp::AscendRequest request{shape};
+  request.reserve_bytes = dp::ascend_reserve_bytes::on_310p;
   const auto plan =
-      accepted(dp::plan_ascend_chunked(policy, {shape}, dp::DeltaRuleFootprint{c.overlay}));
+      accepted(dp::plan_ascend_chunked(policy, request, dp::DeltaRuleFootprint{c.overlay}));
   std::printf("%-29s dk %3" PRIu64 ", dv %3" PRIu64 ": step %3" PRIu64 ", items %2" PRIu64
               ", cores %" PRIu64 ", %6" PRIu64 " bytes on chip\n",
               c.title, c.dk, c.dv, plan.v_step, plan.items, plan.block_dim,
@@ -132,13 +134,13 @@ void run_case(const Case& c) {
 
 int main() {
   using dp::devices::ascend_310p;
-  using dp::devices::ascend_910b;
+  const dp::Limits small_buffer = dp::lowered(ascend_310p, &dp::Limits::max_shared_bytes, 196352);
   const dp::Limits three_cores = dp::lowered(ascend_310p, &dp::Limits::cores, 3);
   const Case cases[] = {
       {"Bucket 64, two full chunks", ascend_310p, {0, 128}, 1, 1, 48, 64, 64, 1},
       {"Bucket 80, three V tiles", ascend_310p, {0, 65}, 1, 1, 65, 197, 80, 3},
       {"Bucket 96, a partial chunk", ascend_310p, {0, 100}, 1, 1, 96, 96, 96, 1},
-      {"Bucket 128, in a 910B", ascend_910b, {0, 70}, 1, 1, 128, 128, 128, 2},
+      {"Bucket 128, a smaller buffer", small_buffer, {0, 70}, 1, 1, 128, 128, 128, 2},
       {"The fallback", ascend_310p, {0, 70}, 1, 1, 129, 20, 0, 1},
       {"The fallback, smallest step", ascend_310p, {0, 66}, 1, 1, 384, 24, 0, 2},
       {"No overlay", ascend_310p, {0, 70}, 1, 1, 16, 100, 64, 2, false},

@@ -93,12 +93,44 @@ TEST(Ascend, LaysOutTheBufferInTheKernelsOrder) {
                               246016, 246528, 247040, 247296}));
 }
 
-TEST(Ascend, FastPathNeedsAFullChunkAndTheCubeStep) {
-  const auto fast = [](int tokens, int dk) {
-    return dp::plan_ascend_chunked(ascend, {{1, tokens, 8, dk, 128}})->fast_path;
+TEST(Ascend, FastPathNeedsAChunkOf64AndTheCubeStep) {
+  const auto fast = [](int tokens, int dk, int chunk = 64) {
+    return dp::plan_ascend_chunked(ascend, {{1, tokens, 8, dk, 128, {}, chunk}})->fast_path;
   };
-  EXPECT_EQ((std::vector{fast(64, 128), fast(63, 128), fast(64, 144)}),
-            (std::vector{true, false, false}));
+  EXPECT_EQ((std::vector{fast(64, 128), fast(63, 128), fast(64, 144), fast(64, 128, 32)}),
+            (std::vector{true, false, false, false}));
+}
+
+TEST(Ascend, GivesEachRevisionOfTheKernelItsStaging) {
+  const auto bytes = [](uint64_t per_core_bytes) {
+    return dp::plan_ascend_chunked(ascend, {{16, 8192, 32, 128, 128}, per_core_bytes})
+        ->workspace_bytes;
+  };
+  // The state is 32 MiB. Each of 8 cores has slots of 64 KiB, and a cache of 128 x 64 FP16 values.
+  constexpr uint64_t state = 32 << 20;
+  EXPECT_EQ(bytes(dp::ascend_core_bytes::two_slots), state + 8 * 2 * 65536);
+  EXPECT_EQ(bytes(dp::ascend_core_bytes::two_slots_and_cache), state + 8 * (2 * 65536 + 16384));
+  EXPECT_EQ(bytes(dp::ascend_core_bytes::four_slots_and_cache), state + 8 * (4 * 65536 + 16384));
+}
+
+TEST(Ascend, LeavesRoomForTheSystemsReserve) {
+  constexpr uint64_t mib = 1 << 20;
+  // Each sequence has 2 MiB of state, and the cores have 1 MiB of staging together.
+  const auto plan = [](int batch, dp::Size reserve_bytes) {
+    dp::AscendRequest request{{batch, 8192, 32, 128, 128}};
+    request.reserve_bytes = reserve_bytes;
+    return dp::plan_ascend_chunked(ascend, request);
+  };
+  EXPECT_EQ(plan(14, dp::ascend_reserve_bytes::on_310p)->workspace_bytes, 32 * mib);
+  EXPECT_EQ(plan(15, 0)->workspace_bytes, 32 * mib);
+  EXPECT_EQ(plan(15, dp::ascend_reserve_bytes::on_910b)->workspace_bytes, 47 * mib);
+  const dp::Workspace layout = plan(15, dp::ascend_reserve_bytes::on_310p)->workspace();
+  EXPECT_EQ((Numbers{layout.find("state")->offset_bytes, layout.find("staging")->offset_bytes,
+                     layout.find("staging")->size_bytes, layout.total_bytes}),
+            (Numbers{2 * mib, 32 * mib, mib, 33 * mib}));
+  EXPECT_TRUE(refuses(plan(15, 100), Code::not_multiple, "reserve bytes", 100, 32));
+  EXPECT_TRUE(refuses(plan(15, -32), Code::negative, "reserve bytes", -32, 0));
+  EXPECT_TRUE(overflows(plan(15, INT64_MAX - 31), "workspace bytes"));
 }
 
 struct TinyFootprint {
@@ -153,8 +185,10 @@ TEST(Ascend, NamesBadInput) {
                       "chunk size", 0, 1));
   EXPECT_TRUE(refuses(dp::plan_ascend_chunked(ascend, {{1, 64, 8, 64, 64, 3}}), Code::not_multiple,
                       "number of value heads", 8, 3));
+  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(ascend, {{0, 100, 8, 64, 64}}), Code::too_small,
+                      "batch", 0, 1));
   for (const dp::ChunkedShape& shape :
-       {dp::ChunkedShape{0, 1, 1, 1, 1}, {1, 0, 1, 1, 1}, {1, 1, 0, 1, 1, 0}, {1, 1, 1, 1, 0}}) {
+       {dp::ChunkedShape{0, 0, 1, 1, 1}, {1, 0, 1, 1, 1}, {1, 1, 0, 1, 1, 0}, {1, 1, 1, 1, 0}}) {
     const auto plan = dp::plan_ascend_chunked(ascend, {shape});
     EXPECT_TRUE(plan && plan->dispatch.empty() && plan->workspace_bytes == 0 &&
                 plan->on_chip().total_bytes == 0);

@@ -10,9 +10,12 @@ namespace promise {
 
 inline dp::ChunkedShape draw_chunked(Source& source) {
   const dp::Size key_heads = source.size(1, 16);
-  return {source.magnitude(17),          source.one_in(32) ? 0 : source.magnitude(18),
-          key_heads * source.size(1, 4), source.magnitude(9),
-          source.magnitude(9),           source.maybe(key_heads),
+  return {source.one_in(64) ? 0 : source.magnitude(17),
+          source.one_in(32) ? 0 : source.magnitude(18),
+          key_heads * source.size(1, 4),
+          source.magnitude(9),
+          source.magnitude(9),
+          source.maybe(key_heads),
           source.power_of_two(4, 6)};
 }
 
@@ -36,15 +39,18 @@ inline Outcome ascend(Source& source) {
   if (source.one_in(2)) limits.max_shared_bytes = source.size(40000, 300000).value();
   const dp::Policy policy{limits, source.choice(dp::IndexWidth::i64), source.choice(dp::Split)};
   const dp::AscendRequest request{draw_chunked(source), source.size(0, 200000),
-                                  source.magnitude(26)};
+                                  source.magnitude(26),
+                                  source.size(0, 1 << 19) * (source.wild() ? 1 : 32)};
   const bool overlay = source.one_in(2);
   const auto plan = dp::plan_ascend_chunked(policy, request, dp::DeltaRuleFootprint{overlay});
   checked(source, policy, plan);
   PROMISE(plan.value_or({}).empty() == !(plan && has_work(request.shape)));
   if (!plan) return Outcome::refused;
+  PROMISE(plan->dims.batch != 0 || plan->dims.tokens == 0);
   if (plan->empty()) return Outcome::skipped;
 
   const dp::ChunkedDims& dims = plan->dims;
+  const Wide reserve = wide(request.reserve_bytes);
   const Wide heads = Wide{dims.batch} * dims.value_heads;
   const Wide state = heads * dims.dk * padded(dims.dv, 8);
   PROMISE(plan->num_chunks == ceiling(dims.tokens, dims.chunk) &&
@@ -61,10 +67,13 @@ inline Outcome ascend(Source& source) {
           plan->dispatch[0].groups.x == plan->block_dim);
   PROMISE(plan->state_row_elements == padded(dims.dv, 8));
   PROMISE(plan->state_bytes == state * 4 &&
-          plan->required_bytes == state * 4 + wide(request.per_core_bytes) * plan->block_dim);
+          plan->required_bytes ==
+              reserve + state * 4 + wide(request.per_core_bytes) * plan->block_dim);
   PROMISE(plan->workspace_bytes == std::max<Wide>(plan->required_bytes, wide(request.floor_bytes)));
   PROMISE(plan->workspace().total_bytes == plan->workspace_bytes &&
-          plan->workspace().regions[1].offset_bytes == plan->state_bytes);
+          plan->workspace().required_bytes == plan->required_bytes);
+  PROMISE(plan->reserve_bytes == reserve && plan->workspace().regions[0].offset_bytes == reserve &&
+          plan->workspace().regions[1].offset_bytes == reserve + plan->state_bytes);
   PROMISE(std::max(state, padded(dims.tokens, dims.chunk) * dims.value_heads *
                               std::max(dims.dk, dims.dv)) -
               1 <=
@@ -105,15 +114,57 @@ inline dp::Result<dp::ChunkedPlan> plan_exactly(Source& source, const dp::Policy
   return plan;
 }
 
+/// The extents of a convention's six steps, and the columns of its FP32 A, as the manual's tables
+/// give them. A step that the convention lacks has no items.
+struct ChunkedSteps {
+  dp::Xyz<Wide> gate, kkt, solve, wu, scan, output;
+  Wide fp32_columns = 0;
+};
+
+inline ChunkedSteps expected_steps(const dp::ChunkedRequest& request, const dp::ChunkedPlan& plan) {
+  using Convention = dp::ChunkedConvention;
+  const dp::ChunkedDims& dims = plan.dims;
+  const Wide chunks = plan.num_chunks;
+  const Wide states = Wide{dims.batch} * dims.value_heads;
+  const Wide heads = request.packed ? dims.value_heads : states;
+  const dp::Xyz<Wide> both = {chunks, heads};
+  ChunkedSteps steps = {both,
+                        {0},
+                        both,
+                        both,
+                        {ceiling(dims.dv, wide(request.scan_v_tile)) * states},
+                        {dims.dv, chunks, heads}};
+  if (request.convention == Convention::plain) return steps;
+  PROMISE(dims.dk <= 256 && (dims.chunk == 16 || dims.chunk == 32 || dims.chunk == 64));
+  if (request.convention == Convention::fla_0_5) {
+    steps.scan = {dims.dv, states};
+  } else {
+    steps.gate = {chunks * heads};
+    steps.output = {ceiling(dims.dv, wide(request.output_v_tile)) * chunks, heads};
+  }
+  if (request.convention == Convention::fla_0_6_1 && dims.chunk == 64) {
+    steps.solve = {2 * chunks * heads};
+    steps.wu = {chunks * heads};
+    steps.fp32_columns = 32;
+  } else if (request.convention == Convention::fla_0_6_1 && dims.chunk == 32) {
+    steps.solve = {chunks * heads};
+  } else if (dims.chunk != 64) {
+    steps.kkt = both;
+    steps.fp32_columns = dims.chunk;
+  }
+  return steps;
+}
+
 inline Outcome chunked(Source& source) {
   const dp::Policy policy = source.policy();
   dp::ChunkedRequest request{draw_chunked(source), source.one_in(2),
                              source.choice(dp::ElementType::fp64), source.power_of_two(5, 6),
                              source.power_of_two(5, 7)};
-  dp::ChunkedKernel* const kernels[] = {&request.gate_kernel, &request.solve_kernel,
-                                        &request.wu_kernel, &request.scan_kernel,
-                                        &request.output_kernel};
-  const uint64_t pinned = source.below(5);
+  if (source.one_in(2)) request.convention = source.choice(dp::ChunkedConvention::fla_0_6_1);
+  dp::ChunkedKernel* const kernels[] = {&request.gate_kernel,  &request.kkt_kernel,
+                                        &request.solve_kernel, &request.wu_kernel,
+                                        &request.scan_kernel,  &request.output_kernel};
+  const uint64_t pinned = source.below(6);
   *kernels[pinned] = {source.size(1, 128), source.size(0, 1024)};
   const bool is_exact = request.packed && source.one_in(2);
   const auto plan =
@@ -121,6 +172,7 @@ inline Outcome chunked(Source& source) {
   checked(source, policy, plan);
   PROMISE(plan.value_or({}).empty() == !(plan && has_work(request.shape)));
   if (!plan) return Outcome::refused;
+  PROMISE(!request.packed || plan->dims.batch != 0 || plan->dims.tokens == 0);
   if (plan->empty()) return Outcome::skipped;
 
   const dp::ChunkedDims& dims = plan->dims;
@@ -129,22 +181,27 @@ inline Outcome chunked(Source& source) {
   PROMISE(is_exact || chunks == (request.packed ? runs + (dims.tokens - runs) / dims.chunk
                                                 : ceiling(dims.tokens, dims.chunk)));
   const Wide heads = Wide{request.packed ? 1 : dims.batch} * dims.value_heads;
-  const dp::Dispatch* const steps[] = {&plan->gate_step, &plan->solve_step, &plan->wu_step,
-                                       &plan->scan_step, &plan->output_step};
-  PROMISE((*steps[pinned])[0].group_size.x == wide(kernels[pinned]->group_size.value_or(0)));
-  PROMISE((*steps[pinned])[0].shared_bytes ==
-          padded(wide(kernels[pinned]->shared_bytes), policy.limits().shared_granule_bytes));
-  dispatched(source, policy, *steps[source.below(3)], {chunks, heads});
-  dispatched(source, policy, plan->scan_step,
-             {ceiling(dims.dv, wide(request.scan_v_tile)) * dims.batch * dims.value_heads});
-  dispatched(source, policy, plan->output_step, {dims.dv, chunks, heads});
+  const dp::Dispatch* const steps[] = {&plan->gate_step, &plan->kkt_step,  &plan->solve_step,
+                                       &plan->wu_step,   &plan->scan_step, &plan->output_step};
+  const ChunkedSteps expected = expected_steps(request, *plan);
+  const dp::Xyz<Wide> extents[] = {expected.gate, expected.kkt,  expected.solve,
+                                   expected.wu,   expected.scan, expected.output};
   uint64_t before = 0;
-  for (uint64_t step = 0; step < 5; before += steps[step++]->size()) {
-    if (step != pinned) continue;
-    const uint64_t i = sample(source, steps[step]->size());
-    const dp::KernelLaunch shown = checked_launch(policy, *plan, before + i);
-    PROMISE(same(shown.launch, (*steps[step])[i]) && shown.part == step &&
-            shown.waits == (step != 0 && i == 0));
+  uint64_t part = 0;
+  for (uint64_t step = 0; step < 6; before += steps[step++]->size()) {
+    PROMISE(steps[step]->empty() == (extents[step].x == 0));
+    if (steps[step]->empty()) continue;
+    dispatched(source, policy, *steps[step], extents[step]);
+    if (step == pinned) {
+      const uint64_t i = sample(source, steps[step]->size());
+      const dp::KernelLaunch shown = checked_launch(policy, *plan, before + i);
+      PROMISE(same(shown.launch, (*steps[step])[i]) && shown.part == part &&
+              shown.waits == (step != 0 && i == 0));
+      PROMISE(shown.launch.group_size.x == wide(kernels[step]->group_size.value_or(0)));
+      PROMISE(shown.launch.shared_bytes ==
+              padded(wide(kernels[step]->shared_bytes), policy.limits().shared_granule_bytes));
+    }
+    ++part;
   }
   PROMISE(before == plan->launch_count());
 
@@ -166,6 +223,7 @@ inline Outcome chunked(Source& source) {
   };
   holds(plan->gate_sums, rows, spare_rows, 32);
   holds(plan->a, rows * dims.chunk, spare_rows * dims.chunk, bits);
+  holds(plan->a_fp32, rows * expected.fp32_columns, spare_rows * expected.fp32_columns, 32);
   holds(plan->w, rows * dims.dk, spare_rows * dims.dk, bits);
   for (const dp::ChunkedTensor& tensor : {plan->u, plan->new_v, plan->output}) {
     holds(tensor, rows * dims.dv, spare_rows * dims.dv + spare_v, bits);

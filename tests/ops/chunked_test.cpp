@@ -51,6 +51,59 @@ TEST(Chunked, CountsItsBindings) {
   EXPECT_TRUE(refuses(plan(7, true), Code::device_limit, "number of storage bindings", 8, 7));
 }
 
+TEST(Chunked, CountsTheBindingOfAJoinedSolve) {
+  dp::ChunkedRequest request{{1, 64, 1, 64, 64}, true};
+  request.convention = dp::ChunkedConvention::fla_0_6_1;
+  const dp::Limits eight = dp::lowered(dp::devices::webgpu, &dp::Limits::max_bindings, 8);
+  EXPECT_TRUE(refuses(dp::plan_chunked({eight, Width::u32}, request), Code::device_limit,
+                      "number of storage bindings", 9, 8));
+}
+
+dp::Result<dp::ChunkedPlan> unsplit(dp::ChunkedConvention convention, dp::ChunkedRequest request) {
+  request.convention = convention;
+  return dp::plan_chunked({dp::devices::h100, Width::i64}, request);
+}
+
+TEST(Chunked, ChecksLimitsOnAConventionsOwnGrids) {
+  using Convention = dp::ChunkedConvention;
+  // The scan of 0.5 has a group on y for each of 2048 * 32 states, one more than CUDA allows.
+  const dp::ChunkedRequest many = {{2048, 2048, 32, 128, 128}, true};
+  const dp::Error error = unsplit(Convention::fla_0_5, many).error();
+  EXPECT_EQ((std::vector<int64_t>{error.value, error.limit, error.axis.index}),
+            (std::vector<int64_t>{65536, 65535, 1}));
+  EXPECT_EQ(std::string{error.help}.find("flash-linear-attention"), 0U);
+  EXPECT_TRUE(unsplit(Convention::fla_0_5, {{2047, 2047, 32, 128, 128}, true}));
+  EXPECT_TRUE(unsplit(Convention::plain, many) && unsplit(Convention::fla_0_6, many));
+  // From 0.6 on, the output's chunks lie on x, where 65536 of them fit.
+  const dp::ChunkedRequest lengthy = {{1, 65536 * 64, 1, 128, 128}};
+  EXPECT_EQ(unsplit(Convention::fla_0_5, lengthy).error().exceeded, dp::Exceeded::grid);
+  EXPECT_EQ(groups(unsplit(Convention::fla_0_6, lengthy)->output_step), (Numbers{131072, 1, 1}));
+}
+
+TEST(Chunked, RefusesWhatAConventionHasNoKernelFor) {
+  const auto plan = [](int dk, int chunk, int scan_tile = 64, int output_tile = 64) {
+    return unsplit(dp::ChunkedConvention::fla_0_5,
+                   {{1, 64, 1, dk, 64, {}, chunk}, false, Type::bf16, scan_tile, output_tile});
+  };
+  EXPECT_TRUE(plan(256, 16));
+  EXPECT_TRUE(refuses(plan(257, 64), Code::too_large, "dk", 257, 256));
+  EXPECT_TRUE(refuses(plan(64, 8), Code::too_small, "chunk size", 8, 16));
+  EXPECT_TRUE(refuses(plan(64, 128), Code::too_large, "chunk size", 128, 64));
+  EXPECT_TRUE(refuses(plan(64, 48), Code::not_power_of_two, "chunk size", 48, 32));
+  EXPECT_TRUE(refuses(plan(64, 64, 48), Code::not_power_of_two, "V tile of the scan", 48, 32));
+  EXPECT_TRUE(
+      refuses(plan(64, 64, 64, 96), Code::not_power_of_two, "V tile of the output", 96, 64));
+  EXPECT_TRUE(unsplit(dp::ChunkedConvention::plain, {{1, 64, 1, 257, 64, {}, 48}}));
+}
+
+TEST(Chunked, RefusesPackedTokensInNoSequence) {
+  EXPECT_TRUE(
+      refuses(dp::plan_chunked(cuda, {{0, 100, 8, 64, 64}, true}), Code::too_small, "batch", 0, 1));
+  EXPECT_TRUE(refuses(Packed{{0}}.plan(0, 100), Code::too_small, "batch", 0, 1));
+  EXPECT_TRUE(skips(dp::plan_chunked(cuda, {{0, 0, 8, 64, 64}, true})));
+  EXPECT_TRUE(skips(dp::plan_chunked(cuda, {{0, 100, 8, 64, 64}})));  // No dense token exists.
+}
+
 TEST(Chunked, HPassesInt32First) {
   const auto h = [](int batch, int tokens, bool packed) {
     return dp::plan_chunked(cuda, {{batch, tokens, 32, 128, 128}, packed})->h.index;

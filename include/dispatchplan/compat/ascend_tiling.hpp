@@ -1,4 +1,5 @@
-// The tiling struct of MindSpore Lite's ChunkGatedDeltaRule kernel.
+// The tiling struct of MindSpore Lite's ChunkGatedDeltaRule kernel, which is built only for the
+// Ascend 310P. The 910B has a separate operator, which this header does not describe.
 #pragma once
 
 #include <cstring>
@@ -11,30 +12,32 @@ inline namespace DISPATCHPLAN_ABI {
 /// The tiling data that the Ascend kernel reads: sixteen 4-byte fields, in the kernel's order. The
 /// layout is frozen, because compiled kernels read it as raw bytes.
 struct AscendTilingData {
-  uint32_t vector_core_num = 0;  ///< The cores launched: the plan's `block_dim`.
-  uint32_t ub_cal_size = 0;
-  uint32_t ub_rest_bytes = 0;
-  uint32_t t = 0;
-  uint32_t hqk = 0;
-  uint32_t dk = 0;
-  uint32_t hv = 0;
-  uint32_t dv = 0;
-  uint32_t chunk_size = 0;
-  uint32_t num_chunks = 0;
-  uint32_t b = 0;
-  uint32_t pad_size = 0;
-  uint32_t has_gamma = 0;
-  float scale_value = 0;
-  uint32_t v_step = 0;
-  uint32_t debug = 0;
+  /// The cores launched: the plan's `block_dim`. MindSpore Lite's host stores the device's core
+  /// count here instead, and its kernel reads neither.
+  uint32_t vector_core_num = 0;
+  uint32_t ub_cal_size = 0;    ///< The bytes of the unified buffer.
+  uint32_t ub_rest_bytes = 0;  ///< The bytes of the unified buffer, less the output queue.
+  uint32_t t = 0;              ///< The tokens of all sequences together.
+  uint32_t hqk = 0;            ///< The heads of Q and K.
+  uint32_t dk = 0;             ///< The elements of one head's key or query.
+  uint32_t hv = 0;             ///< The heads of V.
+  uint32_t dv = 0;             ///< The elements of one head's value.
+  uint32_t chunk_size = 0;     ///< The tokens of a chunk, always 64 from MindSpore Lite's host.
+  uint32_t num_chunks = 0;     ///< The chunks that all tokens would fill as one sequence.
+  uint32_t b = 0;              ///< The number of sequences.
+  uint32_t pad_size = 0;       ///< The tokens of padding that fill up the last of `num_chunks`.
+  uint32_t has_gamma = 0;      ///< The flag, 0 or 1, that says whether gates are given.
+  float scale_value = 0;       ///< The factor that the kernel multiplies the queries by.
+  uint32_t v_step = 0;         ///< The columns of V that one work item computes.
+  uint32_t debug = 0;          ///< The operator's debug flag, 0 or 1.
 };
 static_assert(sizeof(AscendTilingData) == 64);
 
 /// The fields that are the operator's attributes, and no part of a plan.
 struct AscendAttributes {
-  float scale = 1;
-  bool has_gamma = false;
-  bool debug = false;
+  float scale = 1;         ///< The factor for the queries, usually 1 / sqrt(dk).
+  bool has_gamma = false;  ///< Whether gates are given. Without them the state does not decay.
+  bool debug = false;      ///< Whether to set the tiling struct's debug flag.
 };
 
 /// The tiling struct of a plan. A number that its field cannot hold is refused by the field's name.

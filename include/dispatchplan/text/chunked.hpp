@@ -36,7 +36,8 @@ constexpr void describe_keys(Writer& out, const AscendPlan<Footprint>& plan,
       .line("rest_bytes", plan.rest_bytes);
   out.line("items", plan.items).line("block_dim", plan.block_dim);
   out.line("state_row_elements", plan.state_row_elements);
-  out.line("state_bytes", plan.state_bytes)
+  out.line("reserve_bytes", plan.reserve_bytes)
+      .line("state_bytes", plan.state_bytes)
       .line("required_bytes", plan.required_bytes)
       .line("workspace_bytes", plan.workspace_bytes);
   write(out, plan.on_chip().regions);
@@ -53,8 +54,11 @@ constexpr void write_step(Writer& out, const char* name, const Dispatch& step) n
 
 constexpr void describe_keys(Writer& out, const ChunkedPlan& plan,
                              const KernelLaunch& shown) noexcept {
+  const char* const conventions[] = {"plain", "fla-0.5", "fla-0.6", "fla-0.6.1"};
   if (!plan.empty()) out.line("step", shown.kernel);
+  out.line("convention", conventions[smaller(static_cast<int>(plan.convention), 3)]);
   write_step(out, "gate", plan.gate_step);
+  write_step(out, "kkt", plan.kkt_step);
   write_step(out, "solve", plan.solve_step);
   write_step(out, "wu", plan.wu_step);
   write_step(out, "scan", plan.scan_step);
@@ -67,7 +71,8 @@ constexpr void describe_keys(Writer& out, const ChunkedPlan& plan,
   out.part("new_v_", plan.new_v)
       .part("output_", plan.output)
       .part("h_", plan.h)
-      .part("final_state_", plan.final_state);
+      .part("final_state_", plan.final_state)
+      .part("a_fp32_", plan.a_fp32);
 }
 
 }  // namespace detail

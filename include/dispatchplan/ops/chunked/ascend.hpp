@@ -1,4 +1,13 @@
 // Plans the chunked gated delta rule for an Ascend NPU. No Ascend device has run these plans.
+//
+// One kernel runs the whole layer, and keeps a chunk's matrices in a core's small unified buffer.
+// The planner finds the widest step through dv whose buffers fit there, makes a work item of each
+// sequence, head and step, and sizes the workspace. Its defaults follow MindSpore Lite's
+// ChunkGatedDeltaRule at commit 69300ffc, an operator that is built only for the 310P.
+//
+//     AscendRequest request{shape};
+//     request.reserve_bytes = ascend_reserve_bytes::on_310p;
+//     const auto plan = plan_ascend_chunked(policy, request);
 #pragma once
 
 #include "../../launch/policy.hpp"
@@ -17,38 +26,63 @@ inline namespace DISPATCHPLAN_ABI {
 inline constexpr BucketTable cube_dk_buckets =
     BucketTable{}.add(64, 0).add(80, 1).add(96, 2).add(128, 3).otherwise(2);
 
-/// A layer on Ascend. Its batch is packed, so `shape.tokens` counts all tokens. The cores and the
-/// unified buffer are the policy's `Limits::cores` and `Limits::max_shared_bytes`.
-struct AscendRequest {
-  ChunkedShape shape;
+/// The known values of `AscendRequest::per_core_bytes`, for revisions of MindSpore Lite's kernel.
+namespace ascend_core_bytes {
+/// Commit 69300ffc gives each core two staging slots of 64 KiB.
+inline constexpr uint64_t two_slots = 131072;
+/// Commit 3454ba6c gives each core two staging slots, and a 16 KiB cache of K^T.
+inline constexpr uint64_t two_slots_and_cache = 147456;
+/// A kernel whose CUBE_STAGE_SLOT_COUNT is 4 gives each core four slots, and the cache of K^T.
+inline constexpr uint64_t four_slots_and_cache = 278528;
+}  // namespace ascend_core_bytes
 
-  Size per_core_bytes = 131072;  ///< Two staging slots of 2 * 64 * 128 + 128 * 128 FP16 values.
-  Size floor_bytes = 33554432;   ///< The least workspace to allocate.
+/// The known values of `AscendRequest::reserve_bytes`, which CANN calls RESERVED_WORKSPACE.
+namespace ascend_reserve_bytes {
+/// The system keeps the first 2 MiB of a workspace on the 310P.
+inline constexpr uint64_t on_310p = 2097152;
+/// The system keeps the first 16 MiB of a workspace on the 910B.
+inline constexpr uint64_t on_910b = 16777216;
+}  // namespace ascend_reserve_bytes
+
+/// A chunked layer on Ascend. The cores and the unified buffer are the policy's `Limits::cores` and
+/// `Limits::max_shared_bytes`.
+struct AscendRequest {
+  ChunkedShape shape;  ///< The layer. Its batch is packed, so `shape.tokens` counts all tokens.
+  /// The workspace that each core in use needs for staging. The kernel's revision decides it.
+  Size per_core_bytes = ascend_core_bytes::two_slots;
+  Size floor_bytes = 33554432;  ///< The least workspace to allocate.
+  /// The bytes that the system keeps at the start of the workspace, a multiple of 32. Set this if
+  /// the kernel calls GetUserWorkspace, which skips them; otherwise it can write past the end.
+  Size reserve_bytes = 0;
 };
 
 /// The numbers of an Ascend plan. For a skip, all after `buffer_bytes` are 0.
 struct AscendTiling {
-  ChunkedDims dims = {};
-  uint64_t cores = 0;
-  uint64_t buffer_bytes = 0;  ///< The unified buffer.
-  uint64_t num_chunks = 0;
-  uint64_t pad_size = 0;  ///< Tokens that fill up the last chunk.
-  uint64_t cube_dk = 0;   ///< The bucket that holds dk, or 0 past the last bucket.
-  uint64_t tiling_key = 0;
-  uint64_t align_k = 0;
-  uint64_t v_step = 0;
-  uint64_t v_tile_count = 0;
-  uint64_t queue_bytes = 0;
-  uint64_t scratch_bytes = 0;
-  uint64_t rest_bytes = 0;  ///< The unified buffer, less the queue.
-  uint64_t items = 0;       ///< The work items, for `chunked_item` and `deal_items`.
-  uint64_t block_dim = 0;
-  uint64_t state_row_elements = 0;  ///< dv, padded. The FP32 state is [batch, head, dk, that].
-  uint64_t state_bytes = 0;
-  uint64_t required_bytes = 0;   ///< The state, and each core's staging.
+  ChunkedDims dims = {};      ///< The layer's shape, as it was validated.
+  uint64_t cores = 0;         ///< The cores that the device has.
+  uint64_t buffer_bytes = 0;  ///< The size of one core's unified buffer.
+  uint64_t num_chunks = 0;    ///< The chunks that all tokens would fill as one sequence.
+  uint64_t pad_size = 0;      ///< The tokens of padding that fill up the last of `num_chunks`.
+  uint64_t cube_dk = 0;       ///< The bucket that holds dk, or 0 past the last bucket.
+  uint64_t tiling_key = 0;    ///< The key that selects the compiled kernel for dk's bucket.
+  uint64_t align_k = 0;       ///< The padded dk: `cube_dk`, or else the next multiple of 16.
+  uint64_t v_step = 0;        ///< The columns of V that one work item computes.
+  uint64_t v_tile_count = 0;  ///< The number of steps that cover dv.
+  uint64_t queue_bytes = 0;   ///< The size of the output queue, at the start of the unified buffer.
+  uint64_t scratch_bytes = 0;  ///< The bytes of the unified buffer that are used behind the queue.
+  uint64_t rest_bytes = 0;     ///< The size of the unified buffer, less the queue.
+  uint64_t items = 0;          ///< The number of work items, for `chunked_item` and `deal_items`.
+  uint64_t block_dim = 0;      ///< The number of cores to launch.
+  /// The length of a row of the state, which is dv padded to a multiple of 8.
+  uint64_t state_row_elements = 0;
+  uint64_t state_bytes = 0;      ///< The size of the FP32 state, [batch, value head, dk, row].
+  uint64_t required_bytes = 0;   ///< The sum of the reserve, the state, and each core's staging.
   uint64_t workspace_bytes = 0;  ///< The bytes to allocate for the workspace.
-  bool fast_path = false;        ///< Whether full chunks can use the Cube unit.
-  Dispatch dispatch = {};        ///< One launch of `block_dim` groups, or none.
+  /// Whether the Cube unit computes each chunk that has 64 tokens. Only a sequence of that length
+  /// or more has such a chunk, and the planner does not know the lengths.
+  bool fast_path = false;
+  Dispatch dispatch = {};      ///< One launch of `block_dim` groups, or none for a skip.
+  uint64_t reserve_bytes = 0;  ///< The bytes that the system keeps ahead of the state.
 
   /// True for a skip, and for the plan inside a refusal.
   [[nodiscard]] constexpr bool empty() const noexcept { return dispatch.empty(); }
@@ -92,14 +126,6 @@ constexpr Layout lay_out_on_chip(const Footprint& footprint, const ChunkTile& ti
   return layout.regions;
 }
 
-template <class Layout>
-constexpr Layout lay_out_workspace(Size state_bytes, Size staging_bytes) noexcept {
-  AscendLayout<Layout> layout;
-  layout.add("state", state_bytes);
-  layout.add("staging", staging_bytes);
-  return layout.regions;
-}
-
 /// Validates the request, and reads the device's cores and unified buffer.
 constexpr void check_ascend(Checks& checks, const Policy& policy, const AscendRequest& request,
                             AscendTiling& plan) noexcept {
@@ -110,6 +136,9 @@ constexpr void check_ascend(Checks& checks, const Policy& policy, const AscendRe
   plan.cores = checks.size("cores", limits.cores);
   plan.buffer_bytes = checks.size("unified buffer bytes", limits.max_shared_bytes);
   checks.size("bytes per core", request.per_core_bytes);
+  checks.multiple("reserve bytes", request.reserve_bytes, ascend_alignment,
+                  "the state lies behind the reserve, and must be aligned");
+  check_packed(checks, plan.dims);
 }
 
 /// Finds the chunks, the bucket of dk, and the step through dv.
@@ -149,7 +178,7 @@ constexpr void plan_ascend_step(Checks& checks, const BucketTable& buckets,
       Size{footprint.queue_bytes({dims.chunk, plan.align_k, plan.v_step, dims.dv})}.value();
   plan.scratch_bytes = step->footprint_bytes - plan.queue_bytes;
   plan.rest_bytes = plan.buffer_bytes - plan.queue_bytes;
-  plan.fast_path = dims.tokens >= dims.chunk && plan.v_step == plan.cube_dk;
+  plan.fast_path = dims.chunk == 64 && dims.tokens >= 64 && plan.v_step == plan.cube_dk;
 }
 
 /// Plans all that follows from the step: the work items, the launch and the workspace.
@@ -177,10 +206,12 @@ constexpr void plan_ascend_launch(Checks& checks, const Policy& policy,
                  "each core is one group of a single launch");
 
   plan.state_bytes = checks.size("state bytes", state_elements * 4);
-  const auto workspace =
-      lay_out_workspace<ByteCounter>(plan.state_bytes, request.per_core_bytes * plan.block_dim);
-  plan.required_bytes = workspace.bytes().value();
-  plan.workspace_bytes = check_total(checks, workspace.bytes(), request.floor_bytes, SIZE_MAX);
+  plan.reserve_bytes = request.reserve_bytes.value();
+  // The reserve and each row of the state are multiples of the alignment, so there are no gaps.
+  const Size required =
+      request.reserve_bytes + plan.state_bytes + request.per_core_bytes * plan.block_dim;
+  plan.required_bytes = required.value();
+  plan.workspace_bytes = check_total(checks, required, request.floor_bytes, SIZE_MAX);
   checks.at_most(Exceeded::buffer_size, "workspace bytes", plan.workspace_bytes,
                  smaller(policy.limits().max_buffer_bytes, policy.limits().max_binding_bytes),
                  "run fewer sequences at a time, or lower the floor");
@@ -191,7 +222,7 @@ constexpr void plan_ascend_launch(Checks& checks, const Policy& policy,
 /// An Ascend plan, and its two layouts. They are built on demand, since most launches need neither.
 template <class Footprint = DeltaRuleFootprint>
 struct AscendPlan : AscendTiling {
-  Footprint footprint = {};
+  Footprint footprint = {};  ///< The on-chip buffers that the step was solved for.
 
   /// The regions of the unified buffer: the queue, then the scratch buffers.
   [[nodiscard]] constexpr Workspace on_chip() const noexcept {
@@ -200,9 +231,13 @@ struct AscendPlan : AscendTiling {
     return *detail::lay_out_on_chip<WorkspaceBuilder>(footprint, tile).finish(0, buffer_bytes);
   }
 
-  /// The regions of the workspace: the state, then the staging of each core in turn.
+  /// The regions of the workspace: the state, then the staging of each core in turn. Their offsets
+  /// count from the start of the allocation, so the state lies at `reserve_bytes`.
   [[nodiscard]] constexpr Workspace workspace() const noexcept {
-    return *detail::lay_out_workspace<WorkspaceBuilder>(state_bytes, required_bytes - state_bytes)
+    return *WorkspaceBuilder{reserve_bytes}
+                .add("state", state_bytes, detail::ascend_alignment)
+                .add("staging", required_bytes - reserve_bytes - state_bytes,
+                     detail::ascend_alignment)
                 .finish(workspace_bytes);
   }
 };

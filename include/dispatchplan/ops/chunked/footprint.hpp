@@ -8,25 +8,25 @@ inline namespace DISPATCHPLAN_ABI {
 
 /// The sizes that a footprint depends on, in elements.
 struct ChunkTile {
-  Size chunk;
-  Size k;  ///< dk, padded.
-  Size v;  ///< The step through dv.
-  Size dv;
+  Size chunk;  ///< The tokens of one chunk.
+  Size k;      ///< The length of a key, padded as the plan's `align_k` is.
+  Size v;      ///< The columns of V that one work item computes: the step through dv.
+  Size dv;     ///< The length of a whole value.
 };
 
-/// The default footprint. For another kernel, write a type with the same two functions.
+/// The buffers that MindSpore Lite's kernel keeps in the unified buffer. For another kernel, write
+/// a type with the same two functions.
 struct DeltaRuleFootprint {
   /// Whether scores and state share their bytes. If not, they still do when one step covers dv.
   bool overlay = true;
 
-  /// The FP16 output queue, which lies before the scratch area.
+  /// The bytes of the FP16 output queue, which lies before the scratch area.
   [[nodiscard]] static constexpr Size queue_bytes(const ChunkTile& t) noexcept {
     return t.v * max_of(t.k, t.chunk) * 2;
   }
 
-  /// Adds the FP32 scratch buffers with `layout.add(name, bytes)` and `layout.overlay(name,
-  /// bytes)`.
-  /// Each starts at a multiple of 32 bytes.
+  /// Adds the FP32 scratch buffers, each of which starts at a multiple of 32 bytes. The layout has
+  /// the members `add(name, bytes)` and `overlay(name, bytes)`.
   template <class Layout>
   constexpr void add_scratch(Layout& layout, const ChunkTile& t) const noexcept {
     const Size per_token = t.chunk * 4;

@@ -1,133 +1,133 @@
-// Plans the forward pass of the chunked gated delta rule for a GPU, with the steps, grids and
-// tensors of flash-linear-attention 0.5.2.
+// Plans the forward pass of the chunked gated delta rule for a GPU.
+//
+// The rule updates a state once per token, which is serial. Cut into chunks, it becomes a chain of
+// kernels, of which only the scan walks a sequence in order. Their grids grow with chunks and
+// heads, and the stored states soon pass 32-bit offsets, so the planner checks every grid and
+// tensor. Families of kernels arrange the same work differently, and the request names the family.
+//
+//     ChunkedRequest request{shape};
+//     request.convention = ChunkedConvention::fla_0_5;
+//     const auto plan = plan_chunked(policy, request);
 #pragma once
 
 #include "../../launch/policy.hpp"
 #include "../../layout/ragged.hpp"
-#include "../../planner/view.hpp"
-#include "shape.hpp"
+#include "steps.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// The kernel of one step.
+/// The needs of the kernel that runs one step of a chunked layer.
 struct ChunkedKernel {
-  OptionalSize group_size = {};
-  Size shared_bytes = 0;
+  OptionalSize group_size = {};  ///< The threads of a group: by default, up to 256.
+  Size shared_bytes = 0;         ///< The shared memory that a group needs.
 };
 
-/// A layer on a GPU. Any chunk size and dk are planned; flash-linear-attention's own kernels take
-/// chunks of 16, 32 or 64, and a dk of up to 256.
+/// A chunked layer on a GPU, and the kernels that will run it.
 struct ChunkedRequest {
-  ChunkedShape shape;
-  bool packed = false;  ///< Sequences of any lengths, one after the other, with cu_seqlens.
+  ChunkedShape shape;  ///< The sizes of the layer and of its batch.
+  /// Whether sequences of any lengths lie one after the other, as cu_seqlens describes them.
+  bool packed = false;
+  /// The type of q, k, v and beta, and of every tensor of the plan that is not FP32.
   ElementType input_type = ElementType::bf16;
-  Size scan_v_tile = 64;    ///< Columns of V per group in the state scan.
-  Size output_v_tile = 64;  ///< Columns of V per group in the output step.
-  ChunkedKernel gate_kernel = {};
-  ChunkedKernel solve_kernel = {};
-  ChunkedKernel wu_kernel = {};
-  ChunkedKernel scan_kernel = {};
-  ChunkedKernel output_kernel = {};
+  Size scan_v_tile = 64;             ///< Columns of V per group in the state scan.
+  Size output_v_tile = 64;           ///< Columns of V per group in the output step.
+  ChunkedKernel gate_kernel = {};    ///< The kernel of `ChunkedPlan::gate_step`.
+  ChunkedKernel solve_kernel = {};   ///< The kernel of `ChunkedPlan::solve_step`.
+  ChunkedKernel wu_kernel = {};      ///< The kernel of `ChunkedPlan::wu_step`.
+  ChunkedKernel scan_kernel = {};    ///< The kernel of `ChunkedPlan::scan_step`.
+  ChunkedKernel output_kernel = {};  ///< The kernel of `ChunkedPlan::output_step`.
+  /// The family of the kernels. Those of flash-linear-attention neither fold, loop nor add a base,
+  /// so unless you have changed them, plan them with the strategy `Refuse` and without pieces.
+  ChunkedConvention convention = ChunkedConvention::plain;
+  ChunkedKernel kkt_kernel = {};  ///< The kernel of `ChunkedPlan::kkt_step`, if the plan has one.
 };
 
-/// The size of a tensor that the steps read or write.
-struct ChunkedTensor {
-  uint64_t bytes = 0;  ///< The bytes to allocate and bind, in whole binding granules.
-  /// The index that the tensor's element offsets need, with the padding of chunks and V tiles.
-  IndexWidth index = IndexWidth::i32;
-};
-
-/// The launches of each step, in order, and the tensors between them. In a skip all are empty.
-/// Below, B is the batch of a dense layer and 1 for a packed one, and Hv the value heads. A split
-/// launch may start at any head, so its kernel must add `Launch::base` to its ids.
-struct ChunkedPlan {
-  ChunkedDims dims = {};
-  uint64_t num_chunks = 0;  ///< NT: of each dense sequence, or of all packed ones together.
-  bool is_bound = false;    ///< NT is an upper bound: kernels must skip chunks past the true count.
-  uint64_t scan_v_tiles = 0;
-
-  Dispatch gate_step = {};    ///< Sums the gates, over the extent (NT, B * Hv).
-  Dispatch solve_step = {};   ///< K K^T and the triangular solve, over (NT, B * Hv).
-  Dispatch wu_step = {};      ///< Computes w and u, over (NT, B * Hv).
-  Dispatch scan_step = {};    ///< One axis, of items that `chunked_item` decodes.
-  Dispatch output_step = {};  ///< Extent (dv, NT, B * Hv), in tiles of `output_v_tile` on x.
-
-  ChunkedTensor gate_sums = {};
-  ChunkedTensor a = {};
-  ChunkedTensor w = {};
-  ChunkedTensor u = {};
-  ChunkedTensor new_v = {};
-  ChunkedTensor output = {};
-  ChunkedTensor h = {};
-  ChunkedTensor final_state = {};
-  ChunkedTensor keys = {};  ///< The size of the inputs q and k. The input v is as large as `u`.
-  ChunkedTensor beta = {};  ///< The size of the input beta. The gates are as large as `gate_sums`.
-
-  /// True for a skip, and for the plan inside a refusal.
-  [[nodiscard]] constexpr bool empty() const noexcept { return output_step.empty(); }
-
-  /// The number of launches of all steps, for `launches(plan)`.
-  [[nodiscard]] constexpr uint64_t launch_count() const noexcept {
-    return (Size{gate_step.size()} + solve_step.size() + wu_step.size() + scan_step.size() +
-            output_step.size())
-        .value();
-  }
-
-  /// Launch i, for `launches(plan)`. The kernels are "gate", "solve", "wu", "scan" and "output",
-  /// and `part` counts them. Each binds whole tensors. The tables of a packed batch are not listed.
-  [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
-    const Dispatch* const steps[] = {&gate_step, &solve_step, &wu_step, &scan_step, &output_step};
-    const char* const names[] = {"gate", "solve", "wu", "scan", "output"};
-    if (i >= launch_count()) return {};
-    uint32_t step = 0;
-    for (; i >= steps[step]->size(); ++step) {
-      i -= steps[step]->size();
-    }
-    KernelLaunch next = launches(*steps[step])[i];
-    next.kernel = names[step];
-    next.waits = step != 0 && i == 0;
-    next.part = step;
-    // Each letter of `uses` says whether that step reads, writes or updates the tensor.
-    const auto add = [&](const char* name, const ChunkedTensor& tensor, const char* uses) {
-      const Access access =
-          uses[step] == 'r' ? Access::read : (uses[step] == 'w' ? Access::write : Access::update);
-      if (uses[step] != '-') next.tensors.push_back({name, access, {0, tensor.bytes}});
-    };
-    add("q", keys, "----r");
-    add("k", keys, "-rrrr");
-    add("v", u, "--r--");
-    add("beta", beta, "-rr--");
-    add("gates", gate_sums, "r----");
-    add("gate_sums", gate_sums, "wrrrr");
-    add("a", a, "-wr--");
-    add("w", w, "--wr-");
-    add("u", u, "--wr-");
-    add("new_v", new_v, "---wr");
-    add("h", h, "---wr");
-    add("final_state", final_state, "---u-");
-    add("output", output, "----w");
-    return next;
-  }
-};
-
-/// The caller's arrays for a packed batch. Counts are in entries.
+/// The caller's arrays for a packed batch: one that the planner reads, and two that it fills.
 template <class Int>
 struct ChunkTables {
-  const Int* cu_seqlens = nullptr;  ///< In: batch + 1 running totals.
-  Size cu_seqlens_count;
-  Int* chunk_offsets = nullptr;  ///< Out: the first chunk of each sequence, then NT.
-  Size chunk_offsets_count;
-  Int* chunk_indices = nullptr;  ///< Out: NT pairs (sequence, chunk). `max_ragged_tiles` bounds NT.
+  /// The first token of each sequence, followed by the number of all tokens.
+  const Int* cu_seqlens = nullptr;
+  Size cu_seqlens_count;  ///< The entries of `cu_seqlens`, which must be batch + 1.
+  /// Receives the first chunk of each sequence, followed by the number of all chunks.
+  Int* chunk_offsets = nullptr;
+  Size chunk_offsets_count;  ///< The entries of `chunk_offsets`, at least batch + 1.
+  /// Receives a pair for each chunk: its sequence, and its number within that sequence.
+  Int* chunk_indices = nullptr;
+  /// The entries of `chunk_indices`. Twice the result of `max_ragged_tiles` is always enough.
   Size chunk_indices_count;
 };
 
 namespace detail {
 
-constexpr void plan_chunked_tensors(Checks& checks, const Policy& policy,
-                                    const ChunkedRequest& request, uint64_t v_padding,
-                                    ChunkedPlan& plan) noexcept {
+/// Validates what a request says of its kernels.
+constexpr void check_chunked_kernels(Checks& checks, const ChunkedRequest& request,
+                                     const ChunkedDims& dims) noexcept {
+  checks.bits("input type", request.input_type);
+  checks.positive("V tile of the scan", request.scan_v_tile);
+  checks.positive("V tile of the output", request.output_v_tile);
+  if (request.convention == ChunkedConvention::plain) return;
+  checks.known("chunked convention", request.convention, ChunkedConvention::fla_0_6_1);
+  const char* const help = "flash-linear-attention has kernels for chunks of 16, 32 and 64";
+  checks.at_least(ErrorCode::too_small, "chunk size", dims.chunk, 16, help);
+  checks.at_most(ErrorCode::too_large, "chunk size", dims.chunk, 64, help);
+  checks.power_of_two("chunk size", dims.chunk);
+  checks.at_most(ErrorCode::too_large, "dk", dims.dk, 256,
+                 "flash-linear-attention's scan holds no longer keys");
+  checks.power_of_two("V tile of the scan", request.scan_v_tile);
+  checks.power_of_two("V tile of the output", request.output_v_tile);
+}
+
+/// Plans the grid of each step, as the request's convention arranges it.
+constexpr void plan_chunked_grids(Checks& checks, const Policy& policy,
+                                  const ChunkedRequest& request, ChunkedPlan& plan) noexcept {
   const ChunkedDims& dims = plan.dims;
+  const auto step = [&](Dispatch& dispatch, const ChunkedKernel& kernel, const Sizes& extent,
+                        Size tile = 1) {
+    const uint64_t threads =
+        checks.positive("group size", kernel.group_size.value_or(policy.fit_group_size(256)));
+    policy.plan_dispatch(checks, dispatch, is_empty(dims) ? Sizes{0} : extent, {tile}, {threads},
+                         kernel.shared_bytes);
+  };
+  const Size chunks = plan.num_chunks;
+  const Size heads = Size{request.packed ? 1 : dims.batch} * dims.value_heads;
+  const Size states = Size{dims.batch} * dims.value_heads;
+  const Sizes by_chunk = {chunks, heads};
+  const Sizes merged = {chunks * heads};
+  const bool merges = plan.convention >= ChunkedConvention::fla_0_6;
+  const ChunkSolve solve = chunk_solve(plan.convention, dims.chunk);
+  const bool in_runs = solve == ChunkSolve::runs;
+  plan.scan_v_tiles = divide_up(dims.dv, request.scan_v_tile.value());
+
+  step(plan.gate_step, request.gate_kernel, merges ? merged : by_chunk);
+  if (solve == ChunkSolve::staged) step(plan.kkt_step, request.kkt_kernel, by_chunk);
+  step(plan.solve_step, request.solve_kernel,
+       in_runs ? Sizes{merged.x * (dims.chunk / 32)} : by_chunk);
+  step(plan.wu_step, request.wu_kernel, in_runs && dims.chunk > 32 ? merged : by_chunk);
+  if (plan.convention == ChunkedConvention::fla_0_5) {
+    step(plan.scan_step, request.scan_kernel, {dims.dv, states}, request.scan_v_tile);
+  } else {
+    step(plan.scan_step, request.scan_kernel, {states * plan.scan_v_tiles});
+  }
+  if (merges) {
+    const uint64_t v_tiles = divide_up(dims.dv, request.output_v_tile.value());
+    step(plan.output_step, request.output_kernel, {chunks * v_tiles, heads});
+  } else {
+    step(plan.output_step, request.output_kernel, {dims.dv, chunks, heads}, request.output_v_tile);
+  }
+  if (plan.convention != ChunkedConvention::plain) {
+    checks.advise(Exceeded::grid,
+                  "flash-linear-attention needs each grid whole; run fewer sequences or tokens");
+  }
+}
+
+/// Sizes each tensor, and checks it against the device's bindings and the kernels' index.
+constexpr void plan_chunked_tensors(Checks& checks, const Policy& policy,
+                                    const ChunkedRequest& request, ChunkedPlan& plan) noexcept {
+  const ChunkedDims& dims = plan.dims;
+  const uint64_t v_padding = larger(next_multiple(dims.dv, request.scan_v_tile.value()),
+                                    next_multiple(dims.dv, request.output_v_tile.value())) -
+                             dims.dv;
   const uint64_t bits = bits_of(request.input_type);
   const BindingRules rules{policy.limits()};
   const auto tensor = [&](const char* bytes_name, const char* offset_name, Size elements,
@@ -163,38 +163,27 @@ constexpr void plan_chunked_tensors(Checks& checks, const Policy& policy,
   plan.beta = tensor("bytes of beta", "last offset of beta", rows, pad_rows, bits);
   plan.new_v = plan.u;
   plan.output = plan.u;
+  const ChunkSolve solve = chunk_solve(plan.convention, dims.chunk);
+  const bool joins = solve == ChunkSolve::runs && dims.chunk > 32;
+  if (joins || solve == ChunkSolve::staged) {
+    const uint64_t columns = joins ? 32 : dims.chunk;
+    plan.a_fp32 = tensor("bytes of the FP32 A", "last offset of the FP32 A", rows * columns,
+                         pad_rows * columns, 32);
+  }
+  // The scan binds 7 tensors, and so does the wu step, or 8 if it joins runs. The tables of a
+  // packed batch can share one more binding.
+  check_bindings(checks, policy.limits(), (joins ? 8U : 7U) + (request.packed ? 1U : 0U));
 }
 
 /// Completes a plan that has its `dims` and `num_chunks`.
 constexpr void plan_chunked_steps(Checks& checks, const Policy& policy,
                                   const ChunkedRequest& request, ChunkedPlan& plan) noexcept {
-  const ChunkedDims& dims = plan.dims;
-  checks.bits("input type", request.input_type);
-  const uint64_t scan_tile = checks.positive("V tile of the scan", request.scan_v_tile);
-  const uint64_t output_tile = checks.positive("V tile of the output", request.output_v_tile);
-  const auto step = [&](Dispatch& dispatch, const ChunkedKernel& kernel, const Sizes& extent,
-                        uint64_t tile) {
-    const uint64_t threads =
-        checks.positive("group size", kernel.group_size.value_or(policy.fit_group_size(256)));
-    policy.plan_dispatch(checks, dispatch, is_empty(dims) ? Sizes{0} : extent, {tile}, {threads},
-                         kernel.shared_bytes);
-  };
-  const Size heads = Size{request.packed ? 1 : dims.batch} * dims.value_heads;
-  plan.scan_v_tiles = divide_up(dims.dv, scan_tile);
-  step(plan.gate_step, request.gate_kernel, {plan.num_chunks, heads}, 1);
-  step(plan.solve_step, request.solve_kernel, {plan.num_chunks, heads}, 1);
-  step(plan.wu_step, request.wu_kernel, {plan.num_chunks, heads}, 1);
-  step(plan.scan_step, request.scan_kernel,
-       {Size{plan.scan_v_tiles} * dims.batch * dims.value_heads}, 1);
-  step(plan.output_step, request.output_kernel, {dims.dv, plan.num_chunks, heads}, output_tile);
-  if (checks.ok() && !is_empty(dims)) {
-    const uint64_t padded_dv =
-        larger(next_multiple(dims.dv, scan_tile), next_multiple(dims.dv, output_tile));
-    plan_chunked_tensors(checks, policy, request, padded_dv - dims.dv, plan);
-    // The scan and the step for w and u bind 7 tensors. A packed batch's tables can share one more.
-    check_bindings(checks, policy.limits(), request.packed ? 8 : 7);
-    checks.size("launch count", plan.launch_count());
-  }
+  plan.convention = request.convention;
+  check_chunked_kernels(checks, request, plan.dims);
+  if (checks.ok()) plan_chunked_grids(checks, policy, request, plan);
+  if (!checks.ok() || is_empty(plan.dims)) return;
+  plan_chunked_tensors(checks, policy, request, plan);
+  checks.size("launch count", plan.launch_count());
 }
 
 }  // namespace detail
@@ -202,17 +191,17 @@ constexpr void plan_chunked_steps(Checks& checks, const Policy& policy,
 /// Plans a dense batch, or a packed one whose lengths are unknown, from the ragged bound.
 constexpr Result<ChunkedPlan> plan_chunked(const Policy& policy,
                                            const ChunkedRequest& request) noexcept {
-  Checks checks;
-  checks.adopt(policy.error());
-  ChunkedPlan plan{detail::check_chunked(checks, request.shape)};
-  const ChunkedDims& dims = plan.dims;
-  plan.is_bound = request.packed;
-  plan.num_chunks =
-      request.packed
-          ? checks.take(max_ragged_tiles(dims.batch == 0 ? 0 : dims.tokens, dims.batch, dims.chunk))
-          : detail::divide_up(dims.tokens, dims.chunk);
-  detail::plan_chunked_steps(checks, policy, request, plan);
-  return checks.result(plan);
+  return Checks::build<ChunkedPlan>([&](Checks& checks, ChunkedPlan& plan) {
+    checks.adopt(policy.error());
+    plan.dims = detail::check_chunked(checks, request.shape);
+    const ChunkedDims& dims = plan.dims;
+    if (request.packed) detail::check_packed(checks, dims);
+    plan.is_bound = request.packed;
+    plan.num_chunks = request.packed
+                          ? checks.take(max_ragged_tiles(dims.tokens, dims.batch, dims.chunk))
+                          : detail::divide_up(dims.tokens, dims.chunk);
+    detail::plan_chunked_steps(checks, policy, request, plan);
+  });
 }
 
 /// Plans a packed batch exactly, and fills its chunk offsets and indices. The time is linear in
@@ -226,6 +215,7 @@ constexpr Result<ChunkedPlan> plan_chunked(const Policy& policy, ChunkedRequest 
   const ChunkedDims dims = counted.dims;
   const ComputedLengths lengths{
       dims.batch, [&](uint64_t i) { return detail::sequence_length(tables.cu_seqlens, i); }};
+  detail::check_packed(checks, dims);
   detail::check_cu_seqlens(checks, dims, tables.cu_seqlens, tables.cu_seqlens_count);
   if (checks.ok()) counted.num_chunks = checks.take(count_ragged_tiles(lengths, dims.chunk));
   checks.narrow<Int>("last sequence number", detail::last_of(dims.batch));

@@ -8,37 +8,38 @@ inline namespace DISPATCHPLAN_ABI {
 
 /// A layer that runs the gated delta rule in chunks. Zero batch, tokens, heads or dv is a skip: no
 /// kernel runs, so if the final state has its own buffer, the caller copies the initial state
-/// there.
+/// there. A packed batch that has tokens but no sequence to hold them is refused.
 struct ChunkedShape {
-  Size batch;   ///< Sequences.
-  Size tokens;  ///< The tokens of all sequences if they are packed, and otherwise of each.
-  Size value_heads;
-  Size dk;
-  Size dv;
-  OptionalSize key_heads = {};  ///< A divisor of `value_heads`; by default the same.
-  Size chunk = 64;              ///< Tokens per chunk.
+  Size batch;        ///< The number of sequences.
+  Size tokens;       ///< The tokens of all sequences if they are packed, and otherwise of each.
+  Size value_heads;  ///< The heads of V, each of which has a state of dk by dv per sequence.
+  Size dk;           ///< The elements of one head's key or query.
+  Size dv;           ///< The elements of one head's value.
+  /// The heads of Q and K. Their number divides `value_heads`, and is by default the same.
+  OptionalSize key_heads = {};
+  Size chunk = 64;  ///< The tokens of one chunk.
 };
 
-/// A `ChunkedShape` as a plan holds it.
+/// A `ChunkedShape` as a plan holds it, after validation.
 struct ChunkedDims {
-  uint64_t batch = 0;
-  uint64_t tokens = 0;
-  uint64_t value_heads = 0;
-  uint64_t dk = 0;
-  uint64_t dv = 0;
-  uint64_t key_heads = 0;
-  uint64_t chunk = 0;
+  uint64_t batch = 0;   ///< The number of sequences.
+  uint64_t tokens = 0;  ///< The tokens of all sequences if they are packed, and otherwise of each.
+  uint64_t value_heads = 0;  ///< The heads of V.
+  uint64_t dk = 0;           ///< The elements of one head's key or query.
+  uint64_t dv = 0;           ///< The elements of one head's value.
+  uint64_t key_heads = 0;    ///< The heads of Q and K.
+  uint64_t chunk = 0;        ///< The tokens of one chunk.
 };
 
 /// A work item: columns of V are independent, and only the chunks of a sequence are serial.
 template <class Index>
 struct ChunkedItem {
-  Index sequence = 0;
-  Index head = 0;
-  Index v_tile = 0;
+  Index sequence = 0;  ///< The sequence whose chunks the item walks.
+  Index head = 0;      ///< The item's value head.
+  Index v_tile = 0;    ///< The tile of V's columns that the item computes.
 };
 
-/// Item i in (sequence, value head, V tile) order, with the V tile fastest.
+/// Decodes work item i. Items are in (sequence, value head, V tile) order, with the V tile fastest.
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr ChunkedItem<Index> chunked_item(Index i, Index value_heads,
                                                                    Index v_tiles) noexcept {
@@ -62,6 +63,13 @@ constexpr ChunkedDims check_chunked(Checks& checks, const ChunkedShape& shape) n
                     "each key head serves a whole number of value heads");
   }
   return dims;
+}
+
+/// Refuses packed tokens that belong to no sequence, since a skip would leave their output unset.
+constexpr void check_packed(Checks& checks, const ChunkedDims& dims) noexcept {
+  if (dims.tokens == 0) return;
+  checks.at_least(ErrorCode::too_small, "batch", dims.batch, 1,
+                  "packed tokens need a sequence; give the number of sequences, or no tokens");
 }
 
 constexpr bool is_empty(const ChunkedDims& dims) noexcept {

@@ -1,0 +1,146 @@
+// The plan of a chunked layer on a GPU: its steps, and the tensors that each step uses.
+#pragma once
+
+#include "../../planner/view.hpp"
+#include "shape.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// The family of kernels that a chunked layer is planned for, which decides its steps and their
+/// grids. A kernel that runs on another convention's grid silently computes the wrong items. Those
+/// of flash-linear-attention (FLA) take chunks of 16, 32 or 64 tokens, and a dk of up to 256.
+enum class ChunkedConvention : uint8_t {
+  plain,      ///< This library's own five steps, for any chunk size and dk.
+  fla_0_5,    ///< FLA 0.5.1 and 0.5.2, whose scan has a grid of two axes.
+  fla_0_6,    ///< FLA 0.6.0 only, which merges axes of the gate, scan and output steps.
+  fla_0_6_1,  ///< FLA 0.6.1 and 0.6.2, which also solve chunks of 32 and 64 in other kernels.
+};
+
+/// The size of a tensor that the steps read or write.
+struct ChunkedTensor {
+  uint64_t bytes = 0;  ///< The bytes to allocate and bind, in whole binding granules.
+  /// The index that the tensor's element offsets need, with the padding of chunks and V tiles.
+  IndexWidth index = IndexWidth::i32;
+};
+
+/// The launches of each step of a chunked layer, and the tensors between them. A step is one
+/// kernel. In a skip, all steps and tensors are empty. A split launch may start at any head, so its
+/// kernel must add `Launch::base` to its ids.
+///
+/// The comments below give the extents of the plain convention. N is the number of sequences, B is
+/// N for a dense batch and 1 for a packed one, T is `dims.tokens`, and Hv is the value heads.
+struct ChunkedPlan {
+  ChunkedDims dims = {};  ///< The layer's shape, as it was validated.
+  /// The number of chunks, NT: in each sequence of a dense batch, or in all of a packed one.
+  uint64_t num_chunks = 0;
+  /// Whether `num_chunks` is an upper bound, so that kernels must skip chunks past the true count.
+  bool is_bound = false;
+  uint64_t scan_v_tiles = 0;  ///< The number of tiles into which the scan cuts dv.
+
+  Dispatch gate_step = {};   ///< Sums the gates within each chunk, over (NT, B * Hv).
+  Dispatch solve_step = {};  ///< Computes K K^T and inverts its triangle, over (NT, B * Hv).
+  Dispatch wu_step = {};     ///< Computes w and u, over (NT, B * Hv).
+  /// Carries the state from chunk to chunk, over one axis of items that `chunked_item` decodes.
+  Dispatch scan_step = {};
+  /// Computes the output, over (dv, NT, B * Hv) in tiles of `output_v_tile` on x.
+  Dispatch output_step = {};
+
+  ChunkedTensor gate_sums = {};    ///< The gates' running sums, [B, T, Hv] in FP32.
+  ChunkedTensor a = {};            ///< The inverted triangle of each chunk, [B, T, Hv, chunk].
+  ChunkedTensor w = {};            ///< The product of A and the weighted keys, [B, T, Hv, dk].
+  ChunkedTensor u = {};            ///< The product of A and the weighted values, [B, T, Hv, dv].
+  ChunkedTensor new_v = {};        ///< The values as the state corrects them, [B, T, Hv, dv].
+  ChunkedTensor output = {};       ///< The layer's output, [B, T, Hv, dv].
+  ChunkedTensor h = {};            ///< The state before each chunk, [B, NT, Hv, dk, dv].
+  ChunkedTensor final_state = {};  ///< The state of each sequence, [N, Hv, dk, dv] in FP32.
+  ChunkedTensor keys = {};  ///< The size of the inputs q and k. The input v is as large as `u`.
+  ChunkedTensor beta = {};  ///< The size of the input beta. The gates are as large as `gate_sums`.
+
+  ChunkedConvention convention = ChunkedConvention::plain;  ///< The kernels that the plan is for.
+  /// Computes K K^T ahead of `solve_step`, over (NT, B * Hv). This step is empty unless the
+  /// convention has a kernel for it, as flash-linear-attention does for short chunks.
+  Dispatch kkt_step = {};
+  /// A second A, in FP32, which passes from `kkt_step` to `solve_step`, or under `fla_0_6_1` with
+  /// chunks of 64 from `solve_step` to `wu_step`. Where no step uses it, it has no bytes.
+  ChunkedTensor a_fp32 = {};
+
+  /// True for a skip, and for the plan inside a refusal.
+  [[nodiscard]] constexpr bool empty() const noexcept { return output_step.empty(); }
+
+  /// The number of launches of all steps, for `launches(plan)`.
+  [[nodiscard]] constexpr uint64_t launch_count() const noexcept {
+    return (Size{gate_step.size()} + kkt_step.size() + solve_step.size() + wu_step.size() +
+            scan_step.size() + output_step.size())
+        .value();
+  }
+
+  /// Launch i, for `launches(plan)`. The kernels are "gate", "kkt", "solve", "wu", "scan" and
+  /// "output", and `part` counts those that the plan has. Each binds whole tensors. The tables of a
+  /// packed batch are not listed.
+  [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept;
+};
+
+namespace detail {
+
+/// How a convention inverts the triangle of each chunk.
+enum class ChunkSolve : uint8_t {
+  fused,   ///< One kernel computes K K^T and inverts it.
+  staged,  ///< One kernel stores K K^T in FP32, and a second inverts it.
+  runs,    ///< One kernel inverts each run of 32 tokens, and the wu step joins a chunk's runs.
+};
+
+constexpr ChunkSolve chunk_solve(ChunkedConvention convention, uint64_t chunk) noexcept {
+  if (convention == ChunkedConvention::fla_0_6_1 && chunk >= 32) return ChunkSolve::runs;
+  if (convention == ChunkedConvention::plain || chunk == 64) return ChunkSolve::fused;
+  return ChunkSolve::staged;
+}
+
+}  // namespace detail
+
+constexpr KernelLaunch ChunkedPlan::launch_at(uint64_t i) const noexcept {
+  const Dispatch* const steps[] = {&gate_step, &kkt_step,  &solve_step,
+                                   &wu_step,   &scan_step, &output_step};
+  const char* const names[] = {"gate", "kkt", "solve", "wu", "scan", "output"};
+  if (i >= launch_count()) return {};
+  uint32_t step = 0;
+  for (; i >= steps[step]->size(); ++step) {
+    i -= steps[step]->size();
+  }
+  const bool staged = !kkt_step.empty();
+  const bool joins = !staged && a_fp32.bytes != 0;
+  // Flash-linear-attention's solves leave the blocks above the diagonal unwritten, except where
+  // they work in runs of 32 tokens.
+  const bool zeroes_a = convention != ChunkedConvention::plain &&
+                        detail::chunk_solve(convention, dims.chunk) != detail::ChunkSolve::runs;
+  KernelLaunch next = launches(*steps[step])[i];
+  next.kernel = names[step];
+  next.waits = step != 0 && i == 0;
+  next.part = staged || step == 0 ? step : step - 1;
+  // Each letter of `uses` says whether that step reads, writes or updates the tensor.
+  const auto add = [&](const char* name, const ChunkedTensor& tensor, const char* uses,
+                       bool zeroed = false) {
+    const Access access =
+        uses[step] == 'r' ? Access::read : (uses[step] == 'w' ? Access::write : Access::update);
+    if (uses[step] == '-' || tensor.bytes == 0) return;
+    next.tensors.push_back({name, access, {0, tensor.bytes}, {}, false, zeroed});
+  };
+  add("q", keys, "-----r");
+  add("k", keys, staged ? "-r-rrr" : "--rrrr");
+  add("v", u, "---r--");
+  add("beta", beta, staged ? "-r-r--" : "--rr--");
+  add("gates", gate_sums, "r-----");
+  add("gate_sums", gate_sums, staged ? "wr-rrr" : "w-rrrr");
+  add("a", a, joins ? "--wu--" : "--wr--", zeroes_a);
+  add("a_fp32", a_fp32, staged ? "-wr---" : "--wr--");
+  add("w", w, "---wr-");
+  add("u", u, "---wr-");
+  add("new_v", new_v, "----wr");
+  add("h", h, "----wr");
+  add("final_state", final_state, "----u-");
+  add("output", output, "-----w");
+  return next;
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan
