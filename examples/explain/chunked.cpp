@@ -28,7 +28,10 @@ void draw(Report& report, const dp::Workspace& layout, uint64_t buffer_bytes) {
 Report explain_ascend(Flags& flags, const dp::ChunkedShape& shape, const Numbers& cu_seqlens) {
   dp::Limits limits = flags.limits();
   limits.max_shared_bytes = flags.size("--ub-bytes", limits.max_shared_bytes).value();
-  const auto plan = dp::plan_ascend_chunked(flags.policy(limits, dp::Split), {shape});
+  dp::AscendRequest request{shape};
+  request.per_core_bytes = flags.size("--per-core-bytes", request.per_core_bytes);
+  request.reserve_bytes = flags.size("--reserve-bytes", request.reserve_bytes);
+  const auto plan = dp::plan_ascend_chunked(flags.policy(limits, dp::Split), request);
   Report report = explain(plan, flags);
   if (flags.has("--draw") && plan && !plan->empty())
     draw(report, plan->on_chip(), plan->buffer_bytes);
@@ -44,7 +47,17 @@ Report explain_ascend(Flags& flags, const dp::ChunkedShape& shape, const Numbers
 }
 
 Report explain_gpu(Flags& flags, dp::ChunkedRequest request, const Numbers& cu_seqlens) {
-  const dp::Policy policy = flags.policy(flags.limits(), dp::Split);
+  using Convention = dp::ChunkedConvention;
+  static constexpr Named<Convention> conventions[] = {{"plain", Convention::plain},
+                                                      {"fla-0.5", Convention::fla_0_5},
+                                                      {"fla-0.6", Convention::fla_0_6},
+                                                      {"fla-0.6.1", Convention::fla_0_6_1}};
+  request.convention = flags.pick("--convention", conventions).value;
+  // Flash-linear-attention's kernels add no base, so they cannot run a split grid.
+  const dp::Policy policy = flags.policy(
+      flags.limits(), request.convention == Convention::plain ? dp::Split : dp::Refuse);
+  request.scan_v_tile = flags.size("--scan-v-tile", request.scan_v_tile);
+  request.output_v_tile = flags.size("--output-v-tile", request.output_v_tile);
   request.input_type = flags.pick("--type", input_types).value;
   if (cu_seqlens.empty()) return explain(dp::plan_chunked(policy, request), flags);
 
@@ -91,12 +104,21 @@ Command chunked_command() {
       {Use::optional, "--packed", "", "Sequences of any lengths, as they always are on Ascend"},
       {Use::optional, "--cu-seqlens", "LIST", "Running totals of packed sequences, from 0"},
       {Use::optional, "--type", "bf16|fp16|fp32|fp8", "On a GPU: of the inputs; default bf16"},
+      {Use::optional, "--convention", "plain|fla-0.5|fla-0.6|fla-0.6.1",
+       "On a GPU: whose kernels; default plain. fla-0.6 is flash-linear-attention 0.6.0, and "
+       "fla-0.6.1 is also 0.6.2"},
+      {Use::optional, "--scan-v-tile", "N", "On a GPU: the scan's columns per group; default 64"},
+      {Use::optional, "--output-v-tile", "N", "On a GPU: the same for the output; default 64"},
+      {Use::optional, "--per-core-bytes", "N",
+       "On Ascend: each core's staging; default 131072, and 147456 or 278528 in later kernels"},
+      {Use::optional, "--reserve-bytes", "N",
+       "On Ascend: the system's part of the workspace; default 0, and 2097152 on a real 310P"},
       {Use::optional, "--ub-bytes", "N", "On Ascend: the unified buffer; default the preset's"},
       {Use::optional, "--cores", "N", "Default the preset's"},
       {Use::optional, "--draw", "", "On Ascend: draw the on-chip layout"},
       launch_flag()};
   return {"chunked", "Plan the chunked gated delta rule, for Ascend or a GPU",
-          "--device ascend-910b --batch 64 --tokens 4096 --heads 48 --dk 128 --dv 128\n"
-          "v_step=80\nblock_dim=40",
-          explain_chunked, with_policy("split", flags)};
+          "--device ascend-310p --batch 64 --tokens 4096 --heads 48 --dk 128 --dv 128\n"
+          "v_step=128\nblock_dim=8",
+          explain_chunked, with_policy("split, or refuse with an fla convention", flags)};
 }
