@@ -1,7 +1,7 @@
 // Plans the chunked gated delta rule for an Ascend NPU. No Ascend device has run these plans.
 //
 // One kernel runs the whole layer, and keeps a chunk's matrices in a core's small unified buffer.
-// The planner finds the widest step through dv whose buffers fit there, makes a work item of each
+// The planner chooses a step through dv whose buffers fit there, makes a work item of each
 // sequence, head and step, and sizes the workspace. Its defaults follow MindSpore Lite's
 // ChunkGatedDeltaRule at commit 69300ffc, an operator that is built only for the 310P.
 //

@@ -28,8 +28,9 @@ struct ChunkedTensor {
 /// kernel. In a skip, all steps and tensors are empty. A split launch may start at any head, so its
 /// kernel must add `Launch::base` to its ids.
 ///
-/// The comments below give the extents of the plain convention. N is the number of sequences, B is
-/// N for a dense batch and 1 for a packed one, T is `dims.tokens`, and Hv is the value heads.
+/// The members' comments give the extents of the plain convention, and docs/chunked.md gives those
+/// of the others. N is the number of sequences, B is N for a dense batch and 1 for a packed one, T
+/// is `dims.tokens`, and Hv is the number of value heads.
 struct ChunkedPlan {
   ChunkedDims dims = {};  ///< The layer's shape, as it was validated.
   /// The number of chunks, NT: in each sequence of a dense batch, or in all of a packed one.
@@ -38,12 +39,14 @@ struct ChunkedPlan {
   bool is_bound = false;
   uint64_t scan_v_tiles = 0;  ///< The number of tiles into which the scan cuts dv.
 
-  Dispatch gate_step = {};   ///< Sums the gates within each chunk, over (NT, B * Hv).
-  Dispatch solve_step = {};  ///< Computes K K^T and inverts its triangle, over (NT, B * Hv).
-  Dispatch wu_step = {};     ///< Computes w and u, over (NT, B * Hv).
-  /// Carries the state from chunk to chunk, over one axis of items that `chunked_item` decodes.
+  Dispatch gate_step = {};  ///< Sums the gates within each chunk, by default over (NT, B * Hv).
+  /// Inverts the triangle of each chunk's K K^T, by default over (NT, B * Hv).
+  Dispatch solve_step = {};
+  Dispatch wu_step = {};  ///< Computes w and u, by default over (NT, B * Hv).
+  /// Carries the state from chunk to chunk. Except under `fla_0_5`, the extent is one axis of items
+  /// that `chunked_item` decodes.
   Dispatch scan_step = {};
-  /// Computes the output, over (dv, NT, B * Hv) in tiles of `output_v_tile` on x.
+  /// Computes the output, by default over (dv, NT, B * Hv) in tiles of `output_v_tile` on x.
   Dispatch output_step = {};
 
   ChunkedTensor gate_sums = {};    ///< The gates' running sums, [B, T, Hv] in FP32.
