@@ -19,6 +19,12 @@ TEST(AscendTiling, HasTheKernelsFrozenLayout) {
   EXPECT_EQ((Numbers{other.has_gamma, other.debug}), (Numbers{0, 1}));
 }
 
+TEST(AscendTiling, CountsTheCoresLaunchedAndNotTheDevices) {
+  const auto plan = dp::plan_ascend_chunked(ascend, {{1, 64, 4, 64, 64}});
+  EXPECT_EQ((Numbers{dp::to_tiling_data(*plan, {})->vector_core_num, plan->cores}),
+            (Numbers{4, 8}));
+}
+
 TEST(AscendTiling, RefusesWhatDoesNotFit) {
   EXPECT_TRUE(refuses(
       dp::to_tiling_data(*dp::plan_ascend_chunked(ascend, {{1, two_to(32), 1, 64, 64}}), {}),

@@ -165,15 +165,16 @@ void gather(Trial& t) {
 }
 
 void chunked(Trial& t) {
-  const dp::ChunkedRequest request = {{t.size(8), t.size(20), t.size(6), t.size(8), t.size(9)},
-                                      t.flag()};
+  dp::ChunkedRequest request = {{t.size(8), t.size(20), t.size(6), t.size(8), t.size(9)}, t.flag()};
+  request.shape.chunk = 16 << t.below(3);
+  request.convention = static_cast<dp::ChunkedConvention>(t.below(4));
   t.record(dp::plan_chunked(t.policy(), request));
 }
 
 // The workspace stays below 4 GiB, past which the answer depends on the host.
 void ascend(Trial& t) {
-  const dp::AscendRequest request = {
-      {t.below(65), t.size(20), t.below(65), t.below(257), t.below(513)}};
+  dp::AscendRequest request = {{t.below(65), t.size(20), t.below(65), t.below(257), t.below(513)}};
+  request.reserve_bytes = t.below(2) * dp::ascend_reserve_bytes::on_310p;
   const dp::Limits& device = t.flag() ? dp::devices::ascend_310p : dp::devices::ascend_910b;
   const auto plan = dp::plan_ascend_chunked(t.policy(device), request);
   t.record(plan);
