@@ -43,7 +43,7 @@ DISPATCHPLAN_HOST_DEVICE constexpr T next_multiple(T n, T d) noexcept {
 
 /// The greatest multiple of d >= 1 that is at most n.
 template <class T>
-constexpr T previous_multiple(T n, T d) noexcept {
+DISPATCHPLAN_HOST_DEVICE constexpr T previous_multiple(T n, T d) noexcept {
   return n - n % d;
 }
 
@@ -68,7 +68,9 @@ DISPATCHPLAN_HOST_DEVICE constexpr bool product_fits(T a, T b) noexcept {
   return low < digit && high / digit * low + high % digit * low / digit < digit / 2;
 }
 
-constexpr bool is_power_of_two(uint64_t n) noexcept { return n != 0 && (n & (n - 1)) == 0; }
+DISPATCHPLAN_HOST_DEVICE constexpr bool is_power_of_two(uint64_t n) noexcept {
+  return n != 0 && (n & (n - 1)) == 0;
+}
 
 /// The least multiple of a power of two that is at least n, found without a division.
 DISPATCHPLAN_HOST_DEVICE constexpr uint64_t align_up(uint64_t n, uint64_t power) noexcept {
@@ -81,10 +83,10 @@ DISPATCHPLAN_HOST_DEVICE constexpr uint64_t quick_next_multiple(uint64_t n, uint
 }
 
 /// The greatest power of two that divides n >= 1.
-constexpr uint64_t lowest_bit(uint64_t n) noexcept { return n & ~(n - 1); }
+DISPATCHPLAN_HOST_DEVICE constexpr uint64_t lowest_bit(uint64_t n) noexcept { return n & ~(n - 1); }
 
 /// The greatest power of two that is at most n >= 1.
-constexpr uint64_t highest_bit(uint64_t n) noexcept {
+DISPATCHPLAN_HOST_DEVICE constexpr uint64_t highest_bit(uint64_t n) noexcept {
   for (int shift = 1; shift < 64; shift *= 2) {
     n |= n >> shift;
   }
@@ -92,7 +94,7 @@ constexpr uint64_t highest_bit(uint64_t n) noexcept {
 }
 
 /// The greatest common divisor.
-constexpr uint64_t gcd(uint64_t a, uint64_t b) noexcept {
+DISPATCHPLAN_HOST_DEVICE constexpr uint64_t gcd(uint64_t a, uint64_t b) noexcept {
   while (b != 0) {
     const uint64_t rest = a % b;
     a = b;
@@ -104,7 +106,8 @@ constexpr uint64_t gcd(uint64_t a, uint64_t b) noexcept {
 /// The greatest n in [low, high] for which `fits(n)` holds. The test must pass at `low`, and
 /// never pass again once it has failed.
 template <class Fits>
-constexpr uint64_t bisect(uint64_t low, uint64_t high, const Fits& fits) noexcept {
+DISPATCHPLAN_HOST_DEVICE constexpr uint64_t bisect(uint64_t low, uint64_t high,
+                                                   const Fits& fits) noexcept {
   while (low < high) {
     const uint64_t middle = high - (high - low) / 2;
     if (fits(middle)) {

@@ -1,7 +1,13 @@
 // The version, and the few things that every header needs.
 #pragma once
 
+// NVRTC and hipRTC compile kernels at run time, without a standard library. Under them the headers
+// that a kernel includes leave out their host code.
+#if defined(__CUDACC_RTC__) || defined(__HIPCC_RTC__)
+#define DISPATCHPLAN_DETAIL_KERNEL_ONLY
+#else
 #include <cstdint>
+#endif
 
 #define DISPATCHPLAN_VERSION_MAJOR 1
 #define DISPATCHPLAN_VERSION_MINOR 0
@@ -36,11 +42,19 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
+#ifdef DISPATCHPLAN_DETAIL_KERNEL_ONLY
+using int64_t = long long;
+using uint16_t = unsigned short;
+using uint32_t = unsigned int;
+using uint64_t = unsigned long long;
+using uint8_t = unsigned char;
+#else
 using std::int64_t;
 using std::uint16_t;
 using std::uint32_t;
 using std::uint64_t;
 using std::uint8_t;
+#endif
 
 }  // namespace DISPATCHPLAN_ABI
 }  // namespace dispatchplan

@@ -1,7 +1,10 @@
 // Three numbers, one for each axis of a grid.
 #pragma once
 
+#include "arithmetic.hpp"
+#ifndef DISPATCHPLAN_DETAIL_KERNEL_ONLY
 #include "size.hpp"
+#endif
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -25,15 +28,14 @@ struct Xyz {
     return axis == 1 ? y : z;
   }
 
-  friend constexpr bool operator==(const Xyz& a, const Xyz& b) noexcept {
+  DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator==(const Xyz& a, const Xyz& b) noexcept {
     return a.x == b.x && a.y == b.y && a.z == b.z;
   }
 
-  friend constexpr bool operator!=(const Xyz& a, const Xyz& b) noexcept { return !(a == b); }
+  DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator!=(const Xyz& a, const Xyz& b) noexcept {
+    return !(a == b);
+  }
 };
-
-/// An extent, a tile or a group size as a request gives it: `{n}`, `{n, rows}` or `{x, y, z}`.
-using Sizes = Xyz<Size>;
 
 /// Converts planned numbers to the kernel's index type, without a check, since the plan has made
 /// sure that they fit: `as_index<int>(launch.tiles)`.
@@ -49,6 +51,11 @@ template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr Index as_index(uint64_t planned) noexcept {
   return static_cast<Index>(planned);
 }
+
+#ifndef DISPATCHPLAN_DETAIL_KERNEL_ONLY
+
+/// An extent, a tile or a group size as a request gives it: `{n}`, `{n, rows}` or `{x, y, z}`.
+using Sizes = Xyz<Size>;
 
 namespace detail {
 
@@ -77,6 +84,8 @@ DISPATCHPLAN_INLINE constexpr Size volume(const Xyz<T>& v) noexcept {
 }
 
 }  // namespace detail
+
+#endif
 
 }  // namespace DISPATCHPLAN_ABI
 }  // namespace dispatchplan

@@ -1,11 +1,28 @@
-// From a group id to a tile: the kernel's side of a plan, for the host, CUDA and HIP. `Index` is
-// the kernel's index type; with the numbers of a planned launch, nothing here wraps in it.
+// From a group id to a tile: the kernel's side of a plan, for the host, CUDA, HIP and SYCL. NVRTC
+// and hipRTC can include this header too. `Index` is the kernel's index type; with the numbers of a
+// planned launch, nothing here wraps in it.
 #pragma once
 
-#include "launch.hpp"
+#include "../core/xyz.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+/// Spreads `count` >= 1 groups over the axes, with fewer than y * z to spare. The result is within
+/// `most` whenever count <= most.x * most.y * most.z.
+template <class T>
+DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE constexpr Xyz<T> fold_groups(
+    T count, const Xyz<T>& most) noexcept {
+  const T rows = divide_up(count, most.x);
+  if (rows <= most.y) return {divide_up(count, rows), rows, 1};
+  const T z = divide_up(rows, most.y);
+  const T y = divide_up(rows, z);
+  return {divide_up(count, y * z), y, z};
+}
+
+}  // namespace detail
 
 /// The tile of a group in a folded grid.
 template <class Index>

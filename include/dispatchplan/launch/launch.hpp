@@ -2,7 +2,7 @@
 // symbolic integer, which is how they are proved.
 #pragma once
 
-#include "../core/xyz.hpp"
+#include "decode.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -98,18 +98,6 @@ template <class T>
 constexpr Xyz<T> clusters_within(const Xyz<T>& groups, const Xyz<T>& cluster) noexcept {
   return {larger(groups.x / cluster.x, T{1}), larger(groups.y / cluster.y, T{1}),
           larger(groups.z / cluster.z, T{1})};
-}
-
-/// Spreads `count` >= 1 groups over the axes, with fewer than y * z to spare. The result is within
-/// `most` whenever count <= most.x * most.y * most.z.
-template <class T>
-DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE constexpr Xyz<T> fold_groups(
-    T count, const Xyz<T>& most) noexcept {
-  const T rows = divide_up(count, most.x);
-  if (rows <= most.y) return {divide_up(count, rows), rows, 1};
-  const T z = divide_up(rows, most.y);
-  const T y = divide_up(rows, z);
-  return {divide_up(count, y * z), y, z};
 }
 
 /// Shrinks the axes that `axes` loops on to `most`, and to `total` in all. x keeps the most, then
