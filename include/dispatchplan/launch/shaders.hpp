@@ -1,5 +1,6 @@
 // The decodes of decode.hpp for kernels that are compiled at run time: put the text before your own
-// source. GLSL is compiled ahead of time, so its decodes are the file decode.glsl.
+// source. GLSL, HLSL and Metal are mostly compiled ahead of time, so their decodes are the files
+// decode.glsl, decode.hlsl and decode.metal.
 #pragma once
 
 #include "../core/config.hpp"
