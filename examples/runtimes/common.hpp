@@ -26,6 +26,11 @@ inline void ensure(bool holds, const char* otherwise) {
   if (!holds) throw std::runtime_error(otherwise);
 }
 
+/// Says which device and driver a program runs on.
+inline void print_device(const std::string& device, const std::string& driver) {
+  std::fprintf(stderr, "device: %s; driver: %s\n", device.c_str(), driver.c_str());
+}
+
 /// Reads a compiled SPIR-V module.
 inline std::vector<uint32_t> read_spirv(const std::string& path) {
   std::ifstream file(path, std::ios::binary | std::ios::ate);

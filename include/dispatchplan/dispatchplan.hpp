@@ -22,6 +22,7 @@
 #include "ops/chunked/gpu.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/gather/plan.hpp"
+#include "ops/gather/shaders.hpp"
 #include "ops/gemm/plan.hpp"
 #include "ops/reduce.hpp"
 #include "planner/audit.hpp"

@@ -30,7 +30,7 @@ struct LowerLimits {
   uint64_t buffer_bytes = WGPU_LIMIT_U64_UNDEFINED;
 };
 
-/// A device with WebGPU's default limits, or with lower ones.
+/// The fastest adapter's device, with WebGPU's default limits or with lower ones.
 class Device {
  public:
   explicit Device(const LowerLimits& lower = {}) {
@@ -40,10 +40,17 @@ class Device {
     };
     const auto instance = own(wgpuCreateInstance(nullptr), wgpuInstanceRelease);
     WGPUAdapter found = nullptr;
-    wgpuInstanceRequestAdapter(instance.get(), nullptr,
+    WGPURequestAdapterOptions options{};
+    options.powerPreference = WGPUPowerPreference_HighPerformance;
+    wgpuInstanceRequestAdapter(instance.get(), &options,
                                {nullptr, mode, keep, static_cast<void*>(&found), nullptr});
     if (found == nullptr) throw NoDriver("WebGPU has no adapter");
     const auto adapter = own(found, wgpuAdapterRelease);
+    WGPUAdapterInfo info{};
+    ensure(wgpuAdapterGetInfo(found, &info) == WGPUStatus_Success, "cannot name the adapter");
+    print_device({info.device.data, info.device.length},
+                 {info.description.data, info.description.length});
+    wgpuAdapterInfoFreeMembers(info);
 
     const auto log = [](const WGPUDevice*, WGPUErrorType, WGPUStringView text, void* to, void*) {
       static_cast<std::string*>(to)->append(text.data, text.length);
@@ -113,7 +120,8 @@ class Device {
   }
 
   /// Compiles `kernel` after the library's decodes and a constant `group_size: vec3u`.
-  Pipeline pipeline(const char* kernel, dp::Xyz<uint32_t> group_size, const char* entry = "main") {
+  Pipeline pipeline(const std::string& kernel, dp::Xyz<uint32_t> group_size,
+                    const char* entry = "main") {
     const std::string text = "const group_size = vec3u(" + std::to_string(group_size.x) + "," +
                              std::to_string(group_size.y) + "," + std::to_string(group_size.z) +
                              ");" + dp::shaders::wgsl + kernel;

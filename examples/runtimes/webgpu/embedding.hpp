@@ -35,7 +35,8 @@ class Embedding {
   std::vector<float> look_up(const dp::GatherPlan& gather, const std::vector<int32_t>& indices) {
     if (gather.empty()) return {};  // WebGPU cannot even bind an empty buffer.
     ensure(8 % gather.elements_per_thread == 0, "a thread's codes must lie within one word");
-    const auto pipeline = device_.pipeline(kernel, {static_cast<uint32_t>(gather.group_size)});
+    const auto pipeline = device_.pipeline(std::string(dp::shaders::wgsl_gather) + kernel,
+                                           {static_cast<uint32_t>(gather.group_size)});
     const auto index_buffer = device_.upload(indices);
     std::vector<webgpu::Buffer> outputs(gather.output_segments);
 
@@ -47,7 +48,7 @@ class Embedding {
         if (!output) output = device_.upload(std::vector<float>(pass.output.size_bytes / 4, NAN));
         for (const dp::Launch& launch : pass.dispatch) {
           device_.bind(encoder, pipeline,
-                       {{device_.upload(uniforms(pass, launch))},
+                       {{device_.upload(std::vector{uniforms(pass, launch)})},
                         {segment.codes},
                         {segment.scales},
                         {segment.zero_points},
@@ -71,29 +72,22 @@ class Embedding {
     webgpu::Buffer codes, scales, zero_points;
   };
 
-  // The fields of `Pass` below. The plan promises that each fits the kernel's u32.
-  static std::vector<uint32_t> uniforms(const dp::GatherPass& pass, const dp::Launch& launch) {
-    const auto map = dp::as_index<uint32_t>(pass.map);
-    return {dp::as_index<uint32_t>(launch.tiles).x,
-            dp::as_index<uint32_t>(launch.tile).x,
-            dp::as_index<uint32_t>(launch.extent).x,
-            map.first_token,
-            map.table_rows,
-            map.first_row,
-            map.rows,
-            map.row_elements,
-            map.block,
-            map.blocks};
+  // The struct `Pass` of the kernel. The plan promises that each number fits its u32.
+  struct Uniforms {
+    dp::shaders::WgslGatherMap map;
+    uint32_t tiles, tile, extent;
+  };
+
+  static Uniforms uniforms(const dp::GatherPass& pass, const dp::Launch& launch) {
+    return {{dp::as_index<uint32_t>(pass.map)},
+            dp::as_index<uint32_t>(launch.tiles.x),
+            dp::as_index<uint32_t>(launch.tile.x),
+            dp::as_index<uint32_t>(launch.extent.x)};
   }
 
-  // The map of ops/gather/map.hpp, for this one format. Offsets count from the pass's bindings, so
-  // they fit 32 bits however large the table is.
+  // Offsets count from the pass's bindings, so they fit 32 bits however large the table is.
   static constexpr const char* kernel = R"(
-struct Pass {
-  tiles: u32, tile: u32, extent: u32,
-  first_token: u32, table_rows: u32, first_row: u32, rows: u32,
-  row_elements: u32, block: u32, blocks: u32,
-}
+struct Pass { map: DpGatherMap, tiles: u32, tile: u32, extent: u32 }
 @group(0) @binding(0) var<uniform> p: Pass;
 @group(0) @binding(1) var<storage> codes: array<i32>;
 @group(0) @binding(2) var<storage> scales: array<f32>;
@@ -101,7 +95,10 @@ struct Pass {
 @group(0) @binding(4) var<storage> indices: array<i32>;
 @group(0) @binding(5) var<storage, read_write> output: array<f32>;
 
-fn int4_in(word: i32, i: u32) -> i32 { return extractBits(word, i % 8u * 4u, 4u); }
+// Gives the i-th int4 after `place`, from the word that holds that place.
+fn int4_in(word: i32, place: DpBitPlace, i: u32) -> i32 {
+  return extractBits(word, place.byte % 4u * 8u + place.shift + 4u * i, 4u);
+}
 
 @compute @workgroup_size(group_size.x)
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) groups: vec3u,
@@ -113,23 +110,20 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) groups: vec3u
   if (thread * per_thread >= items.count) { return; }
   let first = items.first + thread * per_thread;
 
-  let index = indices[p.first_token + first / p.row_elements];
-  let table_row = u32(index) + select(0u, p.table_rows, index < 0);
-  if (table_row >= p.table_rows && p.first_row == 0u) {  // Out of range: the first segment's job.
+  let position = dp_gather_position(p.map, first);
+  let row = dp_gather_row(p.map, indices[position.token]);
+  if (row.action == dp_row_out_of_range) {
     for (var i = 0u; i < per_thread; i++) { output[first + i] = 0.0; }
   }
-  let row = table_row - p.first_row;
-  if (row >= p.rows) { return; }  // Another pass writes these.
+  if (row.action != dp_row_copy) { return; }
 
   // A thread's elements lie within one block and one word of codes.
-  let column = first % p.row_elements;
-  let code = row * p.row_elements + column;
-  let block = row * p.blocks + column / p.block;
-  let word = codes[code / 8u];
-  let zero_point = int4_in(zero_points[block / 8u], block);
-  let scale = scales[block];
+  let source = dp_gather_source(p.map, position, row.row);
+  let word = codes[source.code.byte / 4u];
+  let zero_point = int4_in(zero_points[source.zero_point.byte / 4u], source.zero_point, 0u);
+  let scale = scales[source.scale];
   for (var i = 0u; i < per_thread; i++) {
-    output[first + i] = f32(int4_in(word, code + i) - zero_point) * scale;
+    output[first + i] = f32(int4_in(word, source.code, i) - zero_point) * scale;
   }
 }
 )";
