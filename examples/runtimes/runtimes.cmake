@@ -36,7 +36,8 @@ else()
   set(cuda_missing "nvcc was not found")
 endif()
 
-# dispatchplan_spirv(<target> <stem> <shader> [<flag>...]): builds <stem>.spv with the target.
+# dispatchplan_spirv(<target> <stem> <shader> [<flag>...]): builds <stem>.spv with the target. The
+# shader is GLSL, or HLSL if its name ends in .hlsl.
 function(dispatchplan_spirv target stem shader)
   set(file ${CMAKE_CURRENT_BINARY_DIR}/${stem}.spv)
   add_custom_command(

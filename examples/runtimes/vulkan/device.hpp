@@ -23,12 +23,17 @@ struct Buffer {
   [[nodiscard]] vk::DescriptorBufferInfo whole() const { return {*buffer, 0, VK_WHOLE_SIZE}; }
 };
 
-/// The first device, under the validation layer. Its kernels have up to six storage buffers and 128
-/// bytes of push constants, and take their group size from specialization constants 0, 1 and 2.
+/// A GPU if there is one, or else a CPU driver, under the validation layer. Its kernels have up to
+/// six storage buffers and 128 bytes of push constants, and take their group size from
+/// specialization constants 0, 1 and 2.
 class Device {
  public:
   Device() {
     open_instance();
+    using Driver = vk::PhysicalDeviceDriverProperties;
+    const auto driver =
+        physical_.getProperties2<vk::PhysicalDeviceProperties2, Driver>().get<Driver>();
+    print_device(physical_.getProperties().deviceName, driver.driverInfo);
     const auto families = physical_.getQueueFamilyProperties();
     while (!(families.at(family_).queueFlags & vk::QueueFlagBits::eCompute)) {
       ++family_;
@@ -139,7 +144,11 @@ class Device {
       VULKAN_HPP_DEFAULT_DISPATCHER.init(vkGetInstanceProcAddr);
       instance_ = vk::createInstanceUnique({{}, &application, layer, extension});
       VULKAN_HPP_DEFAULT_DISPATCHER.init(*instance_);
-      physical_ = instance_->enumeratePhysicalDevices().at(0);
+      auto devices = instance_->enumeratePhysicalDevices();
+      std::stable_partition(devices.begin(), devices.end(), [](vk::PhysicalDevice device) {
+        return device.getProperties().deviceType != vk::PhysicalDeviceType::eCpu;
+      });
+      physical_ = devices.at(0);
     } catch (const std::exception& error) {
       throw NoDriver(std::string("no Vulkan device with validation layers: ") + error.what());
     }
