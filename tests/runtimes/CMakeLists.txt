@@ -29,13 +29,19 @@ function(share_checks library source)
       target_compile_options(${library} PRIVATE $<TARGET_PROPERTY:${program},COMPILE_OPTIONS>)
       target_compile_definitions(${library} PRIVATE DISPATCHPLAN_CHECK_ACCESS)
       target_include_directories(${library} PUBLIC ${PROJECT_SOURCE_DIR}/examples/runtimes)
-      target_link_libraries(${library} PUBLIC dispatchplan::dispatchplan GTest::gtest)
+      target_link_libraries(${library} PUBLIC decode_cases GTest::gtest)
     endif()
     target_link_libraries(${program} PRIVATE ${library})
   endforeach()
 endfunction()
 
 share_checks(runtime_harness harness.cpp webgpu_checks vulkan_checks opencl_checks cuda_checks)
+
+if(TARGET vulkan_checks)
+  dispatchplan_spirv(vulkan_checks decodes_glsl ../decodes/kernel.comp -std=450)
+  dispatchplan_spirv(vulkan_checks decodes_glsl_es ../decodes/kernel.comp -std=310es)
+  dispatchplan_spirv(vulkan_checks decodes_hlsl ../decodes/kernel.hlsl -fshader-stage=compute)
+endif()
 
 # The launcher's kernels are written once, and both APIs take them as SPIR-V.
 if(TARGET webgpu_checks)

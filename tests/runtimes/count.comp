@@ -22,9 +22,7 @@ void main() {
   const uvec3 id = gl_WorkGroupID;
   const uvec3 groups = gl_NumWorkGroups;
   if (a.oversize == 8) {  // Fold
-    // The device's own fold must find the host's grid, also with room for more layers.
-    const uvec3 own = dp_indirect_groups(a.tiles.x * a.tiles.y * a.tiles.z, uvec3(groups.xy, 65535));
-    const DpFoldedTile folded = dp_fold_tile(id, own, a.tiles);
+    const DpFoldedTile folded = dp_fold_tile(id, groups, a.tiles);
     if (!folded.idle) count_tile(folded.tile);
   } else if (a.oversize == 7) {  // Loop
     for (uint k = 0; k < dp_loop_trips(id.z, groups.z, a.tiles.z); ++k) {

@@ -3,6 +3,7 @@
 
 #include "cuda/device.cuh"
 #include "harness.hpp"
+#include "kernel.hpp"
 
 namespace {
 
@@ -92,6 +93,18 @@ TEST(CudaPast32Bits, Loop) { expect_counted_once<int64_t, dp::Loop>(past_32_bits
 TEST(CudaPast32Bits, Split) { expect_counted_once<int64_t, dp::Split>(past_32_bits, 2, 2); }
 TEST(CudaPast32Bits, SplitForAnInt32Kernel) {
   expect_counted_once<int32_t, dp::Split>(past_32_bits, 1000, 256);
+}
+
+__global__ void answer(uint32_t* words) {
+  decodes::answer(words + blockIdx.x * decodes::case_words);
+}
+
+TEST(Decodes, Cuda) {
+  expect_answers(decodes::all, [](Words& words, uint32_t groups) {
+    const auto buffer = gpu::upload(words);
+    answer<<<groups, 1>>>(buffer.get());
+    words = gpu::download(buffer.get(), words.size());
+  });
 }
 
 TEST(Cuda, AllowsAllThatThePresetDoes) { expect_at_least(dp::devices::cuda); }

@@ -210,6 +210,12 @@ std::string rejection_of(dp::Xyz<uint32_t> groups, dp::Xyz<uint32_t> group_size)
   }
 }
 
+std::string decodes_source(const char* name) {
+  std::ifstream file(std::string(DECODES_DIR "/") + name);
+  ensure(file.good(), "cannot open a kernel in " DECODES_DIR);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
 void expect_at_least(const dp::Limits& preset) {
   const dp::Limits live = live_limits();
   SCOPED_TRACE(dp::to_string(live));

@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include "cases.hpp"
 #include "common.hpp"
 
 /// Both kernels work on one buffer of 32-bit words, at the offsets in their arguments.
@@ -58,6 +59,18 @@ Words run(Kernel kernel, const std::vector<Call>& calls, Words words);
 
 /// The API's complaint about a launch that no planner made, which has no items; "" if it has none.
 std::string rejection_of(dp::Xyz<uint32_t> groups, dp::Xyz<uint32_t> group_size);
+
+/// The text of a file in tests/decodes.
+std::string decodes_source(const char* name);
+
+/// Runs the table of cases for the `wanted` decodes. `answer(words, groups)` launches a language's
+/// kernel on the words, in so many groups of one thread.
+template <class Answer>
+void expect_answers(const std::vector<decodes::Decode>& wanted, const Answer& answer) {
+  Words words = decodes::cases(wanted);
+  answer(words, static_cast<uint32_t>(words.size() / decodes::case_words));
+  EXPECT_EQ(decodes::first_mistake(wanted, words), "");
+}
 
 /// Expects that the device allows all that `preset` does.
 void expect_at_least(const dp::Limits& preset);

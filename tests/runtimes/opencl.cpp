@@ -59,6 +59,27 @@ kernel void row_max(global float* values, Arguments a) {
 }
 )";
 
+// The text takes any index type. A long holds every case too, and an int would not.
+TEST(Decodes, OpenClC) {
+  using namespace decodes;
+  const std::string source = R"(
+#define WORD(i) words[get_group_id(0) * 48 + i]
+#define XYZ(x, y, z) ((DpXyz){x, y, z})
+kernel void answer(global uint* words) {
+)" + decodes_source("kernel.inc") +
+                             "}";
+  for (const char* options : {"", "-DDP_INDEX=long"}) {
+    expect_answers({fold_tile, loop_trips, loop_tile, tile_items},
+                   [&](Words& words, uint32_t groups) {
+                     cl::Kernel kernel(opencl::build(source, options), "answer");
+                     const cl::Buffer buffer(words.begin(), words.end(), false);
+                     kernel.setArg(0, buffer);
+                     opencl::enqueue(kernel, dp::Launch{{groups}});
+                     cl::copy(buffer, words.begin(), words.end());
+                   });
+  }
+}
+
 TEST(OpenCl, AllowsAllThatThePresetDoes) { expect_at_least(dp::devices::opencl); }
 
 // The library spells the queries as numbers, since it includes no SDK header.

@@ -15,6 +15,22 @@ vulkan::Device& device() {
   return *made;
 }
 
+void expect_answers_of(const char* spirv_file) {
+  expect_answers(decodes::of_grids, [&](Words& words, uint32_t groups) {
+    const auto kernel = device().pipeline(spirv_file, {});
+    const vulkan::Buffer buffer = device().upload(words);
+    device().compute([&](vk::CommandBuffer commands) {
+      device().bind(commands, *kernel, {buffer.whole()});
+      commands.dispatch(groups, 1, 1);
+    });
+    std::copy_n(buffer.words, words.size(), words.begin());
+  });
+}
+
+TEST(Decodes, Glsl) { expect_answers_of(SPIRV_DIR "/decodes_glsl.spv"); }
+TEST(Decodes, GlslEs) { expect_answers_of(SPIRV_DIR "/decodes_glsl_es.spv"); }
+TEST(Decodes, Hlsl) { expect_answers_of(SPIRV_DIR "/decodes_hlsl.spv"); }
+
 TEST(Vulkan, AllowsAllThatThePresetDoes) { expect_at_least(dp::devices::vulkan); }
 
 TEST(Vulkan, ValidationRejectsAnUnplannedGrid) {

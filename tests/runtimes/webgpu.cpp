@@ -83,6 +83,20 @@ TEST(WebGpu, DefaultLimitsAreThePreset) {
   EXPECT_EQ(dp::to_string(live_limits()), dp::to_string(dp::devices::webgpu));
 }
 
+TEST(Decodes, Wgsl) {
+  expect_answers(decodes::all, [](Words& words, uint32_t groups) {
+    webgpu::Device& device = state().device;
+    const auto kernel =
+        device.pipeline(dp::shaders::wgsl_gather + decodes_source("kernel.wgsl"), {});
+    const webgpu::Buffer buffer = device.upload(words);
+    device.compute([&](WGPUComputePassEncoder pass) {
+      device.bind(pass, kernel, {{buffer}});
+      wgpuComputePassEncoderDispatchWorkgroups(pass, groups, 1, 1);
+    });
+    device.read(buffer, words.data());
+  });
+}
+
 TEST(WebGpu, RejectsAnUnplannedGrid) {
   EXPECT_EQ(rejection_of({65535, 1, 1}, {1}), "");
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "[65536, 1, 1]", rejection_of({65536, 1, 1}, {1}));
