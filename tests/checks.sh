@@ -1,6 +1,6 @@
-# Runs named checks side by side, for the scripts in portability/ and install/. It sets `root` to
-# the checkout and `work` to a temporary folder. JOBS is how many run at a time, and the script's
-# first argument is a regular expression that selects checks by name.
+# Runs named checks side by side, for the scripts in browser/, install/ and portability/. It sets
+# `root` to the checkout and `work` to a temporary folder. JOBS is how many run at a time, and the
+# script's first argument is a regular expression that selects checks by name.
 set -uo pipefail
 root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 work=$(mktemp -d)
@@ -11,10 +11,10 @@ touch "$work/outcomes"
 # check NAME TOOLS COMMAND...: runs the command under `set -e`, in the folder $work/NAME. If one of
 # the tools is missing, that is a skip, or a failure when CI=true. The command's last line is shown.
 check() {
-  local name=$1 tools=$2 tool
+  local name=$1 needed=$2 tool
   shift 2
   [[ $name =~ $selection ]] || return 0
-  for tool in $tools; do
+  for tool in $needed; do
     command -v "$tool" >/dev/null || [[ -e $tool ]] && continue
     report "$([[ ${CI:-} == true ]] && echo failed || echo skipped)" "$name" "$tool is missing"
     return
