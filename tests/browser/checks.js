@@ -111,7 +111,8 @@ async function checkPlans() {
   ensure(rejection.message?.includes(tiles), 'the browser must reject the plain grid');
 }
 
-// The browser's compiler has rules that wgpu-native does not enforce. docs/runtimes.md lists them.
+// A barrier may follow the return of an idle group only if the compiler can see that the whole group
+// agrees. wgpu-native does not enforce that. The struct Pass also puts a map among uniforms.
 async function checkCompilerRules() {
   const errorsOf = async (tiles, parameters, id) => {
     const module = compile(`

@@ -153,6 +153,8 @@ void add_gathers(Table& table) {
                  {{1601, 1615, 1633}, {7}, formats::onnx_4bit(16), gather_axis, quantize_axis});
     }
   }
+  // In a square table that is quantized down its columns, a line is as long as a row.
+  add_gather(table, dp::devices::cuda, {{65535, 65535}, {7}, formats::onnx_4bit(16), 0, 0});
   add_gather(table, dp::devices::cuda, {{top, 1}, {5}, formats::plain(dp::ElementType::i8)});
   for (const dp::BlockFormat& format : {formats::onnx_uint8(2, 16), formats::q4_0}) {
     dp::GatherRequest padded{{1001, 96}, {5}, format};
