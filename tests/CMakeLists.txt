@@ -34,6 +34,8 @@ else()
   dispatchplan_skip(docs "it needs Python 3.10, the explain tool, and GCC or Clang")
 endif()
 
+add_custom_target(slow_platforms ${CMAKE_CURRENT_SOURCE_DIR}/portability/slow USES_TERMINAL)
+
 add_custom_target(slow_checks USES_TERMINAL WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   COMMAND mutants/run.py
   COMMAND fuzz/run 5000000)
