@@ -23,6 +23,7 @@ endif()
 gtest_discover_tests(dispatchplan_tests DISCOVERY_MODE PRE_TEST)
 
 add_subdirectory(ops/fla)
+add_subdirectory(decodes)
 add_subdirectory(proof)
 add_subdirectory(runtimes)
 
@@ -33,6 +34,8 @@ if(Python3_FOUND AND TARGET dispatchplan_explain AND NOT MSVC)
 else()
   dispatchplan_skip(docs "it needs Python 3.10, the explain tool, and GCC or Clang")
 endif()
+
+add_custom_target(slow_platforms ${CMAKE_CURRENT_SOURCE_DIR}/portability/slow USES_TERMINAL)
 
 add_custom_target(slow_checks USES_TERMINAL WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   COMMAND mutants/run.py
