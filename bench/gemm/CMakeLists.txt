@@ -6,12 +6,15 @@ target_compile_options(gemm_model PRIVATE -O2 -fvisibility-inlines-hidden -Wall 
   $<$<BOOL:${DISPATCHPLAN_STRICT}>:-Werror>)
 
 find_package(Python3 3.10 QUIET)
-execute_process(COMMAND "${Python3_EXECUTABLE}" -c "import scipy"
+execute_process(COMMAND "${Python3_EXECUTABLE}" -c "import charset_normalizer, scipy"
   RESULT_VARIABLE failed ERROR_QUIET)
 if(failed)
-  dispatchplan_skip(gemm_choice_score "it needs Python 3.10 with SciPy")
+  dispatchplan_skip(gemm_choice_score "it needs Python 3.10 with SciPy and charset-normalizer")
   return()
 endif()
+
+add_test(NAME gemm_timings_files WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+  COMMAND Python3::Interpreter -B -m unittest timings_test)
 
 # score(<test> <device> <timings> [<option>...]): holds the choices on a sweep to their targets.
 function(score name device timings)

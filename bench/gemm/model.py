@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from table import decimal_mark, read_table
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -21,6 +22,9 @@ CONSTANTS = (
 ).split()
 FIELDS = RATES + CONSTANTS
 Fields = ctypes.c_uint64 * len(FIELDS)
+# The columns that hold whole numbers, each with its least value.
+COUNTS = dict.fromkeys("m n k tile_m tile_n tile_k stages warps".split(), 1)
+COUNTS |= {"registers": 0, "shared_bytes": 0, "split_k": 1}
 
 
 @dataclass(frozen=True)
@@ -51,16 +55,20 @@ class Timings:
 
 def read_timings(path: Path, element_type: str) -> Timings:
     """Read a CSV file of sweep.py, plain or compressed."""
-    rows = np.loadtxt(path, delimiter=",", skiprows=1, usecols=range(12), ndmin=2)
-    facts = rows[:, :11].astype(np.int64)
+    rows = read_table(path, [*COUNTS, "us"], [])
+    mark = decimal_mark(rows, "us")
+    times = [row.time("us", mark) for row in rows]
+    facts = np.array([[row.count(*column) for column in COUNTS.items()] for row in rows])
     shapes, shape = np.unique(facts[:, :3], axis=0, return_inverse=True)
     tiles, tile = np.unique(facts[:, 3:8], axis=0, return_inverse=True)
     splits, split = np.unique(facts[:, 10], return_inverse=True)
     shape, tile = shape.ravel(), tile.ravel()
     us = np.full((len(shapes), len(tiles), len(splits)), np.nan)
-    us[shape, tile, split] = rows[:, 11]
-    if len(us) == 0 or splits[0] != 1 or not (us[:, :, 0] > 0).all():
-        raise ValueError(f"{path}: every shape needs a time for every tile without a split")
+    us[shape, tile, split] = times
+    for at, missing in np.argwhere(np.isnan(us[:, :, 0]) | (splits[0] != 1)):
+        raise rows[np.argmax(shape == at)].error(
+            f"this shape has no time with a split_k of 1 for the tile {tiles[missing].tolist()}"
+        )
     kernels = np.zeros((len(shapes), len(tiles), 7), np.int64)
     whole = split == 0
     kernels[shape[whole], tile[whole]] = facts[whole, 3:10]
