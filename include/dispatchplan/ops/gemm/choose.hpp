@@ -1,4 +1,15 @@
-// Chooses a GEMM's kernel and split by the cost model, as an autotuner would by timing them.
+// Chooses a GEMM's kernel and its split of K, as an autotuner would by timing them all.
+//
+// An engine ships tens of kernels, and which one is fastest changes with M on every step. Timing
+// them takes seconds for each shape, so this header ranks them by the estimates of cost.hpp
+// instead. Every kernel gets a lower bound on its time, which is cheap. The search starts with the
+// least bound, and estimates only the kernels and splits that could still win. It plans only the
+// winners, to be sure that `plan_gemm` accepts them. The result is that of estimating everything.
+//
+//     auto choice = choose_gemm(policy, request, kernels, gemm_options(policy.limits()));
+//     if (!choice) return choice.error();
+//     request.split_k = choice->split_k;
+//     auto plan = plan_gemm(policy, request, choice->kernel);
 #pragma once
 
 #include "cost.hpp"
@@ -6,36 +17,53 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// The most kernels to choose among, splits to try, and choices in a ranking. More are refused.
+/// One call chooses among at most this many kernels, and refuses more.
 inline constexpr uint32_t max_gemm_candidates = 64;
+/// One call tries at most this many splits of K, and refuses more.
 inline constexpr uint32_t max_gemm_splits = 16;
+/// A ranking holds at most this many choices, and a call that asks for more is refused.
 inline constexpr uint32_t max_gemm_ranked = 8;
 
-/// The kernels that an engine has: a braced list, or `GemmKernels{first, last}`.
+/// Lists the kernels that an engine has. Make it from braces, or as `GemmKernels{first, last}`.
 using GemmKernels = List<GemmKernel, max_gemm_candidates>;
 
-/// How to choose: `GemmChoiceOptions{{gemm_rates::h100}}`. The policy tells nothing of rates, so
-/// without these options they are `gemm_rates::assumed`, whatever the device.
+/// Says how `choose_gemm` chooses. Start from `gemm_options(device)`, because default options
+/// assume a mid-range card without matrix units, whatever the device is.
 struct GemmChoiceOptions {
-  GemmModel model = {};
-  /// The splits allowed, in any order, unless the request pins `split_k` or has no reduction. The
-  /// least acts like a pinned one: a short K may get fewer slices. Any other is passed over if it
-  /// would leave a slice empty or its partials would exceed the workspace cap.
+  GemmModel model = {};  ///< The estimates use these rates and constants.
+  /// The chooser tries these splits, in any order, unless the request pins `split_k` or has no
+  /// reduction. The least acts like a pinned one: a short K may get fewer slices. Any other is
+  /// passed over if it would leave a slice empty or its partials would exceed the workspace cap.
   List<Size, max_gemm_splits> splits = {1, 2, 3, 4, 6, 8, 16};
-  /// Under `ReductionOrder::batch_invariant`, the M that the choice is made for, whatever the real
-  /// M.
+  /// Under `ReductionOrder::batch_invariant`, the choice is made for this M, whatever the real one
+  /// is.
   Size invariant_m = 64;
 };
 
-/// A kernel and its split. `plan_gemm` accepts the request with this kernel and this `split_k`.
+/// Gives the options for a device: the shipped constants, and the rates of the best-known card of
+/// its architecture. That is the A100 for sm_80, the RTX 4090 for sm_89, the MI300X for gfx942, and
+/// the H100 for any other CUDA or AMD architecture. Other devices get `gemm_rates::assumed`. An
+/// H200 has the limits of an H100, so set `model.rates` for it, as for any card that you know.
+[[nodiscard]] constexpr GemmChoiceOptions gemm_options(const Limits& device) noexcept {
+  GemmChoiceOptions options;
+  options.model.rates = detail::likely_rates(device);
+  options.model.amd_cores = GemmAmdCores::from_limits;
+  return options;
+}
+
+/// Holds a chosen kernel and its split. `plan_gemm` accepts the request with this kernel and this
+/// `split_k`.
 struct GemmChoice {
-  uint32_t index = 0;  ///< Among the candidates.
-  GemmKernel kernel = {};
-  uint64_t split_k = 0;      ///< K slices, none empty.
-  uint64_t picoseconds = 0;  ///< From `estimate_gemm`; if batch-invariant, at `invariant_m`.
+  uint32_t index = 0;      ///< The kernel has this place among the candidates, counted from 0.
+  GemmKernel kernel = {};  ///< This is a copy of the chosen candidate.
+  uint64_t split_k = 0;    ///< K is split into this many slices, none of which is empty.
+  /// `estimate_gemm` gives this time. For a batch-invariant choice it is the time at `invariant_m`.
+  uint64_t picoseconds = 0;
 };
 
-/// Choices of different kernels, the fastest first; of equals, the earlier candidate.
+/// Lists choices of different kernels, the fastest first. Among equals, kernels without a schedule
+/// come first, in the order of the candidates. The others follow in an order that only their fields
+/// decide.
 using GemmRanking = List<GemmChoice, max_gemm_ranked>;
 
 namespace detail {
@@ -48,30 +76,41 @@ constexpr Result<GemmPlan> plan_choice(const Policy& policy, GemmRequest request
   return plan_gemm(policy, request, kernel);
 }
 
+/// Whether the kernel `a` wins a tie with `b`, given whether it comes earlier in the list.
+constexpr bool wins_tie(const GemmKernel& a, const GemmKernel& b, bool is_earlier) noexcept {
+  if (a.schedule != b.schedule) return a.schedule < b.schedule;
+  if (a.schedule == GemmSchedule::unstated) return is_earlier;
+  // The code for a split can only slow a kernel down, so one that has none goes first.
+  if (a.split != b.split) return a.split > b.split;
+  if (a.swap_ab != b.swap_ab) return b.swap_ab;
+  for (const auto field :
+       {&GemmKernel::cluster_m, &GemmKernel::cluster_n, &GemmKernel::tile_m, &GemmKernel::tile_n,
+        &GemmKernel::tile_k, &GemmKernel::stages, &GemmKernel::threads, &GemmKernel::registers,
+        &GemmKernel::shared_bytes, &GemmKernel::stride_alignment_bytes}) {
+    if ((a.*field).raw() != (b.*field).raw()) return (a.*field).raw() < (b.*field).raw();
+  }
+  return is_earlier;
+}
+
 /// Ranks kernels. It skips only what a lower bound rules out, so the result is that of brute force.
 class GemmSearch {
  public:
   /// For inputs that passed `check_choice`.
   constexpr GemmSearch(const Policy& policy, const GemmRequest& request, const GemmKernels& kernels,
                        const GemmChoiceOptions& options) noexcept
-      : policy_(policy), kernels_(kernels), job_{policy.limits(), request, options.model} {
+      : policy_(policy), kernels_(kernels), estimator_{{policy.limits(), request, options.model}} {
     if (request.split_k.given() || request.reduction == ReductionOrder::none) {
       least_split_ = request.split_k.value_or(1).value();
     } else {
-      const bool is_capped = request.reduction != ReductionOrder::atomic;
-      const uint64_t cap =
-          is_capped ? request.max_workspace_bytes.value_or(size_max).value() : size_max;
       for (const Size split : options.splits) {
         least_split_ = smaller(least_split_, split.value());
       }
       for (const Size split : options.splits) {
-        const uint64_t bytes =
-            divide_up(times(job_.outputs, split.value(), job_.partial_bits), uint64_t{8});
-        if (split.value() > least_split_ && bytes <= cap) other_splits_.push_back(split.value());
+        if (split.value() > least_split_) other_splits_.push_back(split.value());
       }
     }
     for (uint32_t index = 0; index < kernels.size(); ++index) {
-      costs_[index] = job_.cost(kernels[index]);
+      costs_[index] = estimator_.cost(kernels[index]);
       if (costs_[index].bound < costs_[favourite_].bound) favourite_ = index;
     }
   }
@@ -94,9 +133,24 @@ class GemmSearch {
     return static_cast<bool>(plan_choice(policy_, job_.request, kernel, split));
   }
 
-  /// The time below which the candidate `index` ranks before `rival`.
-  static constexpr uint64_t to_pass(const GemmChoice& rival, uint32_t index) noexcept {
-    return rival.picoseconds + (index < rival.index ? 1 : 0);
+  /// Whether the candidate `index`, if it takes `time`, ranks before `rival`.
+  [[nodiscard]] constexpr bool passes(uint32_t index, uint64_t time,
+                                      const GemmChoice& rival) const noexcept {
+    if (time != rival.picoseconds) return time < rival.picoseconds;
+    return wins_tie(kernels_[index], rival.kernel, index < rival.index);
+  }
+
+  /// Whether the partials and the locks of an uncut job are within the request's cap on the
+  /// workspace.
+  [[nodiscard]] constexpr bool is_within_cap(const GemmKernel& kernel,
+                                             uint64_t split) const noexcept {
+    const GemmRequest& request = job_.request;
+    if (!request.max_workspace_bytes.given()) return true;
+    const bool is_serial = kernel.split == GemmSplit::serial;
+    if (!is_serial && request.reduction == ReductionOrder::atomic) return true;
+    const Size locks = is_serial ? count_tiles(kernel, request.batch, request.m, request.n) : 0;
+    return (bytes_of(count_partials(request, kernel, split), job_.partial_bits) + locks * 4)
+        .fits(request.max_workspace_bytes.value_or(0).value());
   }
 
   [[nodiscard]] constexpr GemmRanking rank(uint64_t count, bool verify_each) const noexcept {
@@ -105,13 +159,14 @@ class GemmSearch {
       // The favourite goes first, since an early good time rules out the most.
       const uint32_t index = turn == 0 ? favourite_ : turn - (turn <= favourite_ ? 1 : 0);
       const bool is_full = ranking.size() == count;
-      const uint64_t to_beat = is_full ? to_pass(ranking[ranking.size() - 1], index) : UINT64_MAX;
-      if (job_.reported(costs_[index].bound) >= to_beat) continue;
-      const GemmChoice choice = best_split(index, to_beat, verify_each);
-      if (choice.split_k == 0) continue;
+      const GemmChoice& last = ranking[static_cast<uint32_t>(count) - 1];
+      if (is_full && !passes(index, job_.reported(costs_[index].bound), last)) continue;
+      const GemmChoice choice =
+          best_split(index, is_full ? last.picoseconds + 1 : UINT64_MAX, verify_each);
+      if (choice.split_k == 0 || (is_full && !passes(index, choice.picoseconds, last))) continue;
       if (!is_full) ranking.push_back(choice);
       uint32_t place = ranking.size() - 1;
-      for (; place > 0 && choice.picoseconds < to_pass(ranking[place - 1], index); --place) {
+      for (; place > 0 && passes(index, choice.picoseconds, ranking[place - 1]); --place) {
         ranking[place] = ranking[place - 1];
       }
       ranking[place] = choice;
@@ -125,6 +180,7 @@ class GemmSearch {
     const GemmKernel& kernel = kernels_[index];
     const GemmCost& cost = costs_[index];
     GemmChoice best = {index, kernel, 0, to_beat};
+    if (kernel.split == GemmSplit::none && least_split_ > 1) return best;
 
     // As in plan_gemm, a slice is made of units, and a unit of whole tiles and whole blocks.
     const uint64_t block = job_.request.quant_block.value();
@@ -136,7 +192,7 @@ class GemmSearch {
       if ((split - 1) * per_slice >= units) return;
       const uint64_t steps = smaller(per_slice * unit, cost.steps);
       // Occupancy can only slow a kernel down, and most lose without it.
-      if (job_.estimate(cost, pace, split, steps, UINT64_MAX) >= best.picoseconds) return;
+      if (job_.estimate(cost, pace, split, steps, unlimited) >= best.picoseconds) return;
       const uint64_t resident = job_.resident_groups(kernel);
       if (resident == 0) return;
       const uint64_t time = job_.estimate(cost, pace, split, steps, resident);
@@ -146,14 +202,14 @@ class GemmSearch {
     };
 
     const uint64_t least = least_split_ == 1 ? 1 : divide_up(units, divide_up(units, least_split_));
-    consider(job_.pace(kernel, cost, least > 1), least);
+    consider(estimator_.pace(kernel, cost, least > 1), least);
     const auto may_win = [&](uint64_t split) {
-      return job_.reported(cost.bound + job_.sum_time(split)) < best.picoseconds;
+      return job_.reported(cost.bound + cost.split_time(split)) < best.picoseconds;
     };
-    if (!may_win(2)) return best;
-    const GemmPace pace = job_.pace(kernel, cost, true);
+    if (kernel.split == GemmSplit::none || !may_win(2)) return best;
+    const GemmPace pace = estimator_.pace(kernel, cost, true);
     for (const uint64_t split : other_splits_) {
-      if (may_win(split)) consider(pace, split);
+      if (may_win(split) && is_within_cap(kernel, split)) consider(pace, split);
     }
     return best;
   }
@@ -165,6 +221,11 @@ class GemmSearch {
     uint64_t least_excess = UINT64_MAX;
     for (uint32_t index = 0; index < kernels_.size(); ++index) {
       const Error miss = plan_choice(policy_, job_.request, kernels_[index], least_split_).error();
+      const bool cannot_split = kernels_[index].split == GemmSplit::none && least_split_ > 1;
+      if (cannot_split && miss.code == ErrorCode::too_large) {
+        if (least_excess == UINT64_MAX) nearest = miss;
+        continue;
+      }
       if (miss.code != ErrorCode::device_limit && miss.code != ErrorCode::index_limit) return miss;
       const bool runs = static_cast<bool>(plan_gemm(policy_, {}, kernels_[index]));
       const uint64_t excess =
@@ -184,7 +245,8 @@ class GemmSearch {
 
   const Policy& policy_;
   const GemmKernels& kernels_;
-  GemmJob job_;
+  GemmEstimator estimator_;
+  const GemmJob& job_ = estimator_.job;
   uint64_t least_split_ = UINT64_MAX;
   List<uint64_t, max_gemm_splits> other_splits_;
   GemmCost costs_[max_gemm_candidates] = {};
@@ -236,10 +298,10 @@ constexpr GemmRequest with_fixed_rows(GemmRequest request, Size m) noexcept {
 
 }  // namespace detail
 
-/// The best `count` kernels, each with its best split, for an engine that times them. Kernels that
-/// `plan_gemm` refuses are dropped, so there may be fewer. If none is left, the refusal is that of
-/// the nearest miss: the kernel that exceeds a limit by the least factor. An empty job gets the
-/// first kernels that can run.
+/// Gives the best `count` kernels, each with its best split, for an engine that times them. Kernels
+/// that `plan_gemm` refuses are dropped, so there may be fewer. If none is left, the refusal is
+/// that of the nearest miss: the kernel that exceeds a limit by the least factor. An empty job gets
+/// the first kernels that can run.
 ///
 /// Under `ReductionOrder::batch_invariant` the ranking depends on neither M nor the batch. If a
 /// choice in it cannot run the real job, that is a refusal, never another choice.
@@ -264,12 +326,8 @@ constexpr Result<GemmRanking> rank_gemm(const Policy& policy, const GemmRequest&
   return checks.result(ranking);
 }
 
-/// The first choice of `rank_gemm`.
-///
-///     auto choice = choose_gemm(policy, request, kernels, {{gemm_rates::h100}});
-///     if (!choice) return choice.error();
-///     request.split_k = choice->split_k;
-///     auto plan = plan_gemm(policy, request, choice->kernel);
+/// Gives the kernel and the split of K that should run the request fastest. This is the first
+/// choice of `rank_gemm`, with the same refusals. Pass `gemm_options(device)` as the options.
 constexpr Result<GemmChoice> choose_gemm(const Policy& policy, const GemmRequest& request,
                                          const GemmKernels& kernels,
                                          const GemmChoiceOptions& options = {}) noexcept {
@@ -278,8 +336,8 @@ constexpr Result<GemmChoice> choose_gemm(const Policy& policy, const GemmRequest
   return (*ranking)[0];
 }
 
-/// Candidates for an engine that generates its kernels, with shared memory for every stage of A's
-/// and B's tiles. For any types, some can run on every GPU preset. Registers are left unknown.
+/// Gives candidates for an engine that generates its kernels, with shared memory for every stage of
+/// A's and B's tiles. For any types, some can run on every GPU preset. Registers are left unknown.
 [[nodiscard]] constexpr GemmKernels default_gemm_kernels(ElementType a, ElementType b) noexcept {
   GemmKernels kernels = {
       // For 100 KiB of shared memory or more.

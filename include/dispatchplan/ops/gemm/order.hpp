@@ -6,15 +6,16 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// A tile of the output.
+/// Names one tile of a GEMM's output by its place among the tiles.
 template <class Index>
 struct GemmTile {
-  Index m = 0;
-  Index n = 0;
+  Index m = 0;  ///< The tile lies in this row of tiles.
+  Index n = 0;  ///< The tile lies in this column of tiles.
 };
 
-/// The tile of group `id` < tiles_m * tiles_n in grouped order: down a band of `band` >= 1 tile
-/// rows, then to the right, so that groups which run together share their operands in the cache.
+/// Gives the tile of group `id` < tiles_m * tiles_n in grouped order: down a band of `band` >= 1
+/// tile rows, then to the right, so that groups which run together share their operands in the
+/// cache.
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr GemmTile<Index> grouped_tile(Index id, Index tiles_m,
                                                                 Index tiles_n,

@@ -1,5 +1,16 @@
-// Plans a GEMM for a given kernel. The planner chooses the slices of K, and describes the GEMM and
-// the sum of its partials as one problem, which gives the guards, the pieces and the workspace.
+// Plans the launches of a matrix product, C[M,N] = A[M,K] B[N,K]^T, for one compiled kernel.
+//
+// A GEMM's launch goes wrong in quiet ways: a padded offset passes 32 bits, a slice of a split K is
+// empty, or the workspace is too small for the partial sums. The planner chooses the slices of K,
+// and describes the product and the sum of its partials as one problem for the general planner.
+// The guards, the pieces and the workspace all come from that problem.
+//
+//     GemmKernel kernel;
+//     kernel.tile_m = kernel.tile_n = 128;
+//     kernel.tile_k = 64;
+//     auto plan = plan_gemm(policy, {m, n, k}, kernel);
+//     if (!plan) return plan.error();
+//     for (const auto& launch : launches(*plan)) engine.run(launch);
 #pragma once
 
 #include "../../layout/partition.hpp"
@@ -10,43 +21,51 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// A GEMM of its own: whole K, on some rows, columns and batch entries. The host adds the offsets
-/// to the pointers, and keeps all strides. Pieces share the workspace, so they run one after the
-/// other.
+/// A part of a GEMM that one launch computes: some rows, columns and batch entries, with all of K.
+/// The host adds the offsets to the pointers, and keeps all strides. Pieces share the workspace, so
+/// they run one after the other.
 struct GemmPiece {
-  Span<> batch = {};
-  Span<> m = {};
-  Span<> n = {};
-  uint64_t a_offset_elements = 0;
-  uint64_t b_offset_elements = 0;
-  uint64_t c_offset_elements = 0;
-  uint64_t tiles_m = 0;
-  uint64_t tiles_n = 0;
-  Launch launch = {};  ///< The launch's items are tiles, as `GemmGrid` orders them.
-  /// The launch that sums the partials of an ordered split, and otherwise empty. The partials lie
-  /// packed as [slice, batch, m, n] of this piece. The items are the piece's elements, counted
-  /// flat.
+  Span<> batch = {};               ///< The piece computes these batch entries.
+  Span<> m = {};                   ///< The piece computes these rows of C.
+  Span<> n = {};                   ///< The piece computes these columns of C.
+  uint64_t a_offset_elements = 0;  ///< The host adds this many elements to the pointer to A.
+  uint64_t b_offset_elements = 0;  ///< The host adds this many elements to the pointer to B.
+  uint64_t c_offset_elements = 0;  ///< The host adds this many elements to the pointer to C.
+  uint64_t tiles_m = 0;            ///< This many tiles cover the piece's rows.
+  uint64_t tiles_n = 0;            ///< This many tiles cover the piece's columns.
+  Launch launch = {};  ///< This launch multiplies. Its items are tiles, as `GemmGrid` orders them.
+  /// This launch sums the partials of a parallel, ordered split, and is otherwise empty. The
+  /// partials lie packed as [slice, batch, m, n] of this piece. The items are the piece's elements,
+  /// counted flat.
   Dispatch sum = {};
 };
 
-/// A range of `GemmPiece`: usually one, and none if M, N or the batch is 0. With K = 0 it still
-/// launches, since C must be written.
+/// The plan of a GEMM is a range of `GemmPiece`. There is usually one piece, and none if M, N or
+/// the batch is 0. With K = 0 the plan still launches, since C must be written.
 class GemmPlan : public detail::Range<GemmPlan> {
  public:
-  uint64_t tiles_m = 0;  ///< The tiles of the whole problem along M.
-  uint64_t tiles_n = 0;
-  uint64_t tiles_k = 0;
-  uint64_t tail_m = 0;  ///< The valid rows of the last tile along M.
-  uint64_t tail_n = 0;
-  uint64_t tail_k = 0;
-  /// The slices of K. None is empty, so there may be fewer than asked. With 1, the kernel writes C.
+  uint64_t tiles_m = 0;  ///< This many tiles cover all of M.
+  uint64_t tiles_n = 0;  ///< This many tiles cover all of N.
+  uint64_t tiles_k = 0;  ///< This many steps of `tile_k` cover all of K.
+  uint64_t tail_m = 0;   ///< The last tile along M has this many valid rows.
+  uint64_t tail_n = 0;   ///< The last tile along N has this many valid columns.
+  uint64_t tail_k = 0;   ///< The last step along K has this many valid elements.
+  /// K is split into this many slices. None is empty, so there may be fewer than the request asked
+  /// for. With one slice, the kernel writes C itself.
   uint64_t split_k = 0;
-  /// A slice's length, in whole tiles and blocks. The last may be shorter.
+  /// Each slice of K has this many elements, in whole tiles and blocks. The last may be shorter.
   uint64_t k_per_split = 0;
+  /// The host allocates this many bytes for the partial sums and the locks of a split.
   uint64_t workspace_bytes = 0;
-  bool must_zero_c = false;      ///< Whether slices are added atomically, into a C that was zeroed.
-  uint64_t resident_groups = 0;  ///< The groups that share a core, or 0 without `Limits::core`.
-  Waves waves = {};  ///< The waves of the first piece, or 0 without `Limits::core` and `cores`.
+  /// If this is true, the slices are added into C atomically, so the host must zero C first.
+  bool must_zero_c = false;
+  /// This many groups share a core at a time. The count is 0 if `Limits::core` is unknown.
+  uint64_t resident_groups = 0;
+  /// The first piece runs in these waves, which are 0 without `Limits::core` and `Limits::cores`.
+  Waves waves = {};
+  /// The locks of a serial split take this many bytes at the start of the workspace, and any other
+  /// plan has none. The host must zero them before each launch.
+  uint64_t lock_bytes = 0;
 
   /// Plans into this default plan, and gives a fault to `checks`. Callers use `plan_gemm`.
   constexpr void fill(Checks& checks, const Policy& policy, const GemmRequest& request,
@@ -66,15 +85,17 @@ class GemmPlan : public detail::Range<GemmPlan> {
     count(request.n, kernel.tile_n, tiles_n, tail_n);
     count(request.k, kernel.tile_k, tiles_k, tail_k);
     workspace_bytes = plan_.workspace_bytes();
-    const Dims box = plan_.piece(0).shape;
-    const Size groups = ceil_div(box[1], tile_m_) * ceil_div(box[2], tile_n_) * box[0] * split_k;
+    const Piece first = plan_.piece(0);
+    if (is_serial_) lock_bytes = plan_.binding(2, first).size_bytes;
+    const Dims& box = first.shape;
+    const Size groups = detail::count_tiles(kernel, box[0], box[1], box[2]) * split_k;
     waves = count_waves(groups, Size{policy.limits().cores} * resident_groups).value_or({});
   }
 
-  /// The number of pieces.
+  /// Gives the number of pieces.
   [[nodiscard]] constexpr uint64_t size() const noexcept { return plan_.piece_count(); }
 
-  /// Piece i, for i < size().
+  /// Gives piece i, for i < size().
   constexpr GemmPiece operator[](uint64_t i) const noexcept {
     if (i >= size()) return {};
     const Piece box = plan_.piece(i);
@@ -88,29 +109,34 @@ class GemmPlan : public detail::Range<GemmPlan> {
                     detail::divide_up(box.shape[1], tile_m_),
                     detail::divide_up(box.shape[2], tile_n_),
                     plan_.launch(0, box)};
-    if (plan_.workspace_bytes() != 0) piece.sum = Dispatch{plan_.launch(1, box)};
+    if (has_sum()) piece.sum = Dispatch{plan_.launch(1, box)};
     return piece;
   }
 
-  /// The part of K in slice i, for i < split_k.
+  /// Gives the part of K in slice i, for i < split_k.
   [[nodiscard]] constexpr Span<> k_slice(uint64_t i) const noexcept {
     return detail::nth_span(k_, k_per_split, i);
   }
 
-  /// The number of launches of all pieces, for `launches(plan)`.
+  /// Gives the number of launches of all pieces, for `launches(plan)`.
   [[nodiscard]] constexpr uint64_t launch_count() const noexcept { return plan_.launch_count(); }
 
-  /// Launch i, for `launches(plan)`. The kernel "gemm" has the tensors "a", "b" and "c". After an
-  /// ordered split it writes "partials" instead, and the kernel "sum" has "partials" and "c". A
-  /// piece is (batch entries, rows, columns, slices), and each matrix is (batch entries, rows,
+  /// Gives launch i, for `launches(plan)`. The kernel "gemm" has the tensors "a", "b" and "c".
+  /// After a parallel, ordered split it writes "partials" instead, and the kernel "sum" has
+  /// "partials" and "c". With a serial split it has "a", "b", "locks", "partials" and "c". A piece
+  /// starts with (batch entries, rows, columns, slices), and each matrix is (batch entries, rows,
   /// columns).
   [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
     KernelLaunch next = plan_.launch_at(i);
-    next.tensors[2].must_be_zeroed = must_zero_c;
+    next.tensors[2].must_be_zeroed = must_zero_c || is_serial_;
     return next;
   }
 
  private:
+  [[nodiscard]] constexpr bool has_sum() const noexcept {
+    return split_k > 1 && !must_zero_c && !is_serial_;
+  }
+
   // Validates what a problem does not, and chooses the slices of K and the sum's tile.
   constexpr void choose(Checks& checks, const Policy& policy, const GemmRequest& request,
                         const GemmKernel& kernel) noexcept {
@@ -137,6 +163,10 @@ class GemmPlan : public detail::Range<GemmPlan> {
       checks.at_most(ErrorCode::too_large, "split_k", most, 1,
                      "choose a reduction: atomic, ordered or batch_invariant");
     }
+    if (kernel.split == GemmSplit::none) {
+      checks.at_most(ErrorCode::too_large, "split_k", most, 1,
+                     "the kernel cannot split K; allow a split of 1, or use another kernel");
+    }
     const uint64_t block = checks.positive("quantization block", request.quant_block);
     const uint64_t unit = checks.size("least common multiple of tile_k and the block",
                                       common_multiple(kernel.tile_k, block));
@@ -144,7 +174,8 @@ class GemmPlan : public detail::Range<GemmPlan> {
     if (!slices) return checks.adopt(slices.error());
     split_k = detail::larger(slices->count, uint64_t{1});
     k_per_split = slices->per_part;
-    must_zero_c = split_k > 1 && request.reduction == ReductionOrder::atomic;
+    is_serial_ = split_k > 1 && kernel.split == GemmSplit::serial;
+    must_zero_c = split_k > 1 && !is_serial_ && request.reduction == ReductionOrder::atomic;
     sum_threads_ =
         checks.positive("group size", request.sum_group_size.value_or(policy.fit_group_size(256)));
     sum_tile_ = checks.positive("items per thread", request.sum_items_per_thread * sum_threads_);
@@ -158,7 +189,7 @@ class GemmPlan : public detail::Range<GemmPlan> {
     const Along rows = job.add_axis(request.m).padded_to(tile_m_);
     const Along columns = job.add_axis(request.n).padded_to(tile_n_);
     const Along slices = job.add_axis(split_k, size_max);
-    const Along depth = whole.padded_to(kernel.tile_k);
+    const Along depth = Along{}.padded_to(kernel.tile_k);  // Device code cannot refer to `whole`.
     job.max_workspace_bytes = request.max_workspace_bytes;
 
     Kernel gemm{"gemm", {kernel.threads}, {1}, kernel.shared_bytes};
@@ -166,10 +197,18 @@ class GemmPlan : public detail::Range<GemmPlan> {
     gemm.adds_remainders = true;
     const Along down = rows.per(tile_m_);
     const Along across = columns.per(tile_n_);
-    if (request.grid == GemmGrid::flat) {
+    if (request.grid == GemmGrid::flat && detail::has_cluster(kernel)) {
+      // The groups of a cluster follow each other on x, as a further axis that is never cut.
+      gemm.cluster.x = kernel.cluster_m * kernel.cluster_n;
+      const Along members = job.add_axis(gemm.cluster.x, size_max);
+      job.add_kernel(gemm, {down.per(kernel.cluster_m), across.per(kernel.cluster_n), members},
+                     {slices}, {entries});
+    } else if (request.grid == GemmGrid::flat) {
       job.add_kernel(gemm, {down, across}, {slices}, {entries});
     } else {
       const bool is_m_n = request.grid == GemmGrid::m_n;
+      gemm.cluster.x = is_m_n ? kernel.cluster_m : kernel.cluster_n;
+      gemm.cluster.y = is_m_n ? kernel.cluster_n : kernel.cluster_m;
       job.add_kernel(gemm, {is_m_n ? down : across}, {is_m_n ? across : down}, {entries, slices});
     }
     Tensor& a = job.add_tensor("a", Access::read, request.a.type, {request.batch, request.m, k_},
@@ -179,15 +218,30 @@ class GemmPlan : public detail::Range<GemmPlan> {
                                {entries, columns, depth});
     detail::store_as(checks, b, request.b, "leading dimension of B", "batch stride of B");
 
-    const auto add_partials = [&](Access access) {
-      Tensor& partials = job.add_tensor("partials", access, request.partial_type,
-                                        {split_k, request.batch, request.m, request.n},
-                                        {slices, entries, rows, columns});
-      partials.is_workspace = true;
-      partials.limit = request.workspace_limit;
-      partials.stride_alignment_bytes = 1;
+    const auto put_in_workspace = [&](Tensor& tensor) {
+      tensor.is_workspace = true;
+      tensor.limit = request.workspace_limit;
+      tensor.stride_alignment_bytes = 1;
     };
-    if (split_k > 1 && !must_zero_c) {
+    const auto add_partials = [&](Access access) {
+      put_in_workspace(job.add_tensor("partials", access, request.partial_type,
+                                      {split_k, request.batch, request.m, request.n},
+                                      {slices, entries, rows, columns}));
+    };
+    if (is_serial_) {
+      // Each tile of each cluster has a lock, and a running sum as large as a whole tile.
+      const Size cluster_rows = ceil_div(request.m, kernel.cluster_m * tile_m_);
+      const Size cluster_columns = ceil_div(request.n, kernel.cluster_n * tile_n_);
+      const auto add_per_tile = [&](const char* name, ElementType type, Size elements) {
+        put_in_workspace(job.add_tensor(name, Access::update, type,
+                                        {request.batch, cluster_rows, cluster_columns,
+                                         kernel.cluster_m * kernel.cluster_n * elements},
+                                        {entries, down.per(kernel.cluster_m).padded_to(1),
+                                         across.per(kernel.cluster_n).padded_to(1), Along{}}));
+      };
+      add_per_tile("locks", ElementType::i32, 1);
+      add_per_tile("partials", request.partial_type, kernel.tile_m * tile_n_);
+    } else if (has_sum()) {
       add_partials(Access::write);
       Kernel sum{"sum", {sum_threads_}, {sum_tile_}};
       sum.adds_remainders = true;
@@ -208,7 +262,7 @@ class GemmPlan : public detail::Range<GemmPlan> {
       checks.adopt(request.guard(policy.limits(), request, box[1], box[2]));
     checks.at_most(ErrorCode::index_limit, "padded K", Size{k_per_split} * split_k,
                    index_max(policy.index()), "K is never cut; use a wider index type");
-    if (split_k == 1 || must_zero_c) return checks.error();
+    if (!has_sum()) return checks.error();
     // The sum counts the partials flat, so the padding of its last tile lies past the last slice.
     const Size elements = detail::product(box, 0, 3);
     const Size last = elements * (split_k - 1) + round_up(elements, sum_tile_) - 1;
@@ -227,6 +281,7 @@ class GemmPlan : public detail::Range<GemmPlan> {
   uint64_t tile_n_ = 0;
   uint64_t sum_threads_ = 0;
   uint64_t sum_tile_ = 0;
+  bool is_serial_ = false;
   ProblemPlan<2, 5> plan_;
 };
 
@@ -242,8 +297,9 @@ constexpr Result<GemmPlan> plan_gemm(const Policy& policy, const GemmRequest& re
   return plan;
 }
 
-/// The workspace that serves this kernel and split for every M up to `request.m`, for an engine
-/// that allocates once. If that M needs pieces, it is a bound: a smaller M can make larger pieces.
+/// Gives the bytes of a workspace that serves this kernel and split for every M up to `request.m`,
+/// for an engine that allocates once. If that M needs pieces, it is a bound: a smaller M can make
+/// larger pieces.
 constexpr Result<uint64_t> max_workspace_bytes(const Policy& policy, const GemmRequest& request,
                                                const GemmKernel& kernel) noexcept {
   const Result<GemmPlan> plan = plan_gemm(policy, request, kernel);
@@ -252,12 +308,21 @@ constexpr Result<uint64_t> max_workspace_bytes(const Policy& policy, const GemmR
   const detail::BindingRules rules{policy.limits()};
   const OffsetLimit limit = request.workspace_limit;
   const uint64_t bits = bits_of(request.partial_type);
-  const Size addressed = detail::bytes_of(Size{detail::max_offset(limit, policy.index())} + 1,
-                                          detail::counts_bytes(limit) ? 8 : bits);
-  const Size uncut = detail::bytes_of(request.m * request.n * request.batch * plan->split_k, bits);
-  const Size bytes = rules.allocated(
-      detail::smaller(detail::smaller(uncut.value(), addressed.value()), rules.max_bytes));
-  return detail::smaller(bytes.value(), request.max_workspace_bytes.value_or(size_max).value());
+  const auto most_bytes = [&](Size elements, uint64_t each_bits) {
+    const Size addressed = detail::bytes_of(Size{detail::max_offset(limit, policy.index())} + 1,
+                                            detail::counts_bytes(limit) ? 8 : each_bits);
+    const Size uncut = detail::bytes_of(elements, each_bits);
+    return detail::smaller(detail::smaller(uncut.value(), addressed.value()), rules.max_bytes);
+  };
+  Size bytes = most_bytes(detail::count_partials(request, kernel, plan->split_k), bits);
+  if (plan->lock_bytes != 0) {
+    const Size locks = detail::count_tiles(kernel, request.batch, request.m, request.n);
+    bytes = bytes +
+            round_up(most_bytes(locks, 32), detail::larger(rules.alignment_bytes, uint64_t{16}));
+  }
+  const uint64_t cap = request.max_workspace_bytes.value_or(size_max).value();
+  return detail::smaller(detail::smaller(rules.allocated(bytes).value(), cap),
+                         policy.limits().max_buffer_bytes);
 }
 
 }  // namespace DISPATCHPLAN_ABI

@@ -7,78 +7,117 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// How one matrix is stored. Untransposed, its rows are those of the formula: K is contiguous in
-/// both A and B, as in a linear layer.
+/// Describes how one matrix is stored. Untransposed, its rows are those of the formula, so that K
+/// is contiguous in both A and B, as in a linear layer.
 struct GemmOperand {
-  ElementType type = ElementType::bf16;
-  bool transposed = false;
-  /// The elements from one stored row to the next, by default a row's length. A matrix with a
-  /// single stored row may give any number, since no row follows.
+  ElementType type = ElementType::bf16;  ///< Each element of the matrix has this type.
+  bool transposed = false;  ///< If this is true, the columns of the formula are the stored rows.
+  /// One stored row starts this many elements after the last, by default a row's length. A matrix
+  /// with a single stored row may give any number, since no row follows.
   OptionalSize leading_elements = {};
-  /// The elements from one batch entry to the next, by default a matrix. 0 shares A or B among all.
+  /// One batch entry starts this many elements after the last, by default a whole matrix. With 0,
+  /// all entries share A or B.
   OptionalSize batch_stride_elements = {};
-  OffsetLimit limit = OffsetLimit::policy;
+  OffsetLimit limit = OffsetLimit::policy;  ///< The kernel's offsets into the matrix must fit this.
 };
 
-/// How the slices of a split K are summed. With no split, one group walks K in order.
+/// Says whether K may be split into slices, and how the slices' results are then summed.
 enum class ReductionOrder : uint8_t {
-  none,     ///< K may not be split.
-  atomic,   ///< Added into a zeroed C. The bits differ from run to run.
-  ordered,  ///< Partials in a workspace, summed in order by a second launch. The same bits each
-            ///< run.
-  /// Ordered, with a kernel and slices that do not depend on M or the batch, so that a row's bits
-  /// do not either. An engine must not answer a refusal by falling back to another kernel.
+  none,    ///< K may not be split, so one group walks all of it in order.
+  atomic,  ///< The slices are added into a zeroed C, so the bits differ from run to run.
+  /// The slices are summed in order through a workspace, in the way that the kernel's `GemmSplit`
+  /// names. The bits are the same in each run.
+  ordered,
+  /// The sum is ordered, and the kernel and the slices do not depend on M or the batch, so a row's
+  /// bits do not either. An engine must not answer a refusal by falling back to another kernel.
   batch_invariant,
 };
 
-/// Which group id means what, in the kernel.
+/// Says what each axis of a group's id means to the kernel.
 enum class GemmGrid : uint8_t {
-  flat,  ///< x is the tile, for `grouped_tile`; y the K slice; z the batch entry.
-  m_n,   ///< x is the tile's row and y its column; z is batch entry * split_k + K slice.
-  n_m,   ///< x is the tile's column and y its row; z is batch entry * split_k + K slice.
+  /// The tile is on x, for `grouped_tile`, the slice of K on y, and the batch entry on z. If the
+  /// kernel has clusters, x is the cluster's number * its size + the group's place in the cluster.
+  flat,
+  m_n,  ///< The tile's row is on x and its column on y, and z is batch entry * split_k + slice.
+  n_m,  ///< The tile's column is on x and its row on y, and z is batch entry * split_k + slice.
 };
 
 struct GemmRequest;
 
-/// A further rule that each piece of m rows and n columns must pass, such as `gfx950_guard`. It
-/// returns a default `Error` to pass, and must pass any piece that is smaller than one it passes.
+/// A guard is a further rule that each piece of m rows and n columns must pass, such as
+/// `gfx950_guard`. The function returns a default `Error` to pass, and must pass any piece that is
+/// smaller than one it passes.
 using GemmGuard = Error (*)(const Limits& limits, const GemmRequest& request, Size m, Size n);
 
-/// A GEMM's sizes, its matrices, and how its K may be split.
+/// Describes the product C[M,N] = A[M,K] B[N,K]^T: its sizes, its matrices, and how K may be split.
 struct GemmRequest {
-  Size m;
-  Size n;
-  Size k;
-  ReductionOrder reduction = ReductionOrder::none;
-  OptionalSize split_k = {};  ///< The most K slices. `plan_gemm` takes 1 if it is left out.
-  GemmGrid grid = GemmGrid::flat;
+  Size m;  ///< A and C have this many rows, which in a linear layer are the tokens.
+  Size n;  ///< B has this many rows, and C this many columns.
+  Size k;  ///< A and B have this many columns, over which the product sums.
+  ReductionOrder reduction = ReductionOrder::none;  ///< This allows or forbids a split of K.
+  /// K is split into at most this many slices. If the count is left out, `plan_gemm` takes 1, and
+  /// `choose_gemm` chooses.
+  OptionalSize split_k = {};
+  GemmGrid grid = GemmGrid::flat;  ///< The kernel reads its group's id in this way.
 
-  Size batch = 1;
-  GemmOperand a = {};
-  GemmOperand b = {};
-  GemmOperand c = {};
-  Size quant_block = 1;  ///< K slices are made of whole blocks.
+  Size batch = 1;        ///< One call computes this many independent products.
+  GemmOperand a = {};    ///< The left input A is stored in this way.
+  GemmOperand b = {};    ///< The right input B, which is a layer's weight, is stored in this way.
+  GemmOperand c = {};    ///< The output C is stored in this way.
+  Size quant_block = 1;  ///< Each slice of K is made of whole blocks of this many elements.
 
-  ElementType partial_type = ElementType::fp32;
+  ElementType partial_type = ElementType::fp32;  ///< A split's partial sums have this type.
+  /// The kernel's offsets into the workspace must fit this.
   OffsetLimit workspace_limit = OffsetLimit::policy;
+  /// A plan that needs a larger workspace than this is cut into pieces, or refused.
   OptionalSize max_workspace_bytes = {};
-  OptionalSize sum_group_size = {};  ///< The group size of the launch that sums the partials.
+  /// The launch that sums the partials has groups of this many threads, by default up to 256.
+  OptionalSize sum_group_size = {};
+  /// Each thread of the launch that sums the partials writes this many elements of C.
   Size sum_items_per_thread = 4;
 
-  GemmGuard guard = nullptr;
+  GemmGuard guard = nullptr;  ///< Each piece must also pass this rule, if one is given.
 };
 
-/// A compiled kernel.
+/// Says how a kernel overlaps its loads with its products. The schedule changes the estimate of the
+/// kernel's time, and never its plan.
+enum class GemmSchedule : uint8_t {
+  unstated,    ///< The kernel is estimated as a plain Triton kernel.
+  multistage,  ///< All threads both load and multiply, as in CUTLASS's sm80 kernels.
+  /// Some threads only load, and two teams of the others take turns, each with its own tile.
+  pingpong,
+  cooperative,  ///< Some threads only load, and two teams of the others share each tile.
+};
+
+/// Says how a kernel can split K, if the request's `ReductionOrder` allows a split.
+enum class GemmSplit : uint8_t {
+  /// The slices run independently. A second launch sums their partials, unless they are atomic.
+  parallel,
+  /// The slices of a tile add to its running sum in turn, under a lock, within the one launch.
+  serial,
+  none,  ///< The kernel cannot split K.
+};
+
+/// Describes a compiled kernel. Its tile and its cluster are in the caller's M and N, even with
+/// `swap_ab`.
 struct GemmKernel {
-  Size tile_m;
-  Size tile_n;
-  Size tile_k;
-  Size stages = 1;  ///< The depth of the kernel's pipeline of loads.
-  Size threads = 128;
-  Size registers = 0;  ///< The registers of each thread, or 0 if they are unknown.
-  Size shared_bytes = 0;
-  /// The alignment that the kernel's copies need of the strides of A, B and C: 16 for CUDA's TMA.
+  Size tile_m;            ///< One group computes this many rows of C.
+  Size tile_n;            ///< One group computes this many columns of C.
+  Size tile_k;            ///< A group takes this many elements of K in each step.
+  Size stages = 1;        ///< The kernel's pipeline holds the loads of this many steps.
+  Size threads = 128;     ///< Each group has this many threads.
+  Size registers = 0;     ///< Each thread has this many registers. Give 0 if the count is unknown.
+  Size shared_bytes = 0;  ///< Each group takes this much shared memory.
+  /// The strides of A, B and C must be multiples of this many bytes. CUDA's TMA copies need 16.
   Size stride_alignment_bytes = 1;
+
+  GemmSchedule schedule = GemmSchedule::unstated;  ///< Loads and products overlap in this way.
+  GemmSplit split = GemmSplit::parallel;           ///< The kernel can split K in this way.
+  /// If this is true, the kernel computes the transposed product, so that N lies along the rows of
+  /// its matrix instruction. A tile with few rows of M then runs at the full rate.
+  bool swap_ab = false;
+  Size cluster_m = 1;  ///< A cluster has this many groups along M, which share their loads of B.
+  Size cluster_n = 1;  ///< A cluster has this many groups along N, which share their loads of A.
 };
 
 namespace detail {
@@ -91,6 +130,29 @@ constexpr void check_gemm_kernel(Checks& checks, const GemmKernel& kernel) noexc
   checks.positive("threads per group", kernel.threads);
   checks.size("registers per thread", kernel.registers);
   checks.size("shared bytes", kernel.shared_bytes);
+  checks.known("schedule", kernel.schedule, GemmSchedule::cooperative);
+  checks.known("kind of split", kernel.split, GemmSplit::none);
+  checks.positive("cluster_m", kernel.cluster_m);
+  checks.positive("cluster_n", kernel.cluster_n);
+}
+
+constexpr bool has_cluster(const GemmKernel& kernel) noexcept {
+  return (kernel.cluster_m.value() | kernel.cluster_n.value()) != 1;
+}
+
+/// Counts the tiles of `batch` outputs of `m` by `n`, with those that only fill a cluster.
+constexpr Size count_tiles(const GemmKernel& kernel, Size batch, Size m, Size n) noexcept {
+  const Size tiles_m = ceil_div(m, kernel.tile_m);
+  const Size tiles_n = ceil_div(n, kernel.tile_n);
+  if (!has_cluster(kernel)) return tiles_m * tiles_n * batch;
+  return round_up(tiles_m, kernel.cluster_m) * round_up(tiles_n, kernel.cluster_n) * batch;
+}
+
+/// Counts the partial sums that the workspace of an uncut job holds, with `split` > 1 slices.
+constexpr Size count_partials(const GemmRequest& request, const GemmKernel& kernel,
+                              uint64_t split) noexcept {
+  if (kernel.split != GemmSplit::serial) return request.m * request.n * request.batch * split;
+  return count_tiles(kernel, request.batch, request.m, request.n) * kernel.tile_m * kernel.tile_n;
 }
 
 }  // namespace detail

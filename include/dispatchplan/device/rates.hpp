@@ -1,0 +1,58 @@
+// How fast a device is, as its data sheet states it.
+#pragma once
+
+#include "limits.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// A device's nominal rates, from its data sheet. The defaults assume a mid-range card without
+/// matrix units, since an API such as WebGPU reports no rates. Replace those that you know.
+struct GemmRates {
+  uint64_t memory_gb_per_s = 400;  ///< The bandwidth of the device's memory.
+  uint64_t cache_bytes = 4194304;  ///< The size of the last cache, which all cores share.
+  uint64_t gflops_16_bit = 10000;  ///< The dense rate. Wider types are slower in proportion.
+  uint64_t gflops_8_bit = 10000;   ///< The rate where neither A nor B is wider than 8 bits.
+  /// The least `tile_m` that reaches those rates. A device without matrix units has 1.
+  uint64_t matrix_rows = 1;
+
+  uint64_t cores = 32;                 ///< The cores to assume if `Limits::cores` is 0.
+  uint64_t core_threads = 1024;        ///< A core's threads, if `Limits::core` is unknown.
+  uint64_t core_shared_bytes = 65536;  ///< A core's shared memory, if `Limits::core` is unknown.
+};
+
+namespace gemm_rates {
+
+/// The rates to assume for a device whose own are unknown.
+inline constexpr GemmRates assumed = {};
+
+/// The nominal rates of the H100 80GB HBM3 and of the H200. The GEMM choice is timed on both.
+inline constexpr GemmRates h100 = {3350, 52428800, 989000, 1979000, 64, 132, 2048, 233472};
+inline constexpr GemmRates h200 = {4800, 62914560, 989000, 1979000, 64, 132, 2048, 233472};
+
+/// The published rates of the A100 80GB SXM, the RTX 4090 and the MI300X. The GEMM choice has not
+/// been timed on these cards. The A100 has no fp8, so its 8-bit rate is that of int8.
+inline constexpr GemmRates a100 = {2039, 41943040, 312000, 624000, 16, 108, 2048, 167936};
+inline constexpr GemmRates rtx_4090 = {1008, 75497472, 165200, 330300, 16, 128, 1536, 102400};
+inline constexpr GemmRates mi300x = {5300, 268435456, 1307400, 2614900, 16, 304, 2048, 65536};
+
+}  // namespace gemm_rates
+
+namespace detail {
+
+/// Gives the rates of the best-known card of a device's architecture. Any other CUDA or AMD
+/// architecture borrows the H100's, which are a better guess than those without matrix units.
+constexpr GemmRates likely_rates(const Limits& device) noexcept {
+  if (device.architecture == "sm_80") return gemm_rates::a100;
+  if (device.architecture == "sm_89") return gemm_rates::rtx_4090;
+  if (device.architecture == "gfx942") return gemm_rates::mi300x;
+  const char* const name = device.architecture.c_str();
+  const char family[] = {name[0], name[1], name[2], '\0'};
+  if (same_text(family, "sm_") || same_text(family, "gfx")) return gemm_rates::h100;
+  return gemm_rates::assumed;
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

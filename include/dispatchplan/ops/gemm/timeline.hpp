@@ -1,0 +1,203 @@
+// Adds the terms of a GEMM's estimate up to a time, whatever the kernel's schedule.
+//
+// Times are in picoseconds, and a rate is held as the femtoseconds of one unit. `Size` would take
+// most of the time here, so the arithmetic saturates instead: every term of a sum comes from
+// `times`, and no sum has 16 terms.
+#pragma once
+
+#include "../../device/occupancy.hpp"
+#include "../../device/presets.hpp"
+#include "model.hpp"
+#include "request.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+inline constexpr uint64_t saturated = uint64_t{1} << 60;
+/// Estimates stop here, at 19 minutes, before saturation can lift a bound above one.
+inline constexpr uint64_t longest_time = uint64_t{1} << 50;
+
+/// Gives a * b, or `saturated` if that is less.
+constexpr uint64_t times(uint64_t a, uint64_t b) noexcept {
+  const bool fits = (a | b) >> 30 == 0 || b == 0 || a <= saturated / b;
+  return fits ? a * b : saturated;
+}
+
+constexpr uint64_t times(uint64_t a, uint64_t b, uint64_t c) noexcept {
+  return times(times(a, b), c);
+}
+
+constexpr uint64_t time_of(uint64_t units, uint64_t unit_fs) noexcept {
+  return times(units, unit_fs) / 1000;
+}
+
+constexpr uint64_t percent_of(uint64_t whole, uint64_t percent) noexcept {
+  return times(whole, percent) / 100;
+}
+
+constexpr uint64_t byte_fs(uint64_t gb_per_s) noexcept {
+  return divide_up(uint64_t{1000000}, gb_per_s);
+}
+
+/// Two activities that run side by side take the longer time, and more when they are close.
+constexpr uint64_t overlap(uint64_t a, uint64_t b, uint64_t contention_percent) noexcept {
+  return larger(larger(a, b), percent_of(a + b, contention_percent));
+}
+
+/// The terms of one kernel on one job, whatever its split. A step is one `tile_k` of one group.
+struct GemmCost {
+  uint64_t tiles = 0;       ///< The tiles of all batch entries, in whole clusters.
+  uint64_t idle_tiles = 0;  ///< The further groups of each slice, which start and have no tile.
+  uint64_t steps = 0;       ///< The steps that one tile takes through all of K.
+  uint64_t load = 0;        ///< The time of one step's loads.
+  uint64_t matrix = 0;      ///< The time of one step's products.
+  uint64_t traffic = 0;     ///< The time of the whole job in the cache and memory.
+  uint64_t contention_percent = 0;  ///< How badly the cores' time and the traffic overlap.
+  uint64_t launch = 0;              ///< The time that the kernel's launch adds.
+  uint64_t any_split = 0;           ///< The time that a split adds, however many slices it has.
+  uint64_t slice = 0;               ///< The time that each slice of a split adds.
+  uint64_t bound = 0;               ///< No split's estimate is lower, even without `split_time`.
+
+  /// The time to combine the results of `split` slices.
+  [[nodiscard]] constexpr uint64_t split_time(uint64_t split) const noexcept {
+    return split == 1 ? 0 : any_split + times(split, slice);
+  }
+};
+
+/// The times that say how fast one group works.
+struct GemmPace {
+  uint64_t busy = 0;        ///< The part of a step in which the group has the core to itself.
+  uint64_t wait = 0;        ///< The rest of a step, in which other groups may use the core.
+  uint64_t least_step = 0;  ///< The shortest step that latency allows with all stages in flight.
+  uint64_t ramp = 0;        ///< The time that each wave takes to fill its stages.
+  uint64_t store = 0;       ///< The time that each group takes to store its tile.
+  uint64_t once = 0;        ///< The time that a core pays once, however many groups it runs.
+
+  /// The time of a core that runs `groups` of `steps` each, in waves of `resident` groups.
+  [[nodiscard]] constexpr uint64_t core_time(uint64_t groups, uint64_t steps,
+                                             uint64_t resident) const noexcept {
+    const auto wave = [&](uint64_t together) {
+      return ramp + times(steps, larger(times(together, busy) + wait, least_step));
+    };
+    uint64_t time = once + times(groups, store);
+    if (groups >= resident) time += times(groups / resident, wave(resident));
+    if (groups % resident != 0) time += wave(groups % resident);
+    return time;
+  }
+};
+
+/// Tells whether `limits` has the core of an AMD preset, which version 1.0 did not know.
+constexpr bool has_amd_preset_core(const Limits& limits) noexcept {
+  if (limits.architecture.c_str()[0] != 'g') return false;
+  const auto is = [&](const Limits& preset) {
+    const CoreResources& a = limits.core;
+    const CoreResources& b = preset.core;
+    return limits.architecture == preset.architecture && a.max_threads == b.max_threads &&
+           a.max_groups == b.max_groups && a.registers == b.registers &&
+           a.register_granule == b.register_granule && a.shared_bytes == b.shared_bytes &&
+           a.shared_granule_bytes == b.shared_granule_bytes;
+  };
+  return is(devices::gfx90a) || is(devices::gfx942) || is(devices::gfx950) || is(devices::gfx1100);
+}
+
+/// The facts of one request that all kernels' estimates share, so that they are computed once. The
+/// limits, the request and the rates must be valid.
+struct GemmJob {
+  const Limits& limits;
+  const GemmRequest& request;
+  const GemmModel& model;
+
+  const GemmRates& rates = model.rates;
+  bool hides_core = model.amd_cores == GemmAmdCores::assumed && has_amd_preset_core(limits);
+  uint64_t m = request.m.value();
+  uint64_t n = request.n.value();
+  uint64_t k = request.k.value();
+  uint64_t batch = request.batch.value();
+  uint64_t outputs = times(batch, m, n);
+  uint64_t a_bits = bits_of(request.a.type);
+  uint64_t b_bits = bits_of(request.b.type);
+  uint64_t c_bits = bits_of(request.c.type);
+  uint64_t partial_bits = bits_of(request.partial_type);
+  uint64_t cores = count_cores();
+
+  uint64_t a_bytes = times(times(batch, m, k), a_bits) / 8;
+  uint64_t b_bytes = times(times(batch, n, k), b_bits) / 8;
+  uint64_t partial_bytes = times(outputs, partial_bits) / 8;  ///< The partials of one slice.
+  uint64_t memory_fs = byte_fs(rates.memory_gb_per_s);
+  uint64_t matrix_fs = multiply_add_fs(larger(a_bits, b_bits));
+  uint64_t a_time = time_of(a_bytes, memory_fs);
+  uint64_t c_time = time_of(times(outputs, c_bits) / 8, memory_fs);
+  uint64_t partial_time = time_of(partial_bytes, memory_fs);
+
+  [[nodiscard]] constexpr uint64_t count_cores() const noexcept {
+    // The cores of the gfx1100 preset are pairs of compute units. Version 1.0 counted each unit.
+    const bool are_pairs = hides_core && limits.architecture == "gfx1100" && limits.cores == 48;
+    return limits.cores == 0 ? rates.cores : limits.cores * (are_pairs ? 2 : 1);
+  }
+
+  /// The time of one multiply-add on one core.
+  [[nodiscard]] constexpr uint64_t multiply_add_fs(uint64_t bits) const noexcept {
+    if (bits <= 8) return times(cores, 2000000) / rates.gflops_8_bit;
+    return times(cores, 2000000, bits / 16) / rates.gflops_16_bit;
+  }
+
+  /// Gives a time as an estimate reports it: 0 for an empty job, and at most `longest_time`.
+  [[nodiscard]] constexpr uint64_t reported(uint64_t time) const noexcept {
+    return outputs == 0 ? 0 : smaller(time, longest_time);
+  }
+
+  /// The groups that one core holds at once, or 0 if the kernel cannot run.
+  [[nodiscard]] constexpr uint64_t resident_groups(const GemmKernel& kernel) const noexcept {
+    if (limits.core.max_threads != 0 && !hides_core) {
+      return occupancy(limits, {kernel.threads, kernel.registers, kernel.shared_bytes})
+          .value_or({})
+          .resident_groups;
+    }
+    Checks checks;
+    check_registers(checks, limits, kernel.threads, kernel.registers);
+    if (!checks.ok() || !kernel.threads.fits(limits.max_group_threads)) return 0;
+    if (!kernel.shared_bytes.fits(limits.max_shared_bytes)) return 0;
+    const uint64_t shared_bytes = larger(kernel.shared_bytes.value(), uint64_t{1});
+    return larger(uint64_t{1}, smaller(rates.core_threads / kernel.threads.value(),
+                                       rates.core_shared_bytes / shared_bytes));
+  }
+
+  /// The time of the whole job, in `split` slices of up to `steps`, with `resident` groups per
+  /// core. With `unlimited` resident groups, this is a lower bound.
+  [[nodiscard]] constexpr uint64_t estimate(const GemmCost& cost, const GemmPace& pace,
+                                            uint64_t split, uint64_t steps,
+                                            uint64_t resident) const noexcept {
+    // The core with the most groups decides the time. Idle groups take their turns while the first
+    // wave is dealt out, so that some cores get more than their share of the others.
+    uint64_t groups = divide_up(times(cost.tiles, split), cores);
+    if (cost.idle_tiles != 0 && groups < resident && resident != unlimited) {
+      groups = smaller(resident, divide_up(times(cost.tiles + cost.idle_tiles, split), cores));
+    }
+    const uint64_t core = pace.core_time(groups, steps, resident);
+    return reported(cost.launch + overlap(core, cost.traffic, cost.contention_percent) +
+                    cost.split_time(split));
+  }
+};
+
+/// The tiles that cover `extent`, rounded up to whole clusters.
+constexpr uint64_t clustered_tiles(uint64_t extent, uint64_t tile, uint64_t cluster) noexcept {
+  const uint64_t tiles = divide_up(extent, tile);
+  return cluster == 1 ? tiles : times(divide_up(tiles, cluster), cluster);
+}
+
+/// The rows or columns by which `tiles` reach past `extent`.
+constexpr uint64_t padding(uint64_t extent, uint64_t tiles, uint64_t tile) noexcept {
+  return larger(times(tiles, tile), extent) - extent;
+}
+
+/// The side of a kernel's tile that lies along the rows of the matrix instruction.
+constexpr uint64_t instruction_rows(const GemmKernel& kernel) noexcept {
+  return (kernel.swap_ab ? kernel.tile_n : kernel.tile_m).value();
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan
