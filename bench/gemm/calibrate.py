@@ -1,5 +1,7 @@
-"""Score the GEMM cost model on timings from sweep.py, and refit its constants to them.
+"""Fit the GEMM cost model to timings of your own kernels.
 
+The program compiles the library's model, and scores its shipped constants. It then cross-validates
+a fit by whole weights, fits all the timings, and prints the score to expect and the code to paste.
 A choice's share is the best time of its shape divided by its own time.
 """
 
@@ -10,25 +12,56 @@ from pathlib import Path
 
 import numpy as np
 import scipy.optimize
-from model import CONSTANTS, FIELDS, Floats, Model, Timings, geometric_mean, read_timings
+from model import FIELDS, Model, geometric_mean, load_library
+from timings import TILE_K, Floats, Timings, read_timings
 
 # A fit starts from round guesses. The shipped constants have seen every fold, so they would leak.
-START = np.array([500, 100, 100, 1000, 20, 300, 30, 30, 70, 200])
-# Geometric mean, tenth percentile, worst, and geometric mean of the best of four.
-TARGETS = {"bf16": (0.97, 0.91, 0.75, 0.99), "fp8": (0.95, 0, 0, 0)}
+SCHEDULE_START = {
+    "launch_ns": 1000,
+    "latency_ns": 1000,
+    "barrier_ns": 50,
+    "load_gb_per_s": 150,
+    "cache_gb_per_s": 100,
+    "contention_percent": 70,
+    "slice_ns": 200,
+    "lock_ns": 1000,
+}
+START = {
+    "constants": {
+        "latency_ns": 500,
+        "load_gb_per_s": 100,
+        "cache_gb_per_s": 100,
+        "hot_row_gb_per_s": 1000,
+        "row_overhead_bytes": 20,
+        "short_tile_percent": 300,
+        "short_tile_wait_ps": 30,
+        "stall_percent": 30,
+        "contention_percent": 70,
+        "slice_ns": 200,
+    },
+    "multistage": SCHEDULE_START | {"matrix_percent": 150},
+    "specialized": SCHEDULE_START | {"matrix_percent": 100, "padding_row_ps": 50, "merged_groups": 8},
+}
 BLUR = 0.015  # In a fit, choices whose estimates are this close share the pick.
-TIME_WEIGHT = 0.3  # Of the error in time, which keeps the constants physical.
+TIME_WEIGHT = 0.3  # The error in time has this weight, which keeps the constants physical.
+MOST_FOLDS = 24
+FIGURES = ("mean", "tenth", "worst", "of four")
+
+
+def progress(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
 
 
 def loss_on(model: Model, timings: Timings) -> Callable[[], float]:
-    """A smooth form of the lost share, plus the error in the times of the better choices."""
+    """Give a smooth form of the lost share, plus the error in the times of the better choices."""
     regret = -np.log(timings.shares())
     penalty = regret + 2 * regret**2
-    steps = -(-timings.shapes[:, 2, None, None] // timings.kernels[:, :, 2, None])
+    steps = -(-timings.shapes[:, 2, None, None] // timings.kernels[:, :, TILE_K, None])
     empty_slice = (timings.splits - 1) * -(-steps // timings.splits) >= steps
     barred = np.where(empty_slice, 100.0, 0.0)
     log_time = np.log(np.nan_to_num(timings.us, nan=1) * 1e6)
-    weight = ~np.isnan(timings.us) / (1 + 25 * regret**2)
+    can_run = model.picoseconds(timings) < 2.0**62
+    weight = (can_run & ~np.isnan(timings.us)) / (1 + 25 * regret**2)
     weight /= weight.sum(axis=(1, 2), keepdims=True)
 
     def loss() -> float:
@@ -42,89 +75,155 @@ def loss_on(model: Model, timings: Timings) -> Callable[[], float]:
     return loss
 
 
-def fit(model: Model, sweeps: list[Timings]) -> None:
-    """Set the model's constants to those that choose best on the sweeps."""
+def free_constants(model: Model, sweeps: list[Timings], pinned: set[str]) -> dict[str, int]:
+    """Give the first guess of each constant that is not pinned, and on which an estimate depends."""
+    guesses = {
+        f"{family}.{name}": guess
+        for family, constants in START.items()
+        for name, guess in constants.items()
+        if f"{family}.{name}" not in pinned
+    }
+    given = model.values
+
+    def estimates(changed: dict[str, int]) -> list[bytes]:
+        model.values = given | guesses | changed
+        return [model.picoseconds(timings).tobytes() for timings in sweeps]
+
+    usual = estimates({})
+    free = {name: guess for name, guess in guesses.items() if estimates({name: 2 * guess}) != usual}
+    model.values = given
+    return free
+
+
+def fit(model: Model, sweeps: list[Timings], guesses: dict[str, int]) -> None:
+    """Set the constants in `guesses` to those that choose best on the sweeps."""
     losses = [loss_on(model, timings) for timings in sweeps if len(timings.shapes) > 0]
+    start = np.array(list(guesses.values()))
 
     def loss_at(log_scale: Floats) -> float:
-        values = np.rint(START * np.exp(log_scale)).clip(1, 1e9).astype(int).tolist()
-        model.values.update(zip(CONSTANTS, values, strict=True))
+        values = np.rint(start * np.exp(log_scale)).clip(1, 1e9).astype(int).tolist()
+        model.values.update(zip(guesses, values, strict=True))
         return sum(loss() for loss in losses)
 
-    best = np.zeros(len(START))
+    best = np.zeros(len(start))
     for step in (0.4, 0.15):
         simplex = best + step * np.eye(len(best) + 1, len(best), -1)
-        options = {"initial_simplex": simplex, "adaptive": True, "maxfev": 400}
+        options = {"initial_simplex": simplex, "adaptive": True, "maxfev": 40 * len(best)}
         best = scipy.optimize.minimize(loss_at, best, method="Nelder-Mead", options=options).x
     loss_at(best)
 
 
-def cross_validate(model: Model, sweeps: list[Timings], folds: int) -> list[Floats]:
-    """The shares of each shape under constants that were fitted without its (N, K) weight."""
-    weights = sorted({(n, k) for timings in sweeps for _, n, k in timings.shapes.tolist()})
-    if not 2 <= folds <= len(weights):
-        raise ValueError(f"--folds must be from 2 to the number of weights, {len(weights)}")
+def weights_of(sweeps: list[Timings]) -> list[tuple[int, int]]:
+    return sorted({(n, k) for timings in sweeps for _, n, k in timings.shapes.tolist()})
+
+
+def cross_validate(
+    model: Model, sweeps: list[Timings], guesses: dict[str, int], folds: int
+) -> list[Floats]:
+    """Give the shares of each shape under constants that were fitted without its (N, K) weight."""
+    weights = weights_of(sweeps)
     fold_of = [
         np.array([weights.index((n, k)) % folds for _, n, k in timings.shapes.tolist()])
         for timings in sweeps
     ]
     shares = [model.shares(timings) for timings in sweeps]
     for fold in range(folds):
-        fit(model, [t.select(f != fold) for t, f in zip(sweeps, fold_of, strict=True)])
+        progress(f"Cross-validating: fold {fold + 1} of {folds}")
+        fit(model, [t.select(f != fold) for t, f in zip(sweeps, fold_of, strict=True)], guesses)
         for timings, of, result in zip(sweeps, fold_of, shares, strict=True):
             result[of == fold] = model.shares(timings.select(of == fold))
     return shares
 
 
-def report(title: str, sweeps: list[Timings], shares: list[Floats]) -> bool:
-    """Print the figures, and return whether they all reach their targets."""
-    print(f"{title:<24}shapes    mean   tenth   worst  of four")
+def report(title: str, sweeps: list[Timings], shares: list[Floats], least: list[float]) -> bool:
+    """Print the figures, and return whether they all reach `least`."""
+    print(f"{title:<34}kernels  shapes" + "".join(f"{name:>8}" for name in FIGURES))
     reached = True
     for timings, share in zip(sweeps, shares, strict=True):
         first, of_four = share[:, 0], share.max(axis=1)
         row = geometric_mean(first), np.quantile(first, 0.1), first.min(), geometric_mean(of_four)
-        good = bool(np.all(np.array(row) >= TARGETS[timings.type]))
-        figures = "".join(f"{figure:8.3f}" for figure in row)
-        print(f"  {timings.type:<22}{len(first):6}{figures}{'' if good else '  below target'}")
+        good = all(figure >= target for figure, target in zip(row, least, strict=False))
+        figures = "".join(f"{figure:8.3f}" for figure in row) + ("" if good else "  below target")
+        print(f"  {timings.name:<32}{len(timings.ids):7}{len(first):8}{figures}", flush=True)
         reached &= good
     return reached
 
 
 def setting(text: str) -> tuple[str, int]:
-    name, value = text.split("=")
-    if name not in FIELDS or not 0 <= int(value) < 2**63:
-        raise argparse.ArgumentTypeError(f"needs a count for one of {', '.join(FIELDS)}")
-    return name, int(value)
+    """Read FIELD=VALUE. The fields of the rates and of `constants` need no prefix."""
+    name, _, value = text.partition("=")
+    paths = [path for path in FIELDS if path in (name, f"rates.{name}", f"constants.{name}")]
+    if not paths or not value.isdecimal() or int(value) >= 2**63:
+        raise argparse.ArgumentTypeError(f"'{text}' must give a count to one of {', '.join(FIELDS)}")
+    return paths[0], int(value)
+
+
+def calibrate(args: argparse.Namespace) -> bool:
+    """Do what the arguments ask, and return whether the checked figures reach their targets."""
+    files = [(path, name) for name in ("bf16", "fp8") for path in getattr(args, name)]
+    sweeps = [each for path, name in files for each in read_timings(path, name).by_kind()]
+    weights = len(weights_of(sweeps))
+    if args.folds is not None and not 2 <= args.folds <= weights:
+        raise ValueError(f"--folds must be from 2 to the number of weights, {weights}")
+    if args.library is None:
+        progress("Compiling the library's model")
+    model = Model(load_library(args.library), args.device)
+    shipped = dict(model.values)
+    if args.device == "h200":  # No call can tell an H200 from an H100, so its rates are printed.
+        shipped = Model(model.library, "h100").values
+    model.values.update(args.set)
+
+    def scored(title: str, shares: list[Floats]) -> bool:
+        return report(title, sweeps, shares, args.check or [])
+
+    reached = scored("given constants", [model.shares(t) for t in sweeps])
+    if args.score:
+        return reached
+    guesses = free_constants(model, sweeps, {name for name, _ in args.set})
+    if not guesses:
+        raise ValueError("--set leaves no constant to fit; add --score")
+    folds = args.folds or min(weights, MOST_FOLDS)
+    unseen = cross_validate(model, sweeps, guesses, folds) if weights > 1 else None
+    progress("Fitting all the timings")
+    fit(model, sweeps, guesses)
+    reached &= scored("fitted constants", [model.shares(t) for t in sweeps])
+    if unseen is None:
+        print("Cross-validation needs two weights or more, so this fit may not carry over.")
+    else:
+        reached &= scored(f"cross-validated, {folds} folds", unseen)
+        print("Paste this code if the cross-validated shares beat those of the given constants.")
+    print("\nauto options = dispatchplan::gemm_options(policy.limits());")
+    for name, value in model.values.items():
+        if name in guesses or value != shipped[name]:
+            print(f"options.model.{name} = {value};")
+    print(f"options.splits = {{{', '.join(map(str, sweeps[0].splits))}}};")
+    return reached
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("library", type=Path, help="the shared library built from model.cpp")
-    parser.add_argument("--device", required=True, help="a preset, such as h100 or sm_89")
-    parser.add_argument("--bf16", type=Path, help="timings, plain or compressed")
-    parser.add_argument("--fp8", type=Path, help="timings, plain or compressed")
-    parser.add_argument("--set", type=setting, nargs="+", default=[], metavar="FIELD=VALUE")
-    parser.add_argument("--fit", action="store_true", help="fit and print the constants")
-    parser.add_argument("--folds", type=int, help="cross-validate, leaving out whole weights")
-    parser.add_argument("--check", action="store_true", help="fail if a target is missed")
+    add = parser.add_argument
+    add("library", type=Path, nargs="?", help="a built model.cpp; by default it is compiled now")
+    add("--device", required=True, help="a preset, such as h100 or sm_89")
+    for name in ("bf16", "fp8"):
+        text = f"timings with {name} inputs, plain or compressed; repeat it for several files"
+        add(f"--{name}", type=Path, action="append", default=[], metavar="CSV", help=text)
+    text = "give a rate, or hold a constant, such as cores=128 or multistage.lock_ns=900"
+    add("--set", type=setting, nargs="+", default=[], metavar="FIELD=VALUE", help=text)
+    add("--folds", type=int, help=f"by default one for each weight, up to {MOST_FOLDS}")
+    add("--score", action="store_true", help="only score the given constants")
+    add("--fit", action="store_false", dest="score", help="fit the constants, as by default")
+    text = f"fail if a figure is below these, in the order {', '.join(FIGURES)}; default 0.95"
+    add("--check", type=float, nargs="*", metavar="LEAST", help=text)
     args = parser.parse_args()
     if not (args.bf16 or args.fp8):
-        parser.error("give --bf16 or --fp8")
-
+        parser.error("give the timings with --bf16 or --fp8")
+    if args.check == []:
+        args.check = [0.95]
     try:
-        model = Model(args.library, args.device)
-        model.values.update(args.set)
-        sweeps = [read_timings(path, name) for name in TARGETS if (path := getattr(args, name))]
-        reached = report("given constants", sweeps, [model.shares(t) for t in sweeps])
-        if args.folds is not None:
-            reached &= report("cross-validated", sweeps, cross_validate(model, sweeps, args.folds))
-        if args.fit:
-            fit(model, sweeps)
-            reached &= report("fitted constants", sweeps, [model.shares(t) for t in sweeps])
-            print(*(f"constants.{name} = {model.values[name]};" for name in CONSTANTS), sep="\n")
+        return 0 if calibrate(args) else 1
     except (OSError, ValueError) as error:
-        parser.error(str(error))
-    return 1 if args.check and not reached else 0
+        parser.exit(2, f"{parser.prog}: error: {error}\n")
 
 
 if __name__ == "__main__":

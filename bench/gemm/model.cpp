@@ -1,10 +1,9 @@
 // The library's cost model behind a C interface, for the Python programs in this folder.
+#include <algorithm>
+#include <cstdint>
 #include <dispatchplan/device/presets.hpp>
 #include <dispatchplan/ops/gemm/choose.hpp>
 #include <dispatchplan/text/error.hpp>
-
-#include <algorithm>
-#include <cstdint>
 #include <string_view>
 
 namespace dp = dispatchplan;
@@ -18,9 +17,12 @@ struct Sweep {
   std::uint64_t kernel_count;
   std::uint64_t split_count;
   const std::int64_t (*shapes)[3];
-  const std::int64_t (*kernels)[7];  ///< For each shape, each kernel.
+  const std::int64_t (*kernels)[12];  ///< For each shape, each kernel.
   const std::int64_t* splits;
 };
+
+// model.py names the model's words: the rates, three sets of constants, and `amd_cores`.
+static_assert(sizeof(dp::GemmModel) == (8 + 10 + 2 * 11 + 1) * sizeof(std::uint64_t));
 
 namespace {
 
@@ -40,21 +42,28 @@ dp::GemmRequest request_of(const Sweep& sweep, std::uint64_t shape) {
 }
 
 dp::GemmKernel kernel_of(const Sweep& sweep, std::uint64_t shape, std::uint64_t index) {
-  const auto& [m, n, k, stages, threads, registers, shared_bytes] =
-      sweep.kernels[shape * sweep.kernel_count + index];
-  return {m, n, k, stages, threads, registers, shared_bytes};
+  const auto& [m, n, k, stages, threads, registers, shared_bytes, schedule, split, swap_ab,
+               cluster_m, cluster_n] = sweep.kernels[shape * sweep.kernel_count + index];
+  dp::GemmKernel kernel{m, n, k, stages, threads, registers, shared_bytes};
+  kernel.schedule = static_cast<dp::GemmSchedule>(schedule);
+  kernel.split = static_cast<dp::GemmSplit>(split);
+  kernel.swap_ab = swap_ab != 0;
+  kernel.cluster_m = cluster_m;
+  kernel.cluster_n = cluster_n;
+  return kernel;
 }
 
 }  // namespace
 
 extern "C" {
 
-/// Fills in the device's shipped rates and the shipped constants. Returns false if it is no preset.
+/// Fills in the model of `gemm_options` for a preset. Returns false if `device` names no preset.
 bool shipped_model(const char* device, dp::GemmModel* model) {
-  *model = {};
-  if (std::string_view{device} == "h100") model->rates = dp::gemm_rates::h100;
+  const dp::Limits* const limits = limits_of(device);
+  if (limits == nullptr) return false;
+  *model = dp::gemm_options(*limits).model;
   if (std::string_view{device} == "h200") model->rates = dp::gemm_rates::h200;
-  return limits_of(device) != nullptr;
+  return true;
 }
 
 /// Writes the kernel and split of each shape's `count` best choices. Returns a refusal or null.
@@ -85,19 +94,20 @@ void estimate(const Sweep* sweep, std::uint64_t* picoseconds) {
   const dp::Limits& limits = *limits_of(sweep->device);
   for (std::uint64_t shape = 0; shape < sweep->shape_count; ++shape) {
     const dp::GemmRequest request = request_of(*sweep, shape);
-    const dp::detail::GemmJob job{limits, request, sweep->model};
+    const dp::detail::GemmEstimator estimator{{limits, request, sweep->model}};
     for (std::uint64_t index = 0; index < sweep->kernel_count; ++index) {
       const dp::GemmKernel kernel = kernel_of(*sweep, shape, index);
-      const dp::detail::GemmCost cost = job.cost(kernel);
-      const dp::detail::GemmPace whole = job.pace(kernel, cost, false);
-      const dp::detail::GemmPace sliced = job.pace(kernel, cost, true);
-      const std::uint64_t resident = job.resident_groups(kernel);
+      const dp::detail::GemmCost cost = estimator.cost(kernel);
+      const dp::detail::GemmPace whole = estimator.pace(kernel, cost, false);
+      const dp::detail::GemmPace sliced = estimator.pace(kernel, cost, true);
+      const std::uint64_t resident = estimator.job.resident_groups(kernel);
       for (std::uint64_t i = 0; i < sweep->split_count; ++i) {
         const auto split = static_cast<std::uint64_t>(sweep->splits[i]);
         const std::uint64_t steps = dp::ceil_div(cost.steps, split).value();
+        const bool runs = resident != 0 && (split == 1 || kernel.split != dp::GemmSplit::none);
         *picoseconds++ =
-            resident == 0 ? dp::size_max
-                          : job.estimate(cost, split > 1 ? sliced : whole, split, steps, resident);
+            runs ? estimator.job.estimate(cost, split > 1 ? sliced : whole, split, steps, resident)
+                 : dp::size_max;
       }
     }
   }
