@@ -39,8 +39,8 @@ START = {
         "contention_percent": 70,
         "slice_ns": 200,
     },
-    "multistage": SCHEDULE_START | {"matrix_percent": 150},
-    "specialized": SCHEDULE_START | {"matrix_percent": 100, "padding_row_ps": 50, "merged_groups": 8},
+    "multistage": SCHEDULE_START | {"matrix_percent": 150, "b_load_percent": 100},
+    "specialized": SCHEDULE_START | {"padding_row_ps": 50, "merged_groups": 8},
 }
 BLUR = 0.015  # In a fit, choices whose estimates are this close share the pick.
 TIME_WEIGHT = 0.3  # The error in time has this weight, which keeps the constants physical.

@@ -22,7 +22,7 @@ struct Sweep {
 };
 
 // model.py names the model's words: the rates, three sets of constants, and `amd_cores`.
-static_assert(sizeof(dp::GemmModel) == (8 + 10 + 2 * 11 + 1) * sizeof(std::uint64_t));
+static_assert(sizeof(dp::GemmModel) == (8 + 10 + 2 * 12 + 1) * sizeof(std::uint64_t));
 
 namespace {
 

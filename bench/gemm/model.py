@@ -22,7 +22,7 @@ CONSTANTS = (
     "short_tile_percent short_tile_wait_ps stall_percent contention_percent slice_ns"
 ).split()
 SCHEDULE_CONSTANTS = (
-    "launch_ns latency_ns matrix_percent barrier_ns load_gb_per_s cache_gb_per_s "
+    "launch_ns latency_ns matrix_percent barrier_ns load_gb_per_s b_load_percent cache_gb_per_s "
     "contention_percent slice_ns lock_ns padding_row_ps merged_groups"
 ).split()
 # The numbers of a GemmModel, in order, each with its path in that struct.

@@ -1,4 +1,4 @@
-// How fast a device is, as its data sheet states it.
+// Says how fast a device is, as its data sheet states it.
 #pragma once
 
 #include "limits.hpp"
@@ -6,34 +6,44 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// A device's nominal rates, from its data sheet. The defaults assume a mid-range card without
-/// matrix units, since an API such as WebGPU reports no rates. Replace those that you know.
+/// Holds a device's nominal rates, from its data sheet, for estimates of a GEMM's time. The
+/// defaults assume a mid-range card without matrix units, since an API such as WebGPU reports no
+/// rates. Replace those that you know.
 struct GemmRates {
-  uint64_t memory_gb_per_s = 400;  ///< The bandwidth of the device's memory.
-  uint64_t cache_bytes = 4194304;  ///< The size of the last cache, which all cores share.
-  uint64_t gflops_16_bit = 10000;  ///< The dense rate. Wider types are slower in proportion.
-  uint64_t gflops_8_bit = 10000;   ///< The rate where neither A nor B is wider than 8 bits.
-  /// The least `tile_m` that reaches those rates. A device without matrix units has 1.
+  uint64_t memory_gb_per_s = 400;  ///< The device's memory has this bandwidth.
+  uint64_t cache_bytes = 4194304;  ///< The last cache, which all cores share, has this size.
+  /// The device multiplies dense 16-bit matrices at this rate, and wider types slower in
+  /// proportion.
+  uint64_t gflops_16_bit = 10000;
+  /// The device multiplies at this rate if neither A nor B is wider than 8 bits.
+  uint64_t gflops_8_bit = 10000;
+  /// A tile needs this many rows to reach those rates. A device without matrix units has 1.
   uint64_t matrix_rows = 1;
 
-  uint64_t cores = 32;                 ///< The cores to assume if `Limits::cores` is 0.
-  uint64_t core_threads = 1024;        ///< A core's threads, if `Limits::core` is unknown.
-  uint64_t core_shared_bytes = 65536;  ///< A core's shared memory, if `Limits::core` is unknown.
+  uint64_t cores = 32;  ///< An estimate assumes this many cores if `Limits::cores` is 0.
+  /// An estimate assumes that a core holds this many threads, if `Limits::core` is unknown.
+  uint64_t core_threads = 1024;
+  /// An estimate assumes that a core has this much shared memory, if `Limits::core` is unknown.
+  uint64_t core_shared_bytes = 65536;
 };
 
+/// Holds the rates of some well-known cards. `gemm_options` picks among them for a device.
 namespace gemm_rates {
 
-/// The rates to assume for a device whose own are unknown.
+/// A device whose own rates are unknown is taken for a mid-range card without matrix units.
 inline constexpr GemmRates assumed = {};
 
-/// The nominal rates of the H100 80GB HBM3 and of the H200. The GEMM choice is timed on both.
+/// The H100 80GB HBM3 has these nominal rates. The GEMM choice is timed on this card.
 inline constexpr GemmRates h100 = {3350, 52428800, 989000, 1979000, 64, 132, 2048, 233472};
+/// The H200 has these nominal rates. The GEMM choice is timed on this card, with Triton's kernels.
 inline constexpr GemmRates h200 = {4800, 62914560, 989000, 1979000, 64, 132, 2048, 233472};
 
-/// The published rates of the A100 80GB SXM, the RTX 4090 and the MI300X. The GEMM choice has not
-/// been timed on these cards. The A100 has no fp8, so its 8-bit rate is that of int8.
+/// The A100 80GB SXM has these published rates, and the GEMM choice is not timed on it. The card
+/// has no fp8, so its 8-bit rate is that of int8.
 inline constexpr GemmRates a100 = {2039, 41943040, 312000, 624000, 16, 108, 2048, 167936};
+/// The RTX 4090 has these published rates, and the GEMM choice is not timed on it.
 inline constexpr GemmRates rtx_4090 = {1008, 75497472, 165200, 330300, 16, 128, 1536, 102400};
+/// The MI300X has these published rates, and the GEMM choice is not timed on it.
 inline constexpr GemmRates mi300x = {5300, 268435456, 1307400, 2614900, 16, 304, 2048, 65536};
 
 }  // namespace gemm_rates

@@ -1,4 +1,4 @@
-// Describes a GEMM.
+// Lets `describe` and `to_string` print the plan of a GEMM, as lines of key=value.
 #pragma once
 
 #include "../ops/gemm/plan.hpp"
@@ -27,6 +27,7 @@ constexpr void describe_keys(Writer& out, const GemmPlan& plan,
   out.line("tail_m", plan.tail_m).line("tail_n", plan.tail_n).line("tail_k", plan.tail_k);
   out.line("split_k", plan.split_k).line("k_per_split", plan.k_per_split);
   out.line("workspace_bytes", plan.workspace_bytes).line("must_zero_c", plan.must_zero_c);
+  if (plan.lock_bytes != 0) out.line("lock_bytes", plan.lock_bytes);
   out.line("resident_groups", plan.resident_groups);
   write(out, plan.waves);
 }

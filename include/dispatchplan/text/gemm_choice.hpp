@@ -1,4 +1,4 @@
-// Describes the choice of a GEMM's kernel.
+// Lets `describe` and `to_string` print a `GemmChoice` or a `GemmRanking`, as lines of key=value.
 #pragma once
 
 #include "../ops/gemm/choose.hpp"
@@ -9,7 +9,7 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-/// A kernel's seven numbers, in the order of its fields.
+/// Gives a kernel's first seven numbers, in the order of its fields.
 constexpr Dims numbers_of(const GemmKernel& kernel) noexcept {
   return {kernel.tile_m.value(),      kernel.tile_n.value(),  kernel.tile_k.value(),
           kernel.stages.value(),      kernel.threads.value(), kernel.registers.value(),
@@ -21,7 +21,7 @@ constexpr void write(Writer& out, const GemmChoice& choice) noexcept {
   out.line("split_k", choice.split_k).line("estimate_ps", choice.picoseconds);
 }
 
-/// A line for each choice, from `rank_1` on: the kernel's numbers, and then the split.
+/// Writes a line for each choice, from `rank_1` on: the kernel's numbers, and then the split.
 constexpr void write(Writer& out, const GemmRanking& ranking) noexcept {
   for (uint32_t place = 0; place < ranking.size(); ++place) {
     Dims numbers = numbers_of(ranking[place].kernel);

@@ -7,60 +7,86 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// The measured constants for kernels that state no schedule. The defaults are fitted to a plain
-/// Triton GEMM on an H100.
+/// Holds the measured constants for kernels that state no schedule. The defaults are fitted to a
+/// plain Triton GEMM on an H100. A step is one `tile_k` of one group.
 struct GemmConstants {
-  /// The latency of one trip to memory.
+  /// One trip to memory takes this long.
   uint64_t latency_ns = 695;
-  /// The bandwidth with which one core loads or stores.
+  /// One core loads or stores with this bandwidth.
   uint64_t load_gb_per_s = 145;
-  /// The cache's bandwidth to each core while all cores load.
+  /// The cache gives each core this bandwidth while all cores load.
   uint64_t cache_gb_per_s = 103;
-  /// The cache's bandwidth to one row of A. A tile's padding rows load real rows again, so those
-  /// are read very often. Raise this for a kernel that masks the loads of its padding.
+  /// The cache gives this bandwidth to a single row of A. When M is not a multiple of `tile_m`, the
+  /// padding rows reload real rows, which makes those a hot spot. Raise this if your kernel masks
+  /// such loads.
   uint64_t hot_row_gb_per_s = 807;
-  /// The memory traffic that each row of B wastes in each step through K.
+  /// Each row of B wastes this much memory traffic in each step.
   uint64_t row_overhead_bytes = 30;
-  /// The time of the products in a tile shorter than `matrix_rows`, as a share of the 16-bit time.
+  /// A tile shorter than `GemmRates::matrix_rows` multiplies in this share of the 16-bit time.
   uint64_t short_tile_percent = 128;
-  /// The time that a tile shorter than `matrix_rows` waits for each element of A in a step.
+  /// A tile shorter than `GemmRates::matrix_rows` waits this long for each element of A in a step.
   uint64_t short_tile_wait_ps = 49;
-  /// The share of a step's load time for which a group that stalls holds up the matrix units.
+  /// In some of Triton's large groups, loads hold up the matrix units for this share of their time.
   uint64_t stall_percent = 49;
   /// Two activities that overlap take at least this share of the sum of their times.
   uint64_t contention_percent = 62;
-  /// The time that each slice of K adds to the launch that sums the partials.
+  /// Each slice of K adds this time to the launch that sums the partials.
   uint64_t slice_ns = 257;
 };
 
-/// The measured constants for kernels that state a schedule. The defaults are fitted to CUTLASS's
-/// multistage kernels on an H100.
+/// Holds the measured constants for kernels that state a schedule. The defaults are fitted to
+/// CUTLASS's multistage kernels on an H100. A step is one `tile_k` of one group.
 struct GemmScheduleConstants {
-  /// The time that a launch adds. A split pays it twice, to sum the partials or to zero the locks.
-  uint64_t launch_ns = 709;
-  /// The latency of one trip to memory.
-  uint64_t latency_ns = 774;
-  /// The time of a step's products, as a share of their time at the device's nominal rate.
+  /// A launch adds this time. A split pays it twice, to sum the partials or to zero the locks.
+  uint64_t launch_ns = 692;
+  /// One trip to memory takes this long.
+  uint64_t latency_ns = 764;
+  /// A step's products take this share of their time at the device's nominal rate.
   uint64_t matrix_percent = 148;
-  /// The time that the subgroups which share a tile lose in each step, waiting for each other.
-  uint64_t barrier_ns = 69;
-  /// The bandwidth with which one core loads or stores.
-  uint64_t load_gb_per_s = 167;
-  /// The cache's bandwidth to each core while all cores load.
-  uint64_t cache_gb_per_s = 104;
+  /// The subgroups that share a tile lose this time in each step, waiting for each other.
+  uint64_t barrier_ns = 37;
+  /// One core loads A, or stores a tile, with this bandwidth.
+  uint64_t load_gb_per_s = 218;
+  /// A core loads a byte of B in this share of the time for a byte of A. B is a weight, which comes
+  /// from memory, while A was just written and comes from the cache.
+  uint64_t b_load_percent = 223;
+  /// The cache gives each core this bandwidth while all cores load.
+  uint64_t cache_gb_per_s = 98;
   /// Two activities that overlap take at least this share of the sum of their times.
-  uint64_t contention_percent = 68;
-  /// The time that each slice of a parallel split adds to the launch that sums the partials.
-  uint64_t slice_ns = 267;
-  /// The time that each slice of a serial split takes to pass its tile's lock to the next.
-  uint64_t lock_ns = 1750;
-  /// The cache's time for each row that pads a tile, in each step. A tensor copy engine is slow to
-  /// fill such rows with zeros, while a masked load costs nothing.
+  uint64_t contention_percent = 71;
+  /// Each slice of a parallel split adds this time to the launch that sums the partials.
+  uint64_t slice_ns = 234;
+  /// Each slice of a serial split takes this long to pass its tile's lock to the next.
+  uint64_t lock_ns = 1719;
+  /// Each row that pads a tile takes the cache this long in each step. A tensor copy engine is slow
+  /// to fill such rows with zeros, while a masked load costs nothing.
   uint64_t padding_row_ps = 0;
-  /// The number of neighbouring groups that run so closely in step that the cache serves their
-  /// loads of the same rows once. With 0 or 1, each group's loads count in full.
+  /// This many neighbouring groups run so closely in step that the cache serves their loads of the
+  /// same rows once. With 0 or 1, each group's loads count in full.
   uint64_t merged_groups = 0;
 };
+
+namespace detail {
+
+/// Gives the constants that are fitted to CUTLASS's Hopper kernels on an H100. None of those has a
+/// parallel split, so `slice_ns` stays that of the multistage kernels.
+constexpr GemmScheduleConstants specialized_constants() noexcept {
+  GemmScheduleConstants constants;
+  constants.launch_ns = 1252;
+  constants.latency_ns = 890;
+  constants.matrix_percent = 100;
+  constants.barrier_ns = 44;
+  constants.load_gb_per_s = 147;
+  constants.b_load_percent = 100;
+  constants.cache_gb_per_s = 70;
+  constants.contention_percent = 72;
+  constants.lock_ns = 1396;
+  constants.padding_row_ps = 64;
+  constants.merged_groups = 10;
+  return constants;
+}
+
+}  // namespace detail
 
 /// Says where an estimate on an AMD preset learns how many groups a core holds.
 enum class GemmAmdCores : uint8_t {
@@ -70,14 +96,15 @@ enum class GemmAmdCores : uint8_t {
   from_limits,  ///< The estimate uses `Limits::core`, as on any other device.
 };
 
-/// All that an estimate knows beyond the policy's limits. `gemm_options` makes one for a device.
+/// Holds all that an estimate knows beyond the policy's limits. `gemm_options(device).model` is the
+/// one for a device.
 struct GemmModel {
-  GemmRates rates = {};                   ///< The device's nominal rates.
-  GemmConstants constants = {};           ///< The constants of kernels without a schedule.
-  GemmScheduleConstants multistage = {};  ///< The constants of multistage kernels.
-  /// The constants of ping-pong and cooperative kernels, which are both warp-specialized. The
+  GemmRates rates = {};                   ///< The device has these nominal rates.
+  GemmConstants constants = {};           ///< Kernels without a schedule use these constants.
+  GemmScheduleConstants multistage = {};  ///< Multistage kernels use these constants.
+  /// Ping-pong and cooperative kernels, which are both warp-specialized, use these constants. The
   /// defaults are fitted to CUTLASS's Hopper kernels on an H100.
-  GemmScheduleConstants specialized = {1550, 870, 100, 43, 147, 67, 68, 250, 1220, 63, 10};
+  GemmScheduleConstants specialized = detail::specialized_constants();
   /// Estimates on an AMD preset count resident groups in this way.
   GemmAmdCores amd_cores = GemmAmdCores::assumed;
 };

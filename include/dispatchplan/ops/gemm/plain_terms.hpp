@@ -1,4 +1,4 @@
-// The terms of the estimate for a GEMM kernel that states no schedule, such as a Triton kernel.
+// Computes the terms of the estimate for a GEMM kernel that states no schedule, such as Triton's.
 #pragma once
 
 #include "timeline.hpp"

@@ -1,5 +1,5 @@
-// The terms of the estimate for a GEMM kernel that states its schedule, as CUTLASS's kernels do.
-// The order of the tiles is taken to be CUTLASS's default for that schedule.
+// Computes the terms of the estimate for a GEMM kernel that states its schedule, as CUTLASS's
+// kernels do. The order of the tiles is taken to be CUTLASS's default for that schedule.
 #pragma once
 
 #include "timeline.hpp"
@@ -85,7 +85,8 @@ struct ScheduledTerms {
     const uint64_t tile_n = kernel.tile_n.value();
     const uint64_t tiles_m = clustered_tiles(job.m, tile_m, kernel.cluster_m.value());
     const uint64_t tiles_n = clustered_tiles(job.n, tile_n, kernel.cluster_n.value());
-    const uint64_t column_bits = times(tile_m, job.a_bits) + times(tile_n, job.b_bits);
+    const uint64_t column_bits =
+        times(tile_m, job.a_bits) + percent_of(times(tile_n, job.b_bits), constants.b_load_percent);
     GemmCost result;
     result.tiles = times(tiles_m, tiles_n, job.batch);
     if (is_multistage) {

@@ -132,8 +132,11 @@ struct GemmJob {
   uint64_t partial_time = time_of(partial_bytes, memory_fs);
 
   [[nodiscard]] constexpr uint64_t count_cores() const noexcept {
-    // The cores of the gfx1100 preset are pairs of compute units. Version 1.0 counted each unit.
-    const bool are_pairs = hides_core && limits.architecture == "gfx1100" && limits.cores == 48;
+    // The gfx1100 preset counts pairs of compute units, as a live device does. In version 1.0 the
+    // preset counted each unit.
+    const Limits& preset = devices::gfx1100;
+    const bool are_pairs = hides_core && limits.architecture == preset.architecture &&
+                           limits.cores == preset.cores && limits.max_groups == preset.max_groups;
     return limits.cores == 0 ? rates.cores : limits.cores * (are_pairs ? 2 : 1);
   }
 
