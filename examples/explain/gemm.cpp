@@ -25,30 +25,91 @@ dp::GemmRequest gemm_request(Flags& flags) {
   return request;
 }
 
+/// Reads one option of --tile into `kernel`, and gives the name of what the option sets.
+std::string read_option(const std::string& option, dp::GemmKernel& kernel) {
+  static constexpr Named<dp::GemmSchedule> schedules[] = {
+      {"multistage", dp::GemmSchedule::multistage},
+      {"pingpong", dp::GemmSchedule::pingpong},
+      {"cooperative", dp::GemmSchedule::cooperative}};
+  static constexpr Named<dp::GemmSplit> splits[] = {{"none", dp::GemmSplit::none},
+                                                    {"serial", dp::GemmSplit::serial},
+                                                    {"parallel", dp::GemmSplit::parallel}};
+  for (const auto& schedule : schedules) {
+    if (!same_name(option, schedule.name)) continue;
+    kernel.schedule = schedule.value;
+    return "schedule";
+  }
+  if (same_name(option, "swap")) {
+    kernel.swap_ab = true;
+    return "swap";
+  }
+  const std::vector<std::string> sides = parts_of(option, '=');
+  if (sides.size() == 2 && same_name(sides[0], "split")) {
+    kernel.split = Flags::named("--tile", sides[1], splits).value;
+    return "split";
+  }
+  if (sides.size() == 2 && same_name(sides[0], "cluster")) {
+    const Numbers cluster = decimals("--tile", sides[1]);
+    if (cluster.size() != 2) throw UsageError{"--tile: '" + option + "' is not cluster=MxN"};
+    kernel.cluster_m = cluster[0];
+    kernel.cluster_n = cluster[1];
+    return "cluster";
+  }
+  throw UsageError{"--tile: '" + option + "' is not one of " + Flags::names_of(schedules) +
+                   ",swap,cluster=MxN,split=KIND"};
+}
+
+dp::GemmKernel candidate(const std::string& text) {
+  const std::vector<std::string> parts = parts_of(text, ':');
+  const Numbers n = decimals("--tile", parts[0]);
+  if (n.size() != 7) throw UsageError{"--tile takes M,N,K,STAGES,THREADS,REGISTERS,SHARED_BYTES"};
+  dp::GemmKernel kernel{n[0], n[1], n[2], n[3], n[4], n[5], n[6]};
+  std::set<std::string> stated;
+  for (auto option = parts.begin() + 1; option != parts.end(); ++option) {
+    const auto [name, is_new] = stated.insert(read_option(*option, kernel));
+    if (!is_new) throw UsageError{"--tile: '" + text + "' states its " + *name + " twice"};
+  }
+  return kernel;
+}
+
 dp::GemmKernels candidates(Flags& flags, dp::ElementType type) {
   if (!flags.has("--tile")) return dp::default_gemm_kernels(type, type);
   dp::GemmKernels kernels;
-  for (const Numbers& n : flags.lists("--tile")) {
-    if (n.size() != 7) throw UsageError{"--tile takes M,N,K,STAGES,THREADS,REGISTERS,SHARED_BYTES"};
-    kernels.push_back({n[0], n[1], n[2], n[3], n[4], n[5], n[6]});
+  for (const std::string& text : flags.given.at("--tile")) {
+    kernels.push_back(candidate(text));
   }
   return kernels;
 }
 
-const Named<dp::GemmRates>& device_rates(Flags& flags) {
-  static constexpr Named<dp::GemmRates> rates[] = {
-      {"assumed", {}}, {"h100", dp::gemm_rates::h100}, {"h200", dp::gemm_rates::h200}};
-  const auto& [assumed, h100, h200] = rates;
-  if (flags.has("--rates")) return flags.pick("--rates", rates);
-  if (flags.device_is("h200")) return h200;
-  // Among cards with matrix units, the H100 is the better guess.
-  return flags.device_is("h100") || flags.device_is("sm_") || flags.device_is("gfx") ? h100
-                                                                                     : assumed;
+constexpr Named<dp::GemmRates> known_rates[] = {
+    {"assumed", dp::gemm_rates::assumed},   {"h100", dp::gemm_rates::h100},
+    {"h200", dp::gemm_rates::h200},         {"a100", dp::gemm_rates::a100},
+    {"rtx-4090", dp::gemm_rates::rtx_4090}, {"mi300x", dp::gemm_rates::mi300x}};
+
+dp::GemmChoiceOptions choice_options(Flags& flags, const dp::Limits& device) {
+  dp::GemmChoiceOptions options = dp::gemm_options(device);
+  // Only its name tells an H200 from an H100.
+  if (flags.device_is("h200")) options.model.rates = dp::gemm_rates::h200;
+  if (flags.has("--rates")) options.model.rates = flags.pick("--rates", known_rates).value;
+  const Numbers splits = flags.list("--splits");
+  if (!splits.empty()) options.splits = {splits.begin(), splits.end()};
+  return options;
+}
+
+const char* name_of(const dp::GemmRates& rates) {
+  for (const auto& known : known_rates) {
+    if (known.value.memory_gb_per_s == rates.memory_gb_per_s) return known.name;
+  }
+  return "other";
 }
 
 /// The chooser knows only element types, so it ranks quantized weights as the integers nearest in
 /// size.
-void rank_as_quantized(Flags& flags, dp::GemmRequest& request) {
+void rank_as_quantized(Flags& flags, const dp::GemmKernels& kernels, dp::GemmRequest& request) {
+  for (const dp::GemmKernel& kernel : kernels) {
+    if (kernel.split == dp::GemmSplit::serial || kernel.cluster_m * kernel.cluster_n > 1)
+      throw UsageError{"--tile: split=serial and cluster do not go with --weights"};
+  }
   for (const char* flag : {"--batch", "--quant-block", "--gfx950-guard"}) {
     if (flags.has(flag)) throw UsageError{std::string{flag} + " does not go with --weights"};
   }
@@ -77,12 +138,9 @@ Report explain_gemm(Flags& flags) {
   const dp::Policy policy = flags.policy(flags.limits(), dp::Split);
   dp::GemmRequest request = gemm_request(flags);
   const bool is_quantized = flags.has("--weights");
-  if (is_quantized) rank_as_quantized(flags, request);
   const dp::GemmKernels kernels = candidates(flags, request.a.type);
-  const auto& rates = device_rates(flags);
-  dp::GemmChoiceOptions options{{rates.value}};
-  const Numbers splits = flags.list("--splits");
-  if (!splits.empty()) options.splits = {splits.begin(), splits.end()};
+  if (is_quantized) rank_as_quantized(flags, kernels, request);
+  const dp::GemmChoiceOptions options = choice_options(flags, policy.limits());
 
   // Only the plan knows the true size of quantized weights, so the ranking may assume any pieces.
   const auto ranking = dp::rank_gemm(is_quantized ? policy.with_pieces() : policy, request, kernels,
@@ -93,12 +151,19 @@ Report explain_gemm(Flags& flags) {
   request.split_k = best.split_k;
   Report report = is_quantized ? explain_linear(flags, policy, request, tile)
                                : explain(dp::plan_gemm(policy, request, tile), flags);
+  report.add("candidate", Numbers{best.index});
   report.add("tile", Numbers{tile.tile_m.value(), tile.tile_n.value(), tile.tile_k.value(),
                              tile.stages.value(), tile.threads.value(), tile.registers.value(),
                              tile.shared_bytes.value()});
   report.add("estimate_ps", std::to_string(best.picoseconds));
-  report.add("rates", rates.name);
-  if (flags.has("--top")) report.text += explain(ranking, flags).text;
+  report.add("rates", name_of(options.model.rates));
+  if (!flags.has("--top")) return report;
+  report.text += explain(ranking, flags).text;
+  Numbers ranked;
+  for (const dp::GemmChoice& choice : *ranking) {
+    ranked.push_back(choice.index);
+  }
+  report.add("ranked_candidates", ranked);
   return report;
 }
 
@@ -111,16 +176,17 @@ Command gemm_command() {
       {Use::required, "--k", "N", "Columns of A and B"},
       {Use::required, "--type", "bf16|fp16|fp32|fp8", "Of all three, but fp8 gives a bf16 C"},
       {Use::optional, "--batch", "N", "Default 1"},
-      {Use::repeated, "--tile", "M,N,K,STAGES,THREADS,REGISTERS,SHARED_BYTES",
-       "A candidate kernel; repeat it. Default the library's list"},
+      {Use::repeated, "--tile", "M,N,K,STAGES,THREADS,REGISTERS,SHARED_BYTES[:OPTION]...",
+       "A candidate kernel; repeat it. Default the library's list. The options are multistage, "
+       "pingpong or cooperative; swap; cluster=MxN; and split=none|serial|parallel"},
       {Use::optional, "--splits", "LIST", "The splits of K allowed; default 1,2,3,4,6,8,16"},
       {Use::optional, "--reduction", "atomic|ordered|batch-invariant", "Default ordered"},
       {Use::optional, "--quant-block", "N", "K slices are made of whole blocks; default 1"},
       {Use::optional, "--max-workspace-bytes", "N", "Default no cap"},
       {Use::optional, "--gfx950-guard", "", "Apply the gfx950 rule; other devices pass it"},
       {Use::optional, "--cores", "N", "Default the preset's, or that of --rates if it has none"},
-      {Use::optional, "--rates", "h100|h200|assumed",
-       "Default the card's own; h100 on sm_* and gfx*; else assumed"},
+      {Use::optional, "--rates", "h100|h200|a100|rtx-4090|mi300x|assumed",
+       "Default those of the architecture's best-known card"},
       {Use::optional, "--top", "N", "Also list the best N choices"},
       {Use::optional, "--rows-per-segment", "N",
        "With --weights: they are already stored in segments"},
