@@ -1,4 +1,5 @@
-// The choice among the 26 kernels of gemm/sweep.py, with every check, on a mix of shapes.
+// The choice among the 26 kernels of gemm/sweep.py and among 21 of CUTLASS's, with every check, on
+// a mix of shapes. This file is also compiled against the released headers, with RELEASED defined.
 #include <dispatchplan/device/presets.hpp>
 #include <dispatchplan/ops/gemm/choose.hpp>
 
@@ -17,7 +18,7 @@ struct Job {
 
 constexpr dp::DispatchSizePolicy<std::int32_t> h100{dp::devices::h100};
 
-constexpr dp::GemmKernels kernels = {
+constexpr dp::GemmKernels triton = {
     {16, 32, 128, 4, 64, 64, 36864},     {16, 32, 256, 4, 64, 96, 73728},
     {16, 64, 128, 4, 128, 64, 61440},    {16, 64, 256, 3, 128, 96, 81920},
     {16, 128, 128, 4, 128, 96, 110592},  {16, 256, 64, 4, 128, 136, 104448},
@@ -33,11 +34,61 @@ constexpr dp::GemmKernels kernels = {
     {256, 64, 64, 4, 256, 128, 163840},  {256, 128, 64, 4, 256, 194, 196608},
 };
 
+/// The kernels of gemm/timings/h100-cutlass-sm90.csv.xz. Version 1.0 takes only their seven
+/// numbers.
+dp::GemmKernels describe_hopper() {
+  struct Facts {
+    int tile_m, tile_n, stages, shared_bytes;
+    bool is_pingpong, swap_ab, can_split;
+    int cluster_m = 1, cluster_n = 1;
+  };
+  static constexpr Facts all[] = {
+      {16, 64, 22, 229376, true, true, false},
+      {16, 128, 12, 227328, false, true, true},
+      {32, 64, 18, 227328, true, true, false},
+      {64, 16, 22, 228096, true, false, false},
+      {64, 32, 18, 226304, true, false, false},
+      {64, 64, 13, 222208, true, false, false},
+      {64, 64, 13, 222208, true, false, false, 1, 2},
+      {64, 128, 8, 215040, false, true, true},
+      {64, 128, 9, 230400, true, false, false},
+      {64, 128, 9, 230400, true, false, false, 2, 1},
+      {64, 256, 5, 214016, true, false, false},
+      {128, 64, 8, 214016, false, false, false},
+      {128, 128, 6, 214016, false, false, false},
+      {128, 128, 6, 214016, false, false, true},
+      {128, 128, 6, 214016, false, false, false, 2, 1},
+      {128, 128, 6, 205824, true, false, false},
+      {128, 128, 6, 205824, true, false, false, 2, 1},
+      {128, 256, 4, 214016, false, false, false},
+      {128, 256, 4, 214016, false, false, false, 2, 1},
+      {128, 256, 4, 214016, false, false, true, 2, 1},
+      {256, 128, 4, 214016, false, false, false, 1, 2},
+  };
+  dp::GemmKernels kernels;
+  for (const Facts& facts : all) {
+    dp::GemmKernel kernel{facts.tile_m, facts.tile_n,      64, facts.stages, 384,
+                          168,          facts.shared_bytes};
+#ifndef RELEASED
+    kernel.schedule =
+        facts.is_pingpong ? dp::GemmSchedule::pingpong : dp::GemmSchedule::cooperative;
+    kernel.split = facts.can_split ? dp::GemmSplit::serial : dp::GemmSplit::none;
+    kernel.swap_ab = facts.swap_ab;
+    kernel.cluster_m = facts.cluster_m;
+    kernel.cluster_n = facts.cluster_n;
+#endif
+    kernels.push_back(kernel);
+  }
+  return kernels;
+}
+
+const dp::GemmKernels hopper = describe_hopper();
+
 auto choose(const Job& job) {
   return dp::choose_gemm(*job.policy, job.request, *job.kernels, job.options);
 }
 
-std::vector<Job> jobs(const dp::GemmChoiceOptions& options) {
+std::vector<Job> jobs(const dp::GemmKernels& kernels, const dp::GemmChoiceOptions& options) {
   std::vector<Job> all;
   for (const auto& [n, k] : {std::pair{4096, 4096}, {28672, 4096}, {576, 7168}, {2048, 512}}) {
     for (const int m : {1, 16, 64, 256, 1024, 4096}) {
@@ -49,14 +100,33 @@ std::vector<Job> jobs(const dp::GemmChoiceOptions& options) {
 }
 
 constexpr dp::GemmChoiceOptions usual = {{dp::gemm_rates::h100}};
+constexpr dp::GemmChoiceOptions to_eight = {usual.model, {1, 2, 4, 8}};
+const std::string of_hopper = "GEMM choice, 21 CUTLASS kernels";
+const std::string of_triton = "GEMM choice, 21 Triton tiles";
+constexpr dp::GemmKernels fewer_triton = {triton.begin() + 5, triton.end()};
+
+#ifdef RELEASED
+
+const bool registered[] = {
+    bench::time(of_hopper + " in 1.0.0", jobs(hopper, to_eight), choose),
+    bench::time(of_triton + " in 1.0.0", jobs(fewer_triton, usual), choose),
+};
+
+#else
+
 constexpr dp::GemmChoiceOptions every_split = {
     usual.model, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}};
 
 const bool registered[] = {
-    bench::compare({60, "GEMM choice, 26 tiles, splits to 16", bench::unchecked, 500}, jobs(usual),
-                   choose),
+    bench::compare({60, "GEMM choice, 26 tiles, splits to 16", bench::unchecked, 500},
+                   jobs(triton, usual), choose),
     bench::compare({61, "GEMM choice, 26 tiles, all 16 splits", bench::unchecked, 0},
-                   jobs(every_split), choose),
+                   jobs(triton, every_split), choose),
+    bench::compare({62, of_hopper, of_hopper + " in 1.0.0", 1.25}, jobs(hopper, to_eight), choose),
+    bench::compare({63, of_triton, of_triton + " in 1.0.0", 1.25}, jobs(fewer_triton, usual),
+                   choose),
 };
+
+#endif
 
 }  // namespace
