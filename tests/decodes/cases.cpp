@@ -153,6 +153,13 @@ void add_gathers(Table& table) {
                  {{1601, 1615, 1633}, {7}, formats::onnx_4bit(16), gather_axis, quantize_axis});
     }
   }
+  // Scales that broadcast, before and after the quantize axis.
+  for (const dp::Shape& scales :
+       {dp::Shape{1, 103, 7, 1, 59}, dp::Shape{101, 1, 7, 53, 1}, dp::Shape{1, 1, 7, 1, 1}}) {
+    dp::GatherRequest shared{{101, 103, 107, 53, 59}, {7}, formats::onnx_fp8(16), 1, 2};
+    shared.scales_shape = scales;
+    add_gather(table, dp::devices::cuda, shared);
+  }
   // In a square table that is quantized down its columns, a line is as long as a row.
   add_gather(table, dp::devices::cuda, {{65535, 65535}, {7}, formats::onnx_4bit(16), 0, 0});
   add_gather(table, dp::devices::cuda, {{top, 1}, {5}, formats::plain(dp::ElementType::i8)});

@@ -16,7 +16,7 @@ namespace shaders {
 ///     const Uniforms uniforms{as_index<uint32_t>(launch.tiles.x), {as_index<uint32_t>(pass.map)}};
 struct alignas(16) WgslGatherMap {
   GatherMap<uint32_t> map = {};  ///< The map of the pass, from `as_index<uint32_t>(pass.map)`.
-  uint32_t padding[6] = {};      ///< The kernel does not read these words.
+  uint32_t padding[2] = {};      ///< The kernel does not read these words.
 };
 static_assert(sizeof(WgslGatherMap) == 80, "DpGatherMap must list the fields of GatherMap");
 
@@ -28,7 +28,10 @@ struct DpGatherMap {
   tokens: u32, first_token: u32, table_rows: u32, first_row: u32, rows: u32,
   row_elements: u32, row_stride: u32, quant_length: u32, quant_stride: u32,
   block: u32, blocks: u32, zero_point_blocks: u32, bits: u32, block_bytes: u32,
-  padding: vec4u,  // This aligns the struct to 16 bytes. wgpu would ignore an @align for that.
+  scale_x_share: u32, scale_x_count: u32,
+  // The share, the count and two unused words. A vec4u aligns the struct to 16 bytes, for which
+  // wgpu would ignore an @align.
+  scale_z: vec4u,
 }
 struct DpGatherPosition { outer: u32, token: u32, column: u32 }
 struct DpGatherRow { action: u32, row: u32 }
@@ -76,6 +79,11 @@ fn dp_gather_source(map: DpGatherMap, position: DpGatherPosition, row: u32) -> D
   var source = DpGatherSource();
   source.in_block = at.y % map.block;
   source.scale = (at.x * map.blocks + at.y / map.block) * map.quant_stride + at.z;
+  if (map.scale_x_count != 0u) {
+    let line = at.x / map.scale_x_share % map.scale_x_count;
+    source.scale = (line * map.blocks + at.y / map.block) * map.scale_z.y +
+                   at.z / map.scale_z.x % map.scale_z.y;
+  }
   if (map.block_bytes == 0u) {
     let zero_point = (at.x * map.zero_point_blocks + at.y / map.block) * map.quant_stride + at.z;
     source.zero_point = dp_detail_bit_place(zero_point, map.bits);
