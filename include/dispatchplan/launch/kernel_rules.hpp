@@ -112,7 +112,7 @@ constexpr void check_job(Checks& checks, const Policy& policy, const Kernel& ker
     if (kernel.takes_base) {
       checks.at_most(ErrorCode::index_limit, "base plus coordinate",
                      max_of(extent[axis], last_of(round_up(extent[axis], cluster_items))),
-                     index_max(policy.index()), base_help, on);
+                     index_max(policy.index_width()), base_help, on);
     }
   }
 }

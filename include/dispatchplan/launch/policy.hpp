@@ -48,7 +48,11 @@ class Policy {
   [[nodiscard]] constexpr const Limits& limits() const noexcept { return limits_; }
 
   /// The integer type that the kernel indexes with.
-  [[nodiscard]] constexpr IndexWidth index() const noexcept { return index_; }
+  [[nodiscard]] constexpr IndexWidth index_width() const noexcept { return index_; }
+
+  /// Another name for `index_width()`. A file that includes X11's Xos.h cannot call it, since
+  /// `index` is a macro there; the parentheses keep that macro from breaking this header.
+  [[nodiscard]] constexpr IndexWidth(index)() const noexcept { return index_; }
 
   /// How the kernel finds its tiles.
   [[nodiscard]] constexpr Oversize oversize() const noexcept { return oversize_; }
@@ -245,7 +249,7 @@ class DispatchSizePolicy : public Policy {
 namespace detail {
 
 constexpr GridRules grid_rules(const Policy& policy) noexcept {
-  return {policy.limits(), index_max(policy.index()), policy.oversize()};
+  return {policy.limits(), index_max(policy.index_width()), policy.oversize()};
 }
 
 }  // namespace detail

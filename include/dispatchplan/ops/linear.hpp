@@ -77,7 +77,7 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
     plan.k_per_split = checks.size("K per split", splitter.choose({k, tiles}));
     plan.split_k = count_splits(k, plan.k_per_split).value();
     checks.at_most(ErrorCode::index_limit, "padded K", Size{plan.k_per_split} * plan.split_k,
-                   index_max(policy.index()), "K is never cut; use a wider index type");
+                   index_max(policy.index_width()), "K is never cut; use a wider index type");
 
     plan.fill(checks, policy, [&](auto& job) {
       const Along rows = job.add_axis(m);

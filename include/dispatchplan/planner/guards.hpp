@@ -188,7 +188,7 @@ constexpr void check_last_offset(Checks& checks, const Policy& policy, OffsetLim
   checks.at_most(ErrorCode::index_limit, in_bytes ? "last byte offset" : "last offset",
                  in_bytes ? last_byte(last, bits) + remainder_bytes
                           : last + (remainder_bytes == 0 ? 0 : ceil_div(remainder_bytes * 8, bits)),
-                 max_offset(limit, policy.index()),
+                 max_offset(limit, policy.index_width()),
                  "the kernel's offsets would wrap; use a wider index type, or allow pieces");
 }
 
@@ -211,7 +211,7 @@ constexpr void check_tiled_axes(Checks& checks, const Policy& policy, const Plac
   for (const Along& along : placed.axes) {
     if (along.items == 1) continue;
     checks.at_most(ErrorCode::index_limit, "padded extent", round_up(box[along.axis], along.items),
-                   index_max(policy.index()), help, tensor_axis(along.axis));
+                   index_max(policy.index_width()), help, tensor_axis(along.axis));
   }
 }
 

@@ -85,8 +85,8 @@ class Splitter {
     }
     // Partials take at most half of the room, which leaves the rest for the gaps between regions.
     const uint64_t cap = checks.size("workspace cap", work.max_workspace_bytes.value_or(size_max));
-    const Size room =
-        min_of(min_of(cap, detail::BindingRules{limits}.max_bytes) / 2, index_max(policy.index()));
+    const Size room = min_of(min_of(cap, detail::BindingRules{limits}.max_bytes) / 2,
+                             index_max(policy.index_width()));
     affordable_ = room / checks.positive("bytes of a work item's partials",
                                          max_of(work.partial_bytes, 1) * work.groups_per_item);
   }

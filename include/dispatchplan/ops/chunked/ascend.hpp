@@ -191,7 +191,7 @@ constexpr void plan_ascend_launch(Checks& checks, const Policy& policy,
   const Size widest_row = Size{dims.value_heads} * larger(dims.dk, dims.dv);
   plan.items = checks.size("work items", heads * plan.v_tile_count);
   const auto check_index = [&](const char* quantity, Size value) {
-    checks.at_most(ErrorCode::index_limit, quantity, value, index_max(policy.index()),
+    checks.at_most(ErrorCode::index_limit, quantity, value, index_max(policy.index_width()),
                    "use a wider index type, or fewer sequences or tokens");
   };
   check_index("work items", plan.items);

@@ -135,9 +135,9 @@ constexpr void plan_chunked_tensors(Checks& checks, const Policy& policy,
     const uint64_t bytes = checks.at_most(
         Exceeded::buffer_size, bytes_name, rules.allocated(bytes_of(elements, element_bits)),
         rules.max_bytes, "run fewer sequences or tokens at a time");
-    const uint64_t last = checks.at_most(ErrorCode::index_limit, offset_name,
-                                         last_of(elements) + padding, index_max(policy.index()),
-                                         "use a 64-bit index, or fewer sequences or tokens");
+    const uint64_t last = checks.at_most(
+        ErrorCode::index_limit, offset_name, last_of(elements) + padding,
+        index_max(policy.index_width()), "use a 64-bit index, or fewer sequences or tokens");
     return ChunkedTensor{bytes, width_for(last)};
   };
   // The last chunk of a packed batch may hold a single token.

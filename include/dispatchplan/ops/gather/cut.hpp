@@ -16,7 +16,8 @@ inline constexpr const char* cut_help =
 /// Checks that the kernel's index type holds `offset`.
 constexpr void check_gather_offset(Checks& checks, const Policy& policy, const char* quantity,
                                    Size offset) noexcept {
-  checks.at_most(ErrorCode::index_limit, quantity, offset, index_max(policy.index()), cut_help);
+  checks.at_most(ErrorCode::index_limit, quantity, offset, index_max(policy.index_width()),
+                 cut_help);
 }
 
 /// Finds how many rows a segment can have, for several buffers that are cut at the same rows.
@@ -78,7 +79,7 @@ constexpr Size source_span(const GatherGeometry& geometry, uint64_t rows) noexce
 constexpr void check_source_offsets(Checks& checks, const Policy& policy,
                                     const GatherGeometry& geometry, uint64_t rows) noexcept {
   const GatherMap<uint64_t>& map = geometry.map;
-  if (source_span(geometry, map.rows).fits(index_max(policy.index()))) return;
+  if (source_span(geometry, map.rows).fits(index_max(policy.index_width()))) return;
   check_gather_offset(checks, policy, "last source offset", last_of(source_span(geometry, rows)));
   check_gather_offset(checks, policy, "table rows", map.rows);
   check_gather_offset(checks, policy, "lines that have or share scales",
@@ -98,7 +99,7 @@ constexpr uint64_t cut_table(Checks& checks, const Policy& policy, const Binding
                              const GatherGeometry& geometry,
                              const GatherTensors& tensors) noexcept {
   const GatherMap<uint64_t>& map = geometry.map;
-  const uint64_t max_index = index_max(policy.index());
+  const uint64_t max_index = index_max(policy.index_width());
   const uint64_t row_span = larger(map.row_elements, map.row_stride);
   const Size span = source_span(geometry, map.rows);
   const bool for_index = cuts_for_index(policy, geometry) && !last_of(span).fits(max_index);
@@ -157,7 +158,7 @@ constexpr uint64_t cut_output(Checks& checks, const Policy& policy, const Bindin
                               const GatherGeometry& geometry, const GatherTensors& tensors,
                               uint64_t tile) noexcept {
   const GatherMap<uint64_t>& map = geometry.map;
-  const uint64_t max_index = index_max(policy.index());
+  const uint64_t max_index = index_max(policy.index_width());
   const bool for_index =
       cuts_for_index(policy, geometry) && !round_up(geometry.output_elements, tile).fits(max_index);
   const uint64_t index_bytes = tensors.indices.row_stride_bits / 8;

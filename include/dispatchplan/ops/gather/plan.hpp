@@ -188,7 +188,7 @@ constexpr void GatherPlan::fill(Checks& checks, const Policy& policy,
   table_segments = 1;
   output_segments = 1;
 
-  const uint64_t max_index = index_max(policy.index());
+  const uint64_t max_index = index_max(policy.index_width());
   is_stored_in_segments_ = request.rows_per_segment.given();
   if (is_stored_in_segments_) {
     rows_per_segment = detail::check_stored_rows(checks, policy, geometry_, *this,

@@ -207,7 +207,7 @@ class GemmPlan : public detail::Range<GemmPlan> {
     if (request.guard != nullptr)
       checks.adopt(request.guard(policy.limits(), request, box[1], box[2]));
     checks.at_most(ErrorCode::index_limit, "padded K", Size{k_per_split} * split_k,
-                   index_max(policy.index()), "K is never cut; use a wider index type");
+                   index_max(policy.index_width()), "K is never cut; use a wider index type");
     if (split_k == 1 || must_zero_c) return checks.error();
     // The sum counts the partials flat, so the padding of its last tile lies past the last slice.
     const Size elements = detail::product(box, 0, 3);
@@ -252,7 +252,7 @@ constexpr Result<uint64_t> max_workspace_bytes(const Policy& policy, const GemmR
   const detail::BindingRules rules{policy.limits()};
   const OffsetLimit limit = request.workspace_limit;
   const uint64_t bits = bits_of(request.partial_type);
-  const Size addressed = detail::bytes_of(Size{detail::max_offset(limit, policy.index())} + 1,
+  const Size addressed = detail::bytes_of(Size{detail::max_offset(limit, policy.index_width())} + 1,
                                           detail::counts_bytes(limit) ? 8 : bits);
   const Size uncut = detail::bytes_of(request.m * request.n * request.batch * plan->split_k, bits);
   const Size bytes = rules.allocated(
