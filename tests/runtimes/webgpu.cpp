@@ -1,5 +1,9 @@
+#include <dispatchplan/ops/reduce.hpp>
 #include <dispatchplan/text/string.hpp>
 #include <map>
+#include <numeric>
+
+#include <gmock/gmock.h>
 
 #include "harness.hpp"
 #include "launcher.hpp"
@@ -95,6 +99,50 @@ TEST(Decodes, Wgsl) {
     });
     device.read(buffer, words.data());
   });
+}
+
+// Sums 1 to 1000 in four passes, with a kernel whose input is read-only.
+uint32_t sum_with_read_only_input(bool has_two_scratch_buffers) {
+  webgpu::Device& device = state().device;
+  dp::ReduceRequest request{1, 1000, dp::ReduceOp::sum, dp::ElementType::u32, dp::ElementType::u32};
+  request.group_size = 1;
+  request.has_two_scratch_buffers = has_two_scratch_buffers;
+  const auto plan = dp::plan_reduce(dp::DispatchSizePolicy<uint32_t>{device.limits()}, request);
+  const auto kernel = device.pipeline(R"(
+    @group(0) @binding(0) var<storage, read> input: array<u32>;
+    @group(0) @binding(1) var<storage, read_write> output: array<u32>;
+    @compute @workgroup_size(1) fn main(@builtin(workgroup_id) id: vec3u) {
+      let items = dp_tile_items(id.x, 8u, arrayLength(&input));
+      var sum = 0u;
+      for (var i = 0u; i < items.count; i++) { sum += input[items.first + i]; }
+      output[id.x] = sum;
+    })",
+                                      {1});
+  Words items(1000);
+  std::iota(items.begin(), items.end(), 1);
+  const webgpu::Buffer ends[] = {device.upload(items), device.buffer(4)};
+  const webgpu::Buffer scratch[] = {device.buffer(plan->scratch_bytes),
+                                    device.buffer(plan->second_scratch_bytes)};
+  device.compute([&](WGPUComputePassEncoder pass) {
+    for (const dp::KernelLaunch& next : dp::launches(*plan)) {
+      std::vector<webgpu::Bound> parts;
+      for (const dp::TensorRange& tensor : next.tensors) {
+        parts.push_back({tensor.is_workspace ? scratch[tensor.segment] : ends[parts.size()],
+                         tensor.binding.offset_bytes, tensor.binding.size_bytes});
+      }
+      device.bind(pass, kernel, parts);
+      wgpuComputePassEncoderDispatchWorkgroups(pass, next.launch.groups.x, 1, 1);
+    }
+  });
+  uint32_t sum = 0;
+  device.read(ends[1], &sum);
+  return sum;
+}
+
+TEST(WebGpu, AReadOnlyInputNeedsTwoScratchBuffers) {
+  EXPECT_EQ(sum_with_read_only_input(true), 1000 * 1001 / 2);
+  EXPECT_THAT([] { sum_with_read_only_input(false); },
+              testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr("conflicting usages")));
 }
 
 TEST(WebGpu, RejectsAnUnplannedGrid) {

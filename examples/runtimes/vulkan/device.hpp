@@ -51,7 +51,9 @@ class Device {
   }
 
   [[nodiscard]] dp::Limits limits() const {
-    return dp::limits_from_vulkan(physical_.getProperties().limits);
+    using Memory = vk::PhysicalDeviceMaintenance3Properties;
+    const auto chain = physical_.getProperties2<vk::PhysicalDeviceProperties2, Memory>();
+    return dp::limits_from_vulkan(physical_.getProperties().limits, chain.get<Memory>());
   }
 
   Buffer buffer(uint64_t bytes) {
