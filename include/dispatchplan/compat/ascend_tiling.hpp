@@ -33,14 +33,15 @@ struct AscendTilingData {
 };
 static_assert(sizeof(AscendTilingData) == 64);
 
-/// The fields that are the operator's attributes, and no part of a plan.
+/// The fields of `AscendTilingData` that come from the operator's attributes, and not from a plan.
 struct AscendAttributes {
   float scale = 1;         ///< The factor for the queries, usually 1 / sqrt(dk).
   bool has_gamma = false;  ///< Whether gates are given. Without them the state does not decay.
   bool debug = false;      ///< Whether to set the tiling struct's debug flag.
 };
 
-/// The tiling struct of a plan. A number that its field cannot hold is refused by the field's name.
+/// Fills the struct that the Ascend kernel reads, from a plan and the operator's attributes. If a
+/// number does not fit its 32-bit field, the refusal names that field.
 constexpr Result<AscendTilingData> to_tiling_data(const AscendTiling& plan,
                                                   const AscendAttributes& attributes) noexcept {
   Checks checks;

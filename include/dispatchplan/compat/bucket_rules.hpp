@@ -6,20 +6,22 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
+/// The tables by which other projects round a GEMM's M or a batch size. Their keys never change.
 namespace bucket_rules {
 
-/// AITER's fine key.
+/// The rule by which AMD's AITER first looks up a tuned GEMM: M is rounded up to a multiple of 16
+/// through 256, of 32 through 1024, of 64 through 4096, and of 128 above that.
 inline constexpr BucketTable aiter_fine = BucketTable{}
                                               .add_multiples(16, 256)
                                               .add_multiples(32, 1024)
                                               .add_multiples(64, 4096)
                                               .add_multiples(128, size_max / 128 * 128);
 
-/// The next power of two, which AITER tries after its fine key. Where N is above 4096, AITER stops
-/// at 8192, so look up `min_of(m, 8192)` there.
+/// Rounds a size up to a power of two. AMD's AITER looks up a tuned GEMM so if `aiter_fine` finds
+/// none. Where N is above 4096, AITER stops at 8192, so look up `min_of(m, 8192)` there.
 inline constexpr BucketTable pow2_up = BucketTable{}.add_powers_of_two(size_max / 2 + 1);
 
-/// The previous power of two, as in TensorRT-LLM.
+/// Rounds a size down to a power of two, as TensorRT-LLM does to look up a tuned GEMM.
 inline constexpr BucketTable pow2_down =
     BucketTable{Rounding::down}.add_powers_of_two(size_max / 2 + 1);
 

@@ -10,11 +10,11 @@ inline namespace DISPATCHPLAN_ABI {
 /// The largest size, count or offset that the library handles: 2^63 - 1.
 inline constexpr uint64_t size_max = 0x7fffffffffffffff;
 
-/// A run of `count` consecutive things, from `first` on.
+/// A run of consecutive things, such as the rows of a segment or the valid items of a tile.
 template <class T = uint64_t>
 struct Span {
-  T first = 0;
-  T count = 0;
+  T first = 0;  ///< The number of the first thing in the run, counted from 0.
+  T count = 0;  ///< The number of things in the run.
 };
 
 namespace detail {

@@ -31,10 +31,10 @@ constexpr ErrorAxis tensor_axis(uint32_t axis) noexcept { return {static_cast<in
 ///     return checks.result(rows / tile);
 class Checks {
  public:
-  /// Whether every test so far has passed.
+  /// Whether every test of this object so far has passed.
   [[nodiscard]] constexpr bool ok() const noexcept { return error_.code == ErrorCode::ok; }
 
-  /// The first fault, whose code is `ok` if there was none.
+  /// The first fault that a test found. Its code is `ErrorCode::ok` if every test has passed.
   [[nodiscard]] constexpr const Error& error() const noexcept { return error_; }
 
   /// Gives `value` if every test has passed, and otherwise the first fault.
@@ -44,9 +44,9 @@ class Checks {
     return value;
   }
 
-  /// Gives what `fill(checks, value)` makes of a `T{arguments...}`, or the first fault that it
-  /// found. Unlike `result`, this never copies the value, which for a large plan takes as long as
-  /// planning it.
+  /// Makes a `T{arguments...}`, calls `fill(checks, value)` on it, and returns that value, or else
+  /// the first fault that `fill` gave to `checks`. Unlike `result`, this never copies the value,
+  /// which for a large plan would take as long as planning it.
   template <class T, class Fill, class... Arguments>
   static constexpr Result<T> build(const Fill& fill, const Arguments&... arguments) noexcept {
     Result<T> built{Done{}, Done{}, arguments...};
@@ -56,7 +56,8 @@ class Checks {
     return built;
   }
 
-  /// Takes over the refusal of another call, if it has one.
+  /// Records the refusal of another call as this object's fault. Nothing happens if `error` has the
+  /// code `ok`, or if an earlier fault is recorded.
   constexpr void adopt(const Error& error) noexcept {
     if (ok() && error.code != ErrorCode::ok) error_ = error;
   }
@@ -69,19 +70,21 @@ class Checks {
     return other.value_;
   }
 
-  /// Replaces the advice of the fault, if it has this `code`. An operator often knows a better cure
-  /// than the general guard that found the fault.
+  /// Replaces the advice text of the recorded fault by `help`, if that fault has this `code`. An
+  /// operator often knows a better cure than the general guard that found the fault.
   constexpr void advise(ErrorCode code, const char* help) noexcept {
     if (error_.code == code) error_.help = help;
   }
 
-  /// Replaces the advice of the fault, if it passed this limit of the device.
+  /// Replaces the advice text of the recorded fault by `help`, if that fault is about the device
+  /// limit that `exceeded` names.
   constexpr void advise(Exceeded exceeded, const char* help) noexcept {
     if (error_.exceeded == exceeded) error_.help = help;
   }
 
-  /// Runs `tests()` on entry i of a list, and records the entry in the fault that they find. If the
-  /// entry is a tensor, pass its name too.
+  /// Calls `tests()`, which validates entry i of some list. A fault that it finds is labelled with
+  /// i, with the kind of entry, such as "operand", and with the name `tensor` if the entry is a
+  /// tensor.
   template <class Tests>
   constexpr void of_entry(const char* entry_name, uint64_t i, const Tests& tests,
                           const char* tensor = "") noexcept {
@@ -93,7 +96,8 @@ class Checks {
     error_.tensor = tensor;
   }
 
-  /// Records a fault. If `value` is itself a fault, such as an overflow, that is recorded instead.
+  /// Records a fault with these fields, unless an earlier one is recorded. If `value` is itself
+  /// invalid, such as a negative or overflowed size, that cause is recorded in place of `code`.
   DISPATCHPLAN_COLD constexpr void fail(ErrorCode code, const char* quantity, Size value,
                                         uint64_t limit, const char* help, ErrorAxis axis = {},
                                         Exceeded exceeded = Exceeded::none) noexcept {
@@ -112,7 +116,8 @@ class Checks {
     }
   }
 
-  /// Tests that `value` is at most `limit`.
+  /// Tests that `value` is at most `limit`, and returns it. Otherwise this records a fault with
+  /// `code`, and returns 1.
   DISPATCHPLAN_INLINE constexpr uint64_t at_most(ErrorCode code, const char* quantity, Size value,
                                                  uint64_t limit, const char* help,
                                                  ErrorAxis axis = {}) noexcept {
@@ -121,7 +126,8 @@ class Checks {
     return 1;
   }
 
-  /// Tests that `value` is at most a limit of the device. The fault's code is `device_limit`.
+  /// Tests that `value` is at most a `limit` of the device, and returns it. Otherwise this records
+  /// an `ErrorCode::device_limit` whose kind is `exceeded`, and returns 1.
   DISPATCHPLAN_INLINE constexpr uint64_t at_most(Exceeded exceeded, const char* quantity,
                                                  Size value, uint64_t limit, const char* help,
                                                  ErrorAxis axis = {}) noexcept {
@@ -130,7 +136,8 @@ class Checks {
     return 1;
   }
 
-  /// Tests that `value` is at least `limit`.
+  /// Tests that `value` is at least `limit`, and returns it. Otherwise this records a fault with
+  /// `code`, and returns 1.
   DISPATCHPLAN_INLINE constexpr uint64_t at_least(ErrorCode code, const char* quantity, Size value,
                                                   uint64_t limit, const char* help,
                                                   ErrorAxis axis = {}) noexcept {
@@ -139,19 +146,22 @@ class Checks {
     return 1;
   }
 
-  /// Tests that `value` is a valid size, which may be 0.
+  /// Tests that `value` is neither negative nor overflowed, and returns it. A 0 passes. A faulty
+  /// value is recorded under the name `quantity`, and 1 is returned.
   DISPATCHPLAN_INLINE constexpr uint64_t size(const char* quantity, Size value,
                                               ErrorAxis axis = {}) noexcept {
     return at_least(ErrorCode::too_small, quantity, value, 0, "", axis);
   }
 
-  /// Tests that `value` is at least 1.
+  /// Tests that `value` is at least 1, and returns it. Otherwise this records a fault, and returns
+  /// 1.
   DISPATCHPLAN_INLINE constexpr uint64_t positive(const char* quantity, Size value,
                                                   ErrorAxis axis = {}) noexcept {
     return at_least(ErrorCode::too_small, quantity, value, 1, "set it to a positive number", axis);
   }
 
-  /// Tests that `value` is a power of two.
+  /// Tests that `value` is a power of two, and returns it. Otherwise this records a fault, and
+  /// returns 1.
   DISPATCHPLAN_INLINE constexpr uint64_t power_of_two(const char* quantity, Size value) noexcept {
     const uint64_t n = positive(quantity, value);
     if (detail::is_power_of_two(n)) return n;
@@ -159,7 +169,7 @@ class Checks {
     return 1;
   }
 
-  /// Tests that `value` is the one expected.
+  /// Records an `ErrorCode::mismatch` unless `value` equals `expected`.
   DISPATCHPLAN_INLINE constexpr void equal(const char* quantity, Size value, uint64_t expected,
                                            const char* help, ErrorAxis axis = {}) noexcept {
     if (!value.ok() || value.value() != expected) {
@@ -167,7 +177,8 @@ class Checks {
     }
   }
 
-  /// Tests that `value` is a multiple of `unit`, which is positive.
+  /// Records an `ErrorCode::not_multiple` unless `value` is a multiple of `unit`, which must be
+  /// positive.
   DISPATCHPLAN_INLINE constexpr void multiple(const char* quantity, Size value, uint64_t unit,
                                               const char* help, ErrorAxis axis = {}) noexcept {
     if (!value.ok() || value.value() % unit != 0) {
@@ -175,7 +186,8 @@ class Checks {
     }
   }
 
-  /// Refuses the `value` of an enum or a flag unless it is `allowed` here.
+  /// Records an `ErrorCode::unsupported` unless `allowed` is true. The `value` is the enum or flag
+  /// that the fault reports.
   template <class Enum>
   DISPATCHPLAN_INLINE constexpr void supported(const char* quantity, Enum value, bool allowed,
                                                const char* help) noexcept {
@@ -188,20 +200,21 @@ class Checks {
     supported(quantity, value, value <= last, "use one of the named values");
   }
 
-  /// Tests that `type` is a named element type, and gives its bits.
+  /// Tests that `type` is one of the named element types, and returns the bits of one element.
   constexpr uint64_t bits(const char* quantity, ElementType type) noexcept {
     known(quantity, type, ElementType::fp8_e5m2_fnuz);
     return detail::larger(bits_of(type), uint32_t{1});
   }
 
-  /// Tests that the caller's storage exists, and that its `count` entries are the `needed` or more.
+  /// Tests an array that the caller provides: `data` must not be null, and its `count` entries must
+  /// be at least the `needed` number.
   constexpr void storage(const char* quantity, const void* data, Size count, Size needed) noexcept {
     const bool null = data == nullptr;
     at_least(ErrorCode::short_buffer, quantity, null ? 0 : count, size(quantity, needed),
              null ? "the pointer is null; allocate it first" : "pass a larger buffer");
   }
 
-  /// Tests that an `Int` can hold `value`, and gives it as one.
+  /// Tests that the integer type `Int` can hold `value`, and returns the value in that type.
   template <class Int>
   constexpr Int narrow(const char* quantity, Size value) noexcept {
     constexpr int unused_bits = 64 - 8 * int{sizeof(Int)} + (std::is_signed_v<Int> ? 1 : 0);

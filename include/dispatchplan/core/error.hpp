@@ -6,30 +6,37 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// How an error's value relates to its limit. The values are frozen.
+/// The kind of a refusal, which says how the `Error`'s value relates to its limit. The numbers
+/// never change between versions.
 enum class ErrorCode : uint8_t {
-  ok = 0,
-  negative = 1,          ///< A size is below zero.
-  overflow = 2,          ///< A size, or a sum or product of sizes, is past `size_max`.
-  too_small = 3,         ///< The value is below a minimum, as a zero tile is.
-  too_large = 4,         ///< The value is above a limit of the library, the host or the request.
-  not_multiple = 5,      ///< The value is no multiple of the limit.
-  not_power_of_two = 6,  ///< The value is no power of two. The limit is one that would serve.
-  mismatch = 7,          ///< The value differs from the limit, which it must equal.
-  bad_limits = 8,        ///< The device's limits make no sense.
-  device_limit = 9,      ///< The value is above a limit of the device. `Exceeded` says which.
-  index_limit = 10,      ///< The value is above what the kernel's index type holds.
-  short_buffer = 11,     ///< The caller's storage is smaller than the limit, or null.
-  zero_groups = 12,      ///< An audited grid has a zero dimension.
-  dropped_tail = 13,     ///< An audited grid has fewer groups than the work needs.
-  surplus_groups = 14,   ///< An audited grid has more groups than the work needs.
-  unsupported = 15,      ///< An argument has a value that is not allowed here. There is no limit.
+  ok = 0,            ///< There is no error.
+  negative = 1,      ///< A size is below zero.
+  overflow = 2,      ///< A size, or a sum or product of sizes, is past `size_max`.
+  too_small = 3,     ///< The value is below a minimum, as a zero tile is.
+  too_large = 4,     ///< The value is above a limit of the library, the host or the request.
+  not_multiple = 5,  ///< The value is not a multiple of the number in `Error::limit`.
+  /// The value is not a power of two. `Error::limit` holds a power of two that would serve.
+  not_power_of_two = 6,
+  mismatch = 7,  ///< The value must equal the number in `Error::limit`, and does not.
+  /// A field of the device's `Limits` makes no sense, such as a 0 from a failed query.
+  bad_limits = 8,
+  device_limit = 9,  ///< The value is above a limit of the device. `Exceeded` says which.
+  index_limit = 10,  ///< The value is above what the kernel's index type holds.
+  /// An array that the caller provided is null, or smaller than `Error::limit`.
+  short_buffer = 11,
+  zero_groups = 12,  ///< The grid that was given to `audit` has 0 groups on an axis.
+  /// The grid that was given to `audit` has too few groups, so the last items are never computed.
+  dropped_tail = 13,
+  surplus_groups = 14,  ///< The grid that was given to `audit` has more groups than the work needs.
+  /// An argument has a value that is not allowed here. `Error::limit` is not used.
+  unsupported = 15,
 };
 
-/// The limit that an `ErrorCode::device_limit` passed. An engine can test this to fall back to
-/// another kernel for only some causes. The values are frozen, and later versions may add more.
+/// Says which limit of the device a request went over, in an error whose code is `device_limit`. An
+/// engine can test this to fall back to another kernel for only some causes. The numbers never
+/// change, and later versions may add more.
 enum class Exceeded : uint8_t {
-  none = 0,           ///< The error has another code.
+  none = 0,           ///< The error is not about a limit of the device.
   shared_memory = 1,  ///< A group needs too much shared or on-chip memory.
   grid = 2,           ///< A launch has too many groups, threads or tiles.
   group_size = 3,     ///< A group has too many threads for the device or for the compiled kernel.
@@ -41,23 +48,29 @@ enum class Exceeded : uint8_t {
 
 /// The axis that an error is about, if any.
 struct ErrorAxis {
-  int index = -1;        ///< The axis, counted from 0, or -1 for none.
-  bool of_grid = false;  ///< Whether 0, 1 and 2 mean x, y and z, and not a tensor's dimensions.
+  int index = -1;  ///< The number of the axis, counted from 0, or -1 if the error is about no axis.
+  /// Whether `index` counts the grid's axes x, y and z. Otherwise it counts a tensor's dimensions.
+  bool of_grid = false;
 };
 
 /// Why a request was refused. An error owns nothing: its strings are literals, except `tensor`,
 /// which is the pointer that the caller gave as the tensor's name.
 struct Error {
-  ErrorCode code = ErrorCode::ok;
-  const char* quantity = "";  ///< The name of the number that is wrong.
-  int64_t value = 0;          ///< The value of that number, or `overflowed`.
-  int64_t limit = 0;          ///< The limit that the value was held against.
-  const char* help = "";      ///< Advice on what would make the request legal.
+  ErrorCode code = ErrorCode::ok;  ///< The kind of the fault, or `ok` if there is none.
+  const char* quantity = "";       ///< The name of the number that is wrong.
+  int64_t value = 0;  ///< The value of the wrong quantity, or `overflowed` if it is past 2^63 - 1.
+  int64_t limit = 0;  ///< The limit that the wrong quantity was compared with.
+  const char* help = "";  ///< Advice on what would make the request legal.
+  /// The axis of the grid or the tensor on which the quantity is wrong, if any.
   ErrorAxis axis = {};
-  int64_t entry = -1;           ///< The faulty entry of a list, counted from 0, or -1 for none.
-  const char* entry_name = "";  ///< The kind of thing that the list holds, such as "operand".
-  const char* tensor = "";      ///< The name of the faulty tensor, or empty for none.
-  Exceeded exceeded = Exceeded::none;  ///< Which of the device's limits was passed.
+  /// The place of the faulty entry, counted from 0, if the fault lies in a list such as the
+  /// operands. Otherwise this is -1.
+  int64_t entry = -1;
+  /// The word for the faulty entry of a list, such as "operand" or "sequence".
+  const char* entry_name = "";
+  const char* tensor = "";  ///< The name of the faulty tensor, or empty for none.
+  /// The limit of the device that the request went over, if the code is `device_limit`.
+  Exceeded exceeded = Exceeded::none;
 };
 
 }  // namespace DISPATCHPLAN_ABI

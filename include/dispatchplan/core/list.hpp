@@ -21,11 +21,13 @@ inline constexpr bool has_distance<It, std::void_t<decltype(It{} - It{})>> = tru
 
 }  // namespace detail
 
-/// A list of up to `Capacity` values. A longer list remembers its length, and planners refuse it.
+/// A list of up to `Capacity` values, which needs no heap. If it is given more, it drops them but
+/// counts them, so that a planner can refuse the list as too long.
 template <class T, uint32_t Capacity = max_rank>
 class List {
  public:
   constexpr List() = default;
+  /// Copies the values in braces: `{rows, columns}`.
   constexpr List(std::initializer_list<T> values) noexcept : List(values.begin(), values.end()) {}
 
   /// Copies a range of values: `{dims, dims + rank}`. Pointers in the wrong order, as from a rank
@@ -48,38 +50,45 @@ class List {
             class Value = T, std::enable_if_t<std::is_same_v<Value, Size>, int> = 0>
   constexpr List(const Container& values) noexcept : List(values.begin(), values.end()) {}
 
-  /// Appends a value. A value past the capacity is only counted.
+  /// Appends a value. If the list is full, the value is dropped, but `given` still counts it.
   constexpr void push_back(const T& value) noexcept {
     if (length_ < Capacity) values_[length_] = value;
     ++length_;
   }
 
-  /// Appends a default value, and gives it for the caller to fill in. Past the capacity, the value
-  /// is only counted, and this gives the last one held.
+  /// Appends a default value, and returns it for the caller to fill in. If the list is full,
+  /// `given` still counts the value, and this returns the last value that the list holds.
   constexpr T& emplace_back() noexcept {
     ++length_;
     return values_[size() - 1];
   }
 
-  /// How many values were given, which may be more than are held.
+  /// The number of values that were put into the list. It exceeds `size()` if some were dropped.
   [[nodiscard]] constexpr uint64_t given() const noexcept { return length_; }
 
-  /// How many values are held.
+  /// The number of values that the list holds, which is at most `Capacity`.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr uint32_t size() const noexcept {
     return length_ < Capacity ? static_cast<uint32_t>(length_) : Capacity;
   }
 
-  /// Value i, for i < size().
+  /// Returns value i, for i < size().
   DISPATCHPLAN_HOST_DEVICE constexpr const T& operator[](uint32_t i) const noexcept {
     return values_[i];
   }
+
+  /// Returns value i for the caller to change, for i < size().
   DISPATCHPLAN_HOST_DEVICE constexpr T& operator[](uint32_t i) noexcept { return values_[i]; }
 
+  /// Points to the first value.
   DISPATCHPLAN_HOST_DEVICE constexpr T* begin() noexcept { return values_; }
+  /// Points past the last value that the list holds.
   DISPATCHPLAN_HOST_DEVICE constexpr T* end() noexcept { return values_ + size(); }
+  /// Points to the first value.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr const T* begin() const noexcept {
     return values_;
   }
+
+  /// Points past the last value that the list holds.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr const T* end() const noexcept {
     return values_ + size();
   }
@@ -89,10 +98,12 @@ class List {
   uint64_t length_ = 0;
 };
 
-/// A shape or strides as a request gives them, outermost axis first. `{}` is a scalar's shape.
+/// The lengths or the strides of a tensor's axes, outermost first, as a request gives them. The
+/// entries are not validated yet. `{}` is the shape of a scalar.
 using Shape = List<Size>;
 
-/// A shape or strides as a plan holds them.
+/// The lengths or the strides of a tensor's axes, outermost first, as the validated plain integers
+/// that a plan holds.
 using Dims = List<uint64_t>;
 
 namespace detail {

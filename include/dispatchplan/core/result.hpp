@@ -13,7 +13,7 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// The answer of a call that has nothing to give but its success.
+/// The answer in a `Result<>`, for a call that only succeeds or is refused.
 struct Done {};
 
 class Checks;
@@ -27,7 +27,9 @@ class Checks;
 template <class T = Done>
 class [[nodiscard]] Result {
  public:
+  /// Makes a successful result, which holds `value`.
   constexpr Result(const T& value) noexcept : value_(value) {}
+  /// Makes a refusal, which holds `error`.
   constexpr Result(const Error& error) noexcept : error_(error) {}
 
 #if defined(__GNUC__) && !defined(__clang__)
@@ -48,18 +50,22 @@ class [[nodiscard]] Result {
   Result& operator=(Result&&) = default;
 #endif
 
-  /// True unless the call was refused. A skip is no refusal.
+  /// Whether the call succeeded. A plan for an empty job is a success too.
   constexpr explicit operator bool() const noexcept { return error_.code == ErrorCode::ok; }
 
-  /// The refusal, whose code is `ok` if there was none.
+  /// The reason for the refusal. Its code is `ErrorCode::ok` if the call succeeded.
   [[nodiscard]] constexpr const Error& error() const& noexcept { return error_; }
+  /// Returns a copy of a temporary's error, so that no reference to it can dangle.
   [[nodiscard]] constexpr Error error() const&& noexcept { return error_; }
 
-  /// The answer. A temporary gives a copy, so `for (auto launch : *plan_dispatch(...))` is safe.
+  /// The answer of a call that succeeded. Test the result first: after a refusal this is a default
+  /// `T`, and under `DISPATCHPLAN_CHECK_ACCESS` the program stops.
   constexpr const T& operator*() const& noexcept { return answer(); }
+  /// Returns a copy of a temporary's answer, so `for (auto launch : *plan_dispatch(...))` is safe.
   constexpr T operator*() const&& noexcept { return answer(); }
 
-  /// A pointer into this result. Name the result before you loop over a member of its answer.
+  /// Points to the answer of a call that succeeded. The pointer lives only as long as this result,
+  /// so keep the result in a variable before you loop over a member of its answer.
   constexpr const T* operator->() const noexcept { return &answer(); }
 
   /// The answer, or `otherwise` if the call was refused.
@@ -67,7 +73,8 @@ class [[nodiscard]] Result {
     return *this ? value_ : otherwise;
   }
 
-  /// One field of the answer, or the same refusal: `partition(n, 4).field(&Parts::per_part)`.
+  /// Returns one member of the answer as a `Result` of its own, which holds the same refusal if
+  /// this one does: `partition(n, 4).field(&Parts::per_part)`.
   template <class Field, class Owner>
   constexpr Result<Field> field(Field Owner::* member) const noexcept {
     if (!*this) return error_;

@@ -12,7 +12,8 @@ inline namespace DISPATCHPLAN_ABI {
 template <class T>
 class Result;
 
-/// The value of `Size::raw` and of `Error::value` for a result past `size_max`.
+/// The marker for a number that is past 2^63 - 1. `Size::raw` and `Error::value` hold it in place
+/// of that number.
 inline constexpr int64_t overflowed = INT64_MIN;
 
 namespace detail {
@@ -48,6 +49,7 @@ class Size {
  public:
   constexpr Size() noexcept = default;
 
+  /// Takes any integer. One that is negative or past `size_max` makes the size a fault.
   template <class Int, detail::IfCount<Int> = 0>
   DISPATCHPLAN_HOST_DEVICE constexpr Size(Int n) noexcept : raw_(overflowed) {
     if (std::is_signed_v<decltype(+n)> || static_cast<uint64_t>(+n) <= size_max) {
@@ -55,7 +57,8 @@ class Size {
     }
   }
 
-  /// Takes the answer of a call such as `max_ragged_tiles`. A refusal becomes a fault.
+  /// Takes the number that a call such as `max_ragged_tiles` returned. If that call was refused,
+  /// the size is invalid, and any planner that gets it refuses too.
   template <class Int, detail::IfInteger<Int> = 0>
   constexpr Size(const Result<Int>& result) noexcept : raw_(detail::refused_size) {
     const Error& error = result.error();
@@ -64,7 +67,8 @@ class Size {
     if (error.code == ErrorCode::negative && error.value < 0) raw_ = error.value;
   }
 
-  /// Whether this is a valid size, and not a fault.
+  /// Whether this is a valid count, and not the result of a negative number, an overflow, a
+  /// division by zero or a refused call.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr bool ok() const noexcept { return raw_ >= 0; }
 
   /// Whether this is a valid size of at most `limit`.
@@ -72,56 +76,73 @@ class Size {
     return ok() && value() <= limit;
   }
 
-  /// The count. For a fault this is past `size_max`, and never a small number.
+  /// The count as an unsigned integer. For an invalid size this is past `size_max`, so it can never
+  /// be mistaken for a small number.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr uint64_t value() const noexcept {
     return static_cast<uint64_t>(raw_);
   }
 
-  /// The count as a signed number. A fault is negative: the number that went in, `overflowed`, or a
-  /// number beside that for another refusal.
+  /// The count as a signed integer. For an invalid size this is negative: the negative number that
+  /// went in, `overflowed`, or `overflowed + 1` if the size came from a refused call.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr int64_t raw() const noexcept { return raw_; }
 
+  /// Adds two sizes. The sum is invalid if either is, or if it is past `size_max`.
   DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE friend constexpr Size operator+(Size a,
                                                                                Size b) noexcept {
     return (a.value() | b.value()) <= size_max / 2 ? Size{a.raw_ + b.raw_} : long_sum(a, b);
   }
 
+  /// Multiplies two sizes. The product is invalid if either is, or if it is past `size_max`.
   DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE friend constexpr Size operator*(Size a,
                                                                                Size b) noexcept {
     return (a.value() | b.value()) <= INT32_MAX ? Size{a.raw_ * b.raw_} : long_product(a, b);
   }
 
-  /// A difference below zero is a fault. To stop at zero, write `a - min_of(a, b)`.
+  /// Subtracts two sizes. A difference below zero is invalid; to stop at zero, write `a - min_of(a,
+  /// b)`.
   DISPATCHPLAN_HOST_DEVICE friend constexpr Size operator-(Size a, Size b) noexcept {
     if (!a.ok() || !b.ok()) return a.ok() ? b : a;
     return a.raw_ - b.raw_;
   }
 
-  /// Division rounds down. A zero divisor counts as an overflow, here and in `%`.
+  /// Divides two sizes, rounding down. Dividing by zero gives an invalid size, which is reported as
+  /// an overflow.
   DISPATCHPLAN_HOST_DEVICE friend constexpr Size operator/(Size a, Size b) noexcept {
     if (!a.ok() || !b.ok()) return a.ok() ? b : a;
     return b.raw_ == 0 ? Size{overflowed} : Size{a.raw_ / b.raw_};
   }
 
+  /// Gives the remainder of a / b. Dividing by zero gives an invalid size.
   DISPATCHPLAN_HOST_DEVICE friend constexpr Size operator%(Size a, Size b) noexcept {
     return a - a / b * b;
   }
 
+  /// Whether two sizes have the same count, or are invalid in the same way.
   DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator==(Size a, Size b) noexcept {
     return a.raw_ == b.raw_;
   }
+
+  /// Orders two sizes. An invalid size is greater than every valid one.
   DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator<(Size a, Size b) noexcept {
     return a.value() < b.value();
   }
+
+  /// Whether two sizes differ.
   DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator!=(Size a, Size b) noexcept {
     return !(a == b);
   }
+
+  /// Whether a is greater than b. An invalid size is greater than every valid one.
   DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator>(Size a, Size b) noexcept {
     return b < a;
   }
+
+  /// Whether a is at most b. An invalid size is greater than every valid one.
   DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator<=(Size a, Size b) noexcept {
     return !(b < a);
   }
+
+  /// Whether a is at least b. An invalid size is greater than every valid one.
   DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator>=(Size a, Size b) noexcept {
     return !(a < b);
   }
@@ -142,23 +163,26 @@ class Size {
   int64_t raw_ = 0;
 };
 
-/// The smaller of two sizes. Unlike `std::min`, which would drop a fault, this gives the fault.
+/// The smaller of two sizes. If either is invalid, as after an overflow, so is the result.
+/// `std::min` would drop the invalid one, and hide the fault.
 [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Size min_of(Size a, Size b) noexcept {
   return b.raw() < a.raw() ? b : a;
 }
 
-/// The larger of two sizes, or a fault if either is one.
+/// The larger of two sizes. If either is invalid, as after an overflow, so is the result.
 [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Size max_of(Size a, Size b) noexcept {
   return a < b ? b : a;
 }
 
-/// The least q with q * d >= n. A zero divisor counts as an overflow.
+/// Divides n by d and rounds up, without the wrap of `(n + d - 1) / d`. A zero d gives an invalid
+/// size, which is reported as an overflow.
 [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Size ceil_div(Size n, Size d) noexcept {
   if (!n.ok() || !d.ok()) return n.ok() ? d : n;
   return d.value() == 0 ? Size{overflowed} : Size{detail::divide_up(n.value(), d.value())};
 }
 
-/// The least multiple of d that is at least n. A zero d counts as an overflow.
+/// The least multiple of d that is at least n. A zero d gives an invalid size, which is reported as
+/// an overflow.
 [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Size round_up(Size n, Size d) noexcept {
   if (!n.ok() || d.raw() <= 0) return ceil_div(n, d);
   return detail::quick_next_multiple(n.value(), d.value());
@@ -169,16 +193,20 @@ class Size {
   return a / detail::gcd(a.value(), b.value()) * b;
 }
 
-/// A size that the caller may leave out. Zero is a value like any other, and is checked like one.
+/// A size that the caller may leave out by writing `{}`. A 0 does not mean "left out": it is
+/// validated like any other value.
 class OptionalSize {
  public:
   constexpr OptionalSize() noexcept = default;
+  /// Holds the size n.
   constexpr OptionalSize(Size n) noexcept : size_(n), given_(true) {}
 
+  /// Holds any integer as a size.
   template <class Int, detail::IfCount<Int> = 0>
   constexpr OptionalSize(Int n) noexcept : OptionalSize(Size{n}) {}
 
-  /// Takes the answer of a call. A refusal becomes a fault, and not an absent size.
+  /// Holds the number that a call returned. If that call was refused, this holds an invalid size,
+  /// and does not count as left out.
   template <class Int, detail::IfInteger<Int> = 0>
   constexpr OptionalSize(const Result<Int>& result) noexcept : OptionalSize(Size{result}) {}
 

@@ -6,7 +6,7 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// The type of a tensor's elements. The values are frozen.
+/// The type of a tensor's elements. The numbers never change between versions.
 enum class ElementType : uint8_t {
   i4,        ///< A signed integer of 4 bits, packed two to a byte.
   u4,        ///< An unsigned integer of 4 bits, packed two to a byte.
@@ -29,7 +29,7 @@ enum class ElementType : uint8_t {
   fp8_e5m2_fnuz,  ///< The 8-bit float of AMD's gfx942 that reaches 57344, and has no infinities.
 };
 
-/// The bits of one element; 0 for a value that is no `ElementType`.
+/// The bits of one element of this type, or 0 if `type` is none of the named values.
 [[nodiscard]] constexpr uint32_t bits_of(ElementType type) noexcept {
   switch (type) {
     case ElementType::i4:
@@ -55,11 +55,14 @@ enum class ElementType : uint8_t {
   return 0;
 }
 
-/// The integer type that a kernel indexes with, narrowest first. `i64` stands for both 64-bit
-/// types.
-enum class IndexWidth : uint8_t { i32, u32, i64 };
+/// The integer type in which a kernel computes its coordinates and offsets.
+enum class IndexWidth : uint8_t {
+  i32,  ///< The kernel uses signed 32-bit integers, which reach 2^31 - 1.
+  u32,  ///< The kernel uses unsigned 32-bit integers, which reach 2^32 - 1.
+  i64,  ///< The kernel uses 64-bit integers, signed or not. Plans keep them below 2^63.
+};
 
-/// The largest index of that width.
+/// The largest coordinate or offset that a kernel of this index type can hold.
 [[nodiscard]] constexpr uint64_t index_max(IndexWidth width) noexcept {
   if (width == IndexWidth::i64) return size_max;
   return width == IndexWidth::u32 ? uint64_t{UINT32_MAX} : uint64_t{INT32_MAX};

@@ -9,29 +9,32 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// A value per grid axis. Axes that are left out are 1.
+/// Three values, one for each axis of a grid. An axis that is left out in braces is 1.
 template <class T>
 struct Xyz {
-  T x = 1;
-  T y = 1;
-  T z = 1;
+  T x = 1;  ///< The value on the grid's first axis, along which ids change fastest.
+  T y = 1;  ///< The value on the grid's second axis.
+  T z = 1;  ///< The value on the grid's third axis.
 
-  /// Axis 0, 1 or 2.
+  /// Returns x, y or z for an `axis` of 0, 1 or 2.
   DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE constexpr const T& operator[](
       int axis) const noexcept {
     if (axis == 0) return x;
     return axis == 1 ? y : z;
   }
 
+  /// Returns x, y or z for an `axis` of 0, 1 or 2, for the caller to change.
   DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE constexpr T& operator[](int axis) noexcept {
     if (axis == 0) return x;
     return axis == 1 ? y : z;
   }
 
+  /// Whether the values are equal on all three axes.
   DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator==(const Xyz& a, const Xyz& b) noexcept {
     return a.x == b.x && a.y == b.y && a.z == b.z;
   }
 
+  /// Whether the values differ on any axis.
   DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator!=(const Xyz& a, const Xyz& b) noexcept {
     return !(a == b);
   }
@@ -46,7 +49,8 @@ DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE constexpr Xyz<Index> as_index(
           static_cast<Index>(planned.z)};
 }
 
-/// Converts one planned number to the kernel's index type: `as_index<int>(plan.k_per_split)`.
+/// Converts one number of a plan to the kernel's index type, without a check, since the plan has
+/// made sure that it fits: `as_index<int>(plan.k_per_split)`.
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr Index as_index(uint64_t planned) noexcept {
   return static_cast<Index>(planned);
@@ -54,7 +58,8 @@ DISPATCHPLAN_HOST_DEVICE constexpr Index as_index(uint64_t planned) noexcept {
 
 #ifndef DISPATCHPLAN_DETAIL_KERNEL_ONLY
 
-/// An extent, a tile or a group size as a request gives it: `{n}`, `{n, rows}` or `{x, y, z}`.
+/// Up to three sizes in a request, in the order of the grid's axes: `{x}`, `{x, y}` or `{x, y, z}`.
+/// An axis that is left out is 1.
 using Sizes = Xyz<Size>;
 
 namespace detail {

@@ -7,7 +7,7 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// The value of a limit that an API does not have.
+/// The value of a field of `Limits` on a device or an API that sets no such limit.
 inline constexpr uint64_t unlimited = size_max;
 
 /// The name of an instruction set, such as "gfx950", for rules that hold on only one.
@@ -15,19 +15,22 @@ class Architecture {
  public:
   constexpr Architecture() noexcept = default;
 
-  /// Keeps up to 15 characters, and drops feature suffixes such as ":xnack-".
+  /// Stores up to 15 characters of a name, without any feature suffix such as ":xnack-".
   constexpr Architecture(const char* name) noexcept {
     for (int i = 0; i < 15 && name[i] != '\0' && name[i] != ':'; ++i) {
       text_[i] = name[i];
     }
   }
 
+  /// The architecture's name as text, which is empty if it is unknown.
   [[nodiscard]] constexpr const char* c_str() const noexcept { return text_; }
 
+  /// Whether two architectures have the same name.
   friend constexpr bool operator==(const Architecture& a, const Architecture& b) noexcept {
     return detail::same_text(a.text_, b.text_);
   }
 
+  /// Whether two architectures have different names.
   friend constexpr bool operator!=(const Architecture& a, const Architecture& b) noexcept {
     return !(a == b);
   }
@@ -36,48 +39,76 @@ class Architecture {
   char text_[16] = {};
 };
 
-/// The resources that the groups resident on one core (a multiprocessor or compute unit) share.
-/// They decide a kernel's occupancy, unless `max_threads` is 0 for unknown. The four fields on
-/// registers still limit a group's size then, unless `registers` is 0 too.
+/// The resources of one core (a multiprocessor or compute unit), which all the groups that run on
+/// it at once must share. `occupancy` needs them. With `max_threads` at 0 they are unknown, but the
+/// fields on registers still limit a group's size, unless `registers` is 0 too.
 struct CoreResources {
-  uint32_t max_threads = 0;
-  uint32_t max_groups = 0;
-  uint32_t registers = 0;         ///< 32-bit registers, in all banks together.
-  uint32_t register_banks = 1;    ///< A subgroup's registers all come from one bank.
-  uint32_t register_granule = 1;  ///< A subgroup gets a multiple of this many registers.
-  uint32_t max_thread_registers = 0;
-  uint32_t shared_bytes = 0;
-  uint32_t shared_granule_bytes = 1;   ///< A group gets a multiple of this much shared memory.
-  uint32_t reserved_shared_bytes = 0;  ///< The driver adds this much to each group.
+  uint32_t max_threads = 0;  ///< The most threads that one core holds at once, or 0 if unknown.
+  uint32_t max_groups = 0;   ///< The most groups that one core holds at once.
+  /// The number of 32-bit registers in one core, in all its banks together.
+  uint32_t registers = 0;
+  /// The number of equal banks into which a core's registers are divided. A subgroup (a warp or
+  /// wave) takes all its registers from one bank.
+  uint32_t register_banks = 1;
+  /// The unit in which registers are allocated: each subgroup (a warp or wave) gets a multiple of
+  /// this many.
+  uint32_t register_granule = 1;
+  uint32_t max_thread_registers = 0;  ///< The most registers that one thread can have.
+  uint32_t shared_bytes = 0;          ///< The bytes of shared memory in one core.
+  /// The unit in which a core's shared memory is allocated: each group gets a multiple of this many
+  /// bytes.
+  uint32_t shared_granule_bytes = 1;
+  /// The bytes of shared memory that the driver takes for each group, on top of the kernel's own.
+  uint32_t reserved_shared_bytes = 0;
 };
 
 /// The limits of one device, or of one kernel on it. Start from a preset in `devices` or from a
 /// `limits_from_...` call, and change any field.
 struct Limits {
-  Xyz<uint64_t> max_groups = {unlimited, unlimited, unlimited};  ///< The most groups on each axis.
-  uint64_t max_total_groups = unlimited;   ///< The most groups in a launch, as Ascend limits them.
-  uint64_t max_axis_threads = unlimited;   ///< The most threads along one axis, as on Metal.
-  uint64_t max_total_threads = unlimited;  ///< The most threads in a launch, as on HIP and SYCL.
+  /// The most groups (workgroups or CUDA blocks) that one launch may have on each axis of its grid.
+  Xyz<uint64_t> max_groups = {unlimited, unlimited, unlimited};
+  /// The most groups that one launch may have on all axes together. Ascend has such a limit.
+  uint64_t max_total_groups = unlimited;
+  /// The most threads that one launch may have along one axis, which is its groups times its group
+  /// size there. Metal has such a limit.
+  uint64_t max_axis_threads = unlimited;
+  /// The most threads that one launch may have in all its groups together. HIP and SYCL have such a
+  /// limit.
+  uint64_t max_total_threads = unlimited;
 
+  /// The most threads that one group may have along each axis.
   Xyz<uint64_t> max_group_size = {unlimited, unlimited, unlimited};
   uint64_t max_group_threads = unlimited;  ///< The most threads in a group, over all its axes.
-  uint64_t subgroup_size = 1;              ///< A group size that is chosen is a multiple of this.
+  /// The threads of a subgroup (a warp or wave). Where a planner chooses a group size, it takes a
+  /// multiple of this.
+  uint64_t subgroup_size = 1;
 
-  uint64_t max_shared_bytes = 0;  ///< A group's shared memory; on Ascend, the unified buffer.
-  /// A kernel with more shared bytes than this must opt in, as with `cudaFuncSetAttribute`.
+  /// The most shared memory that one group may use. On Ascend this is the size of a core's unified
+  /// buffer.
+  uint64_t max_shared_bytes = 0;
+  /// The most shared memory that a kernel gets without asking. To use more, the host must opt the
+  /// kernel in first, as with `cudaFuncSetAttribute`.
   uint64_t shared_opt_in_bytes = unlimited;
 
+  /// The size of the largest buffer that the device can allocate.
   uint64_t max_buffer_bytes = unlimited;
+  /// The largest range of a buffer that can be bound to a kernel.
   uint64_t max_binding_bytes = unlimited;
-  uint64_t max_bindings = unlimited;     ///< The most storage buffers that a kernel binds.
-  uint64_t binding_alignment_bytes = 1;  ///< A binding starts at a multiple of this power of two.
-  uint64_t binding_granule_bytes = 1;    ///< A binding's size is a multiple of this power of two.
+  uint64_t max_bindings = unlimited;  ///< The most storage buffers that one kernel can bind.
+  /// A range of a buffer can be bound only at an offset that is a multiple of this power of two.
+  uint64_t binding_alignment_bytes = 1;
+  /// The size of a bound range of a buffer must be a multiple of this power of two.
+  uint64_t binding_granule_bytes = 1;
 
-  uint64_t cores = 0;  ///< Multiprocessors, compute units or AI cores; 0 if unknown.
+  /// The number of multiprocessors, compute units or AI cores, or 0 if it is unknown.
+  uint64_t cores = 0;
+  /// The threads, registers and shared memory of each core, which `occupancy` needs.
   CoreResources core = {};
+  /// The name of the device's instruction set, such as "sm_90", if it is known.
   Architecture architecture = {};
 
-  /// A launch's dynamic shared bytes are rounded up to this power of two. Metal's is 16.
+  /// A launch must ask for dynamic shared memory in multiples of this power of two, so plans round
+  /// up to it. Metal's is 16.
   uint64_t shared_granule_bytes = 1;
   /// The most groups in a cluster, which is 1 on a device without clusters. Raise it for a CUDA
   /// kernel that has opted in to a cluster size that is not portable.

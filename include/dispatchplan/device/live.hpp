@@ -43,7 +43,8 @@ inline constexpr bool knows_clusters<Properties, std::void_t<decltype(Properties
 
 }  // namespace detail
 
-/// Reads the `WGPULimits` of `wgpuDeviceGetLimits`. The adapter's limits are not the device's.
+/// Makes `Limits` from the `WGPULimits` that `wgpuDeviceGetLimits` gives. Do not pass the adapter's
+/// limits, which can be higher than those that the device enforces.
 template <class WgpuLimits>
 [[nodiscard]] constexpr Limits limits_from_webgpu(const WgpuLimits& device) noexcept {
   Limits limits = devices::webgpu;
@@ -60,8 +61,9 @@ template <class WgpuLimits>
   return limits;
 }
 
-/// Reads `VkPhysicalDeviceLimits`. That struct does not tell how large a buffer can be, so this
-/// keeps the 1 GiB that every device allows. The overloads below give the device's own size.
+/// Makes `Limits` from a `VkPhysicalDeviceLimits`. That struct does not tell how large a buffer can
+/// be, so this keeps the 1 GiB that every device allows. The other overloads give the device's own
+/// size.
 template <class VkLimits>
 [[nodiscard]] constexpr Limits limits_from_vulkan(const VkLimits& device) noexcept {
   Limits limits = devices::vulkan;
@@ -75,8 +77,8 @@ template <class VkLimits>
   return limits;
 }
 
-/// Reads `VkPhysicalDeviceLimits`, and the largest allocation from the
-/// `VkPhysicalDeviceMaintenance3Properties` or `VkPhysicalDeviceVulkan11Properties` of a device.
+/// Makes `Limits` from a `VkPhysicalDeviceLimits`, and takes the size of the largest buffer from
+/// the device's `VkPhysicalDeviceMaintenance3Properties` or `VkPhysicalDeviceVulkan11Properties`.
 template <class VkLimits, class Maintenance3>
 [[nodiscard]] constexpr Limits limits_from_vulkan(const VkLimits& device,
                                                   const Maintenance3& memory) noexcept {
@@ -85,8 +87,9 @@ template <class VkLimits, class Maintenance3>
   return limits;
 }
 
-/// Reads the limits of a Vulkan 1.3 device, whose `VkPhysicalDeviceMaintenance4Properties` or
-/// `VkPhysicalDeviceVulkan13Properties` can hold a buffer to less than the largest allocation.
+/// Makes `Limits` for a Vulkan 1.3 device. The third argument is its
+/// `VkPhysicalDeviceMaintenance4Properties` or `VkPhysicalDeviceVulkan13Properties`, which can
+/// limit a buffer to less than the largest allocation that the second one states.
 template <class VkLimits, class Maintenance3, class Maintenance4>
 [[nodiscard]] constexpr Limits limits_from_vulkan(const VkLimits& device,
                                                   const Maintenance3& memory,
@@ -95,8 +98,8 @@ template <class VkLimits, class Maintenance3, class Maintenance4>
                  buffers.maxBufferSize);
 }
 
-/// Asks an `MTL::Device` of metal-cpp. A pipeline may allow smaller groups than its device, so give
-/// its `maxTotalThreadsPerThreadgroup()` as `Kernel::max_threads`.
+/// Makes `Limits` by querying an `MTL::Device` of metal-cpp. A pipeline may allow smaller groups
+/// than its device, so give its `maxTotalThreadsPerThreadgroup()` as `Kernel::max_threads`.
 template <class MetalDevice>
 [[nodiscard]] Limits limits_from_metal(MetalDevice& device) noexcept {
   Limits limits = devices::metal;
@@ -109,8 +112,9 @@ template <class MetalDevice>
   return limits;
 }
 
-/// Reads the `D3D12_FEATURE_DATA_D3D12_OPTIONS` of a device, and the `DXGI_ADAPTER_DESC` of its
-/// adapter. The limits hold for raw views, which may span a whole buffer.
+/// Makes `Limits` from the `D3D12_FEATURE_DATA_D3D12_OPTIONS` of a device and the
+/// `DXGI_ADAPTER_DESC` of its adapter. The limits hold for raw views, which may span a whole
+/// buffer.
 template <class Options, class AdapterDescription>
 [[nodiscard]] constexpr Limits limits_from_d3d12(const Options& options,
                                                  const AdapterDescription& adapter) noexcept {
@@ -150,7 +154,7 @@ struct SyclInfo {
   return limits;
 }
 
-/// Reads a `cudaDeviceProp`. The limits' `architecture` stays empty.
+/// Makes `Limits` from the `cudaDeviceProp` of a live device. The field `architecture` stays empty.
 template <class CudaProperties>
 [[nodiscard]] constexpr Limits limits_from_cuda(const CudaProperties& device) noexcept {
   Limits limits = detail::from_properties(devices::cuda, device);
@@ -167,8 +171,9 @@ template <class CudaProperties>
   return limits;
 }
 
-/// Reads a `hipDeviceProp_t`. HIP does not tell a core's resources reliably, so those come from the
-/// preset of the device's architecture, and stay unknown if there is none.
+/// Makes `Limits` from the `hipDeviceProp_t` of a live device. HIP does not tell a core's resources
+/// reliably, so those come from the preset of the device's architecture, and stay unknown if there
+/// is none.
 template <class HipProperties>
 [[nodiscard]] constexpr Limits limits_from_hip(const HipProperties& device) noexcept {
   Limits limits = detail::from_properties(devices::hip, device);
@@ -180,8 +185,8 @@ template <class HipProperties>
   return limits;
 }
 
-/// Asks an OpenCL device: `limits_from_opencl(clGetDeviceInfo, device)`. A failed query is refused
-/// by name, with its status as the value.
+/// Makes `Limits` by querying an OpenCL device: `limits_from_opencl(clGetDeviceInfo, device)`. If a
+/// query fails, the refusal names it, and has OpenCL's status code as its value.
 template <class GetDeviceInfo, class Device>
 Result<Limits> limits_from_opencl(GetDeviceInfo get_device_info, Device device) noexcept {
   Checks checks;

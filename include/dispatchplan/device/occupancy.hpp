@@ -8,18 +8,26 @@ inline namespace DISPATCHPLAN_ABI {
 
 /// The resources that one group of a compiled kernel takes.
 struct OccupancyRequest {
-  Size threads;
-  Size registers = 0;     ///< The registers of each thread, or 0 to leave them out.
-  Size shared_bytes = 0;  ///< Static and dynamic shared memory together.
+  Size threads;        ///< The threads of one group of the kernel.
+  Size registers = 0;  ///< The registers of each thread, or 0 if occupancy should ignore registers.
+  Size shared_bytes = 0;  ///< The shared memory of one group, static and dynamic together.
 };
 
-/// The resource that keeps one more group off a core. Of several, the first is named.
-enum class Resource : uint8_t { threads, registers, shared, groups };
+/// The resource of a core that runs out first as more groups of a kernel are placed on it. If
+/// several run out together, the earliest in this list is named.
+enum class Resource : uint8_t {
+  threads,    ///< The core has no room for the threads of one more group.
+  registers,  ///< The core has too few registers for one more group.
+  shared,     ///< The core has too little shared memory for one more group.
+  groups,     ///< The core already holds as many groups as it can track.
+};
 
-/// How a kernel fills one core.
+/// Says how many groups of a kernel run on one core at the same time, and why no more do.
 struct Occupancy {
-  uint32_t group_size = 0;
-  uint32_t resident_groups = 0;  ///< The groups that share a core; at least 1.
+  uint32_t group_size = 0;  ///< The threads of each group, for which the occupancy was computed.
+  /// The number of groups that run on one core at the same time, which is at least 1.
+  uint32_t resident_groups = 0;
+  /// The resource that keeps one more group off the core.
   Resource limited_by = Resource::threads;
 };
 
@@ -130,7 +138,8 @@ DISPATCHPLAN_INLINE constexpr CoreRoom core_room(const Limits& limits,
 
 }  // namespace detail
 
-/// The groups of a kernel that are resident on one core. A kernel that cannot run is refused.
+/// Computes how many groups of a kernel run on one core at the same time. A kernel of which not
+/// even one group fits is refused.
 DISPATCHPLAN_INLINE constexpr Result<Occupancy> occupancy(const Limits& limits,
                                                           const OccupancyRequest& kernel) noexcept {
   Checks checks;
@@ -144,8 +153,9 @@ DISPATCHPLAN_INLINE constexpr Result<Occupancy> occupancy(const Limits& limits,
   return room.result(room.at(static_cast<uint32_t>(threads)), limits.core);
 }
 
-/// The group size, up to `kernel.threads`, that keeps the most threads resident; of several, the
-/// largest. It is a multiple of the subgroup size, or the largest size allowed.
+/// Finds the group size, up to `kernel.threads`, at which a core holds the most threads at once. If
+/// several sizes tie, the largest wins. The size is a multiple of the subgroup size, or else the
+/// largest one allowed.
 constexpr Result<Occupancy> best_occupancy(const Limits& limits,
                                            const OccupancyRequest& kernel) noexcept {
   Checks checks;

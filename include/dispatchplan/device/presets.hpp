@@ -141,20 +141,24 @@ constexpr Limits ascend(const char* name, uint64_t buffer_bytes, uint64_t cores)
 
 }  // namespace detail
 
+/// The limits of common APIs and cards, for when no live device can be asked.
 namespace devices {
 
-/// The default limits of the WebGPU specification, in core and in compatibility mode.
+/// The limits that every WebGPU device has by default, from the WebGPU specification.
 inline constexpr Limits webgpu = detail::portable(256, 8, 256 * detail::mib, 4);
+/// The default limits of WebGPU's compatibility mode, in which a group has only 128 threads.
 inline constexpr Limits webgpu_compat = detail::portable(128, 8, 256 * detail::mib, 4);
 
-/// The required limits of the Vulkan specification: 1.0 to 1.3, and 1.4.
+/// The limits that the specification requires of every device of Vulkan 1.0 to 1.3.
 inline constexpr Limits vulkan = detail::portable(128, 4, 1024 * detail::mib, 1);
+/// The limits that the specification requires of every device of Vulkan 1.4.
 inline constexpr Limits vulkan_1_4 = detail::portable(256, 4, 1024 * detail::mib, 1);
 
-/// Direct3D's resource limits for feature level 11, with raw buffers.
+/// The limits that every Direct3D 12 device of feature level 11 meets, with raw buffer views.
 inline constexpr Limits d3d12 = detail::direct3d();
 
-/// Apple4 and later, from the Metal feature set tables. The buffer size is that of early iPhones.
+/// The limits of Metal on GPUs of the family Apple4 and later, from Apple's feature set tables. The
+/// buffer size is that of early iPhones.
 inline constexpr Limits metal = detail::apple();
 
 /// Typical limits of an OpenCL GPU. They are no guarantee: the specification allows a buffer of 32
@@ -168,48 +172,67 @@ inline constexpr Limits sycl = detail::dpcpp();
 /// The limits that every CUDA device meets, from the CUDA programming guide.
 inline constexpr Limits cuda = detail::cuda_api();
 
-/// CUDA architectures, from CCCL's architecture traits: threads, groups and shared KiB per
-/// multiprocessor, and reserved KiB per group. Set `cores` for your card.
+/// The limits of NVIDIA's sm_70 (the V100). As for every `sm_` preset, they come from CCCL's
+/// architecture traits, and `cores` is 0 until you set it for your card. The numbers are a
+/// multiprocessor's threads, groups and KiB of shared memory, and the KiB reserved for each group.
 inline constexpr Limits sm_70 = detail::nvidia("sm_70", 2048, 32, 96, 0);
+/// The limits of NVIDIA's sm_75, such as the T4, without a core count.
 inline constexpr Limits sm_75 = detail::nvidia("sm_75", 1024, 16, 64, 0);
+/// The limits of NVIDIA's sm_80, such as the A100, without a core count.
 inline constexpr Limits sm_80 = detail::nvidia("sm_80", 2048, 32, 164, 1);
+/// The limits of NVIDIA's sm_86, such as the RTX 3090, without a core count.
 inline constexpr Limits sm_86 = detail::nvidia("sm_86", 1536, 16, 100, 1);
+/// The limits of NVIDIA's sm_87, the Jetson Orin, without a core count.
 inline constexpr Limits sm_87 = detail::nvidia("sm_87", 1536, 16, 164, 1);
+/// The limits of NVIDIA's sm_89, such as the RTX 4090, without a core count.
 inline constexpr Limits sm_89 = detail::nvidia("sm_89", 1536, 24, 100, 1);
+/// The limits of NVIDIA's sm_90, such as the H100, without a core count.
 inline constexpr Limits sm_90 = detail::with_clusters(detail::nvidia("sm_90", 2048, 32, 228, 1));
+/// The limits of NVIDIA's sm_100, such as the B200, without a core count.
 inline constexpr Limits sm_100 = detail::with_clusters(detail::nvidia("sm_100", 2048, 32, 228, 1));
+/// The limits of NVIDIA's sm_103, such as the B300, without a core count.
 inline constexpr Limits sm_103 = detail::with_clusters(detail::nvidia("sm_103", 2048, 32, 228, 1));
+/// The limits of NVIDIA's sm_110, the Jetson Thor, without a core count.
 inline constexpr Limits sm_110 = detail::with_clusters(detail::nvidia("sm_110", 1536, 24, 228, 1));
+/// The limits of NVIDIA's sm_120, such as the RTX 5090, without a core count.
 inline constexpr Limits sm_120 = detail::with_clusters(detail::nvidia("sm_120", 1536, 24, 100, 1));
+/// The limits of NVIDIA's sm_121, the GB10, without a core count.
 inline constexpr Limits sm_121 = detail::with_clusters(detail::nvidia("sm_121", 1536, 24, 100, 1));
 
-/// The H100 80GB HBM3 and the H200, as the cards report themselves.
+/// The limits of the H100 80GB HBM3, with its 132 cores, as the card reports them.
 inline constexpr Limits h100 =
     detail::with_clusters(detail::nvidia("sm_90", 2048, 32, 228, 1, 132));
+/// The limits of the H200, which equal those of the H100.
 inline constexpr Limits h200 = h100;
 
-/// HIP's launch rules, with the lanes and registers of a CDNA card.
+/// The limits of HIP for an unknown AMD card, with the subgroup size and the registers of a CDNA
+/// card.
 inline constexpr Limits hip = detail::amd("", 64, 64, 0);
 
-/// AMD cards, with lanes, local KiB and cores from ROCm's hardware specifications: the MI250 (one
-/// die), the MI300X, the MI355X, and the Radeon 7900 XTX, whose cores are pairs of compute units.
+/// The limits of one die of AMD's MI250. As for every `gfx` preset, the subgroup size, the KiB of
+/// shared memory and the cores come from ROCm's hardware specifications.
 inline constexpr Limits gfx90a = detail::amd("gfx90a", 64, 64, 104, detail::cdna_core(64, 512));
+/// The limits of AMD's MI300X.
 inline constexpr Limits gfx942 = detail::amd("gfx942", 64, 64, 304, detail::cdna_core(64, 512));
+/// The limits of AMD's MI355X.
 inline constexpr Limits gfx950 = detail::amd("gfx950", 64, 160, 256, detail::cdna_core(160, 1280));
+/// The limits of AMD's Radeon RX 7900 XTX, on which a core is a pair of compute units.
 inline constexpr Limits gfx1100 = detail::amd("gfx1100", 32, 64, 48, detail::rdna3_core);
 
-/// The Ascend 310P3, 910B3 and 910B2, from CANN's platform files.
+/// The limits of the Ascend 310P3 NPU, from CANN's platform files.
 inline constexpr Limits ascend_310p = detail::ascend("ascend310p", 262144, 8);
+/// The limits of the Ascend 910B3 NPU, from CANN's platform files.
 inline constexpr Limits ascend_910b = detail::ascend("ascend910b", 196352, 40);
+/// The limits of the Ascend 910B2 NPU, which has 48 cores where the 910B3 has 40.
 inline constexpr Limits ascend_910b2 = detail::ascend("ascend910b", 196352, 48);
 
-/// A preset, and its name in text.
+/// An entry of `devices::all`, which pairs a preset's name with its limits.
 struct Preset {
-  const char* name;
-  const Limits* limits;
+  const char* name;      ///< The preset's name as a user types it, such as "webgpu-compat".
+  const Limits* limits;  ///< The limits that the preset stands for.
 };
 
-/// Every preset.
+/// Every preset with its name, so that a program can list them or look one up.
 inline constexpr Preset all[] = {
     {"webgpu", &webgpu},
     {"webgpu-compat", &webgpu_compat},

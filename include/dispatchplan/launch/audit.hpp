@@ -1,4 +1,14 @@
 // Checks a launch that an engine computed by hand.
+//
+// An engine has hundreds of launch sites, and cannot replace their arithmetic at once. The audit
+// takes the grid that a site passes to its API, and holds it to the rules that a plan would keep.
+// It names a zero dimension, a dropped tail, a limit of the device or an index that wraps.
+//
+//     AuditRequest launch;
+//     launch.extent = {n};
+//     launch.tile = launch.group_size = {256};
+//     launch.groups = {n / 256};  // The engine's own line.
+//     if (auto verdict = audit(policy, launch); !verdict) puts(message(verdict.error()).c_str());
 #pragma once
 
 #include "kernel_rules.hpp"
@@ -6,17 +16,18 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// A launch, and the work that it should cover. To state more of the kernel, or its tensors, audit
-/// a `Problem` instead.
+/// A launch for `audit` to check, and the work that it should cover. To state more of the kernel,
+/// or its tensors, audit a `Problem` instead.
 struct AuditRequest {
-  Sizes extent;
+  Sizes extent;  ///< The items of work on each axis that the launch should compute.
   /// The items that each group computes, which is the group size for one item per thread. The
   /// tile has no default, and must be set.
   Sizes tile = {0};
-  Sizes group_size;
-  Sizes groups;  ///< The grid that the engine passes to its API.
-  Size shared_bytes = 0;
-  bool is_bound = false;  ///< Whether the grid is an upper bound, with surplus groups on purpose.
+  Sizes group_size;       ///< The threads of each group, as the engine passes them to its API.
+  Sizes groups;           ///< The grid that the engine passes to its API.
+  Size shared_bytes = 0;  ///< The dynamic shared memory that the launch asks for.
+  /// Whether the grid is only an upper bound on the work, so that groups without work are no fault.
+  bool is_bound = false;
 };
 
 namespace detail {
@@ -118,9 +129,10 @@ constexpr void audit_grid(Checks& checks, const Policy& policy, const Kernel& ke
 
 }  // namespace detail
 
-/// Succeeds if the launch keeps the promise of a plan for the kernel that `policy` describes.
-/// Otherwise it names the first fault: a zero dimension, a limit, a wrapping index, a dropped tail
-/// or surplus groups. Under `Split`, audit each launch against its own extent.
+/// Succeeds if a hand-computed launch is legal on the policy's device, covers all its work, and
+/// wraps no coordinate in the kernel's index type. Otherwise the refusal names the first fault: a
+/// zero dimension, a limit, a wrapping index, a dropped tail or surplus groups. If the engine cuts
+/// a job into several launches, audit each against its own extent.
 constexpr Result<> audit(const Policy& policy, const AuditRequest& request) noexcept {
   Checks checks;
   const Kernel kernel = {"", request.group_size, request.tile, request.shared_bytes};

@@ -24,14 +24,17 @@ DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE constexpr Xyz<T> fold_groups(
 
 }  // namespace detail
 
-/// The tile of a group in a folded grid.
+/// The answer of `fold_tile`: the tile that one group of a folded grid must compute, if any.
 template <class Index>
 struct FoldedTile {
-  bool idle = true;  ///< If so, the group must return at once.
+  bool idle = true;  ///< Whether the group has no tile, and must return at once.
+  /// The tile's number on each axis of the job. It means nothing if the group is idle.
   Xyz<Index> tile = {};
 };
 
-/// Fold: the tile of the group `id`, given the launch's `groups` and `tiles`.
+/// Finds the tile that the group `id` must compute, in a kernel that was planned with `Fold`. Such
+/// a plan may spread the tiles over a grid of another shape. Pass the launch's `groups` and
+/// `tiles`.
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr FoldedTile<Index> fold_tile(const Xyz<Index>& id,
                                                                const Xyz<Index>& groups,
@@ -42,29 +45,33 @@ DISPATCHPLAN_HOST_DEVICE constexpr FoldedTile<Index> fold_tile(const Xyz<Index>&
   return {false, {linear % tiles.x, row % tiles.y, row / tiles.y}};
 }
 
-/// Indirect dispatch: the groups for a count of `tiles` that the device computed, within the
-/// `max_groups` of an `IndirectPlan`. The launched kernel passes the same groups to `fold_tile`.
+/// Computes the grid of an indirect dispatch, from a count of `tiles` that the device computed. The
+/// grid is within the `max_groups` of an `IndirectPlan`. The launched kernel passes the same groups
+/// to `fold_tile`.
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr Xyz<Index> indirect_groups(
     Index tiles, const Xyz<Index>& max_groups) noexcept {
   return tiles == 0 ? Xyz<Index>{0, 1, 1} : detail::fold_groups(tiles, max_groups);
 }
 
-/// Loop: how many tiles the group `id` computes on one axis. Count trips, since the usual
-/// `i += stride` can wrap past the end.
+/// The number of tiles that the group `id` computes on one axis, in a kernel that loops because its
+/// `groups` may be fewer than the `tiles`. Loop over this count, since the usual `i += stride` can
+/// wrap past the end.
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr Index loop_trips(Index id, Index groups, Index tiles) noexcept {
   return id < tiles ? (tiles - id - 1) / groups + 1 : Index{0};
 }
 
-/// Loop: the tile of a trip, for trip < loop_trips(id, groups, tiles).
+/// The tile that the group `id` of a looping kernel computes on one axis in a given `trip` of its
+/// loop, for trip < loop_trips(id, groups, tiles).
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr Index loop_tile(Index id, Index groups, Index trip) noexcept {
   return id + trip * groups;
 }
 
-/// Every strategy: the valid items of tile `index` on one axis. Under a split the index is the
-/// group id, the items are local to the launch, and the host applies `Launch::base`.
+/// The first item and the number of valid items of tile number `index`, on an axis of `extent`
+/// items that is cut into tiles of `tile` items. Only the last tile can be short. The items count
+/// from the start of the launch, so they do not include `Launch::base`.
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr Span<Index> tile_items(Index index, Index tile,
                                                           Index extent) noexcept {

@@ -23,7 +23,8 @@ constexpr Span<T> split_items(T extent, T tile, T box, T i) noexcept {
 
 }  // namespace detail
 
-/// The plan for one kernel over one extent: a range of launches, which is empty for a skip.
+/// The plan for one kernel over one extent of work. It is a range of `Launch`, which is empty if
+/// there is no work.
 ///
 /// The extent is cut into tiles, and a group computes a tile. Usually one launch has a group for
 /// each. A fold or a loop still makes one launch, whose groups differ from its tiles. A split cuts
@@ -34,13 +35,13 @@ class Dispatch : public detail::Range<Dispatch> {
   /// Makes a plan without launches.
   constexpr Dispatch() noexcept = default;
 
-  /// Makes the plan of one launch that was planned already.
+  /// Wraps one launch, which must come from another plan, as a plan of its own.
   constexpr explicit Dispatch(const Launch& launch) noexcept : whole_(launch), count_(1) {}
 
   /// The number of launches.
   [[nodiscard]] constexpr uint64_t size() const noexcept { return count_; }
 
-  /// Launch i. Past the last, every plan gives a default value, which here has no groups.
+  /// Returns launch i. For i >= size(), this is a default `Launch`, which has no groups.
   DISPATCHPLAN_INLINE constexpr Launch operator[](uint64_t i) const noexcept {
     if (i >= count_) return {};
     Launch launch = whole_;

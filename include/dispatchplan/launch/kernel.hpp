@@ -6,15 +6,26 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// A set of grid axes.
-enum class Axes : uint8_t { none, x, y, xy, z, xz, yz, xyz };
+/// A set of a grid's axes, with which `Kernel::split_axes` says where a job may be cut.
+enum class Axes : uint8_t {
+  none,  ///< The set has no axis.
+  x,     ///< The set has only the x axis.
+  y,     ///< The set has only the y axis.
+  xy,    ///< The set has the x and y axes.
+  z,     ///< The set has only the z axis.
+  xz,    ///< The set has the x and z axes.
+  yz,    ///< The set has the y and z axes.
+  xyz,   ///< The set has all three axes.
+};
 
 /// The needs of a compiled kernel, which `plan_problem` and `audit` respect. Set the fields by
 /// name, or chain the `with_...` calls, each of which gives a copy with the field of its name set.
 ///
 ///     constexpr auto rms_norm = Kernel{"rms_norm"}.with_group_size({256}).with_tile({1});
 struct [[nodiscard]] Kernel {
-  const char* name = "";   ///< The name in each `KernelLaunch`. It is not copied, so use a literal.
+  /// The kernel's name, which each of its launches carries. The text is not copied, so use a
+  /// literal.
+  const char* name = "";
   Sizes group_size = {0};  ///< The threads of each group. This has no default, and must be set.
   /// The items that each group computes, which is the group size for one item per thread. The
   /// tile has no default, and must be set.
@@ -24,8 +35,8 @@ struct [[nodiscard]] Kernel {
   /// The shared memory that the kernel's code declares. The sum of both kinds must fit the device,
   /// and decides `Launch::shared_opt_in`.
   Size static_shared_bytes = 0;
-  /// The registers of each thread, as the compiler reports them. They are checked on a device whose
-  /// `Limits::core` is known.
+  /// The registers of each thread, as the compiler reports them. A group that needs more than a
+  /// core has is refused, if the device's `Limits::core` is known.
   OptionalSize registers = {};
   /// The compiled kernel's own limit on its threads per group, such as CUDA's launch bounds or
   /// Metal's `maxTotalThreadsPerThreadgroup`.
@@ -36,9 +47,9 @@ struct [[nodiscard]] Kernel {
   /// The groups of each cluster. Every grid is rounded up to whole clusters, so a group may have no
   /// tile, and must then compute nothing.
   Sizes cluster = {};
-  /// How many clusters the driver says are resident at once, as `cudaOccupancyMaxActiveClusters`
-  /// does. A kernel that loops is capped to these, as far as its looping axes allow. More are
-  /// legal, unless the kernel is `all_resident`.
+  /// The number of this kernel's clusters that the device can run at once, as
+  /// `cudaOccupancyMaxActiveClusters` reports it. A kernel that loops gets no more than these, as
+  /// far as its looping axes allow. More are legal, unless the kernel is `all_resident`.
   OptionalSize max_clusters = {};
   /// Whether all groups must run at the same time, as they must to meet at a grid barrier. A kernel
   /// that loops is capped to fit, any other is refused if it does not fit, and neither is ever cut.
@@ -46,15 +57,17 @@ struct [[nodiscard]] Kernel {
   /// `registers` and `Limits::core`, only one group per core is sure to fit.
   bool all_resident = false;
 
-  /// Whether the kernel lacks a bounds guard, so that a tail is refused.
+  /// Whether the kernel has no bounds check, so that a job whose last tile would be only partly
+  /// filled must be refused.
   bool whole_tiles = false;
   /// The alignment that the kernel's copies need, such as 16 bytes for CUDA's TMA or 32 on Ascend.
   /// Each tensor's offset, its strides other than 1, and the rows of its tiles must be multiples.
   Size stride_alignment_bytes = 1;
 
-  Axes split_axes = Axes::xyz;  ///< The grid axes that may be cut into several launches.
-  /// Each launch starts at a multiple of this many tiles. If y counts batch * heads and the host
-  /// moves its pointers by whole sequences, set y to the heads.
+  /// The axes of the grid along which a job may be cut into several launches.
+  Axes split_axes = Axes::xyz;
+  /// When a job is cut into several launches, each starts at a multiple of this many tiles. If y
+  /// counts batch * heads and the host moves its pointers by whole sequences, set y to the heads.
   Sizes split_multiple = {};
   /// The most tiles in one launch, for a device whose watchdog ends a launch that runs too long.
   OptionalSize max_tiles = {};
@@ -62,58 +75,96 @@ struct [[nodiscard]] Kernel {
   /// as for a causal mask. Those of the whole job must then fit that type. The tensors' ranges
   /// already start at the base, so a dimension that the kernel addresses with it must be `whole`.
   bool takes_base = false;
-  /// Whether the kernel adds each tensor's `Binding::remainder_bytes` to its offsets. If it does
-  /// not, every tensor must start where the device can bind it, and so must every piece.
+  /// Whether the kernel adds each tensor's `Binding::remainder_bytes` to its offsets, so that a
+  /// tensor may start between the aligned offsets at which the device binds buffers. Otherwise
+  /// every tensor, and every piece of a job that is cut, must start on such an offset.
   bool adds_remainders = false;
 
+  /// Returns a copy of this kernel whose groups have n threads on each axis.
   constexpr Kernel with_group_size(Sizes n) const noexcept {
     return detail::with(*this, &Kernel::group_size, n);
   }
+
+  /// Returns a copy of this kernel whose groups each compute so many `items` on each axis.
   constexpr Kernel with_tile(Sizes items) const noexcept {
     return detail::with(*this, &Kernel::tile, items);
   }
+
+  /// Returns a copy of this kernel that asks for n bytes of dynamic shared memory.
   constexpr Kernel with_shared_bytes(Size n) const noexcept {
     return detail::with(*this, &Kernel::shared_bytes, n);
   }
+
+  /// Returns a copy of this kernel whose code declares n bytes of shared memory.
   constexpr Kernel with_static_shared_bytes(Size n) const noexcept {
     return detail::with(*this, &Kernel::static_shared_bytes, n);
   }
+
+  /// Returns a copy of this kernel whose threads each use n registers.
   constexpr Kernel with_registers(Size n) const noexcept {
     return detail::with(*this, &Kernel::registers, n);
   }
+
+  /// Returns a copy of this kernel that was compiled for groups of at most n threads.
   constexpr Kernel with_max_threads(Size n) const noexcept {
     return detail::with(*this, &Kernel::max_threads, n);
   }
+
+  /// Returns a copy of this kernel whose threads per group must be a power of two.
   constexpr Kernel with_power_of_two_group() const noexcept {
     return detail::with(*this, &Kernel::power_of_two_group, true);
   }
+
+  /// Returns a copy of this kernel that runs in clusters of n groups on each axis.
   constexpr Kernel with_cluster(Sizes n) const noexcept {
     return detail::with(*this, &Kernel::cluster, n);
   }
+
+  /// Returns a copy of this kernel of which the device runs at most n clusters at once.
   constexpr Kernel with_max_clusters(Size n) const noexcept {
     return detail::with(*this, &Kernel::max_clusters, n);
   }
+
+  /// Returns a copy of this kernel whose groups must all run at the same time, as for a grid
+  /// barrier.
   constexpr Kernel with_all_resident() const noexcept {
     return detail::with(*this, &Kernel::all_resident, true);
   }
+
+  /// Returns a copy of this kernel that has no bounds check, and so cannot run a partly filled
+  /// tile.
   constexpr Kernel with_whole_tiles() const noexcept {
     return detail::with(*this, &Kernel::whole_tiles, true);
   }
+
+  /// Returns a copy of this kernel whose tensors' offsets and strides must be multiples of n bytes.
   constexpr Kernel with_stride_alignment_bytes(Size n) const noexcept {
     return detail::with(*this, &Kernel::stride_alignment_bytes, n);
   }
+
+  /// Returns a copy of this kernel whose job may be cut into several launches only along `axes`.
   constexpr Kernel with_split_axes(Axes axes) const noexcept {
     return detail::with(*this, &Kernel::split_axes, axes);
   }
+
+  /// Returns a copy of this kernel whose job may be cut only at multiples of n tiles on each axis.
   constexpr Kernel with_split_multiple(Sizes n) const noexcept {
     return detail::with(*this, &Kernel::split_multiple, n);
   }
+
+  /// Returns a copy of this kernel that may compute at most n tiles in one launch.
   constexpr Kernel with_max_tiles(Size n) const noexcept {
     return detail::with(*this, &Kernel::max_tiles, n);
   }
+
+  /// Returns a copy of this kernel that is passed `Launch::base`, to find its coordinates in the
+  /// whole job when that is cut into several launches.
   constexpr Kernel with_takes_base() const noexcept {
     return detail::with(*this, &Kernel::takes_base, true);
   }
+
+  /// Returns a copy of this kernel that adds each tensor's `Binding::remainder_bytes` to its
+  /// offsets, so that its tensors need not start where the device can bind a buffer.
   constexpr Kernel with_adds_remainders() const noexcept {
     return detail::with(*this, &Kernel::adds_remainders, true);
   }

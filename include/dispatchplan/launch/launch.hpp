@@ -7,38 +7,51 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// A kernel's strategy for a grid that is too large for its device. The values are frozen.
+/// A kernel's strategy for a job that has more tiles than the device allows groups in one launch. A
+/// tile is the work of one group. The numbers never change between versions.
 enum Oversize : uint8_t {
-  Refuse = 0,  ///< The kernel's group id is its tile, so an oversized grid is refused.
-  LoopX = 1,  ///< The kernel loops over tiles on the named axes, with `loop_trips` and `loop_tile`.
-  LoopY = 2,
-  LoopXY = 3,
-  LoopZ = 4,
-  LoopXZ = 5,
-  LoopYZ = 6,
-  Loop = 7,  ///< The kernel loops over tiles on every axis.
-  Fold = 8,  ///< The kernel finds its tile with `fold_tile`, even in a grid that needed no fold.
+  /// The kernel takes its group id as its tile, so a job with too many tiles is refused.
+  Refuse = 0,
+  LoopX = 1,   ///< Each group loops over several tiles on x, with `loop_trips` and `loop_tile`.
+  LoopY = 2,   ///< Each group loops over several tiles on y, with `loop_trips` and `loop_tile`.
+  LoopXY = 3,  ///< Each group loops over several tiles on x and on y.
+  LoopZ = 4,   ///< Each group loops over several tiles on z, with `loop_trips` and `loop_tile`.
+  LoopXZ = 5,  ///< Each group loops over several tiles on x and on z.
+  LoopYZ = 6,  ///< Each group loops over several tiles on y and on z.
+  Loop = 7,    ///< Each group loops over several tiles on every axis.
+  /// The tiles may be spread over a grid of another shape, which the device allows. The kernel
+  /// always finds its tile with `fold_tile`, even where the grid kept its shape.
+  Fold = 8,
   /// The host covers the grid with several launches, in each of which the group ids restart at 0.
   /// The host or the kernel must add `Launch::base`, and the kernel must not derive strides from
   /// the grid's size. This is `Refuse` together with `Policy::with_pieces`.
   Split = 9,
 };
 
-/// One call of the API, and the numbers that its kernel needs. `tiles`, `tile` and `extent` fit
-/// the kernel's index type.
+/// The arguments of one kernel launch, and the numbers that the kernel needs to find its work. The
+/// fields `tiles`, `tile` and `extent` fit the kernel's index type.
 struct Launch {
-  Xyz<uint32_t> groups = {0, 0, 0};  ///< The grid to launch. A plan never gives a 0 here.
-  Xyz<uint32_t> group_size = {};     ///< The threads of each group.
-  uint64_t shared_bytes = 0;  ///< The dynamic shared memory, rounded up to the device's granule.
-  Xyz<uint64_t> tile = {};    ///< The items that each group computes.
-  /// The tiles to compute. They differ from `groups` only under a fold, a loop or clusters.
+  /// The groups to launch on each axis, such as CUDA's `gridDim`. A plan never gives a 0 here.
+  Xyz<uint32_t> groups = {0, 0, 0};
+  /// The threads of each group on each axis, such as CUDA's `blockDim`.
+  Xyz<uint32_t> group_size = {};
+  /// The dynamic shared memory to ask for, rounded up to the unit that the device takes.
+  uint64_t shared_bytes = 0;
+  Xyz<uint64_t> tile = {};  ///< The items that each group computes at a time, on each axis.
+  /// The number of tiles to compute on each axis. This equals `groups`, unless the kernel folds,
+  /// loops or has clusters.
   Xyz<uint64_t> tiles = {};
-  Xyz<uint64_t> extent = {};  ///< The exact items, which the kernel's bounds guard compares with.
-  Xyz<uint64_t> base = {0, 0, 0};  ///< Where this launch's first item lies in the whole job.
-  Oversize oversize = Refuse;      ///< How the kernel finds its tiles.
+  /// The exact number of items in this launch on each axis, which the kernel's bounds check
+  /// compares with.
+  Xyz<uint64_t> extent = {};
+  /// The coordinates in the whole job of this launch's first item. They are 0 unless the job was
+  /// cut into several launches.
+  Xyz<uint64_t> base = {0, 0, 0};
+  Oversize oversize = Refuse;  ///< The strategy by which the kernel turns its group id into tiles.
   /// Whether the kernel must first be opted in to its shared memory, as by `cudaFuncSetAttribute`.
   bool shared_opt_in = false;
-  Xyz<uint16_t> cluster = {};  ///< The groups of each cluster. They divide `groups` on each axis.
+  /// The groups of each cluster on each axis. `groups` is a multiple of this.
+  Xyz<uint16_t> cluster = {};
 
   /// The threads on each axis, for APIs such as OpenCL that count threads and not groups.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Xyz<uint64_t> threads() const noexcept {
@@ -46,8 +59,8 @@ struct Launch {
             uint64_t{groups.z} * group_size.z};
   }
 
-  /// The padding of the last tile on each axis. If this and `idle_groups` are 0, the kernel needs
-  /// no bounds guard.
+  /// The number of items by which the last tile overhangs the extent on each axis. If these and
+  /// `idle_groups()` are all 0, the kernel needs no bounds check.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Xyz<uint64_t> idle_items() const noexcept {
     return {tiles.x * tile.x - extent.x, tiles.y * tile.y - extent.y, tiles.z * tile.z - extent.z};
   }
@@ -58,7 +71,8 @@ struct Launch {
     return {tile.x - idle.x, tile.y - idle.y, tile.z - idle.z};
   }
 
-  /// The groups that have no tile. Only a fold or the rounding to whole clusters makes any.
+  /// The number of launched groups that have no tile to compute. Only a fold or the rounding to
+  /// whole clusters makes any.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr uint64_t idle_groups() const noexcept {
     Xyz<uint64_t> busy = tiles;
     for (int axis = 0; oversize != Fold && axis < 3; ++axis) {

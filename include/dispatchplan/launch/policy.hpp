@@ -1,4 +1,14 @@
 // The policy that every planner takes, and the plainest plan: a grid for one kernel.
+//
+// The usual `(n + 255) / 256` gives a grid of 0 for an empty tensor, passes the device's limit for
+// a large one, and wraps for a huge one. A policy knows the device's limits, the kernel's index
+// type, and what the kernel can do about a grid that is too large. From those it makes launches
+// that are legal and cover every item once, or no launch, or a refusal that names the limit.
+//
+//     constexpr DispatchSizePolicy<std::uint32_t, Fold> policy{devices::webgpu};
+//     auto plan = policy.plan_dispatch({elements}, {256});
+//     if (!plan) return fail(message(plan.error()).c_str());
+//     for (const Launch& launch : *plan) dispatch(launch.groups);
 #pragma once
 
 #include "dispatch.hpp"
@@ -16,6 +26,9 @@ class Policy {
   /// Makes a placeholder, which refuses every plan.
   constexpr Policy() = default;
 
+  /// Makes a policy for a device with these `limits`, and for a kernel that computes with the
+  /// `index` type and has the `oversize` strategy. If the limits make no sense, every plan is
+  /// refused.
   constexpr Policy(const Limits& limits, IndexWidth index, Oversize oversize = Refuse) noexcept
       : limits_(limits), index_(index), oversize_(oversize), allows_pieces_(oversize == Split) {
     Checks checks;
@@ -44,7 +57,7 @@ class Policy {
     return policy;
   }
 
-  /// The limits of the device.
+  /// The limits of the device that this policy plans for.
   [[nodiscard]] constexpr const Limits& limits() const noexcept { return limits_; }
 
   /// The integer type that the kernel indexes with.
@@ -54,17 +67,19 @@ class Policy {
   /// `index` is a macro there; the parentheses keep that macro from breaking this header.
   [[nodiscard]] constexpr IndexWidth(index)() const noexcept { return index_; }
 
-  /// How the kernel finds its tiles.
+  /// The kernel's strategy for a job that has more tiles than the device allows groups.
   [[nodiscard]] constexpr Oversize oversize() const noexcept { return oversize_; }
 
   /// Whether a job that does not fit one launch may be cut into several.
   [[nodiscard]] constexpr bool allows_pieces() const noexcept { return allows_pieces_; }
 
-  /// Why every plan of this policy is refused. The code is `ok` for a usable policy.
+  /// The reason why this policy refuses every plan, such as limits that make no sense. The code is
+  /// `ok` for a usable policy.
   [[nodiscard]] constexpr const Error& error() const noexcept { return error_; }
 
-  /// The largest one-axis group size up to `wanted` that the limits allow, in whole subgroups if
-  /// there is room for one. A `wanted` below 1 comes back as it is, for the planner to refuse.
+  /// The largest number of threads, up to `wanted`, that the device allows in a group of one axis.
+  /// The number is rounded down to whole subgroups (warps) if there is room for one. A `wanted`
+  /// below 1 comes back as it is, for the planner to refuse.
   [[nodiscard]] constexpr Size fit_group_size(Size wanted) const noexcept {
     if (wanted.raw() <= 0 || error_.code != ErrorCode::ok) return wanted;
     const uint64_t allowed = detail::smaller(limits_.max_group_threads, limits_.max_group_size.x);
@@ -74,7 +89,7 @@ class Policy {
                                      static_cast<uint32_t>(limits_.subgroup_size));
   }
 
-  /// Plans a kernel that computes one item per thread.
+  /// Plans a kernel that computes one item per thread, for a job of `extent` items on each axis.
   DISPATCHPLAN_INLINE constexpr Result<Dispatch> plan_dispatch(
       const Sizes& extent, const Sizes& group_size) const noexcept {
     return plan_dispatch(extent, group_size, group_size);
@@ -96,8 +111,9 @@ class Policy {
     return plan;
   }
 
-  /// Plans a kernel into `plan`, and gives a refusal to `checks`. This is for a planner that keeps
-  /// a `Dispatch` in its own plan, since copying one there would take longer than planning it.
+  /// Plans a kernel as the other overloads do, but writes the launches to `plan` and any refusal to
+  /// `checks`. This is for a planner that keeps a `Dispatch` in its own plan, since copying one
+  /// there would take longer than planning it.
   DISPATCHPLAN_INLINE constexpr void plan_dispatch(Checks& checks, Dispatch& plan,
                                                    const Sizes& extent, const Sizes& tile,
                                                    const Sizes& group_size,
@@ -224,7 +240,8 @@ class Policy {
   FastBounds fast_{};
 };
 
-/// The policy of a kernel that indexes with `Index`, a 32- or 64-bit integer.
+/// A `Policy` whose index type and strategy are fixed at compile time. `Index` is the 32- or 64-bit
+/// integer type in which the kernel computes its coordinates.
 ///
 ///     constexpr DispatchSizePolicy<std::uint32_t, Fold> policy{devices::webgpu};
 template <class Index, Oversize Strategy = Refuse>
@@ -236,6 +253,7 @@ class DispatchSizePolicy : public Policy {
   static constexpr IndexWidth width = sizeof(Index) == 8 ? IndexWidth::i64 : narrow_width;
 
  public:
+  /// Makes the policy for a device with these limits.
   constexpr explicit DispatchSizePolicy(const Limits& device) noexcept
       : Policy(device, width, Strategy) {}
 

@@ -8,9 +8,12 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
+/// Source text to put before a kernel that is compiled at run time.
 namespace shaders {
 
-/// The decodes in WGSL, on `u32`.
+/// WGSL source to put before your kernel. It defines `dp_fold_tile`, `dp_indirect_groups`,
+/// `dp_loop_trips`, `dp_loop_tile` and `dp_tile_items` on `u32`, which turn a group's id into its
+/// work as their namesakes in C++ do.
 inline constexpr const char* wgsl = R"(
 struct DpFoldedTile { idle: bool, tile: vec3u }
 struct DpSpan { first: u32, count: u32 }
@@ -42,8 +45,9 @@ fn dp_tile_items(index: u32, tile: u32, extent: u32) -> DpSpan {
 }
 )";
 
-/// The decodes in OpenCL C, on `uint`. Build with `-DDP_INDEX=long` or `int` for another index.
-/// OpenCL has no indirect dispatch.
+/// OpenCL C source to put before your kernel. It defines `dp_fold_tile`, `dp_loop_trips`,
+/// `dp_loop_tile` and `dp_tile_items` on `uint`, which turn a group's id into its work as their
+/// namesakes in C++ do. Build with `-DDP_INDEX=long` or `int` for another index type.
 inline constexpr const char* opencl = R"(
 #ifndef DP_INDEX
 #define DP_INDEX uint

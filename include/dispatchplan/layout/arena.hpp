@@ -21,20 +21,23 @@ inline constexpr uint64_t max_arena_buffers = 16384;
 
 /// A buffer to place, with the launches during which it is live.
 struct ArenaBuffer {
-  const char* name = "";  ///< The name in a refusal. It is not copied.
-  Size bytes;             ///< The size of the buffer.
-  Size first_launch;      ///< The number of the first launch that uses the buffer.
-  Size last_launch;       ///< The number of the last launch that uses the buffer.
+  /// The buffer's name, by which a refusal calls it. The text is not copied.
+  const char* name = "";
+  Size bytes;         ///< The size of the buffer.
+  Size first_launch;  ///< The number of the first launch that uses the buffer.
+  Size last_launch;   ///< The number of the last launch that uses the buffer.
   /// Whether launches bind only pieces of the buffer, which may then be larger than one binding.
   bool is_bound_in_pieces = false;
 };
 
-/// Where a buffer lies. An empty buffer takes no room, and its arena, offset and size are 0.
+/// The place that `plan_arena` gives a buffer: one of the device buffers, called arenas, and a
+/// range in it. An empty buffer takes no room, and its arena, offset and size are 0.
 struct ArenaPlace {
-  uint64_t arena = 0;         ///< The device buffer, counted from 0.
-  uint64_t offset_bytes = 0;  ///< The device can bind the buffer here.
-  uint64_t size_bytes = 0;    ///< The buffer's bytes, rounded up to the device's binding granule.
-  uint64_t link = 0;          ///< `plan_arena` works in this field, which means nothing afterwards.
+  uint64_t arena = 0;  ///< The number of the device buffer that holds the buffer, counted from 0.
+  /// The buffer's start in its arena, at an offset that the device can bind.
+  uint64_t offset_bytes = 0;
+  uint64_t size_bytes = 0;  ///< The buffer's bytes, rounded up to the device's binding granule.
+  uint64_t link = 0;        ///< `plan_arena` works in this field, which means nothing afterwards.
 };
 
 /// The means by which a layout keeps WebGPU's rules on aliasing. A launch there may not have two
@@ -50,21 +53,27 @@ enum class ArenaSharing : uint8_t {
 
 /// The buffers to place, and the caller's storage for the answer.
 struct ArenaRequest {
-  const ArenaBuffer* buffers = nullptr;
-  Size count;
-  ArenaPlace* places = nullptr;  ///< Gets `count` places, in the order of the buffers.
+  const ArenaBuffer* buffers = nullptr;  ///< The array of the buffers to place.
+  Size count;                            ///< The number of entries in `buffers`, and in `places`.
+  /// The caller's array that receives each buffer's place, in the order of the buffers.
+  ArenaPlace* places = nullptr;
+  /// Whether buffers that are live at the same time may lie in one device buffer.
   ArenaSharing sharing = ArenaSharing::ranges;
-  Size alignment_bytes = 16;  ///< Offsets are multiples of this, and of the device's alignment.
+  /// Every buffer's offset is a multiple of this power of two, and of the device's binding
+  /// alignment.
+  Size alignment_bytes = 16;
 };
 
-/// The totals of a layout.
+/// The totals of what `plan_arena` laid out. The place of each buffer is in the request's `places`.
 struct ArenaLayout {
-  uint64_t arenas = 0;           ///< The number of device buffers to allocate.
-  uint64_t total_bytes = 0;      ///< The bytes of all arenas together.
-  uint64_t peak_live_bytes = 0;  ///< The most bytes that are live at once, which no layout beats.
+  uint64_t arenas = 0;       ///< The number of device buffers to allocate.
+  uint64_t total_bytes = 0;  ///< The bytes of all the device buffers together.
+  /// The most bytes that are in use at one time. No layout can need less memory than this.
+  uint64_t peak_live_bytes = 0;
 };
 
-/// The bytes to allocate for one arena of a request that was planned.
+/// The size to allocate for device buffer number `arena`, after `plan_arena` has filled the places
+/// of this request.
 [[nodiscard]] constexpr uint64_t arena_bytes(const ArenaRequest& request, uint64_t arena) noexcept {
   uint64_t end = 0;
   for (uint64_t i = 0; i < request.count.value(); ++i) {

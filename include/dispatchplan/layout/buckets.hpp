@@ -1,4 +1,11 @@
 // From a size to one of a few sizes that have a kernel, a tuned entry or a captured graph.
+//
+// Engines compile or tune for a few sizes, called buckets, and round every other size to one of
+// them. If the rounding and the choice of the kernel are written apart, they drift apart. Here one
+// table gives the bucket, its key, the size to pad to, and the template instance.
+//
+//     constexpr auto graphs = BucketTable{}.add_powers_of_two(8).add_multiples(16, 256);
+//     auto batch = graphs.padded_size(sequences);
 #pragma once
 
 #include "../core/checks.hpp"
@@ -8,36 +15,46 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// The most calls that may build one `BucketTable`.
+/// The most calls of `add`, `add_multiples` and `add_powers_of_two` that may build one
+/// `BucketTable`.
 inline constexpr uint32_t max_bucket_rows = 64;
 
-/// A size of a table, and its key.
+/// An entry of a `BucketTable`: one of the sizes that others are rounded to, and its key.
 struct Bucket {
-  uint64_t size = 0;
-  uint64_t key = 0;
-  bool found = false;  ///< False for the table's fallback.
+  uint64_t size = 0;  ///< The size that the bucket stands for, or 0 if no bucket was found.
+  uint64_t key = 0;   ///< The caller's number for the bucket, such as the id of its kernel.
+  /// Whether the table had a bucket for the size. If not, `key` is the table's fallback key.
+  bool found = false;
 };
 
-/// Which bucket a size between two gets. `nearest` takes the lower on a tie.
-enum class Rounding : uint8_t { up, down, nearest };
+/// Says which bucket a `BucketTable` finds for a size that lies between two.
+enum class Rounding : uint8_t {
+  up,       ///< A size gets the least bucket that is at least as large.
+  down,     ///< A size gets the greatest bucket that is at most as large.
+  nearest,  ///< A size gets the closest bucket, and the lower one on a tie.
+};
 
 class BucketList;
 
-/// Ascending bucket sizes, each with a key. A fault in building is kept, and `find` reports it.
+/// A table of ascending sizes, called buckets, to which other sizes are rounded. Each bucket has a
+/// key. A mistake in building the table is remembered, and every look-up is then refused with it.
 ///
 ///     constexpr auto table = BucketTable{}.add(1).add(2).add_multiples(8, 256);
 class BucketTable {
  public:
+  /// Makes an empty table, whose `find` will round as `rounding` says.
   constexpr explicit BucketTable(Rounding rounding = Rounding::up) noexcept : rounding_(rounding) {
     checks_.known("rounding", rounding, Rounding::nearest);
   }
 
-  /// Adds one bucket. Its key is its size, unless one is given.
+  /// Adds one bucket, which must be larger than all those so far. Its key is its size, unless one
+  /// is given.
   constexpr BucketTable& add(Size size, OptionalSize key = {}) & noexcept {
     return add_row(size, size.value(), key.value_or(size));
   }
 
-  /// Adds the multiples of `step` past the buckets so far, through `last`. Each is its own key.
+  /// Adds a bucket for each multiple of `step` that lies above the buckets so far, up to and
+  /// including `last`. The key of each is its size.
   constexpr BucketTable& add_multiples(Size step, Size last) & noexcept {
     const uint64_t unit = checks_.positive("bucket step", step);
     checks_.multiple("bucket size", checks_.size("bucket size", last), unit,
@@ -45,33 +62,37 @@ class BucketTable {
     return add_row(last, unit, last);
   }
 
-  /// Adds the powers of two past the buckets so far, through `last`. Each is its own key.
+  /// Adds a bucket for each power of two that lies above the buckets so far, up to and including
+  /// `last`. The key of each is its size.
   constexpr BucketTable& add_powers_of_two(Size last) & noexcept {
     return add_row(checks_.power_of_two("bucket size", last), doubling, last);
   }
 
-  /// Sets the key of a size that has no bucket. By default it is 0; the size is always 0.
+  /// Sets the key that `find` gives for a size that has no bucket, which is 0 by default.
   constexpr BucketTable& otherwise(Size key) & noexcept {
     fallback_.key = checks_.size("fallback key", key);
     return *this;
   }
 
-  /// @name Calls on a temporary
-  /// Each call does what its namesake does, but gives a copy, so that no reference to it can
+  /// Adds one bucket to a temporary table, and returns a copy, so that no reference to it can
   /// dangle.
-  /// @{
   constexpr BucketTable add(Size size, OptionalSize key = {}) && noexcept { return add(size, key); }
+  /// Adds the multiples of `step` through `last` to a temporary table, and returns a copy.
   constexpr BucketTable add_multiples(Size step, Size last) && noexcept {
     return add_multiples(step, last);
   }
-  constexpr BucketTable add_powers_of_two(Size last) && noexcept { return add_powers_of_two(last); }
-  constexpr BucketTable otherwise(Size key) && noexcept { return otherwise(key); }
-  /// @}
 
-  /// The key of a size that has no bucket.
+  /// Adds the powers of two through `last` to a temporary table, and returns a copy.
+  constexpr BucketTable add_powers_of_two(Size last) && noexcept { return add_powers_of_two(last); }
+  /// Sets a temporary table's key for sizes that have no bucket, and returns a copy.
+  constexpr BucketTable otherwise(Size key) && noexcept { return otherwise(key); }
+
+  /// The key that `find` gives for a size that has no bucket.
   [[nodiscard]] constexpr uint64_t fallback_key() const noexcept { return fallback_.key; }
 
-  /// The bucket of `size`, or the fallback. It may lie below `size`, so it is for look-ups only.
+  /// Rounds `size` to a bucket. If there is none, the answer has `found` false and the fallback
+  /// key. A bucket may be smaller than `size`, so use this for look-ups, and `padded_size` for
+  /// launches.
   constexpr Result<Bucket> find(Size size) const noexcept {
     Checks checks = built();
     const uint64_t n = checks.size("size", size);
@@ -83,8 +104,9 @@ class BucketTable {
     return low.found && (!high.found || n - low.size <= high.size - n) ? low : high;
   }
 
-  /// The size to launch when padding to a bucket: the next bucket up, whatever the rounding, or
-  /// `size` itself past the last one. Plan guards and workspace with this, never with a key.
+  /// The size to launch if a job is padded to a bucket: the least bucket that holds `size`,
+  /// whatever the table's rounding. A size of 0, or one above all buckets, stays as it is. Plan
+  /// grids and buffers with this, never with a key.
   constexpr Result<uint64_t> padded_size(Size size) const noexcept {
     Checks checks = built();
     const uint64_t n = checks.size("size", size);
@@ -170,7 +192,8 @@ class BucketTable {
   Checks checks_{};
 };
 
-/// The buckets of a table: a range of `Bucket`, which holds a copy of the table's rows.
+/// All buckets of a table in ascending order, as a range of `Bucket`. The list holds a copy of the
+/// table, and so may outlive it.
 class BucketList : public detail::Range<BucketList> {
  public:
   /// The number of buckets.
@@ -184,7 +207,7 @@ class BucketList : public detail::Range<BucketList> {
     return count;
   }
 
-  /// Bucket i. Past the last, this gives a default value.
+  /// Returns bucket i. For i >= size(), this is a default `Bucket`.
   constexpr Bucket operator[](uint64_t i) const noexcept {
     uint64_t before = 0;
     for (const BucketTable::Row& row : rows_) {
@@ -214,8 +237,8 @@ constexpr Result<BucketList> BucketTable::list() const noexcept {
 /// A bucket as a type, so that its size and key can be template arguments.
 template <uint64_t BucketSize, uint64_t Key>
 struct BucketConstant {
-  static constexpr uint64_t size = BucketSize;
-  static constexpr uint64_t key = Key;
+  static constexpr uint64_t size = BucketSize;  ///< The bucket's size, or 0 if none was found.
+  static constexpr uint64_t key = Key;          ///< The key of the bucket.
 };
 
 namespace detail {

@@ -6,44 +6,64 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// How a table's codes are laid out.
+/// The way in which a quantized table stores its codes, the small integers or floats that stand for
+/// its elements.
 enum class Packing : uint8_t {
-  flat,    ///< ONNX's int4 and uint4: two codes a byte over the flat tensor. Any axes.
-  bytes,   ///< ONNX's uint8: the shape counts bytes, each of 8 / bits codes, low bits first.
-  blocks,  ///< The last axis is whole blocks of `block_bytes`. The shape counts elements.
+  /// The codes follow each other through the whole tensor without padding, as in ONNX's int4. The
+  /// shape counts elements, and any axis can be gathered or quantized.
+  flat,
+  /// Each byte holds 8 / bits codes, low bits first, as in ONNX's uint8 data. The shape's last axis
+  /// counts bytes.
+  bytes,
+  /// Each row is a whole number of blocks of `BlockFormat::block_bytes` each, as in ggml and MLX.
+  /// The shape counts elements.
+  blocks,
 };
 
-/// A quantization format: one of `formats`, or your own.
+/// Describes how a table or a matrix of weights is quantized. Take one from `formats`, or fill in
+/// your own.
 struct BlockFormat {
-  Packing packing = Packing::flat;
-  Size bits = 4;                 ///< Per code. 0 if the inside of a block is the kernel's business.
-  Size block = 128;              ///< Elements that share a scale.
-  Size block_bytes = 0;          ///< Data bytes per block, for `Packing::blocks`.
-  OptionalSize scale_bits = {};  ///< 0 for scales inside the blocks. By default, the output's bits.
-  bool has_biases = false;  ///< A bias beside each scale, of its type, in the zero points' buffer.
+  Packing packing = Packing::flat;  ///< The way in which the codes are laid out in memory.
+  /// The bits of one element's code, or 0 if only the kernel knows the layout inside a block.
+  Size bits = 4;
+  Size block = 128;  ///< The number of consecutive elements that share one scale.
+  /// The bytes that one block takes in the data buffer. Only `Packing::blocks` uses this.
+  Size block_bytes = 0;
+  /// The bits of one scale in the scales' own buffer, or 0 if the scales lie inside the blocks. If
+  /// this is left out, a scale has the type of the output.
+  OptionalSize scale_bits = {};
+  /// Whether each block has a bias as well as a scale. The biases have the scales' type, and are
+  /// bound in place of the zero points.
+  bool has_biases = false;
   /// Whether the codes of a flat packing are floats of 4 or 8 bits. Those have no zero points, a
   /// block of 0 stands for the whole axis, and a gather's scales may broadcast.
   bool has_float_codes = false;
-  /// Whether one more fp32 scale multiplies the whole table. It takes a binding, "table_scale".
+  /// Whether one more fp32 scale multiplies the whole table. It is a tensor of its own, called
+  /// "table_scale", and so takes one more binding.
   bool has_table_scale = false;
 };
 
+/// The quantization formats of ONNX Runtime, MLX, NVIDIA and ggml.
 namespace formats {
 
-/// GatherBlockQuantized on int4 or uint4 data. A block is a power of two, at least 16.
+/// The format of ONNX Runtime's GatherBlockQuantized for int4 or uint4 data, with one scale for
+/// every `block` elements. The block must be a power of two, and at least 16.
 constexpr BlockFormat onnx_4bit(Size block = 128) noexcept { return {Packing::flat, 4, block}; }
 
-/// GatherBlockQuantized on uint8 data, with codes of 2, 4 or 8 bits.
+/// The format of ONNX Runtime's GatherBlockQuantized for uint8 data, whose bytes hold codes of 2, 4
+/// or 8 `bits`, with one scale for every `block` elements.
 constexpr BlockFormat onnx_uint8(Size bits = 4, Size block = 128) noexcept {
   return {Packing::bytes, bits, block};
 }
 
-/// GatherBlockQuantized on any of the four kinds of fp8 data. The value is code * scale.
+/// The format of ONNX Runtime's GatherBlockQuantized for any of the four kinds of fp8 data, with
+/// one scale for every `block` elements. An element's value is code * scale.
 constexpr BlockFormat onnx_fp8(Size block = 128) noexcept {
   return {Packing::flat, 8, block, 0, {}, false, true};
 }
 
-/// GatherBlockQuantized on float4e2m1 data. The value is code * scale.
+/// The format of ONNX Runtime's GatherBlockQuantized for float4e2m1 data, with one scale for every
+/// `block` elements. An element's value is code * scale.
 constexpr BlockFormat onnx_fp4(Size block = 128) noexcept {
   return {Packing::flat, 4, block, 0, {}, false, true};
 }
@@ -54,7 +74,8 @@ constexpr BlockFormat mlx(Size bits = 4, Size block = 64) noexcept {
   return {Packing::blocks, bits, block, ceil_div(bits * block, 8), {}, true};
 }
 
-/// A format that keeps its scales inside each block, as ggml's do.
+/// A format that stores each `block` elements in `block_bytes`, scales included, as ggml's formats
+/// do. It has no separate buffer of scales.
 constexpr BlockFormat self_contained(Size block, Size block_bytes) noexcept {
   return {Packing::blocks, 0, block, block_bytes, 0};
 }
@@ -75,21 +96,35 @@ inline constexpr BlockFormat mlx_mxfp4 = {Packing::blocks, 4, 32, 16, 8};
 /// MLX's mxfp8: blocks of 32 fp8 codes, with a one-byte exponent for each in a separate array.
 inline constexpr BlockFormat mlx_mxfp8 = {Packing::blocks, 8, 32, 32, 8};
 
-/// ggml's types.
+/// The format Q4_0 of ggml, which stores 32 weights in 18 bytes.
 inline constexpr BlockFormat q4_0 = self_contained(32, 18);
+/// The format Q4_1 of ggml, which stores 32 weights in 20 bytes.
 inline constexpr BlockFormat q4_1 = self_contained(32, 20);
+/// The format Q5_0 of ggml, which stores 32 weights in 22 bytes.
 inline constexpr BlockFormat q5_0 = self_contained(32, 22);
+/// The format Q5_1 of ggml, which stores 32 weights in 24 bytes.
 inline constexpr BlockFormat q5_1 = self_contained(32, 24);
+/// The format Q8_0 of ggml, which stores 32 weights in 34 bytes.
 inline constexpr BlockFormat q8_0 = self_contained(32, 34);
+/// The format IQ4_NL of ggml, which stores 32 weights in 18 bytes.
 inline constexpr BlockFormat iq4_nl = self_contained(32, 18);
+/// The format MXFP4 of ggml, which stores 32 weights and their scale in 17 bytes.
 inline constexpr BlockFormat ggml_mxfp4 = self_contained(32, 17);
+/// The format NVFP4 of ggml, which stores 64 weights and their scales in 36 bytes.
 inline constexpr BlockFormat ggml_nvfp4 = self_contained(64, 36);
+/// The format Q2_K of ggml, which stores 256 weights in 84 bytes.
 inline constexpr BlockFormat q2_k = self_contained(256, 84);
+/// The format Q3_K of ggml, which stores 256 weights in 110 bytes.
 inline constexpr BlockFormat q3_k = self_contained(256, 110);
+/// The format Q4_K of ggml, which stores 256 weights in 144 bytes.
 inline constexpr BlockFormat q4_k = self_contained(256, 144);
+/// The format Q5_K of ggml, which stores 256 weights in 176 bytes.
 inline constexpr BlockFormat q5_k = self_contained(256, 176);
+/// The format Q6_K of ggml, which stores 256 weights in 210 bytes.
 inline constexpr BlockFormat q6_k = self_contained(256, 210);
+/// The format Q8_K of ggml, which stores 256 weights in 292 bytes.
 inline constexpr BlockFormat q8_k = self_contained(256, 292);
+/// The format IQ4_XS of ggml, which stores 256 weights in 136 bytes.
 inline constexpr BlockFormat iq4_xs = self_contained(256, 136);
 
 /// An older name of `ggml_mxfp4`. MLX's format of this name is `mlx_mxfp4`, which has other
@@ -98,7 +133,8 @@ inline constexpr BlockFormat mxfp4 = ggml_mxfp4;
 
 }  // namespace formats
 
-/// Validates a format, and whether it can have zero points, and gives a fault to `checks`.
+/// Records a fault in `checks` if `format` is invalid, or if `has_zero_points` is true for a format
+/// that cannot have any.
 constexpr void check_block_format(Checks& checks, const BlockFormat& format,
                                   bool has_zero_points) noexcept {
   checks.known("packing", format.packing, Packing::blocks);

@@ -9,28 +9,34 @@ inline namespace DISPATCHPLAN_ABI {
 
 /// The integer type that a kernel's offsets into one tensor must fit, and what those offsets count.
 enum class OffsetLimit : uint8_t {
-  policy,  ///< The offsets count elements, in the policy's index type.
-  i32_elements,
-  u32_elements,
-  i32_bytes,
-  u32_bytes,
-  i64,
+  policy,        ///< The kernel's offsets count elements, in the index type of the policy.
+  i32_elements,  ///< The kernel's offsets count elements, in a signed 32-bit integer.
+  u32_elements,  ///< The kernel's offsets count elements, in an unsigned 32-bit integer.
+  i32_bytes,     ///< The kernel's offsets count bytes, in a signed 32-bit integer.
+  u32_bytes,     ///< The kernel's offsets count bytes, in an unsigned 32-bit integer.
+  i64,           ///< The kernel's offsets are 64-bit integers, which no tensor can wrap.
 };
 
-/// A tensor as a kernel addresses it.
+/// A tensor as a kernel addresses it, for `index_width` to find its largest offset.
 struct IndexRequest {
-  Shape shape;
+  Shape shape;         ///< The length of each axis, outermost first.
   Shape strides = {};  ///< The strides in elements, or none for a contiguous tensor.
-  Shape pad_to = {};   ///< The tile on each axis, whose padding the kernel also addresses, if any.
-  Size element_bits = 8;
+  /// The kernel's tile on each axis, if it also computes offsets for the padding that fills up its
+  /// last tiles. Leave this empty if it does not.
+  Shape pad_to = {};
+  Size element_bits = 8;  ///< The bits of one element.
 };
 
 /// The largest offsets that a kernel computes, and the narrowest types that hold them. An empty
 /// tensor has offsets of 0.
 struct IndexVerdict {
+  /// The largest offset that the kernel computes, counted in elements.
   uint64_t max_offset_elements = 0;
-  uint64_t max_offset_bytes = 0;  ///< The offset of that element's last byte.
+  /// The offset of the last byte of the furthest element that the kernel addresses.
+  uint64_t max_offset_bytes = 0;
+  /// The narrowest index type that holds every offset, if the kernel counts elements.
   IndexWidth element_index = IndexWidth::i32;
+  /// The narrowest index type that holds every offset, if the kernel counts bytes.
   IndexWidth byte_index = IndexWidth::i32;
 };
 
@@ -88,8 +94,8 @@ constexpr uint64_t max_offset(OffsetLimit limit, IndexWidth index) noexcept {
 
 }  // namespace detail
 
-/// Finds the index width of a tensor. A count that fits 32 bits says nothing about a strided or
-/// padded offset, nor an element offset about a byte offset.
+/// Finds the largest offset into a tensor, and the narrowest integer type that holds it. The number
+/// of elements does not tell this, since strides, padding and offsets in bytes all reach further.
 constexpr Result<IndexVerdict> index_width(const IndexRequest& tensor) noexcept {
   Checks checks;
   Dims shape = detail::check_dims(checks, "shape", tensor.shape);

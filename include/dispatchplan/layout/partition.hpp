@@ -7,22 +7,25 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// Consecutive parts of `total` steps, none empty: a range of `Span`.
+/// The answer of `partition`: consecutive parts of some work, as a range of `Span`. No part is
+/// empty.
 struct Parts : detail::Range<Parts> {
-  uint64_t total = 0;
-  uint64_t per_part = 0;  ///< A multiple of the granule. The last part may be shorter.
-  uint64_t count = 0;
+  uint64_t total = 0;     ///< The units of work in all parts together.
+  uint64_t per_part = 0;  ///< The units of work in each part but the last, which may have fewer.
+  uint64_t count = 0;     ///< The number of parts.
 
+  /// The number of parts.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr uint64_t size() const noexcept { return count; }
 
-  /// Part i, for i < size().
+  /// Returns the first unit and the number of units of part i, for i < size().
   DISPATCHPLAN_HOST_DEVICE constexpr Span<> operator[](uint64_t i) const noexcept {
     return detail::nth_span(total, per_part, i);
   }
 };
 
-/// Cuts `total` steps at multiples of `granule` into at most `max_parts` parts, with the longest as
-/// short as it can be. There may be fewer parts than allowed, and none for a total of 0.
+/// Cuts `total` units of work into at most `max_parts` consecutive parts, at multiples of
+/// `granule`, so that the longest part is as short as it can be. There may be fewer parts than
+/// allowed, and there are none for a total of 0.
 constexpr Result<Parts> partition(Size total, Size max_parts, Size granule = 1) noexcept {
   Checks checks;
   Parts parts;
@@ -34,13 +37,15 @@ constexpr Result<Parts> partition(Size total, Size max_parts, Size granule = 1) 
   return checks.result(parts);
 }
 
-/// The rounds in which a device works off its groups.
+/// The rounds, called waves, in which a device runs a launch that has more groups than fit at once.
 struct Waves {
-  uint64_t count = 0;
-  uint64_t last_groups = 0;  ///< In the last wave.
+  uint64_t count = 0;  ///< The number of waves that the launch takes.
+  /// The number of groups in the last wave, which may be only partly full.
+  uint64_t last_groups = 0;
 };
 
-/// The waves of `groups` when `at_once` of them run at a time: cores times resident groups.
+/// Counts the rounds in which a device runs `groups` groups, if `at_once` of them run at a time.
+/// That number is usually its cores times the groups that share a core.
 constexpr Result<Waves> count_waves(Size groups, Size at_once) noexcept {
   Checks checks;
   const uint64_t total = checks.size("groups", groups);
@@ -49,21 +54,24 @@ constexpr Result<Waves> count_waves(Size groups, Size at_once) noexcept {
   return checks.result(Waves{count, total - detail::last_of(count).value() * each});
 }
 
-/// One core's items when they are dealt out in turn: a range of item numbers.
+/// The work items that one core gets if items are dealt out to the cores in turn, as a range of
+/// item numbers.
 struct RoundRobin : detail::Range<RoundRobin> {
-  uint64_t first = 0;
-  uint64_t stride = 0;
-  uint64_t count = 0;
+  uint64_t first = 0;   ///< The number of the core's first item.
+  uint64_t stride = 0;  ///< The distance between the core's items, which is the number of cores.
+  uint64_t count = 0;   ///< The number of items that the core gets.
 
+  /// The number of items that the core gets.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr uint64_t size() const noexcept { return count; }
 
-  /// The core's item i, for i < size().
+  /// Returns the number of the core's i-th item, for i < size().
   DISPATCHPLAN_HOST_DEVICE constexpr uint64_t operator[](uint64_t i) const noexcept {
     return first + i * stride;
   }
 };
 
-/// The items of `core`, one of `cores`: core, core + cores, and so on.
+/// Deals `items` work items to `cores` cores in turn, and returns those of core number `core`:
+/// core, core + cores, and so on.
 constexpr Result<RoundRobin> round_robin(Size items, Size cores, Size core) noexcept {
   Checks checks;
   const uint64_t total = checks.size("items", items);
@@ -75,8 +83,9 @@ constexpr Result<RoundRobin> round_robin(Size items, Size cores, Size core) noex
   return checks.result(share);
 }
 
-/// The most tiles that `items` make in at most `runs` runs of unknown lengths, when no tile spans
-/// two runs. Some lengths reach it. Use it where the lengths live only on the device.
+/// The most tiles of `tile` items that are needed for `items` items which lie in at most `runs`
+/// runs of unknown lengths, such as sequences or experts, if no tile spans two runs. The bound is
+/// exact: some lengths reach it. Use it to size a grid where only the device knows the lengths.
 constexpr Result<uint64_t> max_ragged_tiles(Size items, Size runs, Size tile) noexcept {
   Checks checks;
   const uint64_t total = checks.size("items", items);

@@ -7,10 +7,11 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// One box of a job's work. Both lists have an entry for each axis of the work.
+/// The box-shaped part of a job that one launch computes. Both lists have an entry for each axis of
+/// the job's work.
 struct Piece {
-  Dims first = {};  ///< Where the box starts in the whole job.
-  Dims shape = {};  ///< How many items the box has.
+  Dims first = {};  ///< The coordinates in the whole job at which the box starts.
+  Dims shape = {};  ///< The number of items that the box has on each axis.
 };
 
 namespace detail {

@@ -19,32 +19,34 @@ class Lengths {
  public:
   constexpr Lengths() = default;
 
+  /// Views `count` integers from `values` on.
   template <class Int, detail::IfInteger<Int> = 0>
   constexpr Lengths(const Int* values, Size count) noexcept
       : values_(values), count_(count), read_([](const void* from, uint64_t i) noexcept {
           return Size{static_cast<const Int*>(from)[i]};
         }) {}
 
-  /// Views a container that has a name, such as a `std::vector`.
+  /// Views a container such as a `std::vector`, which must not be a temporary.
   template <class Container, class = decltype(static_cast<Container*>(nullptr)->data())>
   constexpr Lengths(Container& values) noexcept : Lengths(values.data(), values.size()) {}
 
-  /// A temporary container would be gone before its view is read, so give it a name first.
+  /// A temporary container would be gone before its view is read, so keep it in a variable first.
   template <class Container, class = decltype(static_cast<Container*>(nullptr)->data())>
   Lengths(const Container&& values) = delete;
 
-  /// Views an array.
+  /// Views a plain array of integers.
   template <class Int, std::size_t Count>
   constexpr Lengths(const Int (&values)[Count]) noexcept : Lengths(values, Count) {}
 
-  /// An array in braces would be gone before its view is read, so give it a name first.
+  /// A list in braces would be gone before its view is read, so keep it in a variable first.
   template <class Int, std::size_t Count>
   Lengths(const Int (&&values)[Count]) = delete;
 
-  /// The number of integers.
+  /// The number of integers in the view.
   [[nodiscard]] constexpr Size size() const noexcept { return count_; }
 
-  /// Integer i, for i < size(). Behind a null pointer it is -1, which every planner refuses.
+  /// Returns integer i, for i < size(). If the view's pointer is null, this is -1, which every
+  /// planner refuses.
   constexpr Size operator[](uint64_t i) const noexcept {
     return values_ == nullptr ? -1 : read_(values_, i);
   }
@@ -55,32 +57,42 @@ class Lengths {
   Size (*read_)(const void*, uint64_t) noexcept = nullptr;
 };
 
-/// Lengths that are computed when they are asked for, such as those between running totals:
+/// A list of lengths that a function computes on demand, for `count_ragged_tiles` and
+/// `write_ragged_table`. This one gives the lengths between running totals:
 ///
 ///     ComputedLengths{batch, [&](uint64_t i) { return Size{totals[i + 1]} - totals[i]; }}
 template <class LengthOf>
 struct ComputedLengths {
-  Size runs;
-  LengthOf length_of;
+  Size runs;           ///< The number of lengths in the list.
+  LengthOf length_of;  ///< The function that returns length i when it is called with i.
 
+  /// The number of lengths in the list.
   [[nodiscard]] constexpr Size size() const noexcept { return runs; }
+  /// Computes length i, for i < size().
   constexpr Size operator[](uint64_t i) const noexcept { return length_of(i); }
 };
 
+/// Lets `ComputedLengths{count, function}` deduce the type of its function.
 template <class LengthOf>
 ComputedLengths(Size, LengthOf) -> ComputedLengths<LengthOf>;
 
-/// The caller's storage for a work list. Each count is the entries that its array has room for.
+/// The caller's two arrays, which `write_ragged_table` fills with a work list. That list has one
+/// item for each tile of each run, such as a sequence.
 template <class Int>
 struct RaggedTable {
-  Int* first_items = nullptr;  ///< Gets the first item of each run, and then the number of items.
-  Size first_items_count;      ///< The table needs one more than there are runs.
-  Int* items = nullptr;        ///< Gets a pair for each item: its run, and its tile in that run.
-  Size items_count;            ///< The table needs twice the number of items.
+  /// Receives the number of each run's first work item, followed by the number of all items.
+  Int* first_items = nullptr;
+  /// The entries that `first_items` has room for, which must be at least the runs plus one.
+  Size first_items_count;
+  /// Receives two entries for each work item: its run, and the number of its tile within that run.
+  Int* items = nullptr;
+  /// The entries that `items` has room for, which must be at least twice the work items.
+  Size items_count;
 };
 
-/// The number of work items when each run is cut into tiles. An empty run has none. `lengths` is
-/// anything with `size()` and `[]`, such as a `std::vector`, `Lengths` or `ComputedLengths`.
+/// Counts the tiles of runs of the given `lengths`, if each run is cut into tiles of its own. An
+/// empty run has none. `lengths` is anything with `size()` and `[]`, such as a `std::vector`,
+/// `Lengths` or `ComputedLengths`.
 template <class Runs>
 constexpr Result<uint64_t> count_ragged_tiles(const Runs& lengths, Size tile) noexcept {
   Checks checks;
@@ -94,8 +106,9 @@ constexpr Result<uint64_t> count_ragged_tiles(const Runs& lengths, Size tile) no
   return checks.result(checks.size("work items", items));
 }
 
-/// Fills the work list of `lengths`, and gives its number of items. The time is linear in runs plus
-/// items, and a refusal writes nothing.
+/// Cuts runs of the given `lengths` into tiles, and fills `table` so that a kernel can find the run
+/// and the tile of each. Returns the number of tiles. The time is linear in runs plus tiles, and a
+/// refusal writes nothing.
 template <class Runs, class Int>
 constexpr Result<uint64_t> write_ragged_table(const Runs& lengths, Size tile,
                                               const RaggedTable<Int>& table) noexcept {

@@ -1,4 +1,11 @@
-// Binding buffers that are too large, or that start at the wrong place.
+// Binds buffers that are too large, or that start at the wrong place.
+//
+// WebGPU and Vulkan bind only so many bytes at a time, and only from aligned offsets. A table that
+// is too large is therefore cut into segments of whole rows, each of which starts aligned. A view
+// that starts elsewhere is bound a little lower, and the kernel adds the gap.
+//
+//     for (const Segment& part : *plan_segments(limits, rows, row_bytes * 8)) bind(part.binding);
+//     auto view = bind_at(limits, offset_bytes, size_bytes);
 #pragma once
 
 #include "../core/range.hpp"
@@ -10,16 +17,18 @@ inline namespace DISPATCHPLAN_ABI {
 /// A range of a buffer that the device can bind. The buffer must reach its end, which is rounded up
 /// to `Limits::binding_granule_bytes`.
 struct Binding {
+  /// The offset in the buffer at which to bind. It meets the device's alignment.
   uint64_t offset_bytes = 0;
-  uint64_t size_bytes = 0;
-  /// The gap between the binding's start and the first byte that was asked for. The kernel adds it.
+  uint64_t size_bytes = 0;  ///< The number of bytes to bind, from `offset_bytes` on.
+  /// The gap from the start of the bound range to the first byte of the data. The kernel must add
+  /// it to its offsets.
   uint64_t remainder_bytes = 0;
 };
 
-/// Whole rows of a buffer, and where to bind them.
+/// A run of whole rows of a large buffer, which is small enough to be bound at once.
 struct Segment {
-  Span<> rows = {};
-  Binding binding = {};
+  Span<> rows = {};      ///< The first row of the segment, and its number of rows.
+  Binding binding = {};  ///< The range of the whole buffer that holds the segment's rows.
 };
 
 namespace detail {
@@ -113,16 +122,16 @@ constexpr void check_bindings(Checks& checks, const Limits& limits, uint64_t cou
 /// starts aligned, and may also be a buffer of its own.
 class Segments : public detail::Range<Segments> {
  public:
-  uint64_t rows = 0;
-  uint64_t row_bits = 0;
-  uint64_t rows_per_segment = 0;  ///< The last segment may have fewer.
+  uint64_t rows = 0;              ///< The number of rows in the whole buffer.
+  uint64_t row_bits = 0;          ///< The size of one row in bits.
+  uint64_t rows_per_segment = 0;  ///< The rows in each segment but the last, which may have fewer.
 
   /// The number of segments.
   [[nodiscard]] constexpr uint64_t size() const noexcept {
     return rows_per_segment == 0 ? 0 : detail::divide_up(rows, rows_per_segment);
   }
 
-  /// Segment i, for i < size().
+  /// Returns segment i, for i < size().
   constexpr Segment operator[](uint64_t i) const noexcept {
     if (i >= size()) return {};
     const Span<> span = detail::nth_span(rows, rows_per_segment, i);

@@ -12,12 +12,12 @@ inline namespace DISPATCHPLAN_ABI {
 
 /// Serial work that can be split, such as the keys of one sequence or the items of one row.
 struct SerialRun {
-  Size length;      ///< The elements of the run.
-  Size copies = 1;  ///< How many independent runs have this length.
+  Size length;      ///< The number of elements that one run works through.
+  Size copies = 1;  ///< The number of independent runs that have this length.
 };
 
-/// The number of splits that a run of `length` makes. An empty run has one, which writes its
-/// result.
+/// The number of parts that `length` elements make if they are split after every `split_size`. A
+/// length of 0 still makes one part, since some group must write its result.
 [[nodiscard]] constexpr Size count_splits(Size length, Size split_size) noexcept {
   return max_of(ceil_div(length, split_size), 1);
 }

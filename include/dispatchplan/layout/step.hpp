@@ -1,4 +1,13 @@
-// The largest step through an extent whose footprint fits a budget.
+// Finds how much of an extent can be worked on at a time, within a budget of memory.
+//
+// An NPU kernel keeps its buffers in a small on-chip memory, and walks a long axis in steps. The
+// caller gives the bytes that a step of any size needs, and the solver bisects for the largest step
+// that fits.
+//
+//     StepRequest request;
+//     request.extent = columns;
+//     request.budget_bytes = 196608;
+//     auto step = solve_step(request, [](Size n) { return n * 8; });
 #pragma once
 
 #include "../core/checks.hpp"
@@ -6,25 +15,27 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// The extent and the budget that `solve_step` works with. Steps are in the unit of the extent.
+/// The question for `solve_step`. A step is the number of items that a kernel works on at a time.
 struct StepRequest {
-  Size extent;
-  Size budget_bytes;
-  Size alignment = 1;           ///< Every step but the preferred one is a multiple of it.
-  OptionalSize preferred = {};  ///< Tried first, even if it exceeds the extent.
+  Size extent;         ///< The number of items that the steps must cover together.
+  Size budget_bytes;   ///< The memory, usually on chip, that one step may use.
+  Size alignment = 1;  ///< Every step size but the preferred one is a multiple of this many items.
+  /// A step size to take if it fits the budget, even if it exceeds the extent.
+  OptionalSize preferred = {};
 };
 
-/// A step that fits.
+/// The answer of `solve_step`: how many items a kernel can work on at a time within its memory.
 struct Step {
-  uint64_t size = 0;
-  uint64_t count = 0;  ///< Steps that cover the extent; 0 if that is empty.
-  uint64_t footprint_bytes = 0;
+  uint64_t size = 0;   ///< The number of items in one step.
+  uint64_t count = 0;  ///< The number of steps that cover the extent, which is 0 if that is empty.
+  uint64_t footprint_bytes = 0;  ///< The memory that one step of this size needs.
 };
 
-/// Gives the preferred step if it fits, else the whole aligned extent if that does, else the
-/// largest aligned step below it that does. `footprint(step)` gives bytes as a `Size` or an
-/// integer. Apart from the first two tries it must not shrink as the step grows; it is called O(log
-/// extent) times. A refusal gives the bytes needed at the smallest step, and the budget.
+/// Finds how many items of an extent a kernel can work on at a time, where `footprint(n)` returns
+/// the bytes that n items need. The step is the preferred one if that fits the budget, and
+/// otherwise the largest aligned one that fits, up to the whole extent. The footprint must not
+/// shrink as n grows, except at the preferred step and the whole extent, and is called O(log
+/// extent) times. If no step fits, the refusal has the bytes of the smallest.
 template <class Footprint>
 constexpr Result<Step> solve_step(const StepRequest& request, const Footprint& footprint) noexcept {
   Checks checks;

@@ -1,4 +1,10 @@
-// Named regions of one allocation. Sizes and offsets come from the same layout, so they agree.
+// Lays out named regions in one allocation of temporary memory.
+//
+// A workspace comes out short when its size is summed in one place and its offsets in another. Here
+// both come from one layout, with checked arithmetic and the alignment of each region.
+//
+//     auto layout = WorkspaceBuilder{}.add("keys", Size{n} * 4, 256).add("sums", 64).finish();
+//     allocate(layout->total_bytes);
 #pragma once
 
 #include <cstddef>
@@ -9,24 +15,27 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// The most regions in a workspace.
+/// The most regions that one `Workspace` can have.
 inline constexpr uint32_t max_regions = 16;
 
-/// A part of a workspace.
+/// A named range of bytes within a workspace, which is an allocation of temporary memory.
 struct Region {
-  const char* name = "";  ///< The name is not copied, so use a literal.
+  const char* name = "";  ///< The region's name. The text is not copied, so use a literal.
+  /// The start of the region, counted from the start of the allocation.
   uint64_t offset_bytes = 0;
-  uint64_t size_bytes = 0;
+  uint64_t size_bytes = 0;  ///< The size of the region.
 };
 
-/// A finished layout.
+/// The layout of one allocation of temporary memory, as `WorkspaceBuilder::finish` returns it.
 struct Workspace {
   List<Region, max_regions> regions = {};  ///< The regions, in the order in which they were added.
   uint64_t required_bytes = 0;             ///< The offset at which the last region ends.
-  uint64_t total_bytes = 0;                ///< The bytes to allocate: at least the floor.
-  uint64_t alignment_bytes = 1;            ///< The alignment that the allocation must have.
+  /// The bytes to allocate: `required_bytes`, or the least size that the caller asked for if that
+  /// is more.
+  uint64_t total_bytes = 0;
+  uint64_t alignment_bytes = 1;  ///< The alignment that the allocation must have.
 
-  /// Finds the first region of that name.
+  /// Returns the first region that has this name, or a refusal if none has.
   constexpr Result<Region> find(const char* name) const noexcept {
     for (const Region& region : regions) {
       if (detail::same_text(region.name, name)) return region;
@@ -91,7 +100,8 @@ constexpr uint64_t check_total(Checks& checks, Size required, Size floor,
 
 }  // namespace detail
 
-/// Lays out a workspace, region by region. A fault is kept until `finish`.
+/// Lays out named regions in one allocation of temporary memory. A mistake in any call is
+/// remembered, and `finish` then refuses with it.
 ///
 ///     auto workspace = WorkspaceBuilder{}.add("keys", Size{n} * 4, 256).add("sums", 64).finish();
 class WorkspaceBuilder {
@@ -104,26 +114,30 @@ class WorkspaceBuilder {
     counter_.skip(checks_.size("workspace offset", offset_bytes));
   }
 
-  /// Adds a region after all others. Its alignment is a power of two.
+  /// Adds a region of `bytes` behind all others, at a multiple of `alignment_bytes`, which must be
+  /// a power of two.
   constexpr WorkspaceBuilder& add(const char* name, Size bytes,
                                   Size alignment_bytes = 1) & noexcept {
     return record(name, bytes, counter_.add(name, bytes, align(alignment_bytes)));
   }
 
-  /// Adds a region where the latest `add` starts, or at its own alignment after that, for data that
-  /// are never live together.
+  /// Adds a region that shares its memory with the region of the latest `add`, for data that are
+  /// never in use at the same time. It starts where that region does, or at the next multiple of
+  /// its own alignment.
   constexpr WorkspaceBuilder& overlay(const char* name, Size bytes,
                                       Size alignment_bytes = 1) & noexcept {
     return record(name, bytes, counter_.overlay(name, bytes, align(alignment_bytes)));
   }
 
-  /// Adds a region to a temporary, and gives a copy, so that no reference to it can dangle.
+  /// Adds a region to a temporary builder, and returns a copy, so that no reference to it can
+  /// dangle.
   constexpr WorkspaceBuilder add(const char* name, Size bytes,
                                  Size alignment_bytes = 1) && noexcept {
     return add(name, bytes, alignment_bytes);
   }
 
-  /// Overlays a region in a temporary, and gives a copy, so that no reference to it can dangle.
+  /// Adds a region that shares memory with the latest added one to a temporary builder, and returns
+  /// a copy, so that no reference to it can dangle.
   constexpr WorkspaceBuilder overlay(const char* name, Size bytes,
                                      Size alignment_bytes = 1) && noexcept {
     return overlay(name, bytes, alignment_bytes);

@@ -1,5 +1,14 @@
-// Plans a kernel that computes each output element from the same element of its inputs. The planner
-// merges axes and chooses a vector width; `plan_problem`'s machinery does the rest.
+// Plans a kernel that computes each output element from the same element of its inputs.
+//
+// Such kernels go wrong on views: a vector load that is misaligned, or a strided offset that wraps
+// although the count of elements fits. The planner merges the axes that are contiguous in every
+// operand, chooses the widest vector that all of them allow, and leaves the guards and any cutting
+// to `plan_problem`.
+//
+//     ElementwiseRequest add;
+//     add.shape = {tokens, hidden};
+//     add.operands = {{ElementType::fp16}, {ElementType::fp16}, {ElementType::fp16}};
+//     auto plan = plan_elementwise(policy, add);
 #pragma once
 
 #include "../layout/axes.hpp"
@@ -13,8 +22,9 @@ inline constexpr uint32_t max_operands = 8;
 
 /// An input or output of an elementwise kernel.
 struct ElementwiseOperand {
-  ElementType type = ElementType::fp32;
-  /// Where the operand starts in an aligned buffer. With pointers, give its address as a number.
+  ElementType type = ElementType::fp32;  ///< The type of the operand's elements.
+  /// The operand's start in its buffer, which decides how wide a vector load can be. With an API of
+  /// pointers, give its address as a number.
   Size offset_bytes = 0;
   /// The strides in elements, or none for a contiguous tensor. A stride of 0 broadcasts its axis.
   Shape strides = {};
@@ -22,23 +32,33 @@ struct ElementwiseOperand {
 
 /// The operands of an elementwise kernel, which all have one shape.
 struct ElementwiseRequest {
-  Shape shape;  ///< The length of each axis, outermost first.
-  List<ElementwiseOperand, max_operands> operands;
-  OptionalSize vector_width = {};  ///< The elements per thread. A pinned width must be legal.
+  Shape shape;                                      ///< The length of each axis, outermost first.
+  List<ElementwiseOperand, max_operands> operands;  ///< All inputs and outputs of the kernel.
+  /// The consecutive elements that each thread takes. By default the planner chooses the widest
+  /// legal vector. A given width that some operand cannot load is refused.
+  OptionalSize vector_width = {};
+  /// The threads of each group. By default the planner chooses up to 256.
   OptionalSize group_size = {};
-  /// Blocks run along the last axis, and start anew in each row. No vector or cut divides one.
+  /// The elements of a quantization block, or 1 if there are none. Blocks run along the last axis,
+  /// and start anew in each row. No vector and no cut of the job divides a block.
   Size quant_block = 1;
 };
 
-/// A box of the merged shape, and its one launch. The launch's items are the box's elements,
-/// counted flat; `strided_offset(item, shape, strides)` finds one, from the operand's offset on.
+/// One launch of an elementwise job, with the part of each operand that it covers. The launch's
+/// items are that part's elements, counted flat. `strided_offset(item, shape, strides)` finds one,
+/// from the operand's offset on.
 struct ElementwisePiece {
-  Dims shape = {};
-  List<uint64_t> offset_elements = {};  ///< Where each operand's part starts. The host adds these.
-  /// The bytes to bind of each operand, from that offset on. They end on a binding granule.
+  Dims shape = {};  ///< The length of this part of the job on each of the plan's merged axes.
+  /// For each operand, the offset at which this part starts. The host adds it to the operand's
+  /// address.
+  List<uint64_t> offset_elements = {};
+  /// For each operand, the bytes to bind from its offset on, rounded up to the device's unit for
+  /// bindings.
   List<uint64_t> size_bytes = {};
-  Launch launch = {};
-  bool needs_guard = false;  ///< Whether the last tile has idle threads.
+  Launch launch = {};  ///< The grid and the group size to launch.
+  /// Whether the last group has threads without an element, so that the kernel needs a bounds
+  /// check.
+  bool needs_guard = false;
 };
 
 namespace detail {
@@ -88,15 +108,18 @@ constexpr uint64_t check_vector_width(Checks& checks, const ElementwiseRequest& 
 
 }  // namespace detail
 
-/// A range of `ElementwisePiece`: usually one, and none for an empty tensor.
+/// The plan of an elementwise kernel, as a range of `ElementwisePiece`. Usually there is one piece,
+/// and for an empty tensor there is none.
 class ElementwisePlan : public detail::Range<ElementwisePlan> {
  public:
-  Dims shape = {};          ///< The request's shape, with contiguous axes merged.
-  List<Dims> strides = {};  ///< The strides of each operand along `shape`.
-  uint64_t vector_width = 0;
-  uint64_t group_size = 0;
+  Dims shape = {};  ///< The request's shape, with contiguous axes merged.
+  /// For each operand, its strides in elements along the merged axes of `shape`.
+  List<Dims> strides = {};
+  uint64_t vector_width = 0;  ///< The consecutive elements that each thread must take.
+  uint64_t group_size = 0;    ///< The threads of each group.
 
-  /// Plans into this default plan, and gives a fault to `checks`. Callers use `plan_elementwise`.
+  /// Plans the request in place, into a plan that is still empty, and records any fault in
+  /// `checks`. Callers use `plan_elementwise`.
   constexpr void fill(Checks& checks, const Policy& policy,
                       const ElementwiseRequest& request) noexcept {
     choose(checks, policy, request);
@@ -106,10 +129,10 @@ class ElementwisePlan : public detail::Range<ElementwisePlan> {
         detail::Planner::released);
   }
 
-  /// The number of pieces.
+  /// The number of pieces that the job was cut into, each of which is one launch.
   [[nodiscard]] constexpr uint64_t size() const noexcept { return plan_.piece_count(); }
 
-  /// Piece i, for i < size().
+  /// Returns piece i of the job, for i < size().
   constexpr ElementwisePiece operator[](uint64_t i) const noexcept {
     if (i >= size()) return {};
     const Piece box = plan_.piece(i);

@@ -17,23 +17,30 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// The routing of one layer. The sort and the GEMMs that use its tables must be given the same one.
+/// Says how one mixture-of-experts layer routes its tokens. The sort of the tokens and the GEMMs
+/// that use its tables must all be given the same routing.
 struct Routing {
-  Size tokens;  ///< Under graph capture, this is the padded size.
-  Size top_k;
-  Size experts;
-  Size tile_m;  ///< The routed rows in each tile of the grouped GEMM.
+  Size tokens;   ///< The number of tokens in the step. Under graph capture, give the padded number.
+  Size top_k;    ///< The number of experts that each token is sent to.
+  Size experts;  ///< The number of experts in the layer.
+  /// The rows that one group of the experts' GEMM computes. A row is one token at one of its
+  /// experts.
+  Size tile_m;
 };
 
-/// The sizes of the tables between a sort and its GEMMs.
+/// The sizes of the tables that the sort of tokens by expert writes, and that the experts' GEMMs
+/// read.
 ///
 /// The tables hold 32-bit integers. "sorted_rows" [row_tiles, tile_m] lists the routed rows, each
 /// as token * top_k + choice, and its padding is `routed_rows`. "tile_experts" [row_tiles] gives
 /// each tile's expert, or the number of experts for a surplus tile.
 struct ExpertTables {
-  uint64_t routed_rows = 0;     ///< The tokens times `top_k`.
-  uint64_t row_tiles = 0;       ///< No routing makes more tiles than this.
-  uint64_t sorted_entries = 0;  ///< The entries of "sorted_rows".
+  /// The number of pairs of a token and one of its experts: tokens times `top_k`.
+  uint64_t routed_rows = 0;
+  /// The most tiles of `tile_m` rows that any routing can make, if no tile spans two experts.
+  uint64_t row_tiles = 0;
+  /// The entries to allocate for the table "sorted_rows": `row_tiles` times `tile_m`.
+  uint64_t sorted_entries = 0;
 };
 
 /// Validates a routing, and gives the sizes of its tables.
@@ -52,12 +59,14 @@ constexpr Result<ExpertTables> size_expert_tables(const Routing& routing) noexce
   return checks.result(ExpertTables{rows, tiles, (Size{tiles} * tile).value()});
 }
 
-/// The launches of a sort or of a grouped GEMM, and the sizes of the tables between them.
+/// The launches that sort tokens by expert, or those of the experts' GEMM, together with the sizes
+/// of the tables that pass between the two.
 struct ExpertsPlan : ProblemPlan<2, 12>, ExpertTables {
   uint64_t weight_bytes = 0;  ///< For a GEMM, the bytes of all experts' weights and scales.
 };
 
-/// Plans the sort, in groups of `group_size` threads, by default up to 256.
+/// Plans the two kernels that sort a step's tokens by expert, in groups of `group_size` threads, by
+/// default up to 256.
 ///
 /// The kernel "count" is one group, with a 32-bit counter for each expert in its shared memory. It
 /// reads "expert_ids" [tokens * top_k], fills "tile_experts" and the padding of "sorted_rows", and
@@ -92,13 +101,15 @@ constexpr Result<ExpertsPlan> plan_expert_sort(const Policy& policy, const Routi
 
 /// One product of every routed row with its expert's weights [experts, n, k].
 struct ExpertGemm {
-  Size n;
-  Size k;
-  /// Whether "x" has a row for each routed row, as in the down projection, and not for each token.
+  Size n;  ///< The rows of each expert's weights, which are the columns of the output.
+  Size k;  ///< The columns of each expert's weights, and of the input.
+  /// Whether the input has a row for each pair of a token and an expert, as in the down projection.
+  /// Otherwise it has a row for each token.
   bool reads_routed_rows = false;
-  Weights weights = {};
-  ElementType type = ElementType::fp16;  ///< The type of "x", of "y" and, by default, of scales.
-  Size tile_k = 1;                       ///< The kernel steps through K in tiles of this many.
+  Weights weights = {};  ///< The format in which the experts' weights are stored.
+  /// The type of the input and of the output, and by default of the weights' scales.
+  ElementType type = ElementType::fp16;
+  Size tile_k = 1;  ///< The number of elements of K that the kernel takes in each step of its loop.
 };
 
 /// Plans a grouped GEMM. The `kernel` has the columns on x, where its tile is their number in a

@@ -6,8 +6,13 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// How a reduction combines two values.
-enum class ReduceOp : uint8_t { sum, product, maximum, minimum };
+/// The operation with which a reduction combines two values.
+enum class ReduceOp : uint8_t {
+  sum,      ///< The reduction adds its values.
+  product,  ///< The reduction multiplies its values.
+  maximum,  ///< The reduction keeps the largest value.
+  minimum,  ///< The reduction keeps the smallest value.
+};
 
 /// The values with which the maximum or minimum of floats is padded.
 enum class Extremes : uint8_t {
@@ -54,9 +59,10 @@ constexpr Identities identities(ElementType type, Extremes extremes) noexcept {
 
 }  // namespace detail
 
-/// The value that leaves a reduction unchanged, as the low bits of the result: 0 for a sum, 1 for a
-/// product, the lowest value for a maximum and the highest for a minimum. The same value is the
-/// result over no items.
+/// Returns the bit pattern with which to pad a partly filled tile, so that the padding does not
+/// change a reduction: 0 for a sum, 1 for a product, the lowest value for a maximum and the highest
+/// for a minimum. The value has the element `type`, and lies in the low bits of the answer. It is
+/// also the result of reducing no items.
 constexpr Result<uint64_t> fill_bits(ReduceOp op, ElementType type,
                                      Extremes extremes = Extremes::infinite) noexcept {
   Checks checks;

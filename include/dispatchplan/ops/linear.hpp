@@ -17,16 +17,20 @@ inline namespace DISPATCHPLAN_ABI {
 
 /// The sizes of a linear layer, and how its matrices are stored. All are contiguous.
 struct LinearRequest {
-  Size m;  ///< The rows of x and y, which are usually the tokens.
-  Size n;  ///< The rows of the weights, and the columns of y.
-  Size k;  ///< The columns of x and of the weights.
-  Weights weights = {};
-  ElementType input_type = ElementType::fp16;
-  ElementType output_type = ElementType::fp16;  ///< Scales have this type too, by default.
-  Access output_access = Access::write;         ///< Use `update` for a kernel that adds into y.
-  Size tile_k = 1;  ///< The kernel steps through K in tiles of this many.
-  /// How K is split, for a kernel that can write partial sums. The size counts elements of K.
+  Size m;                ///< The rows of x and y, which are usually the tokens.
+  Size n;                ///< The rows of the weights, and the columns of y.
+  Size k;                ///< The columns of x and of the weights.
+  Weights weights = {};  ///< The format and the storage of the matrix of weights.
+  ElementType input_type = ElementType::fp16;  ///< The type of the elements of the input x.
+  /// The type of the elements of the output y, and by default of the weights' scales.
+  ElementType output_type = ElementType::fp16;
+  /// Whether the kernel overwrites the output y (`write`) or adds into it (`update`).
+  Access output_access = Access::write;
+  Size tile_k = 1;  ///< The number of elements of K that the kernel takes in each step of its loop.
+  /// The rule by which K is split among groups, for a kernel that can write partial sums. A fixed
+  /// size counts elements of K.
   SplitRule split = splits::none;
+  /// The most memory that the partial sums of a split K may take.
   OptionalSize max_workspace_bytes = {};
   /// The threads of the kernel that adds up the splits, by default up to 256. Each thread takes
   /// four columns, and the kernel adds remainders if the main one does.
@@ -40,8 +44,11 @@ struct LinearRequest {
 /// writes fp32 "partials" [splits, rows, columns] instead, and the kernel "sum" reads those and
 /// writes "y", with the columns on x and the rows on y.
 struct LinearPlan : ProblemPlan<2, 12> {
-  uint64_t split_k = 0;       ///< The splits of K, none of which is empty.
-  uint64_t k_per_split = 0;   ///< A split is whole tiles and blocks. The last may be shorter.
+  /// The number of parts that K is split into, which is 1 if it stays whole. No part is empty.
+  uint64_t split_k = 0;
+  /// The elements of K in each part but the last, which may have fewer. This is a multiple of
+  /// `tile_k` and of the quantization block.
+  uint64_t k_per_split = 0;
   uint64_t weight_bytes = 0;  ///< The bytes of the codes, scales and zero points together.
 };
 

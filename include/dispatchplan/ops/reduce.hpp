@@ -1,5 +1,15 @@
-// Plans the reduction of each row of a matrix to one value, in a fixed order. A group reduces one
-// tile of one row, so each pass shortens the rows by the tile, until one value is left.
+// Plans the reduction of each row of a matrix to one value, in a fixed order.
+//
+// A long row is too much for one group, and atomics would make the result vary from run to run. So
+// a group reduces one tile of one row to a partial result, and each pass shortens the rows by the
+// tile, until one value is left. The plan sizes the buffer for the partial results, and gives the
+// value with which to pad a row's last tile.
+//
+//     ReduceRequest maxima;
+//     maxima.rows = sequences;
+//     maxima.length = vocabulary;
+//     maxima.op = ReduceOp::maximum;
+//     auto plan = plan_reduce(policy, maxima);
 #pragma once
 
 #include "../layout/workspace.hpp"
@@ -11,20 +21,25 @@ inline namespace DISPATCHPLAN_ABI {
 
 /// The rows to reduce, and the kernel that reduces them.
 struct ReduceRequest {
-  Size rows;
-  Size length;
-  ReduceOp op = ReduceOp::sum;
-  ElementType type = ElementType::fp32;          ///< The type of the input.
-  ElementType partial_type = ElementType::fp32;  ///< The type of the partials and of the output.
+  Size rows;                    ///< The number of rows, each of which is reduced to one value.
+  Size length;                  ///< The number of items in each row.
+  ReduceOp op = ReduceOp::sum;  ///< The operation that combines the items.
+  ElementType type = ElementType::fp32;  ///< The type of the input.
+  /// The type of the partial results between passes, and of the output. It is fp32 by default
+  /// whatever the input is, so set it for a kernel with wider sums.
+  ElementType partial_type = ElementType::fp32;
   /// The elements from one input row to the next, by default a row's length. With a single row,
   /// any number will do.
   OptionalSize row_stride_elements = {};
+  /// The threads of each group. By default the planner chooses up to 256.
   OptionalSize group_size = {};
-  Size items_per_thread = 8;
-  Extremes extremes = Extremes::infinite;  ///< A WGSL kernel needs `Extremes::finite` padding.
-  /// Whether the odd passes write to a second scratch buffer. From three passes on, one launch
-  /// reads partials and writes others, and WebGPU forbids that in one buffer if the input is
-  /// read-only.
+  Size items_per_thread = 8;  ///< The number of a row's items that each thread reduces in one pass.
+  /// Whether a maximum or minimum is padded with an infinity. WGSL has none, so its kernels need
+  /// `Extremes::finite`.
+  Extremes extremes = Extremes::infinite;
+  /// Whether the passes write their partial results to two scratch buffers in turn, and not to two
+  /// regions of one. From three passes on, one launch reads partial results and writes others, and
+  /// WebGPU forbids that in one buffer if the input is declared read-only.
   bool has_two_scratch_buffers = false;
 };
 
@@ -32,28 +47,39 @@ struct ReduceRequest {
 /// t and row r reduces the tile's valid items, and writes to r * output_length + t. For an empty
 /// axis the extent on x is 1, but there is nothing to read.
 struct ReducePiece {
-  uint64_t input_offset_elements = 0;  ///< The host adds this offset and the next one.
+  /// The offset at which this piece starts in the pass's input. The host adds it to the input's
+  /// address.
+  uint64_t input_offset_elements = 0;
+  /// The offset at which this piece starts in the pass's output. The host adds it to the output's
+  /// address.
   uint64_t output_offset_elements = 0;
-  uint64_t length = 0;  ///< The valid items of each row in this piece.
-  Launch launch = {};
+  uint64_t length = 0;  ///< The number of items of each row that this piece reads.
+  Launch launch = {};   ///< The grid and the group size to launch.
 };
 
-/// One pass, which makes a value of each tile of each row. It is a range of `ReducePiece`, and
-/// usually has one.
+/// One pass of a reduction, which turns each tile of each row into one value. It is a range of
+/// `ReducePiece`, and has one unless it was too large for one launch.
 struct ReducePass : detail::Range<ReducePass> {
-  uint64_t length = 0;  ///< The items of each row that the pass reads.
-  uint64_t row_stride_elements = 0;
-  uint64_t output_length = 0;  ///< The values of each row that the pass writes: 1 in the last.
-  uint64_t tail = 0;           ///< The valid items in the last tile of a row.
-  uint64_t fill_bits = 0;      ///< The value for the rest of that tile, in the type that is read.
-  Region input = {};  ///< The partials that are read in the scratch buffer; none in the first pass.
-  Region output = {};  ///< The partials that are written to the scratch buffer; none in the last.
-  ProblemPlan<1, 2> plan = {};  ///< The plan of the pass's kernel, whose work is (rows, items).
+  uint64_t length = 0;               ///< The items of each row that the pass reads.
+  uint64_t row_stride_elements = 0;  ///< The distance from one row of the pass's input to the next.
+  /// The number of values that the pass writes for each row, which is 1 in the last pass.
+  uint64_t output_length = 0;
+  uint64_t tail = 0;  ///< The number of valid items in the last tile of each row.
+  /// The bit pattern with which to pad the last tile of a row, in the type that this pass reads.
+  uint64_t fill_bits = 0;
+  /// The region of the scratch buffer that the pass reads. It is empty in the first pass, which
+  /// reads the caller's input.
+  Region input = {};
+  /// The region of the scratch buffer that the pass writes. It is empty in the last pass, which
+  /// writes the caller's output.
+  Region output = {};
+  /// The general plan of this pass's kernel, whose work has the axes (rows, items).
+  ProblemPlan<1, 2> plan = {};
 
-  /// The number of pieces.
+  /// The number of pieces of this pass, each of which is one launch.
   [[nodiscard]] constexpr uint64_t size() const noexcept { return plan.piece_count(); }
 
-  /// Piece i, for i < size().
+  /// Returns piece i of this pass, for i < size().
   constexpr ReducePiece operator[](uint64_t i) const noexcept {
     if (i >= size()) return {};
     const Piece box = plan.piece(i);
@@ -62,20 +88,22 @@ struct ReducePass : detail::Range<ReducePass> {
   }
 };
 
-/// A range of `ReducePass`, to run in order, and empty if there are no rows. An empty axis still
-/// has a pass, which writes the identity. The order of combining depends only on the length and the
-/// tile. Two passes serve rows of millions of items, and only those are stored. A further one is
-/// planned when it is asked for.
+/// The plan of a row reduction, as a range of `ReducePass` to run in order. There is no pass if
+/// there are no rows, but rows without items still have one, which writes the operation's identity.
+/// The order of combining depends only on the row length and the tile. Two passes serve rows of
+/// millions of items, so only those are stored, and a further one is planned on demand.
 class ReducePlan : public detail::Range<ReducePlan> {
  public:
-  uint64_t tile = 0;  ///< The items that each group reduces.
-  uint64_t group_size = 0;
-  uint64_t scratch_bytes = 0;  ///< The workspace's size. Its two regions are written in turn.
-  /// The size of the second scratch buffer, if the request has one and the plan needs it. A
-  /// `TensorRange` in that buffer has `segment` 1.
+  uint64_t tile = 0;        ///< The number of a row's items that each group reduces to one value.
+  uint64_t group_size = 0;  ///< The threads of each group.
+  /// The size to allocate for the device buffer that holds the partial results between passes.
+  uint64_t scratch_bytes = 0;
+  /// The size to allocate for the second buffer of partial results, or 0 if the request did not ask
+  /// for two or the plan needs only one. A `TensorRange` in that buffer has `segment` 1.
   uint64_t second_scratch_bytes = 0;
 
-  /// Plans into this default plan, and gives a fault to `checks`. Callers use `plan_reduce`.
+  /// Plans the request in place, into a plan that is still empty, and records any fault in
+  /// `checks`. Callers use `plan_reduce`.
   constexpr void fill(Checks& checks, const Policy& policy, const ReduceRequest& request) noexcept {
     policy_ = policy;
     request_ = request;
@@ -114,10 +142,10 @@ class ReducePlan : public detail::Range<ReducePlan> {
     }
   }
 
-  /// The number of passes.
+  /// The number of passes that the reduction takes.
   [[nodiscard]] constexpr uint64_t size() const noexcept { return ends_.size(); }
 
-  /// Pass i, for i < size().
+  /// Returns pass i, for i < size().
   constexpr ReducePass operator[](uint64_t i) const noexcept {
     if (i >= size()) return {};
     if (i < kept) return first_passes_[i];

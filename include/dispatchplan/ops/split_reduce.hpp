@@ -15,30 +15,39 @@ inline namespace DISPATCHPLAN_ABI {
 
 /// The rows to reduce, and the kernel that reduces them.
 struct RowsRequest {
-  Size rows;
-  Size length;
-  ElementType type = ElementType::fp32;   ///< The type of the input.
-  SplitRule split = splits::fill_device;  ///< A size counts items, in whole tiles.
+  Size rows;    ///< The number of rows, each of which is reduced by itself.
+  Size length;  ///< The number of items in each row.
+  ElementType type = ElementType::fp32;  ///< The type of the input.
+  /// The rule by which a long row is split among several groups. A fixed size counts items, and
+  /// must be whole tiles.
+  SplitRule split = splits::fill_device;
   /// The threads of a group. By default they are the least power of two that covers a row in one
   /// tile, from a subgroup up to 256. That depends only on the length and the device.
   OptionalSize group_size = {};
-  Size items_per_thread = 8;              ///< A tile is this many items for each thread.
-  OptionalSize row_stride_elements = {};  ///< By default, the input's rows follow each other.
-  bool adds_remainders = false;           ///< This means what it does in a `Kernel`.
+  /// The items that each thread takes in one step. A tile is this many times the group size.
+  Size items_per_thread = 8;
+  /// The distance from one row of the input to the next, which is `length` by default.
+  OptionalSize row_stride_elements = {};
+  /// Whether the kernels add each tensor's `Binding::remainder_bytes` to their offsets, so that a
+  /// part of the job need not start where the device can bind a buffer.
+  bool adds_remainders = false;
   OptionalSize max_workspace_bytes = {};  ///< The most bytes that the partial results may take.
 };
 
-/// One tensor of a payload, which has `count` values for each row or for each split of a row.
+/// One tensor of a reduction's partial or final results, which has `count` values for each row, or
+/// for each split of a row.
 struct PayloadField {
-  const char* name = "";
-  ElementType type = ElementType::fp32;
-  Size count = 1;
+  const char* name = "";  ///< The name by which the plan's launches list the tensor. Use a literal.
+  ElementType type = ElementType::fp32;  ///< The type of the tensor's elements.
+  Size count = 1;  ///< The number of values for each row or split, such as the k of a top-k.
 };
 
-/// The values that a reduction carries from its first launch to its second, and that it gives.
+/// The tensors that a split reduction carries from its first launch to its second, and those that
+/// it writes in the end.
 struct Payload {
-  List<PayloadField, 3> partials;  ///< Each is [rows, splits, count], in the workspace.
-  List<PayloadField, 3> results;   ///< Each is [rows, count].
+  /// The tensors of partial results, which lie in the workspace and are each [rows, splits, count].
+  List<PayloadField, 3> partials;
+  List<PayloadField, 3> results;  ///< The tensors of final results, which are each [rows, count].
   /// Whether the second launch reads the input again, as a softmax does to scale it. That launch
   /// then has a group for each split, and each group combines all the partials of its row.
   bool rereads_input = false;
@@ -50,8 +59,11 @@ struct Payload {
 /// With one split, the kernel "reduce" reads "input" and writes the results. Otherwise "split"
 /// reads "input" and writes the partials, and "combine" reads those and writes the results.
 struct RowsPlan : ProblemPlan<2, 12> {
-  uint64_t splits = 0;           ///< The splits of each row, none of which is empty.
-  uint64_t items_per_split = 0;  ///< The last split may have fewer.
+  /// The number of parts that each row is split into, which is 1 if rows stay whole. No part is
+  /// empty.
+  uint64_t splits = 0;
+  /// The items in each part of a row but the last, which may have fewer.
+  uint64_t items_per_split = 0;
 };
 
 /// The usual type of partial sums and maxima of `input`: fp32 for floats of up to 32 bits, i64 for
@@ -61,7 +73,9 @@ struct RowsPlan : ProblemPlan<2, 12> {
   return input == ElementType::u64 ? input : ElementType::i64;
 }
 
-/// Plans a reduction with any payload. Rows without items still get their results written.
+/// Plans a reduction of each row whose partial and final results are the tensors of `payload`. A
+/// long row is split among groups, and a second launch combines their results. A row without items
+/// still gets its results written.
 constexpr Result<RowsPlan> plan_split_reduce(const Policy& policy, const RowsRequest& request,
                                              const Payload& payload) noexcept {
   const auto fill = [&](Checks& checks, RowsPlan& plan, SplitRule rule) {

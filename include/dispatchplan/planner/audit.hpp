@@ -1,4 +1,9 @@
 // Checks a launch that an engine computed by hand, against its kernel and its tensors.
+//
+// A grid can be right while an offset into a tensor wraps. This audit takes the description that
+// `plan_problem` takes, together with the engine's own grid, and applies the same guards.
+//
+//     auto verdict = audit(policy, Problem{kernel, {rows}, {x, y}}, {grid.x, grid.y, grid.z});
 #pragma once
 
 #include "../launch/audit.hpp"
@@ -7,10 +12,10 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// Succeeds if one launch of `groups` keeps the promise for a problem of one kernel: the grid
-/// passes the plain `audit` and meets the kernel's needs, no offset into a tensor wraps, and every
-/// tensor can be bound. Set `is_bound` if the grid is an upper bound, with surplus groups on
-/// purpose. Those must return before they compute an offset.
+/// Succeeds if a hand-computed grid of `groups` is right for a problem of one kernel: the device
+/// accepts it, it covers all the work and meets the kernel's needs, no offset into a tensor wraps,
+/// and every tensor can be bound. Set `is_bound` if the grid is only an upper bound on the work.
+/// The groups without work must then return before they compute an offset.
 template <uint32_t Kernels, uint32_t Tensors>
 constexpr Result<> audit(const Policy& policy, const Problem<Kernels, Tensors>& problem,
                          const Sizes& groups, bool is_bound = false) noexcept {

@@ -14,17 +14,21 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// The bounds of an indirect dispatch. If `max_tiles` is 0, there is nothing to launch.
+/// The bounds within which a kernel may compute the grid of a later launch on the device. If
+/// `max_tiles` is 0, there is nothing to launch.
 struct IndirectPlan {
-  /// The device's count of tiles, over all axes, must not pass this. The host cannot see that
-  /// count, so this is the one condition that is left to the caller.
+  /// The most tiles, over all axes, that the device may ask for. The host cannot see the device's
+  /// count, so keeping it within this is left to the caller.
   uint32_t max_tiles = 0;
-  Xyz<uint32_t> max_groups = {};  ///< The second argument of `indirect_groups`.
-  uint64_t arguments_bytes = 0;   ///< The size that the buffer of the three group counts needs.
+  /// The most groups on each axis of the launch. Pass this to `indirect_groups`.
+  Xyz<uint32_t> max_groups = {};
+  /// The least size of the buffer to which the device writes the launch's three group counts.
+  uint64_t arguments_bytes = 0;
 };
 
-/// Checks that `largest`, which is any planner's result with one launch, can be dispatched
-/// indirectly with fewer tiles. The three group counts lie at `offset_bytes` in their buffer.
+/// Checks that a job can be launched with a grid that the device computes. `largest` is any
+/// planner's result for the job at its largest size, and must have one launch. The device will
+/// write the three group counts at `offset_bytes` in their buffer.
 template <class Plan>
 constexpr Result<IndirectPlan> plan_indirect(const Result<Plan>& largest,
                                              Size offset_bytes = 0) noexcept {

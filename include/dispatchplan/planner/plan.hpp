@@ -4,6 +4,10 @@
 // and fits each kernel's grid. If something is past a limit and the policy allows pieces, it finds
 // the largest box of the work that passes the same guards, and covers the job with such boxes. Each
 // piece runs all the kernels in turn. Only one box is stored, and a launch is computed on demand.
+//
+//     const Problem problem{kernel, {rows}, {reads("x", type, {rows, n}, {along_x, whole})}};
+//     auto plan = plan_problem(policy.with_pieces(), problem);
+//     for (const KernelLaunch& next : launches(*plan)) engine.run(next);
 #pragma once
 
 #include "solver.hpp"
@@ -20,7 +24,8 @@ struct NoRule {
 
 }  // namespace detail
 
-/// The plan of a `Problem`. Walk it with `launches(plan)`.
+/// The plan that `plan_problem` makes of a `Problem`. Walk its launches with `launches(plan)`. If
+/// the job was too large for one launch of each kernel, it was cut into parts, called pieces.
 template <uint32_t Kernels = 4, uint32_t Tensors = 16>
 class ProblemPlan {
  public:
@@ -31,9 +36,9 @@ class ProblemPlan {
   constexpr explicit ProblemPlan(const Problem<Kernels, Tensors>& problem) noexcept
       : problem_(problem) {}
 
-  /// Plans into this default plan, and gives a fault to `checks`. `describe_job(problem)` must fill
-  /// in the empty problem that it is given. An operator that has this plan as a member saves two
-  /// large copies that way; other callers use `plan_problem`.
+  /// Plans a job in place, into a plan that has no launches yet, and records any fault in `checks`.
+  /// `describe_job(problem)` must fill in the empty problem that it is given. This saves an
+  /// operator two large copies; other callers use `plan_problem`.
   template <class Describe, class Rule = detail::NoRule>
   constexpr void fill(Checks& checks, const Policy& policy, const Describe& describe_job,
                       const Rule& rule = {},
@@ -51,18 +56,18 @@ class ProblemPlan {
     checks.size("launch count", Size{count_} * solution_.working_kernels);
   }
 
-  /// True for a skip, and for the plan inside a refusal.
+  /// Whether the plan has no launches, because the job has no work or was refused.
   [[nodiscard]] constexpr bool empty() const noexcept { return count_ == 0; }
 
   /// The number of pieces that the job was cut into, which is 1 if it fits whole.
   [[nodiscard]] constexpr uint64_t piece_count() const noexcept { return count_; }
 
-  /// The box of the work that piece i computes. Past the last, this gives a default value.
+  /// Returns the part of the job's work that piece i covers, for i < piece_count().
   [[nodiscard]] constexpr Piece piece(uint64_t i) const noexcept {
     return i < count_ ? solution_.pieces[i] : Piece{};
   }
 
-  /// The launch of the problem's kernel k for one of this plan's pieces.
+  /// Returns the launch of kernel number k over a `piece` that this plan gave.
   [[nodiscard]] constexpr Launch launch(uint32_t k, const Piece& piece) const noexcept {
     if (count_ == 1) return solved_[k].launch;
     Launch launch = detail::launch_of(problem_.kernels()[k], solved_[k].launch, piece);
@@ -70,12 +75,12 @@ class ProblemPlan {
     return launch;
   }
 
-  /// The elements of the problem's tensor t before the first that one of this plan's pieces uses.
+  /// The offset into tensor number t, in elements, at which a `piece` of this plan starts.
   [[nodiscard]] constexpr uint64_t offset_elements(uint32_t t, const Piece& piece) const noexcept {
     return count_ == 1 ? 0 : detail::offset_of(problem_.tensors()[t], piece);
   }
 
-  /// The range of the problem's tensor t that one of this plan's pieces binds.
+  /// The range of its buffer that tensor number t must be bound to, for a `piece` of this plan.
   [[nodiscard]] constexpr Binding binding(uint32_t t, const Piece& piece) const noexcept {
     const Tensor& tensor = problem_.tensors()[t];
     const Size bytes =
@@ -84,12 +89,13 @@ class ProblemPlan {
                               solution_.rules);
   }
 
-  /// The bytes to allocate for the workspace's buffer, from its start. All pieces share it.
+  /// The size to allocate for the buffer that holds the plan's temporary tensors. All launches
+  /// share that buffer.
   [[nodiscard]] constexpr uint64_t workspace_bytes() const noexcept {
     return solution_.workspace_bytes;
   }
 
-  /// The problem that was planned.
+  /// The description of the job that this plan was made from.
   [[nodiscard]] constexpr const Problem<Kernels, Tensors>& problem() const noexcept {
     return problem_;
   }
@@ -99,7 +105,7 @@ class ProblemPlan {
     return count_ * solution_.working_kernels;
   }
 
-  /// Launch i, in the order of execution. Past the last, this gives a default value.
+  /// Returns launch i in the order of execution. For i >= launch_count(), this has no groups.
   [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
     KernelLaunch next;
     if (i >= launch_count()) return next;

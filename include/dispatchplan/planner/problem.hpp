@@ -9,18 +9,23 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// One axis of a job's work.
+/// One axis of a job's work, such as its rows or its heads, as `Problem::add_axis` records it.
 struct WorkAxis {
-  Size extent;            ///< The items along the axis.
-  Size cut_multiple = 1;  ///< The job is cut only at multiples of this many items.
+  Size extent;  ///< The number of items along the axis.
+  /// If the job needs several launches, this axis is cut only at multiples of this many items.
+  Size cut_multiple = 1;
 };
 
-/// A kernel within a problem. `Problem::add_kernel` makes it.
+/// A kernel of a `Problem`, with the axes of the work that its grid covers and the tensors that it
+/// uses. `Problem::add_kernel` makes it.
 struct PlacedKernel {
-  Kernel kernel = {};
-  List<Along> axes = {};  ///< The axes of the work on the grid's x, then those on y, then on z.
-  Xyz<uint32_t> axis_counts = {0, 0, 0};  ///< How many of `axes` lie on x, on y and on z.
-  Span<uint32_t> tensors = {};            ///< Which of the problem's tensors are this kernel's.
+  Kernel kernel = {};  ///< The description of the compiled kernel.
+  /// The axes of the work that lie on the grid's x, followed by those on y and those on z.
+  List<Along> axes = {};
+  /// The number of entries of `axes` that lie on the grid's x, on its y and on its z.
+  Xyz<uint32_t> axis_counts = {0, 0, 0};
+  /// The run of entries in `Problem::tensors()` that this kernel uses.
+  Span<uint32_t> tensors = {};
 
   /// The grid axis on which `axes[i]` lies: 0, 1 or 2 for x, y or z.
   [[nodiscard]] constexpr int grid_axis(uint32_t i) const noexcept {
@@ -46,14 +51,17 @@ struct PlacedKernel {
 template <uint32_t Kernels = 4, uint32_t Tensors = 16>
 class Problem {
  public:
-  /// Where the workspace starts in its buffer, as when it lies behind an output.
+  /// The offset in their buffer at which the job's temporary tensors start, for a buffer that holds
+  /// something else first, such as an output.
   Size workspace_offset_bytes = 0;
-  /// The most that the workspace's buffer may have. A job that needs more is cut, or refused.
+  /// The largest size that the buffer of the job's temporary tensors may have. A job that needs
+  /// more is cut into several launches, or refused.
   OptionalSize max_workspace_bytes = {};
 
   constexpr Problem() = default;
 
-  /// Makes the problem of one kernel, whose work has the axes `along_x`, `along_y` and `along_z`.
+  /// Describes one kernel over `extent` items, without tensors so far. Tensors that are added later
+  /// refer to the extent's axes as `along_x`, `along_y` and `along_z`.
   constexpr Problem(const Kernel& kernel, const Sizes& extent) noexcept {
     add_axis(extent.x);
     add_axis(extent.y);
@@ -61,7 +69,7 @@ class Problem {
     add_kernel(kernel, {along_x}, {along_y}, {along_z});
   }
 
-  /// Makes the problem of one kernel, with its tensors in braces.
+  /// Describes one kernel over `extent` items, with the tensors that it uses in braces.
   template <std::size_t Count>
   constexpr Problem(const Kernel& kernel, const Sizes& extent, const Tensor (&used)[Count]) noexcept
       : Problem(kernel, extent) {
@@ -70,8 +78,9 @@ class Problem {
     }
   }
 
-  /// Adds an axis of `extent` items to the work, and gives the value that stands for it. The job is
-  /// cut only at multiples of `cut_multiple`, so a multiple of `size_max` keeps the axis whole.
+  /// Adds an axis of `extent` items to the job's work, and returns the handle by which kernels and
+  /// tensors refer to it. If the job needs several launches, the axis is cut only at multiples of
+  /// `cut_multiple`, so `size_max` keeps it whole.
   constexpr Along add_axis(Size extent, Size cut_multiple = 1) noexcept {
     axes_.push_back({extent, cut_multiple});
     return {axes_.size() - 1};
@@ -127,7 +136,7 @@ class Problem {
     return tensor;
   }
 
-  /// The axes of the work.
+  /// The axes of the job's work, in the order in which they were added.
   [[nodiscard]] constexpr const List<WorkAxis>& axes() const noexcept { return axes_; }
 
   /// The kernels, in the order in which they run.
@@ -135,7 +144,7 @@ class Problem {
     return kernels_;
   }
 
-  /// The tensors of the first kernel, then those of the second, and so on.
+  /// All tensors of the job: those of the first kernel, then those of the second, and so on.
   [[nodiscard]] constexpr const List<Tensor, Tensors>& tensors() const noexcept { return tensors_; }
 
  private:

@@ -1,8 +1,12 @@
 // Splits serial work among groups, whose partial results a second launch combines.
 //
 // A long row, or the keys of a long sequence, would keep one group busy while the device idles. So
-// every run of a job is split at one size, in whole tiles, and no split is empty. One split of one
-// run is a work item. Attention, `plan_linear` and `plan_split_reduce` all choose that size here.
+// every such run of a job is split at one size, in whole tiles, and no split is empty. One split of
+// one run is a work item. Attention, `plan_linear` and `plan_split_reduce` all choose that size
+// here.
+//
+//     const Splitter splitter{checks, policy, kernel, splits::fill_device, work};
+//     const Size items_per_split = splitter.choose({row_length, rows});
 #pragma once
 
 #include "../launch/kernel_rules.hpp"
@@ -12,45 +16,60 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// The kinds of `SplitRule`.
-enum class SplitBy : uint8_t { device, count, size };
-
-/// How a planner splits serial work. Use one of the values in `splits`.
-struct SplitRule {
-  SplitBy by = SplitBy::device;
-  Size value = 1;  ///< The count or the size.
+/// Says what decides the size at which a `SplitRule` splits long serial work among groups.
+enum class SplitBy : uint8_t {
+  device,  ///< The planner chooses the size that keeps the device busiest.
+  count,   ///< The caller gives the most parts that the longest run may be split into.
+  size,    ///< The caller gives the number of elements in each part.
 };
 
+/// Says how a planner splits long serial work, such as a sequence's keys, among several groups.
+/// Take one from `splits`.
+struct SplitRule {
+  /// Whether the device, a count of parts or a size of parts decides the split.
+  SplitBy by = SplitBy::device;
+  Size value = 1;  ///< The count or the size of the parts, whichever `by` names.
+};
+
+/// The rules by which long serial work, such as a sequence's keys, can be split among groups.
 namespace splits {
 
-/// Splits as finely as keeps the device busy. The last bits of a result then depend on the batch.
+/// Splits long serial work as finely as keeps the device busy. The order of summing, and so the
+/// last bits of a result, then depend on the batch.
 inline constexpr SplitRule fill_device = {};
 
-/// Never splits, so there are no partial results and no second launch.
+/// Leaves each row or sequence to one group, so there are no partial results and no launch to
+/// combine them.
 inline constexpr SplitRule none = {SplitBy::count, 1};
 
-/// Splits the longest run into at most `count` parts, and the other runs at the same size.
+/// Splits the longest row or sequence into at most `count` parts, and the others into parts of the
+/// same size.
 constexpr SplitRule fixed_count(Size count) noexcept { return {SplitBy::count, count}; }
 
-/// Splits every run after each `size` elements, which must be whole tiles. A run is then split
-/// alike whatever else is in its batch, which batch invariance needs.
+/// Splits every row or sequence after each `size` elements, which must be a multiple of the
+/// kernel's tile. A row is then split alike whatever else is in its batch, so its result does not
+/// depend on the batch.
 constexpr SplitRule fixed_size(Size size) noexcept { return {SplitBy::size, size}; }
 
 }  // namespace splits
 
 /// The facts about a kernel's work that a `Splitter` needs.
 struct SplitWork {
-  Size tile;                 ///< The elements that a group takes at a time. A split is whole tiles.
-  Size element_bytes;        ///< The bytes that a group reads for one element.
-  Size partial_bytes;        ///< The bytes of partial results that one group writes.
-  Size groups_per_item = 1;  ///< How many groups run each work item, such as one for each head.
-  OptionalSize max_workspace_bytes = {};  ///< Filling the device keeps the partials within this.
+  Size tile;  ///< The elements that a group reads in one step. Every split is a multiple of this.
+  Size element_bytes;  ///< The bytes that a group reads for one element.
+  Size partial_bytes;  ///< The bytes of partial results that one group writes.
+  /// The number of groups that are launched for each split of each run, such as one for each head.
+  Size groups_per_item = 1;
+  /// The most memory that the partial results may take if the rule is `splits::fill_device`.
+  OptionalSize max_workspace_bytes = {};
 };
 
-/// Chooses the size of a split, and bounds the work items that its choices make.
+/// Chooses the size at which long runs of serial work are split among groups. It also tells the
+/// most splits that any lengths can make, for a grid that must be fixed in advance.
 class Splitter {
  public:
-  /// A device that does not tell its cores, as on WebGPU, is taken to have this many.
+  /// The number of cores that the rule assumes for a device that does not tell its own, as on
+  /// WebGPU.
   static constexpr uint64_t assumed_cores = 128;
 
   constexpr Splitter() = default;
@@ -91,7 +110,8 @@ class Splitter {
                                          max_of(work.partial_bytes, 1) * work.groups_per_item);
   }
 
-  /// The most work items that `choose` makes of at most `copies` runs of at most `length` each.
+  /// The most splits that `choose` can make of up to `copies` runs, each of up to `length`
+  /// elements.
   [[nodiscard]] constexpr Size max_items(Size copies, Size length) const noexcept {
     if (rule_.by == SplitBy::size) return copies * count_splits(length, rule_.value);
     const Size tiles = count_splits(length, target_.tile);
@@ -103,9 +123,9 @@ class Splitter {
     return copies * tiles < items ? copies * tiles : items;
   }
 
-  /// The size of a split for `runs` runs, where `run_at(i)` gives a valid `SerialRun`. Filling the
-  /// device makes at most `most_items` work items, or else splits nothing. The time is linear in
-  /// `runs`.
+  /// Chooses the elements per split for `runs` runs, where `run_at(i)` returns a valid `SerialRun`.
+  /// Under `splits::fill_device`, the runs make at most `most_items` splits together, or else stay
+  /// unsplit. The time is linear in `runs`.
   template <class RunAt>
   [[nodiscard]] constexpr Size choose(uint64_t runs, const RunAt& run_at,
                                       Size most_items = size_max) const noexcept {
@@ -128,7 +148,7 @@ class Splitter {
     return Size{tiles} * target_.tile;
   }
 
-  /// The size of a split for runs that all have one length.
+  /// Chooses the elements per split for runs that all have one length.
   [[nodiscard]] constexpr Size choose(const SerialRun& run) const noexcept {
     return choose(1, [&](uint64_t /*i*/) { return run; });
   }
@@ -139,9 +159,10 @@ class Splitter {
   Size affordable_ = 0;  // The most work items whose partials fit the workspace.
 };
 
-/// Gives the `Plan` that `fill(checks, plan, rule)` makes. If a rule that fills the device is
-/// refused, the job is planned again unsplit. A split adds groups, bindings and padding, and one
-/// that the caller did not ask for must not be the reason for a refusal.
+/// Returns the `Plan` that `fill(checks, plan, rule)` makes. If the rule is `splits::fill_device`
+/// and that plan is refused, the job is planned again with `splits::none`. A split adds groups,
+/// bindings and padding, and one that the caller did not ask for must not be the reason for a
+/// refusal.
 template <class Plan, class Fill>
 constexpr Result<Plan> split_where_it_fits(SplitRule rule, const Fill& fill) noexcept {
   return Checks::build<Plan>([&](Checks& checks, Plan& plan) {

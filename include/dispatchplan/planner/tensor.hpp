@@ -7,109 +7,150 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// Says which axis of the work walks a dimension of a tensor, or lies on an axis of a grid. Use
+/// A handle for one axis of a job's work. In a tensor's description, it says that this axis indexes
+/// a dimension. In `Problem::add_kernel`, it says that this axis lies on an axis of the grid. Use
 /// `along_x`, `along_y`, `along_z` and `whole`, or what `Problem::add_axis` returns.
 struct Along {
-  uint32_t axis = UINT32_MAX;    ///< The axis of the work, counted from 0. `whole` has none.
-  bool names_grid_axis = false;  ///< Whether this is `along_x`, `along_y` or `along_z`.
-  Size items = 1;                ///< How many items of that axis share one entry. `per` sets it.
-  Size pad = 1;  ///< The kernel's offsets run on to a multiple of this. `padded_to` sets it.
+  /// The number of the work's axis, counted from 0, or UINT32_MAX for `whole`.
+  uint32_t axis = UINT32_MAX;
+  /// Whether the handle is `along_x`, `along_y` or `along_z`, and not one from `Problem::add_axis`.
+  bool names_grid_axis = false;
+  /// The number of consecutive items of the work's axis that map to one entry of the dimension.
+  /// `per` sets it.
+  Size items = 1;
+  /// The kernel computes offsets as if the dimension were padded to a multiple of this. `padded_to`
+  /// sets it.
+  Size pad = 1;
 
-  /// Whether this is `whole`, which no axis of the work walks.
+  /// Whether this is `whole`, which stands for a dimension that no axis of the work indexes.
   [[nodiscard]] constexpr bool is_whole() const noexcept { return axis == UINT32_MAX; }
 
-  /// Gives one entry to every `n` items of the axis: a scale per quantization block, a key head per
-  /// group of query heads, a partial result per tile, or on a grid a group per tile. The job is cut
-  /// only at multiples of `n`.
+  /// Returns a handle under which every n consecutive items of the axis map to one entry: a scale
+  /// per quantization block, a key head per n query heads, a partial result per tile, or on a grid
+  /// a group per tile. A job is cut only at multiples of n.
   [[nodiscard]] constexpr Along per(Size n) const noexcept {
     return {axis, names_grid_axis, items * n, pad};
   }
 
-  /// Says of a tensor's dimension that the kernel computes offsets up to a multiple of `n` entries,
-  /// as when a GEMM steps through K in tiles: `whole.padded_to(64)`. The padding of an axis that
-  /// has a grid axis to itself needs no mention.
+  /// Returns a handle which says that the kernel computes offsets into this dimension up to a
+  /// multiple of n entries, as when a GEMM steps through K in tiles: `whole.padded_to(64)`. The
+  /// plan then guards those offsets too. The padding of the kernel's own tile needs no mention.
   [[nodiscard]] constexpr Along padded_to(Size n) const noexcept {
     return {axis, names_grid_axis, items, n};
   }
 };
 
-/// The dimension is walked by the x, y or z of the problem's extent, and is exactly as long. In a
-/// problem that is built with `add_axis`, use the values which that returns instead.
+/// Says that a tensor's dimension is indexed by the x coordinate of the kernel's items, and so is
+/// exactly as long as the extent on x. In a problem that is built with `add_axis`, use the handles
+/// which that returns instead.
 inline constexpr Along along_x = {0, true};
+/// Says that a tensor's dimension is indexed by the y coordinate of the kernel's items.
 inline constexpr Along along_y = {1, true};
+/// Says that a tensor's dimension is indexed by the z coordinate of the kernel's items.
 inline constexpr Along along_z = {2, true};
 
-/// Any group may touch any entry of the dimension: a row that one group reduces, or a pool of pages
-/// that is read through a table. All of it is guarded and bound, however small the job is.
+/// Says that any group may touch any entry of a tensor's dimension, as for a row that one group
+/// reduces, or a pool of pages that is read through a table. All of the dimension is guarded and
+/// bound, however small the job is.
 inline constexpr Along whole = {};
 
-/// How a kernel uses a tensor. The values are frozen.
-enum class Access : uint8_t { read, write, update };
+/// Says how a kernel uses a tensor. The numbers never change between versions.
+enum class Access : uint8_t {
+  read,    ///< The kernel only reads the tensor.
+  write,   ///< The kernel only writes the tensor.
+  update,  ///< The kernel both reads and writes the tensor.
+};
 
-/// A tensor that is attached to a kernel. Make one with `reads`, `writes` or `updates`, and change
-/// the rest by name or with the calls that follow the fields.
+/// Describes a tensor that a kernel uses, so that a plan can guard its offsets and give the range
+/// to bind. Make one with `reads`, `writes` or `updates`, and change the rest by name or with the
+/// calls that follow the fields.
 struct [[nodiscard]] Tensor {
-  /// The name in refusals and in each `TensorRange`. It is not copied, so it must outlive the plan.
-  /// Two kernels of one problem that give the same name mean the same tensor.
+  /// The tensor's name, by which refusals and launches call it. The text is not copied, so it must
+  /// outlive the plan. Two kernels of one problem that give the same name mean the same tensor.
   const char* name = "";
-  Access access = Access::read;
-  ElementType type = ElementType::fp32;
-  Shape shape = {};  ///< The length of each dimension, outermost first.
-  /// The axis of the work that walks each dimension. If this is empty, all are `whole`.
+  Access access = Access::read;  ///< Whether the kernel reads the tensor, writes it, or does both.
+  ElementType type = ElementType::fp32;  ///< The type of the tensor's elements.
+  Shape shape = {};                      ///< The length of each dimension, outermost first.
+  /// For each dimension, the axis of the work that indexes it, such as `along_x`, or `whole` if any
+  /// group may touch any entry. If the list is empty, every dimension is `whole`.
   List<Along> walks = {};
   Shape strides = {};     ///< The strides in elements, or none for a contiguous tensor.
   Size offset_bytes = 0;  ///< Where the tensor starts in its buffer.
   /// The type that the kernel's offsets into this tensor must fit, if it is not the policy's.
   OffsetLimit limit = OffsetLimit::policy;
   /// If this is given, each element is a quantization block of so many bytes, and `type` is not
-  /// used. The shape, the strides and the guarded offsets count blocks, and every remainder is
-  /// whole blocks.
+  /// used. The shape, the strides and the guarded offsets then count blocks, and so does the gap
+  /// that a binding may leave before the data.
   OptionalSize block_bytes = {};
-  /// Replaces the kernel's `stride_alignment_bytes` for this tensor.
+  /// The bytes of which this tensor's offset and strides must be multiples. If this is left out,
+  /// the kernel's `stride_alignment_bytes` holds.
   OptionalSize stride_alignment_bytes = {};
   /// Whether the kernel also computes offsets for the padding of its tiles, as one does that masks
   /// its loads. Clear this only if it tests each coordinate before it computes an offset. Where
   /// axes share a grid axis, only their `per` pads them: the kernel must test its flat item first.
   bool has_padding = true;
-  /// Whether the tensor lives in the problem's workspace. It then holds one piece at a time,
-  /// contiguous in that piece's shape, and the plan gives it its offset.
+  /// Whether the tensor is temporary, so that the plan gives it a place in its workspace buffer. If
+  /// the job is cut into pieces, the tensor holds only the current piece, contiguously.
   bool is_workspace = false;
-  /// If this is given, the tensor is already stored in buffers of so many entries of its first
-  /// dimension each. No piece then crosses from one into the next, under any policy, and each
-  /// `TensorRange` names its segment. All such tensors of a problem must have the same segments.
+  /// If this is given, the tensor is stored in several buffers, called segments, each with so many
+  /// entries of its first dimension. No launch then crosses from one into the next, under any
+  /// policy, and each `TensorRange` names its segment. All such tensors of a problem must have the
+  /// same segments.
   OptionalSize rows_per_segment = {};
 
+  /// Returns a copy of this tensor that has these strides, in elements and outermost first.
   constexpr Tensor with_strides(const Shape& elements) const noexcept {
     return detail::with(*this, &Tensor::strides, elements);
   }
+
+  /// Returns a copy of this tensor that starts n bytes into its buffer.
   constexpr Tensor with_offset_bytes(Size n) const noexcept {
     return detail::with(*this, &Tensor::offset_bytes, n);
   }
+
+  /// Returns a copy of this tensor that the kernel addresses with this type of offsets, in place of
+  /// the policy's index type.
   constexpr Tensor with_limit(OffsetLimit offsets) const noexcept {
     return detail::with(*this, &Tensor::limit, offsets);
   }
+
+  /// Returns a copy of this tensor whose elements are quantization blocks of n bytes each.
   constexpr Tensor with_block_bytes(Size n) const noexcept {
     return detail::with(*this, &Tensor::block_bytes, n);
   }
+
+  /// Returns a copy of this tensor whose offset and strides must be multiples of n bytes, whatever
+  /// its kernel asks of other tensors.
   constexpr Tensor with_stride_alignment_bytes(Size n) const noexcept {
     return detail::with(*this, &Tensor::stride_alignment_bytes, n);
   }
+
+  /// Returns a copy of this tensor that a kernel reads, writes or updates, as `use` says.
   constexpr Tensor with_access(Access use) const noexcept {
     return detail::with(*this, &Tensor::access, use);
   }
+
+  /// Returns a copy of this tensor for a kernel that checks each coordinate before it computes an
+  /// offset, so that offsets past the tensor's end need not fit the index type.
   constexpr Tensor without_padding() const noexcept {
     return detail::with(*this, &Tensor::has_padding, false);
   }
+
+  /// Returns a copy of this tensor that is stored in several buffers, each with so many `rows` of
+  /// its first dimension.
   constexpr Tensor in_segments(OptionalSize rows) const noexcept {
     return detail::with(*this, &Tensor::rows_per_segment, rows);
   }
+
+  /// Returns a copy of this tensor that is temporary, so that the plan gives it a place in its
+  /// workspace buffer.
   constexpr Tensor in_workspace() const noexcept {
     return detail::with(*this, &Tensor::is_workspace, true);
   }
 };
 
-/// Makes a contiguous tensor that the kernel only reads. `walks` has an entry for each dimension,
-/// or none if any group may touch any element.
+/// Describes a contiguous tensor that the kernel only reads. `walks` says for each dimension which
+/// axis of the work indexes it. Leave it empty if any group may touch any element.
 ///
 ///     reads("x", ElementType::fp16, {rows, hidden}, {along_x, whole})
 constexpr Tensor reads(const char* name, ElementType type, const Shape& shape,
@@ -117,13 +158,14 @@ constexpr Tensor reads(const char* name, ElementType type, const Shape& shape,
   return {name, Access::read, type, shape, walks};
 }
 
-/// Makes a contiguous tensor that the kernel only writes. The arguments are those of `reads`.
+/// Describes a contiguous tensor that the kernel only writes. The arguments are those of `reads`.
 constexpr Tensor writes(const char* name, ElementType type, const Shape& shape,
                         const List<Along>& walks = {}) noexcept {
   return {name, Access::write, type, shape, walks};
 }
 
-/// Makes a contiguous tensor that the kernel reads and writes. The arguments are those of `reads`.
+/// Describes a contiguous tensor that the kernel reads and writes. The arguments are those of
+/// `reads`.
 constexpr Tensor updates(const char* name, ElementType type, const Shape& shape,
                          const List<Along>& walks = {}) noexcept {
   return {name, Access::update, type, shape, walks};

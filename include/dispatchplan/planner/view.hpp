@@ -20,7 +20,7 @@ inline constexpr uint32_t max_tensors = 16;
 
 /// The part of a tensor that one launch uses.
 struct TensorRange {
-  const char* name = "";
+  const char* name = "";  ///< The name that the tensor was described with.
   /// How the kernel uses the range. WebGPU lets no launch bind one buffer both read-only and
   /// writable, so there a kernel declares every range of the workspace as writable.
   Access access = Access::read;
@@ -31,29 +31,36 @@ struct TensorRange {
   /// The tensor's strides in elements. Those of a workspace tensor follow the piece's shape. The
   /// gather and the chunked planners give none, since their kernels have other ways to an element.
   Dims strides = {};
-  bool is_workspace = false;  ///< Whether the buffer is the plan's workspace.
+  /// Whether the tensor lies in the plan's temporary buffer, and not in one of the caller's
+  /// tensors.
+  bool is_workspace = false;
   /// Whether kernels add into the tensor, so that the host must zero all of it before the plan's
   /// first launch, as for the C of an atomic split-K.
   bool must_be_zeroed = false;
-  /// Which buffer holds the range, if the caller gave the tensor's `rows_per_segment`, or asked
-  /// for a second scratch buffer. The binding counts from the start of that buffer.
+  /// The number of the buffer that holds the range, for a tensor that is stored in several (see
+  /// `Tensor::rows_per_segment`) or a reduction with two scratch buffers. Otherwise this is 0. The
+  /// binding counts from the start of that buffer.
   uint64_t segment = 0;
 };
 
 /// One launch of any plan, with all that the host needs to run it.
 struct KernelLaunch {
   const char* kernel = "";  ///< The kernel's name, which is empty in a plan of `plan_dispatch`.
-  /// The call to make. The tensors' ranges already start at `launch.base`, except for the gather
-  /// and the chunked planner, whose kernels must add it.
+  /// The grid, the group size and the other arguments of the launch. The tensors' ranges already
+  /// start at `launch.base`, except in plans of the gather and of chunked layers, whose kernels
+  /// must add it.
   Launch launch = {};
   /// Whether the earlier launches of this plan must have finished before this one starts, because
   /// it reads or overwrites what they use. The plan's first launch never waits.
   bool waits = false;
-  /// The number of the piece or pass that this launch belongs to, for the plan's own `operator[]`.
+  /// The number of the piece or pass of the job that this launch belongs to. An operator's
+  /// `plan[part]` has further numbers for the kernel.
   uint64_t part = 0;
-  Piece piece = {};              ///< The box of the work that this launch computes.
-  uint64_t workspace_bytes = 0;  ///< The size of the plan's workspace buffer, or 0 for none.
-  List<TensorRange, max_tensors> tensors = {};  ///< The kernel's tensors, in their given order.
+  Piece piece = {};  ///< The part of the job's work that this launch computes.
+  /// The size of the buffer that the plan needs for temporary tensors, or 0 if it needs none.
+  uint64_t workspace_bytes = 0;
+  /// The range to bind for each of the kernel's tensors, in the order in which they were described.
+  List<TensorRange, max_tensors> tensors = {};
 };
 
 namespace detail {
@@ -87,12 +94,13 @@ constexpr KernelLaunch launch_at(const Dispatch& plan, uint64_t i) noexcept {
 template <class Plan>
 class Launches : public detail::Range<Launches<Plan>> {
  public:
+  /// Makes the range of the launches of `plan`. Callers use `launches(plan)`.
   constexpr explicit Launches(const std::remove_reference_t<Plan>& plan) noexcept : plan_(plan) {}
 
   /// The number of launches.
   [[nodiscard]] constexpr uint64_t size() const noexcept { return detail::launch_count(plan_); }
 
-  /// Launch i. Past the last, this gives a default value, which has no groups.
+  /// Returns launch i. For i >= size(), this is a default `KernelLaunch`, which has no groups.
   constexpr KernelLaunch operator[](uint64_t i) const noexcept {
     return i < size() ? detail::launch_at(plan_, i) : KernelLaunch{};
   }

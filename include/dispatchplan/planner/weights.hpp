@@ -11,16 +11,18 @@ inline namespace DISPATCHPLAN_ABI {
 /// How a matrix of N rows of K weights is stored. The layout is that of a gather's table whose last
 /// axis is quantized, so one table can serve as an embedding and as an output layer.
 struct Weights {
+  /// The quantization format of the weights, which is plain fp16 by default.
   BlockFormat format = formats::plain(ElementType::fp16);
-  bool has_zero_points = false;  ///< Only the two ONNX packings can have zero points.
+  /// Whether the weights have a tensor of zero points, which only ONNX's integer formats can.
+  bool has_zero_points = false;
   /// The rows in each buffer, if the matrix is already stored in several, as a gather's plan or
   /// `plan_segments` would cut it. The scales and the zero points have the same segments.
   OptionalSize rows_per_segment = {};
 };
 
-/// Attaches the tensors "weights", and "scales", "zero_points" and "table_scale" where the format
-/// has them, to the kernel that was added last. Gives their bytes together, and a fault to
-/// `checks`.
+/// Describes a matrix of quantized weights to the kernel that was last added to `problem`. This
+/// attaches the tensors "weights", and "scales", "zero_points" and "table_scale" where the format
+/// has them. Returns their bytes together, and records any fault in `checks`.
 ///
 /// Each tensor has the dimensions `rows`, which `walks` walk, and then one for the `k` weights of a
 /// row, which the kernel steps through in tiles of `tile_k`. Scales have `scale_type` unless the

@@ -94,10 +94,10 @@ constexpr void write(Writer& out, const Error& error) noexcept {
 
 }  // namespace detail
 
-/// An error as one line of text, in a buffer of its own.
+/// The text of an error as one line, which `message` returns. The object holds its own buffer.
 class Message {
  public:
-  /// The text. It lives as long as this object.
+  /// The error's text, which is valid only as long as this object lives.
   [[nodiscard]] constexpr const char* c_str() const noexcept { return text_; }
 
  private:

@@ -9,7 +9,9 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// Gives the text that `describe` writes. For a `launch` that the plan lacks, that is a refusal's.
+/// Returns a plan, an error or a `Result` as `key=value` lines, as `describe` writes them. Of a
+/// plan's launches, it shows number `launch`. If the plan has no such launch, the text is a refusal
+/// that says so.
 template <class T>
 std::string to_string(const T& subject, Size launch = 0) {
   detail::Writer counter{nullptr, 0, launch.value()};

@@ -141,13 +141,14 @@ constexpr void write(Writer& out, const Done& /*done*/) noexcept { out.line("out
 
 }  // namespace detail
 
-/// The argument of a plan's `describe_keys`. Its `line(key, value)` writes one `key=value` line,
-/// where the value is an integer, text, an `Xyz` or a `Dims`.
+/// The object to which a plan's own `describe_keys` function adds lines for `describe`. Its
+/// `line(key, value)` writes one `key=value` line, where the value is an integer, text, an `Xyz` or
+/// a `Dims`.
 using KeyWriter = detail::Writer;
 
-/// Writes a plan, an error or a `Result` as one `key=value` per line, and a closing zero. Of a
-/// plan's launches it shows number `launch`. Returns the length. A short buffer is left untouched,
-/// and the refusal's limit is the size that it needs.
+/// Writes a plan, an error or a `Result` into `buffer` as one `key=value` per line, with a closing
+/// zero, and returns the text's length. Of a plan's launches, it shows number `launch`. A buffer
+/// that is too short is left untouched, and the refusal's limit is the size that it needs.
 template <class T>
 constexpr Result<uint64_t> describe(const T& subject, char* buffer, Size capacity,
                                     Size launch = 0) noexcept {

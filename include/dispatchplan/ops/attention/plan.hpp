@@ -111,8 +111,9 @@ class AttentionPlan : public ProblemPlan<2, 12>, public AttentionTable {
   }
 };
 
-/// Plans one step exactly. The time is linear in its sequences. Offsets are guarded against the
-/// whole pool, since a page table can send a group to any page.
+/// Plans an attention layer for the exact sequence lengths of one step. Offsets are guarded against
+/// the whole cache, since a page table can send a group to any page. The time is linear in the
+/// sequences.
 constexpr Result<AttentionPlan> plan_attention(const Policy& policy,
                                                const AttentionRequest& request,
                                                const AttentionStep& step) noexcept {
@@ -122,7 +123,8 @@ constexpr Result<AttentionPlan> plan_attention(const Policy& policy,
       });
 }
 
-/// Plans a grid and a workspace that serve every step within a bound.
+/// Plans an attention layer with one grid and one workspace that serve every step within `bound`,
+/// as a captured graph needs. For each step, call the plan's `write_table`.
 constexpr Result<AttentionPlan> plan_attention_bound(const Policy& policy,
                                                      const AttentionRequest& request,
                                                      const AttentionBound& bound) noexcept {

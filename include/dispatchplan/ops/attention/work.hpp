@@ -6,11 +6,13 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// The work items of a step, or the most that the steps within a bound have.
+/// Says how the keys of an attention step are split, and how many work items that makes.
 struct AttentionWork {
-  /// A sequence has `count_splits(keys, keys_per_split)` splits. For a bound this is 0, since each
-  /// step has its own.
+  /// The keys in each split of a sequence but its last. In a plan that was made from a bound this
+  /// is 0, since each step then has its own size.
   uint64_t keys_per_split = 0;
+  /// The number of work items, each of which is one tile of a sequence's queries against one split
+  /// of its keys. The grid has a group for each item and key head.
   uint64_t work_items = 0;
   bool is_split = false;  ///< Whether groups write partial results, which a second launch combines.
 };
@@ -19,14 +21,16 @@ struct AttentionWork {
 /// captured the plan's launches in a graph needs to keep only this.
 class AttentionTable {
  public:
-  AttentionWork work = {};     ///< The work that the grid and the workspace have room for.
-  uint64_t batch = 0;          ///< The sequences that the table has room for.
-  uint64_t query_rows = 0;     ///< The query rows of each group.
-  uint64_t table_entries = 0;  ///< The 32-bit entries of the table.
-  uint64_t table_columns =
-      0;  ///< The entries for each sequence in the page table, if there is one.
+  AttentionWork work = {};  ///< The work that the plan's grid and workspace have room for.
+  uint64_t batch = 0;       ///< The number of sequences that the table of work items has room for.
+  /// The number of query rows that one group computes. A row is one head of one token.
+  uint64_t query_rows = 0;
+  uint64_t table_entries = 0;  ///< The number of 32-bit entries to allocate for `write_table`.
+  /// The length of one sequence's row in the page table, or 0 if the cache is not paged.
+  uint64_t table_columns = 0;
 
-  /// The work of a step under this plan. A step that the plan has no room for is refused.
+  /// Computes how this plan would split the keys of `step`, without writing a table. A step that is
+  /// too large for the plan is refused.
   constexpr Result<AttentionWork> work_of(const AttentionStep& step) const noexcept {
     Checks checks;
     const char* help = "the plan was made for less; plan this step, or a larger bound";
@@ -41,9 +45,10 @@ class AttentionTable {
     return checks.result(AttentionWork{chosen.keys_per_split, chosen.work_items, work.is_split});
   }
 
-  /// Fills the table for a step, in storage of `count` entries. A refusal writes nothing. A group
-  /// past the table's number of items or tokens must return. Below, `batch` is the plan's, and a
-  /// smaller step is padded with sequences that have no queries. In order, the table holds:
+  /// Writes the table from which each group of the attention kernel learns its sequence and its
+  /// keys in this `step`. The caller's array has `count` entries, and a refusal writes nothing. A
+  /// group past the table's number of items or tokens must return. Below, `batch` is the plan's,
+  /// and a smaller step is padded with sequences that have no queries. In order, the table holds:
   ///
   ///     1             the keys per split
   ///     batch + 1     the first query token of each sequence, and then the number of tokens

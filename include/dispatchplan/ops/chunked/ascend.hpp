@@ -22,7 +22,8 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// The values of dk that the Cube unit has a kernel for, and their tiling keys.
+/// The key lengths (dk) for which Ascend's matrix unit, the Cube, has a compiled kernel. Each
+/// bucket's key is the tiling key that selects that kernel.
 inline constexpr BucketTable cube_dk_buckets =
     BucketTable{}.add(64, 0).add(80, 1).add(96, 2).add(128, 3).otherwise(2);
 
@@ -56,27 +57,34 @@ struct AscendRequest {
   Size reserve_bytes = 0;
 };
 
-/// The numbers of an Ascend plan. For a skip, all after `buffer_bytes` are 0.
+/// The numbers with which an Ascend NPU runs a chunked linear-attention layer. If the layer has no
+/// work, all fields after `buffer_bytes` are 0.
 struct AscendTiling {
   ChunkedDims dims = {};      ///< The layer's shape, as it was validated.
   uint64_t cores = 0;         ///< The cores that the device has.
   uint64_t buffer_bytes = 0;  ///< The size of one core's unified buffer.
   uint64_t num_chunks = 0;    ///< The chunks that all tokens would fill as one sequence.
   uint64_t pad_size = 0;      ///< The tokens of padding that fill up the last of `num_chunks`.
-  uint64_t cube_dk = 0;       ///< The bucket that holds dk, or 0 past the last bucket.
+  /// The least key length with a compiled matrix kernel that holds dk, or 0 if dk is too long for
+  /// all.
+  uint64_t cube_dk = 0;
   uint64_t tiling_key = 0;    ///< The key that selects the compiled kernel for dk's bucket.
   uint64_t align_k = 0;       ///< The padded dk: `cube_dk`, or else the next multiple of 16.
   uint64_t v_step = 0;        ///< The columns of V that one work item computes.
   uint64_t v_tile_count = 0;  ///< The number of steps that cover dv.
-  uint64_t queue_bytes = 0;   ///< The size of the output queue, at the start of the unified buffer.
-  uint64_t scratch_bytes = 0;  ///< The bytes of the unified buffer that are used behind the queue.
-  uint64_t rest_bytes = 0;     ///< The size of the unified buffer, less the queue.
-  uint64_t items = 0;          ///< The number of work items, for `chunked_item` and `deal_items`.
-  uint64_t block_dim = 0;      ///< The number of cores to launch.
+  /// The size of the output queue, which lies at the start of a core's on-chip unified buffer.
+  uint64_t queue_bytes = 0;
+  /// The bytes of a core's on-chip unified buffer that the kernel uses behind the output queue.
+  uint64_t scratch_bytes = 0;
+  uint64_t rest_bytes = 0;  ///< The size of a core's on-chip unified buffer, less the output queue.
+  uint64_t items = 0;       ///< The number of work items, for `chunked_item` and `deal_items`.
+  uint64_t block_dim = 0;   ///< The number of cores to launch.
   /// The length of a row of the state, which is dv padded to a multiple of 8.
   uint64_t state_row_elements = 0;
-  uint64_t state_bytes = 0;      ///< The size of the FP32 state, [batch, value head, dk, row].
-  uint64_t required_bytes = 0;   ///< The sum of the reserve, the state, and each core's staging.
+  uint64_t state_bytes = 0;  ///< The size of the FP32 state, [batch, value head, dk, row].
+  /// The bytes of the workspace that are in use: the system's reserve, the state, and each core's
+  /// staging area.
+  uint64_t required_bytes = 0;
   uint64_t workspace_bytes = 0;  ///< The bytes to allocate for the workspace.
   /// Whether the Cube unit computes each chunk that has 64 tokens. Only a sequence of that length
   /// or more has such a chunk, and the planner does not know the lengths.
@@ -84,7 +92,7 @@ struct AscendTiling {
   Dispatch dispatch = {};      ///< One launch of `block_dim` groups, or none for a skip.
   uint64_t reserve_bytes = 0;  ///< The bytes that the system keeps ahead of the state.
 
-  /// True for a skip, and for the plan inside a refusal.
+  /// Whether the plan has no launch, because the layer has no work or was refused.
   [[nodiscard]] constexpr bool empty() const noexcept { return dispatch.empty(); }
 
   /// The number of launches, for `launches(plan)`.
@@ -219,7 +227,8 @@ constexpr void plan_ascend_launch(Checks& checks, const Policy& policy,
 
 }  // namespace detail
 
-/// An Ascend plan, and its two layouts. They are built on demand, since most launches need neither.
+/// The plan of a chunked layer on Ascend. It adds the layouts of the on-chip buffer and of the
+/// workspace, which are built on demand, since most launches need neither.
 template <class Footprint = DeltaRuleFootprint>
 struct AscendPlan : AscendTiling {
   Footprint footprint = {};  ///< The on-chip buffers that the step was solved for.
@@ -242,7 +251,8 @@ struct AscendPlan : AscendTiling {
   }
 };
 
-/// Plans a layer: the bucket of dk, the largest step through dv that fits on chip, and the launch.
+/// Plans a chunked gated delta rule layer for an Ascend NPU. It picks the compiled kernel for the
+/// key length dk, the most columns of V that fit on chip at a time, the cores and the workspace.
 template <class Footprint = DeltaRuleFootprint>
 DISPATCHPLAN_FLATTEN constexpr Result<AscendPlan<Footprint>> plan_ascend_chunked(
     const Policy& policy, const AscendRequest& request, const Footprint& footprint = {},

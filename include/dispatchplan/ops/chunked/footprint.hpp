@@ -17,7 +17,8 @@ struct ChunkTile {
 /// The buffers that MindSpore Lite's kernel keeps in the unified buffer. For another kernel, write
 /// a type with the same two functions.
 struct DeltaRuleFootprint {
-  /// Whether scores and state share their bytes. If not, they still do when one step covers dv.
+  /// Whether the kernel keeps its scores and its state in the same on-chip bytes. If this is false,
+  /// it still does so when one step covers all of dv.
   bool overlay = true;
 
   /// The bytes of the FP16 output queue, which lies before the scratch area.

@@ -30,17 +30,24 @@ struct ChunkedRequest {
   bool packed = false;
   /// The type of q, k, v and beta, and of every tensor of the plan that is not FP32.
   ElementType input_type = ElementType::bf16;
-  Size scan_v_tile = 64;             ///< Columns of V per group in the state scan.
-  Size output_v_tile = 64;           ///< Columns of V per group in the output step.
-  ChunkedKernel gate_kernel = {};    ///< The kernel of `ChunkedPlan::gate_step`.
-  ChunkedKernel solve_kernel = {};   ///< The kernel of `ChunkedPlan::solve_step`.
-  ChunkedKernel wu_kernel = {};      ///< The kernel of `ChunkedPlan::wu_step`.
-  ChunkedKernel scan_kernel = {};    ///< The kernel of `ChunkedPlan::scan_step`.
-  ChunkedKernel output_kernel = {};  ///< The kernel of `ChunkedPlan::output_step`.
+  /// The columns of V that each group computes in the kernel that carries the state from chunk to
+  /// chunk.
+  Size scan_v_tile = 64;
+  /// The columns of V that each group computes in the kernel that writes the output.
+  Size output_v_tile = 64;
+  /// The needs of the kernel that sums the gates within each chunk.
+  ChunkedKernel gate_kernel = {};
+  /// The needs of the kernel that inverts each chunk's triangular matrix.
+  ChunkedKernel solve_kernel = {};
+  ChunkedKernel wu_kernel = {};  ///< The needs of the kernel that computes the tensors w and u.
+  /// The needs of the kernel that carries the state from chunk to chunk.
+  ChunkedKernel scan_kernel = {};
+  ChunkedKernel output_kernel = {};  ///< The needs of the kernel that writes the layer's output.
   /// The family of the kernels. Those of flash-linear-attention neither fold, loop nor add a base,
   /// so unless you have changed them, plan them with the strategy `Refuse` and without pieces.
   ChunkedConvention convention = ChunkedConvention::plain;
-  ChunkedKernel kkt_kernel = {};  ///< The kernel of `ChunkedPlan::kkt_step`, if the plan has one.
+  /// The needs of the kernel that computes K K^T, in conventions that have a separate one.
+  ChunkedKernel kkt_kernel = {};
 };
 
 /// The caller's arrays for a packed batch: one that the planner reads, and two that it fills.
@@ -188,7 +195,9 @@ constexpr void plan_chunked_steps(Checks& checks, const Policy& policy,
 
 }  // namespace detail
 
-/// Plans a dense batch, or a packed one whose lengths are unknown, from the ragged bound.
+/// Plans a chunked gated delta rule layer for a GPU. For a packed batch, whose sequence lengths
+/// this overload does not see, the grids and tensors are sized for the most chunks that any lengths
+/// make.
 constexpr Result<ChunkedPlan> plan_chunked(const Policy& policy,
                                            const ChunkedRequest& request) noexcept {
   return Checks::build<ChunkedPlan>([&](Checks& checks, ChunkedPlan& plan) {

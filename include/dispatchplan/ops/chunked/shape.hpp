@@ -31,7 +31,8 @@ struct ChunkedDims {
   uint64_t chunk = 0;        ///< The tokens of one chunk.
 };
 
-/// A work item: columns of V are independent, and only the chunks of a sequence are serial.
+/// One unit of independent work in a chunked layer: a tile of the columns of V, for one head of one
+/// sequence. Its group walks that sequence's chunks in order.
 template <class Index>
 struct ChunkedItem {
   Index sequence = 0;  ///< The sequence whose chunks the item walks.
@@ -39,7 +40,8 @@ struct ChunkedItem {
   Index v_tile = 0;    ///< The tile of V's columns that the item computes.
 };
 
-/// Decodes work item i. Items are in (sequence, value head, V tile) order, with the V tile fastest.
+/// Finds the sequence, the head and the tile of V's columns of work item i. Items are numbered in
+/// that order, with the tile changing fastest.
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr ChunkedItem<Index> chunked_item(Index i, Index value_heads,
                                                                    Index v_tiles) noexcept {

@@ -17,10 +17,11 @@ enum class ChunkedConvention : uint8_t {
   fla_0_6_1,  ///< FLA 0.6.1 and 0.6.2, which also solve chunks of 32 and 64 in other kernels.
 };
 
-/// The size of a tensor that the steps read or write.
+/// The size of a tensor that the kernels of a chunked layer read or write.
 struct ChunkedTensor {
   uint64_t bytes = 0;  ///< The bytes to allocate and bind, in whole binding granules.
-  /// The index that the tensor's element offsets need, with the padding of chunks and V tiles.
+  /// The narrowest index type that holds the tensor's element offsets, with the padding of chunks
+  /// and tiles.
   IndexWidth index = IndexWidth::i32;
 };
 
@@ -29,46 +30,59 @@ struct ChunkedTensor {
 /// kernel must add `Launch::base` to its ids.
 ///
 /// The members' comments give the extents of the plain convention, and docs/chunked.md gives those
-/// of the others. N is the number of sequences, B is N for a dense batch and 1 for a packed one, T
-/// is `dims.tokens`, and Hv is the number of value heads.
+/// of the others. In them, heads are value heads, and a packed batch counts as a batch of 1.
 struct ChunkedPlan {
   ChunkedDims dims = {};  ///< The layer's shape, as it was validated.
-  /// The number of chunks, NT: in each sequence of a dense batch, or in all of a packed one.
+  /// The number of chunks: in each sequence of a dense batch, or in all of a packed one.
   uint64_t num_chunks = 0;
   /// Whether `num_chunks` is an upper bound, so that kernels must skip chunks past the true count.
   bool is_bound = false;
   uint64_t scan_v_tiles = 0;  ///< The number of tiles into which the scan cuts dv.
 
-  Dispatch gate_step = {};  ///< Sums the gates within each chunk, by default over (NT, B * Hv).
-  /// Inverts the triangle of each chunk's K K^T, by default over (NT, B * Hv).
+  /// The launches that sum the gates within each chunk, by default over (chunks, batch * heads).
+  Dispatch gate_step = {};
+  /// The launches that invert the triangular matrix of each chunk's K K^T, by default over (chunks,
+  /// batch * heads).
   Dispatch solve_step = {};
-  Dispatch wu_step = {};  ///< Computes w and u, by default over (NT, B * Hv).
-  /// Carries the state from chunk to chunk. Except under `fla_0_5`, the extent is one axis of items
-  /// that `chunked_item` decodes.
+  /// The launches that compute the tensors `w` and `u`, by default over (chunks, batch * heads).
+  Dispatch wu_step = {};
+  /// The launches that carry the state from chunk to chunk. Except under `fla_0_5`, their extent is
+  /// one axis of items, which `chunked_item` decodes.
   Dispatch scan_step = {};
-  /// Computes the output, by default over (dv, NT, B * Hv) in tiles of `output_v_tile` on x.
+  /// The launches that compute the output, by default over (dv, chunks, batch * heads), in tiles of
+  /// `output_v_tile` on x.
   Dispatch output_step = {};
 
-  ChunkedTensor gate_sums = {};    ///< The gates' running sums, [B, T, Hv] in FP32.
-  ChunkedTensor a = {};            ///< The inverted triangle of each chunk, [B, T, Hv, chunk].
-  ChunkedTensor w = {};            ///< The product of A and the weighted keys, [B, T, Hv, dk].
-  ChunkedTensor u = {};            ///< The product of A and the weighted values, [B, T, Hv, dv].
-  ChunkedTensor new_v = {};        ///< The values as the state corrects them, [B, T, Hv, dv].
-  ChunkedTensor output = {};       ///< The layer's output, [B, T, Hv, dv].
-  ChunkedTensor h = {};            ///< The state before each chunk, [B, NT, Hv, dk, dv].
-  ChunkedTensor final_state = {};  ///< The state of each sequence, [N, Hv, dk, dv] in FP32.
-  ChunkedTensor keys = {};  ///< The size of the inputs q and k. The input v is as large as `u`.
+  /// The size of the gates' running sums, [batch, tokens, heads] in FP32.
+  ChunkedTensor gate_sums = {};
+  /// The size of A, each chunk's inverted triangular matrix: [batch, tokens, heads, chunk].
+  ChunkedTensor a = {};
+  /// The size of w, the product of A and the weighted keys: [batch, tokens, heads, dk].
+  ChunkedTensor w = {};
+  /// The size of u, the product of A and the weighted values: [batch, tokens, heads, dv].
+  ChunkedTensor u = {};
+  /// The size of the values after the state has corrected them: [batch, tokens, heads, dv].
+  ChunkedTensor new_v = {};
+  ChunkedTensor output = {};  ///< The size of the layer's output, [batch, tokens, heads, dv].
+  /// The size of the states that are stored before each chunk: [batch, chunks, heads, dk, dv].
+  ChunkedTensor h = {};
+  /// The size of each sequence's last state, [sequences, heads, dk, dv] in FP32.
+  ChunkedTensor final_state = {};
+  /// The size of each of the inputs q and k. The input v is as large as `u`.
+  ChunkedTensor keys = {};
   ChunkedTensor beta = {};  ///< The size of the input beta. The gates are as large as `gate_sums`.
 
   ChunkedConvention convention = ChunkedConvention::plain;  ///< The kernels that the plan is for.
-  /// Computes K K^T ahead of `solve_step`, over (NT, B * Hv). This step is empty unless the
-  /// convention has a kernel for it, as flash-linear-attention does for short chunks.
+  /// The launches that compute K K^T ahead of `solve_step`, over (chunks, batch * heads). There are
+  /// none unless the convention has a kernel for it, as flash-linear-attention does for short
+  /// chunks.
   Dispatch kkt_step = {};
-  /// A second A, in FP32, which passes from `kkt_step` to `solve_step`, or under `fla_0_6_1` with
-  /// chunks of 64 from `solve_step` to `wu_step`. Where no step uses it, it has no bytes.
+  /// The size of an FP32 copy of the triangular matrices, which passes from `kkt_step` to
+  /// `solve_step`, or under `fla_0_6_1` with chunks of 64 from `solve_step` to `wu_step`. It has no
+  /// bytes if no step uses it.
   ChunkedTensor a_fp32 = {};
 
-  /// True for a skip, and for the plan inside a refusal.
+  /// Whether the plan has no launches, because the layer has no work or was refused.
   [[nodiscard]] constexpr bool empty() const noexcept { return output_step.empty(); }
 
   /// The number of launches of all steps, for `launches(plan)`.

@@ -6,36 +6,54 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// The numbers that a gather kernel needs for one pass. They count from the pass's own bindings.
+/// The numbers from which a gather kernel finds the source of each output element, in one pass over
+/// one part of the table. They count from the start of that pass's own bindings.
 ///
 /// For gathering, the table is [outer, rows, row_elements] and the output [outer, tokens,
 /// row_elements]. For quantizing, the table is [X, quant_length, quant_stride].
 template <class Index>
 struct GatherMap {
-  Index tokens = 0;       ///< The number of indices in this pass.
-  Index first_token = 0;  ///< The place of the pass's first index in the indices' binding.
-  Index table_rows = 0;   ///< The rows of the whole table.
-  Index first_row = 0;    ///< The first table row that this pass holds.
-  Index rows = 0;         ///< The number of table rows that this pass holds.
-  Index row_elements = 0;
-  Index row_stride = 0;  ///< A row's stride in codes, or in bytes if `block_bytes` is not 0.
-  Index quant_length = 0;
+  Index tokens = 0;  ///< The number of indices that this pass looks up.
+  /// The entry of the bound range of indices at which this pass's first index lies.
+  Index first_token = 0;
+  /// The number of rows in the whole table, against which an index is checked.
+  Index table_rows = 0;
+  Index first_row = 0;     ///< The first row of the table that is bound in this pass.
+  Index rows = 0;          ///< The number of the table's rows that are bound in this pass.
+  Index row_elements = 0;  ///< The number of elements in one row of the table, and of the output.
+  /// The distance from one row of the table to the next: in codes, or in bytes if `block_bytes` is
+  /// not 0.
+  Index row_stride = 0;
+  Index quant_length = 0;  ///< The length of the table's axis along which quantization blocks run.
+  /// The distance in elements between neighbours on the table's quantized axis.
   Index quant_stride = 0;
-  Index block = 0;
-  Index blocks = 0;             ///< The number of blocks along `quant_length`.
-  Index zero_point_blocks = 0;  ///< `blocks`, plus the padding of the zero points.
+  Index block = 0;   ///< The number of elements that share one scale.
+  Index blocks = 0;  ///< The number of quantization blocks along the table's quantized axis.
+  /// The number of zero points that are stored along the quantized axis: `blocks`, plus any padding
+  /// to a whole byte.
+  Index zero_point_blocks = 0;
+  /// The bits of one element's code, or 0 if only the kernel knows the layout inside a block.
   Index bits = 0;
+  /// The bytes of one block in a format that stores whole blocks, and otherwise 0.
   Index block_bytes = 0;
-  /// The next four fields are 0 unless the scales broadcast. An element at (x, y, z) of the
-  /// quantizing shape then takes the scales of x / scale_x_share % scale_x_count, and likewise for
-  /// z.
+  /// The number of consecutive positions before the quantized axis that share their scales. This
+  /// and the next three fields are 0 unless the scales broadcast. An element at (x, y, z), with y
+  /// on the quantized axis, then takes the scales of x / scale_x_share % scale_x_count, and
+  /// likewise for z.
   Index scale_x_share = 0;
-  Index scale_x_count = 0;  ///< The values of x that have scales of their own, if scales broadcast.
-  Index scale_z_share = 0;  ///< The consecutive values of z that share scales, if scales broadcast.
-  Index scale_z_count = 0;  ///< The values of z that have scales of their own, if scales broadcast.
+  /// The number of positions before the quantized axis that have scales of their own, or 0 if the
+  /// scales do not broadcast.
+  Index scale_x_count = 0;
+  /// The number of consecutive positions behind the quantized axis that share their scales, or 0 if
+  /// the scales do not broadcast.
+  Index scale_z_share = 0;
+  /// The number of positions behind the quantized axis that have scales of their own, or 0 if the
+  /// scales do not broadcast.
+  Index scale_z_count = 0;
 };
 
-/// A pass's map in the kernel's index type, which holds every field.
+/// Converts a gather pass's map to the kernel's index type, without a check, since the plan has
+/// made sure that every field fits.
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr GatherMap<Index> as_index(
     const GatherMap<uint64_t>& map) noexcept {
@@ -50,15 +68,17 @@ DISPATCHPLAN_HOST_DEVICE constexpr GatherMap<Index> as_index(
           static_cast<Index>(map.scale_z_share), static_cast<Index>(map.scale_z_count)};
 }
 
-/// Where an output element lies.
+/// The coordinates of one element of a gather's output, as `gather_position` finds them.
 template <class Index>
 struct GatherPosition {
+  /// The position on the table's axes before the gathered one, which is 0 for a gather on axis 0.
   Index outer = 0;
-  Index token = 0;  ///< The entry of the indices' binding to read.
-  Index column = 0;
+  Index token = 0;   ///< The entry of the bound indices that names this element's table row.
+  Index column = 0;  ///< The element's place within its row.
 };
 
-/// The position of an element of the pass's output, counted flat.
+/// Finds the index entry and the column of one output element of a gather. `element` counts flat
+/// through the output that the pass binds.
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr GatherPosition<Index> gather_position(
     const GatherMap<Index>& map, Index element) noexcept {
@@ -70,19 +90,22 @@ DISPATCHPLAN_HOST_DEVICE constexpr GatherPosition<Index> gather_position(
 /// The action that a gather pass takes for one index. Exactly one of the passes over an output
 /// segment does not `skip`, so each output is written once.
 enum class RowAction : uint8_t {
-  copy,          ///< This pass holds the row.
-  skip,          ///< Another pass writes this output.
-  out_of_range,  ///< No pass holds the row, and this one must write zeros or raise an error.
+  copy,  ///< The row lies in this pass's part of the table, so the kernel copies it.
+  skip,  ///< Another pass writes the output for this index, so the kernel leaves it alone.
+  /// The index lies outside the table, and this pass must write zeros or raise an error.
+  out_of_range,
 };
 
 /// The result of `gather_row`: a pass's action for one index, and the row to copy.
 template <class Index>
 struct GatherRow {
+  /// Whether the kernel must copy a row, skip the index, or treat it as out of range.
   RowAction action = RowAction::skip;
   Index row = 0;  ///< The row within the pass's bindings, if the action is `copy`.
 };
 
-/// Normalises an index in [-table_rows, table_rows), and says whether this pass holds its row.
+/// Says what this pass of a gather must do for one `index` into the table, and which of its bound
+/// rows to copy. A negative index counts from the table's end.
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr GatherRow<Index> gather_row(const GatherMap<Index>& map,
                                                                int64_t index) noexcept {
@@ -95,20 +118,24 @@ DISPATCHPLAN_HOST_DEVICE constexpr GatherRow<Index> gather_row(const GatherMap<I
   return {RowAction::copy, row - map.first_row};
 }
 
-/// The place of a packed value: it starts at bit `shift` of `byte`, counted from the low end.
+/// The place in a buffer of a value that may be smaller than a byte.
 template <class Index>
 struct BitPlace {
-  Index byte = 0;
-  Index shift = 0;
+  Index byte = 0;   ///< The offset of the byte in which the value starts.
+  Index shift = 0;  ///< The bit of that byte at which the value starts, counted from the low end.
 };
 
 /// The places of the code, the scale and the zero point from which one element is computed. The
 /// format says how: (code - zero point) * scale for ONNX's integers, code * scale + bias for MLX's.
 template <class Index>
 struct GatherSource {
-  BitPlace<Index> code = {};  ///< For a format of 0 bits, the start of the block.
-  Index in_block = 0;  ///< The element's number within its block, if the format has whole blocks.
-  Index scale = 0;     ///< An index into the scales, and into the biases.
+  /// The place of the element's code in the data. For a format with 0 `bits`, such as ggml's, this
+  /// is the start of the element's block.
+  BitPlace<Index> code = {};
+  Index in_block = 0;  ///< The element's number within its quantization block.
+  /// The index of the element's scale in the scales' buffer, and of its bias if there are biases.
+  Index scale = 0;
+  /// The place of the element's zero point in the zero points' buffer.
   BitPlace<Index> zero_point = {};
 };
 
@@ -122,7 +149,8 @@ DISPATCHPLAN_HOST_DEVICE constexpr BitPlace<Index> bit_place(Index i, Index bits
 
 }  // namespace detail
 
-/// The source of the output element at `position`, whose index gave `row`.
+/// Finds where the code, the scale and the zero point of one output element are stored. `position`
+/// comes from `gather_position`, and `row` from `gather_row`.
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr GatherSource<Index> gather_source(
     const GatherMap<Index>& map, const GatherPosition<Index>& position, Index row) noexcept {

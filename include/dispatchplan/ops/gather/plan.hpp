@@ -1,4 +1,15 @@
-// Plans a lookup in a block-quantized table.
+// Plans a lookup in a block-quantized table, such as an embedding.
+//
+// A vocabulary's table is often larger than one binding, and its offsets pass 32 bits even for one
+// token. The host does not know which rows the indices name. So the planner cuts the table into
+// segments of whole rows, and runs a pass over all indices for each. A pass writes only the rows
+// that its segment holds. An output that is too large is cut in the same way.
+//
+//     GatherRequest lookup;
+//     lookup.data_shape = {vocabulary, hidden};
+//     lookup.indices_shape = {tokens};
+//     lookup.format = formats::q4_0;
+//     auto plan = plan_gather(policy, lookup);
 #pragma once
 
 #include "../../planner/view.hpp"
@@ -28,43 +39,56 @@ constexpr uint64_t widest_run(const GatherMap<uint64_t>& map, uint64_t wanted) n
 /// A launch may start inside a row, so the kernel must add `Launch::base` to its item before it
 /// decodes it. The sum always fits the kernel's index.
 struct GatherPass {
+  /// The number of the part of the table that this pass reads, counted from 0.
   uint64_t table_segment = 0;
+  /// The number of the part of the output that this pass writes, counted from 0.
   uint64_t output_segment = 0;
-  Span<> tokens = {};  ///< The tokens of the whole output that this pass writes.
-  Binding data = {};
-  Binding scales = {};       ///< The range is empty if the format has no scales.
-  Binding zero_points = {};  ///< The range is empty if the format has no zero points.
-  Binding indices = {};
-  Binding output = {};
+  Span<> tokens = {};  ///< The run of the request's indices whose output this pass may write.
+  Binding data = {};   ///< The range to bind of the buffer that holds the table's codes.
+  /// The range to bind of the scales' buffer, which is empty if the format has none.
+  Binding scales = {};
+  /// The range to bind of the zero points' buffer, which is empty if the format has none.
+  Binding zero_points = {};
+  Binding indices = {};  ///< The range to bind of the indices' buffer.
+  Binding output = {};   ///< The range to bind of the output's buffer.
+  /// The numbers to pass to the kernel, from which it finds each output element's source.
   GatherMap<uint64_t> map = {};
-  Dispatch dispatch = {};
+  Dispatch dispatch = {};  ///< The launches of this pass.
 };
 
-/// A range of `GatherPass`, empty if the output is. Usually there is one. Past a binding limit the
-/// table and the output are cut into segments, and each pair of them is a pass that writes only the
-/// rows that it holds, so passes may run in any order.
+/// The plan of a gather, as a range of `GatherPass`, which is empty if the output is. Usually there
+/// is one pass. A table or an output that is too large for one binding is cut into segments. Each
+/// pair of a table segment and an output segment is then a pass, which writes only the rows that it
+/// holds, so passes may run in any order.
 class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
  public:
   /// The consecutive elements that each thread writes. Unless the caller pinned the count, they lie
   /// in one row, and in one block if the last axis is quantized.
   uint64_t elements_per_thread = 0;
-  uint64_t group_size = 0;
-  IndexWidth source_index = IndexWidth::i32;  ///< The index that the uncut table would need.
-  IndexWidth output_index = IndexWidth::i32;  ///< The index that the uncut output would need.
+  uint64_t group_size = 0;  ///< The threads of each group.
+  /// The narrowest index type that would hold every offset into the table if it were not cut.
+  IndexWidth source_index = IndexWidth::i32;
+  /// The narrowest index type that would hold every offset into the output if it were not cut.
+  IndexWidth output_index = IndexWidth::i32;
+  /// The number of parts that the table is cut into, which is 1 if it fits whole.
   uint64_t table_segments = 0;
+  /// The rows in each part of the table but the last, which may have fewer.
   uint64_t rows_per_segment = 0;
+  /// The number of parts that the output is cut into, which is 1 if it fits whole.
   uint64_t output_segments = 0;
+  /// The indices whose rows make up each part of the output but the last, which may have fewer.
   uint64_t tokens_per_segment = 0;
 
-  /// Plans into this default plan, and gives a fault to `checks`. Callers use `plan_gather`.
+  /// Plans the request in place, into a plan that is still empty, and records any fault in
+  /// `checks`. Callers use `plan_gather`.
   constexpr void fill(Checks& checks, const Policy& policy, const GatherRequest& request) noexcept;
 
-  /// The number of passes.
+  /// The number of passes: one for each pair of a table segment and an output segment.
   [[nodiscard]] constexpr uint64_t size() const noexcept {
     return table_segments * output_segments;
   }
 
-  /// Pass i, for i < size(). The passes of one table segment are adjacent.
+  /// Returns pass i, for i < size(). The passes that read one part of the table follow each other.
   constexpr GatherPass operator[](uint64_t i) const noexcept {
     if (i >= size()) return {};
     const GatherMap<uint64_t>& map = geometry_.map;

@@ -10,48 +10,61 @@ inline namespace DISPATCHPLAN_ABI {
 
 /// A lookup in a block-quantized table, with the contract of ONNX Runtime's GatherBlockQuantized.
 struct GatherRequest {
-  Shape data_shape;
-  Shape indices_shape;  ///< The shape of the indices, which is `{}` for a scalar.
-  BlockFormat format = {};
-  int64_t gather_axis = 0;  ///< Negative axes count from the end.
-  /// The axis along which blocks run. Only a flat packing allows any but the last.
+  Shape data_shape;         ///< The shape of the table, outermost axis first.
+  Shape indices_shape;      ///< The shape of the indices, which is `{}` for a scalar.
+  BlockFormat format = {};  ///< The format in which the table is quantized.
+  /// The table's axis that the indices select from. A negative axis counts from the end.
+  int64_t gather_axis = 0;
+  /// The table's axis along which quantization blocks run. It must be the last axis, unless the
+  /// format's packing is `Packing::flat`.
   int64_t quantize_axis = 1;
-  bool has_zero_points = false;  ///< Only the two ONNX packings can have zero points.
-  ElementType output_type = ElementType::fp16;  ///< fp16, bf16 or fp32.
-  ElementType indices_type = ElementType::i32;  ///< i32 or i64.
+  /// Whether the table has a tensor of zero points, which only ONNX's integer formats can.
+  bool has_zero_points = false;
+  /// The type of the output's elements, which must be fp16, bf16 or fp32.
+  ElementType output_type = ElementType::fp16;
+  /// The type of the indices, which must be i32 or i64.
+  ElementType indices_type = ElementType::i32;
   /// The shape of the scales, which is checked if it is given. With float codes, a 1 on any axis
   /// but the quantize axis broadcasts the scales along it.
   Shape scales_shape = {};
-  Shape zero_points_shape = {};  ///< If given, it is checked.
+  /// The shape of the zero points. Give it only to have it checked against the table's shape.
+  Shape zero_points_shape = {};
   /// The bytes from one row to the next, for a table with padded rows that is gathered on axis 0.
   OptionalSize row_stride_bytes = {};
-  /// Pin these two for a kernel that is compiled for one value: the choice depends on the sizes.
+  /// The consecutive output elements that each thread writes. By default the planner chooses by the
+  /// sizes, so set this for a kernel that is compiled for one value.
   OptionalSize elements_per_thread = {};
+  /// The threads of each group. By default the planner chooses by the sizes, so set this for a
+  /// kernel that is compiled for one value.
   OptionalSize group_size = {};
   /// The rows of each buffer, for a table that is already stored in segments and gathered on axis
   /// 0. The plan cuts the table just there, and its bindings count from each segment's start.
   OptionalSize rows_per_segment = {};
 };
 
-/// The size of one buffer; 0 if the format has no such buffer. A row is all that lies under one
-/// entry of the gather axis.
+/// The size of one of a gather's buffers. Both fields are 0 if the format has no such buffer.
 struct GatherBuffer {
   /// The bytes to allocate. They are rounded up to the device's binding granule, so that the last
   /// binding ends within the buffer.
   uint64_t bytes = 0;
+  /// The bits from one row of the buffer to the next. A row is all that lies under one entry of the
+  /// gathered axis.
   uint64_t row_stride_bits = 0;
 };
 
-/// The tensors of a gather.
+/// The shapes and the sizes of the buffers that a gather reads and writes.
 struct GatherTensors {
+  /// The shape of the output: the table's, with the indices' shape in place of the gathered axis.
   Dims output_shape = {};
-  Dims scales_shape = {};
-  GatherBuffer data = {};
-  GatherBuffer scales = {};
+  Dims scales_shape = {};    ///< The shape of the tensor of scales.
+  GatherBuffer data = {};    ///< The size of the buffer that holds the table's quantized codes.
+  GatherBuffer scales = {};  ///< The size of the buffer that holds the table's scales.
+  /// The size of the buffer that holds the table's zero points, or its biases.
   GatherBuffer zero_points = {};
-  GatherBuffer indices = {};
-  GatherBuffer output = {};
-  uint64_t default_zero_point = 0;  ///< The kernel subtracts this if there are no zero points.
+  GatherBuffer indices = {};  ///< The size of the buffer that holds the indices.
+  GatherBuffer output = {};   ///< The size of the buffer that receives the output.
+  /// The number that the kernel subtracts from each code if the table has no zero points.
+  uint64_t default_zero_point = 0;
 };
 
 namespace detail {

@@ -16,7 +16,8 @@ namespace shaders {
 ///     const Uniforms uniforms{as_index<uint32_t>(launch.tiles.x), {as_index<uint32_t>(pass.map)}};
 struct alignas(16) WgslGatherMap {
   GatherMap<uint32_t> map = {};  ///< The map of the pass, from `as_index<uint32_t>(pass.map)`.
-  uint32_t padding[2] = {};      ///< The kernel does not read these words.
+  /// These words fill the struct up to its size in WGSL. The kernel does not read them.
+  uint32_t padding[2] = {};
 };
 static_assert(sizeof(WgslGatherMap) == 80, "DpGatherMap must list the fields of GatherMap");
 
