@@ -103,11 +103,11 @@ DISPATCHPLAN_HOST_DEVICE constexpr uint64_t gcd(uint64_t a, uint64_t b) noexcept
   return a;
 }
 
+#ifndef DISPATCHPLAN_DETAIL_KERNEL_ONLY
 /// The greatest n in [low, high] for which `fits(n)` holds. The test must pass at `low`, and
 /// never pass again once it has failed.
 template <class Fits>
-DISPATCHPLAN_HOST_DEVICE constexpr uint64_t bisect(uint64_t low, uint64_t high,
-                                                   const Fits& fits) noexcept {
+constexpr uint64_t bisect(uint64_t low, uint64_t high, const Fits& fits) noexcept {
   while (low < high) {
     const uint64_t middle = high - (high - low) / 2;
     if (fits(middle)) {
@@ -118,6 +118,7 @@ DISPATCHPLAN_HOST_DEVICE constexpr uint64_t bisect(uint64_t low, uint64_t high,
   }
   return low;
 }
+#endif
 
 }  // namespace detail
 
