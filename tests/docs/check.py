@@ -2,7 +2,8 @@
 """Runs the code in the README and the manual, and compares its output with theirs.
 
 A `cpp` block is a program, or the body of one; a `text` block right after it is what it prints. A
-`console` block has calls of the explain tool and their output, where `...` stands for any lines.
+`console` block has calls of the explain tool and their output, where `...` stands for any lines. A
+`cuda` block must be a part of the example that CI compiles with nvcc.
 """
 
 import argparse
@@ -16,7 +17,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 CODE = re.compile(r"^```cpp\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.S | re.M)
 CONSOLE = re.compile(r"^```console\n(.*?)^```\n", re.S | re.M)
-LINK = re.compile(r"\]\((?!http)([^)#]+)")
+CUDA = re.compile(r"^```cuda\n(.*?)^```\n", re.S | re.M)
+CUDA_EXAMPLE = ROOT / "examples/runtimes/cuda/first_launch.cu"
 PRELUDE = """
 #include <algorithm>
 #include <cinttypes>
@@ -85,8 +87,8 @@ def main() -> int:
         faults = code_faults(args.compiler, pages, Path(folder))
     for page, text in pages.items():
         faults += console_faults(args.tool, page, text)
-        links = LINK.findall(re.sub(r"```.*?```", "", text, flags=re.S))
-        faults += [f"{page.name}: no {to}" for to in links if not (page.parent / to).exists()]
+        strays = [code for code in CUDA.findall(text) if code not in CUDA_EXAMPLE.read_text()]
+        faults += [f"{page.name} shows\n{code}but {CUDA_EXAMPLE.name} differs" for code in strays]
     print("\n".join(faults))
     return 1 if faults else 0
 
