@@ -32,8 +32,9 @@ DISPATCHPLAN_HOST_DEVICE inline void answer(unsigned* one) {
     give(one, items.first, items.count);
   } else {
     const unsigned* m = one + 12;
-    const dp::GatherMap<unsigned> map = {m[0], m[1], m[2], m[3],  m[4],  m[5],  m[6],
-                                         m[7], m[8], m[9], m[10], m[11], m[12], m[13]};
+    const dp::GatherMap<unsigned> map = {m[0],  m[1],  m[2],  m[3],  m[4],  m[5],
+                                         m[6],  m[7],  m[8],  m[9],  m[10], m[11],
+                                         m[12], m[13], m[14], m[15], m[16], m[17]};
     const auto wide = static_cast<dp::int64_t>(dp::uint64_t{one[3]} << 32 | one[2]);
     const auto at = dp::gather_position(map, one[1]);
     const auto row = dp::gather_row(map, one[0] == 5 ? static_cast<int>(one[2]) : wide);
