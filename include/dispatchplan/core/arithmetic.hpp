@@ -10,11 +10,11 @@ inline namespace DISPATCHPLAN_ABI {
 /// The largest size, count or offset that the library handles: 2^63 - 1.
 inline constexpr uint64_t size_max = 0x7fffffffffffffff;
 
-/// A run of `count` consecutive things, from `first` on.
+/// A run of consecutive things, such as the rows of a segment or the valid items of a tile.
 template <class T = uint64_t>
 struct Span {
-  T first = 0;
-  T count = 0;
+  T first = 0;  ///< The number of the first thing in the run, counted from 0.
+  T count = 0;  ///< The number of things in the run.
 };
 
 namespace detail {
@@ -103,11 +103,11 @@ DISPATCHPLAN_HOST_DEVICE constexpr uint64_t gcd(uint64_t a, uint64_t b) noexcept
   return a;
 }
 
+#ifndef DISPATCHPLAN_DETAIL_KERNEL_ONLY
 /// The greatest n in [low, high] for which `fits(n)` holds. The test must pass at `low`, and
 /// never pass again once it has failed.
 template <class Fits>
-DISPATCHPLAN_HOST_DEVICE constexpr uint64_t bisect(uint64_t low, uint64_t high,
-                                                   const Fits& fits) noexcept {
+constexpr uint64_t bisect(uint64_t low, uint64_t high, const Fits& fits) noexcept {
   while (low < high) {
     const uint64_t middle = high - (high - low) / 2;
     if (fits(middle)) {
@@ -118,6 +118,7 @@ DISPATCHPLAN_HOST_DEVICE constexpr uint64_t bisect(uint64_t low, uint64_t high,
   }
   return low;
 }
+#endif
 
 }  // namespace detail
 
