@@ -187,15 +187,18 @@ class GemmSearch {
     const uint64_t unit = block == 1 ? 1 : block / gcd(kernel.tile_k.value(), block);
     const uint64_t units =
         larger(unit == 1 ? cost.steps : divide_up(cost.steps, unit), uint64_t{1});
+    uint64_t resident = unlimited;
     const auto consider = [&](const GemmPace& pace, uint64_t split) {
       const uint64_t per_slice = divide_up(units, split);
-      if ((split - 1) * per_slice >= units) return;
+      if (resident == 0 || (split - 1) * per_slice >= units) return;
       const uint64_t steps = smaller(per_slice * unit, cost.steps);
+      uint64_t time = job_.estimate(cost, pace, split, steps, resident);
       // Occupancy can only slow a kernel down, and most lose without it.
-      if (job_.estimate(cost, pace, split, steps, unlimited) >= best.picoseconds) return;
-      const uint64_t resident = job_.resident_groups(kernel);
-      if (resident == 0) return;
-      const uint64_t time = job_.estimate(cost, pace, split, steps, resident);
+      if (time < best.picoseconds && resident == unlimited) {
+        resident = job_.resident_groups(kernel);
+        if (resident == 0) return;
+        time = job_.estimate(cost, pace, split, steps, resident);
+      }
       if (time >= best.picoseconds || (verify_each && !accepts(kernel, split))) return;
       best.split_k = split;
       best.picoseconds = time;

@@ -82,7 +82,7 @@ struct PlainTerms {
 
     // At best the steps spread evenly over the cores, between one ramp and one store.
     const uint64_t work =
-        times(divide_up(all_steps, job.cores), larger(result.matrix, result.load));
+        times(larger(result.matrix, result.load), divide_up(all_steps, job.cores));
     const uint64_t ends = 2 * latency + times(kernel.stages.value(), result.load);
     result.bound = overlap(work + ends, result.traffic, result.contention_percent);
     return result;
@@ -102,7 +102,7 @@ struct PlainTerms {
     result.busy = larger(cost.matrix + percent_of(cost.load, stall_percent), cost.load);
     result.wait = result.busy / ahead + times(tile_m, kernel.tile_k.value(), element_wait);
     result.least_step = (latency + result.busy + result.wait) / ahead;
-    result.ramp = latency + times(kernel.stages.value(), cost.load + result.wait);
+    result.ramp = latency + times(cost.load + result.wait, kernel.stages.value());
     result.store = latency + time_of(tile_bits / 8, load_fs);
     return result;
   }

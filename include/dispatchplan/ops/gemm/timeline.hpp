@@ -21,8 +21,10 @@ inline constexpr uint64_t longest_time = uint64_t{1} << 50;
 
 /// Gives a * b, or `saturated` if that is less.
 constexpr uint64_t times(uint64_t a, uint64_t b) noexcept {
-  const bool fits = (a | b) >> 30 == 0 || b == 0 || a <= saturated / b;
-  return fits ? a * b : saturated;
+  // The first test spares nearly every call a division. So put the factor that may be large first.
+  if (DISPATCHPLAN_UNLIKELY((a >> 38 | b >> 22) != 0) && b != 0 && a > saturated / b)
+    return saturated;
+  return a * b;
 }
 
 constexpr uint64_t times(uint64_t a, uint64_t b, uint64_t c) noexcept {
@@ -62,7 +64,7 @@ struct GemmCost {
 
   /// The time to combine the results of `split` slices.
   [[nodiscard]] constexpr uint64_t split_time(uint64_t split) const noexcept {
-    return split == 1 ? 0 : any_split + times(split, slice);
+    return split == 1 ? 0 : any_split + times(slice, split);
   }
 };
 
@@ -79,12 +81,12 @@ struct GemmPace {
   [[nodiscard]] constexpr uint64_t core_time(uint64_t groups, uint64_t steps,
                                              uint64_t resident) const noexcept {
     const auto wave = [&](uint64_t together) {
-      return ramp + times(steps, larger(times(together, busy) + wait, least_step));
+      return ramp + times(larger(times(busy, together) + wait, least_step), steps);
     };
-    uint64_t time = once + times(groups, store);
-    if (groups >= resident) time += times(groups / resident, wave(resident));
-    if (groups % resident != 0) time += wave(groups % resident);
-    return time;
+    const uint64_t ends = once + times(store, groups);
+    if (groups <= resident) return ends + (groups == 0 ? 0 : wave(groups));
+    const uint64_t rest = groups % resident;
+    return ends + times(wave(resident), groups / resident) + (rest == 0 ? 0 : wave(rest));
   }
 };
 
