@@ -129,6 +129,11 @@ class GemmSearch {
   }
 
  private:
+  struct Timed {
+    uint64_t split_k;
+    uint64_t picoseconds;
+  };
+
   [[nodiscard]] constexpr bool accepts(const GemmKernel& kernel, uint64_t split) const noexcept {
     return static_cast<bool>(plan_choice(policy_, job_.request, kernel, split));
   }
@@ -145,7 +150,6 @@ class GemmSearch {
   [[nodiscard]] constexpr bool is_within_cap(const GemmKernel& kernel,
                                              uint64_t split) const noexcept {
     const GemmRequest& request = job_.request;
-    if (!request.max_workspace_bytes.given()) return true;
     const bool is_serial = kernel.split == GemmSplit::serial;
     if (!is_serial && request.reduction == ReductionOrder::atomic) return true;
     const Size locks = is_serial ? count_tiles(kernel, request.batch, request.m, request.n) : 0;
@@ -161,25 +165,25 @@ class GemmSearch {
       const bool is_full = ranking.size() == count;
       const GemmChoice& last = ranking[static_cast<uint32_t>(count) - 1];
       if (is_full && !passes(index, job_.reported(costs_[index].bound), last)) continue;
-      const GemmChoice choice =
+      const Timed choice =
           best_split(index, is_full ? last.picoseconds + 1 : UINT64_MAX, verify_each);
       if (choice.split_k == 0 || (is_full && !passes(index, choice.picoseconds, last))) continue;
-      if (!is_full) ranking.push_back(choice);
+      if (!is_full) ranking.emplace_back();
       uint32_t place = ranking.size() - 1;
       for (; place > 0 && passes(index, choice.picoseconds, ranking[place - 1]); --place) {
         ranking[place] = ranking[place - 1];
       }
-      ranking[place] = choice;
+      ranking[place] = {index, kernels_[index], choice.split_k, choice.picoseconds};
     }
     return ranking;
   }
 
-  /// One kernel with its best split, or with a split of 0 if none is below `to_beat`.
-  [[nodiscard]] constexpr GemmChoice best_split(uint32_t index, uint64_t to_beat,
-                                                bool verify_each) const noexcept {
+  /// Gives the best split of one kernel, or a split of 0 if none is below `to_beat`.
+  [[nodiscard]] constexpr Timed best_split(uint32_t index, uint64_t to_beat,
+                                           bool verify_each) const noexcept {
     const GemmKernel& kernel = kernels_[index];
     const GemmCost& cost = costs_[index];
-    GemmChoice best = {index, kernel, 0, to_beat};
+    Timed best = {0, to_beat};
     if (kernel.split == GemmSplit::none && least_split_ > 1) return best;
 
     // As in plan_gemm, a slice is made of units, and a unit of whole tiles and whole blocks.
@@ -209,10 +213,11 @@ class GemmSearch {
     const auto may_win = [&](uint64_t split) {
       return job_.reported(cost.bound + cost.split_time(split)) < best.picoseconds;
     };
-    if (kernel.split == GemmSplit::none || !may_win(2)) return best;
+    if (kernel.split == GemmSplit::none || other_splits_.size() == 0 || !may_win(2)) return best;
     const GemmPace pace = estimator_.pace(kernel, cost, true);
+    const bool is_capped = job_.request.max_workspace_bytes.given();
     for (const uint64_t split : other_splits_) {
-      if (may_win(split) && is_within_cap(kernel, split)) consider(pace, split);
+      if (may_win(split) && (!is_capped || is_within_cap(kernel, split))) consider(pace, split);
     }
     return best;
   }

@@ -141,7 +141,8 @@ constexpr bool has_cluster(const GemmKernel& kernel) noexcept {
 }
 
 /// Counts the tiles of `batch` outputs of `m` by `n`, with those that only fill a cluster.
-constexpr Size count_tiles(const GemmKernel& kernel, Size batch, Size m, Size n) noexcept {
+DISPATCHPLAN_INLINE constexpr Size count_tiles(const GemmKernel& kernel, Size batch, Size m,
+                                               Size n) noexcept {
   const Size tiles_m = ceil_div(m, kernel.tile_m);
   const Size tiles_n = ceil_div(n, kernel.tile_n);
   if (!has_cluster(kernel)) return tiles_m * tiles_n * batch;

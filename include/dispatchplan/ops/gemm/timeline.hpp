@@ -171,9 +171,10 @@ struct GemmJob {
 
   /// The time of the whole job, in `split` slices of up to `steps`, with `resident` groups per
   /// core. With `unlimited` resident groups, this is a lower bound.
-  [[nodiscard]] constexpr uint64_t estimate(const GemmCost& cost, const GemmPace& pace,
-                                            uint64_t split, uint64_t steps,
-                                            uint64_t resident) const noexcept {
+  [[nodiscard]] DISPATCHPLAN_FLATTEN constexpr uint64_t estimate(const GemmCost& cost,
+                                                                 const GemmPace& pace,
+                                                                 uint64_t split, uint64_t steps,
+                                                                 uint64_t resident) const noexcept {
     // The core with the most groups decides the time. Idle groups take their turns while the first
     // wave is dealt out, so that some cores get more than their share of the others.
     uint64_t groups = divide_up(times(cost.tiles, split), cores);
