@@ -30,6 +30,7 @@ Subject named(const char* name) {
       {"bind_at", promise::bind_at},
       {"gather", promise::gather},
       {"gemm", promise::gemm},
+      {"described_gemm", promise::described_gemm},
       {"gemm_choice", promise::gemm_choice},
       {"ascend", promise::ascend},
       {"chunked", promise::chunked},

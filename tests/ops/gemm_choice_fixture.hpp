@@ -80,6 +80,18 @@ class Draw {
             of({0, 4096, 16384, 49152, 131072, 300000})};
   }
 
+  /// A kernel that states its schedule, and all else that a kernel can state.
+  GemmKernel scheduled_kernel() {
+    GemmKernel drawn = kernel();
+    drawn.schedule =
+        one({GemmSchedule::multistage, GemmSchedule::pingpong, GemmSchedule::cooperative});
+    drawn.split = one({GemmSplit::none, GemmSplit::serial, GemmSplit::parallel});
+    drawn.swap_ab = below(3) == 0;
+    drawn.cluster_m = of({1, 1, 1, 2});
+    drawn.cluster_n = of({1, 1, 1, 3});
+    return drawn;
+  }
+
   GemmRequest request() {
     GemmRequest request = ordered(size(13), 8 * size(12), 8 * size(12));
     request.batch = of({1, 1, 2, 7});

@@ -13,7 +13,7 @@ inline Outcome gemm_choice(Source& source) {
   if (source.one_in(2)) request.split_k = {};
   dp::GemmKernels kernels;
   for (uint64_t rest = 1 + source.below(3); rest > 0; --rest) {
-    kernels.push_back(draw_kernel(source));
+    kernels.push_back(source.one_in(2) ? draw_kernel(source) : draw_described_kernel(source));
   }
   dp::GemmChoiceOptions options{
       {source.one_in(2) ? dp::gemm_rates::h100 : dp::gemm_rates::assumed}};

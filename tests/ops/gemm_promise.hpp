@@ -39,6 +39,17 @@ inline dp::GemmKernel draw_kernel(Source& source) {
           source.size(1, 128), source.size(0, 255),       source.magnitude(14)};
 }
 
+/// Draws a kernel that also states its schedule, its kind of split, its swap and its cluster.
+inline dp::GemmKernel draw_described_kernel(Source& source) {
+  dp::GemmKernel kernel = draw_kernel(source);
+  kernel.schedule = source.choice(dp::GemmSchedule::cooperative);
+  kernel.split = source.choice(dp::GemmSplit::none);
+  kernel.swap_ab = source.one_in(2);
+  if (source.one_in(4)) kernel.cluster_m = source.size(1, 3);
+  if (source.one_in(4)) kernel.cluster_n = source.size(1, 2);
+  return kernel;
+}
+
 /// The rows or columns of one matrix that a piece works on.
 struct Side {
   Wide total;
@@ -165,6 +176,47 @@ inline Outcome gemm(Source& source) {
   } else {
     PROMISE(piece.sum.empty() && plan->workspace_bytes == 0);
   }
+  return outcome;
+}
+
+/// The promise for kernels with clusters or a serial split.
+inline Outcome described_gemm(Source& source) {
+  const dp::Policy policy = source.policy();
+  const dp::GemmRequest request = draw_gemm(source);
+  dp::GemmKernel kernel = draw_described_kernel(source);
+  if (source.one_in(2)) kernel.split = dp::GemmSplit::serial;
+  const auto plan = dp::plan_gemm(policy, request, kernel);
+  const Outcome outcome = checked(source, policy, plan);
+  if (!has_launches(outcome)) return outcome;
+
+  const uint64_t i = sample(source, plan->size());
+  const dp::GemmPiece piece = (*plan)[i];
+  const Wide tiles = padded(piece.tiles_m, wide(kernel.cluster_m)) *
+                     padded(piece.tiles_n, wide(kernel.cluster_n)) * piece.batch.count;
+  PROMISE(volume(piece.launch.cluster) == wide(kernel.cluster_m) * wide(kernel.cluster_n));
+  PROMISE(volume(piece.launch.groups) >= tiles * plan->split_k ||
+          piece.launch.oversize != dp::Refuse);
+  PROMISE(plan->split_k == 1 || kernel.split != dp::GemmSplit::none);
+  if (plan->split_k == 1 || kernel.split != dp::GemmSplit::serial) {
+    PROMISE(plan->lock_bytes == 0);
+  } else {
+    const dp::KernelLaunch only = checked_launch(policy, *plan, i);
+    const dp::TensorRange& locks = only.tensors[2];
+    const dp::Binding& partials = only.tensors[3].binding;
+    const Wide tile_bits =
+        wide(kernel.tile_m) * wide(kernel.tile_n) * dp::bits_of(request.partial_type);
+    PROMISE(plan->launch_count() == plan->size() && piece.sum.empty() && !plan->must_zero_c);
+    PROMISE(locks.must_be_zeroed && locks.is_workspace && !only.tensors[4].must_be_zeroed);
+    PROMISE(start_of(locks) == 0 && end_of(locks) >= 4 * tiles &&
+            end_of(locks) <= plan->lock_bytes);
+    PROMISE(partials.offset_bytes >= plan->lock_bytes &&
+            Wide{partials.size_bytes} * 8 >= tiles * tile_bits);
+    PROMISE(i == 0 || only.waits);
+  }
+  dp::GemmRequest fewer_rows = request;
+  fewer_rows.m = 1 + source.below(request.m.value());
+  PROMISE(dp::plan_gemm(policy, fewer_rows, kernel).value_or({}).workspace_bytes <=
+          *dp::max_workspace_bytes(policy, request, kernel));
   return outcome;
 }
 

@@ -19,6 +19,10 @@ dp::GemmRequest split(int m, int n, int k, int split_k,
 
 TEST(Gemm, KeepsThePromise) { promise::holds(promise::gemm, 30000); }
 
+TEST(Gemm, ClustersAndSerialSplitsKeepThePromise) {
+  promise::holds(promise::described_gemm, 30000);
+}
+
 TEST(Gemm, AChoiceKeepsThePromise) { promise::holds(promise::gemm_choice, 5000); }
 
 TEST(Gemm, GivesTilesSlicesWavesAndWorkspace) {

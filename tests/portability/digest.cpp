@@ -205,7 +205,12 @@ void gemm(Trial& t) {
 
 void gemm_choice(Trial& t) {
   const dp::GemmRequest request = gemm_request(t);
-  const dp::GemmKernels kernels = {kernel(t), kernel(t), kernel(t), kernel(t)};
+  dp::GemmKernels kernels = {kernel(t), kernel(t), kernel(t), kernel(t)};
+  for (const std::uint32_t i : {0U, 1U}) {
+    kernels[i].schedule = t.up_to(dp::GemmSchedule::cooperative);
+    kernels[i].split = t.up_to(dp::GemmSplit::none);
+    kernels[i].swap_ab = t.flag();
+  }
   const dp::GemmChoiceOptions options = {{t.flag() ? dp::gemm_rates::h100 : dp::GemmRates{}}};
   const dp::Policy policy = t.policy();
   t.mix(*dp::estimate_gemm(policy, request, kernels[0], options.model));
