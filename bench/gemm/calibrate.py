@@ -76,7 +76,7 @@ def loss_on(model: Model, timings: Timings) -> Callable[[], float]:
 
 
 def free_constants(model: Model, sweeps: list[Timings], pinned: set[str]) -> dict[str, int]:
-    """Give the first guess of each constant that is not pinned, and on which an estimate depends."""
+    """Give the first guess of each constant that is not pinned and that an estimate uses."""
     guesses = {
         f"{family}.{name}": guess
         for family, constants in START.items()
@@ -154,7 +154,9 @@ def setting(text: str) -> tuple[str, int]:
     name, _, value = text.partition("=")
     paths = [path for path in FIELDS if path in (name, f"rates.{name}", f"constants.{name}")]
     if not paths or not value.isdecimal() or int(value) >= 2**63:
-        raise argparse.ArgumentTypeError(f"'{text}' must give a count to one of {', '.join(FIELDS)}")
+        raise argparse.ArgumentTypeError(
+            f"'{text}' must give a count to one of {', '.join(FIELDS)}"
+        )
     return paths[0], int(value)
 
 

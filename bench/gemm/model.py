@@ -29,7 +29,11 @@ SCHEDULE_CONSTANTS = (
 FIELDS = [
     *(f"rates.{name}" for name in RATES),
     *(f"constants.{name}" for name in CONSTANTS),
-    *(f"{family}.{name}" for family in ("multistage", "specialized") for name in SCHEDULE_CONSTANTS),
+    *(
+        f"{family}.{name}"
+        for family in ("multistage", "specialized")
+        for name in SCHEDULE_CONSTANTS
+    ),
 ]
 Words = ctypes.c_uint64 * (len(FIELDS) + 1)  # The last word holds `amd_cores`.
 

@@ -153,7 +153,9 @@ def read_timings(path: Path, element_type: str) -> Timings:
     candidates = []
     for name in sorted(kernels, key=lambda name: (kernels[name][0], name)):
         row = kernels[name][1]
-        usual = "none" if "split_mode" in row.cells or not flag(row, "can_split", True) else KINDS[0]
+        usual = (
+            "none" if "split_mode" in row.cells or not flag(row, "can_split", True) else KINDS[0]
+        )
         if modes[name] & set(KINDS):
             kinds = [kind for kind in KINDS[:2] if kind in modes[name]] or [usual]
             candidates += [(name, kind) for kind in kinds]

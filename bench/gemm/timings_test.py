@@ -6,12 +6,20 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from model import Timings, read_timings
+from timings import Timings, read_timings
 
 CLEAN = """m,n,k,tile_m,tile_n,tile_k,stages,warps,registers,shared_bytes,split_k,us,note
 1,2304,768,16,32,128,4,2,64,36864,1,4.69,a
 1,2304,768,16,32,128,4,2,72,36864,2,1234.5,
 1,2304,768,64,64,32,3,8,0,16000,1,7,b
+"""
+DESCRIBED = """m,n,k,tile_m,tile_n,tile_k,stages,warps,registers,shared_bytes,split_k,us,\
+config,split_mode,schedule,cluster_m,cluster_n,swap_ab
+1,256,768,64,64,64,4,12,168,9000,1,10,one,none,pingpong,2,1,1
+1,256,768,64,64,64,4,12,168,9000,1,20,two,none,cooperative,1,1,0
+1,256,768,64,64,64,4,12,168,9000,2,8,two,serial,cooperative,1,1,0
+1,256,768,64,64,64,4,12,168,9000,1,4,two,streamk,cooperative,1,1,0
+1,256,768,64,64,64,4,12,168,9000,1,16,twin,none,cooperative,1,1,0
 """
 TABLE = [line.split(",") for line in CLEAN.splitlines()]
 
@@ -58,6 +66,23 @@ class TimingsFile(unittest.TestCase):
                 self.assert_clean(read(content))
         self.assert_clean(read(gzip.compress(CLEAN.encode()), "timings.csv.gz"))
 
+    def test_kernels_with_one_tile_stay_apart(self) -> None:
+        typed = DESCRIBED.replace("pingpong,2,1,1", "Ping-Pong,2,,TRUE").replace("mk", "m-K")
+        for timings in map(read, (DESCRIBED, typed)):
+            self.assertEqual(timings.ids, ["one", "twin", "two"])
+            self.assertEqual(
+                timings.kernels[0, :, 7:].tolist(),
+                [[2, 2, 1, 2, 1], [3, 2, 0, 1, 1], [3, 1, 0, 1, 1]],
+            )
+            # The stream-K row is the best time, though no choice can name it.
+            self.assertEqual(timings.shares()[0].tolist(), [[0.4, 0.4], [0.25, 0.25], [0.2, 0.5]])
+
+    def test_each_kind_of_split_is_scored_by_itself(self) -> None:
+        both = DESCRIBED.replace("1,4,two,streamk", "2,5,two,parallel")
+        parallel, serial = read(both).by_kind()
+        self.assertEqual(parallel.shares()[0].max(axis=1).tolist(), [0.5, 5 / 16, 1])
+        self.assertEqual(serial.shares()[0].max(axis=1).tolist(), [0.8, 0.5, 1])
+
     def test_faults_name_their_line_and_cause(self) -> None:
         faults = [
             (CLEAN.replace("1234.5", time), f"line 3: us is '{time.strip(chr(34))}'")
@@ -68,6 +93,14 @@ class TimingsFile(unittest.TestCase):
             for size in ("16.000", '"16,000"', "1.5", "-1", "1.6E+04", "9" * 20)
         ]
         faults += [
+            (CLEAN + joined(TABLE[2:3]), "line 5: this row is a duplicate of line 3"),
+            (DESCRIBED.replace("twin", "two"), "line 6: this row is a duplicate of line 3"),
+            (DESCRIBED.replace("config", "note"), "line 6: this row is a duplicate of line 3"),
+            (DESCRIBED.replace("twin", "one"), "line 6: the kernel one has another tile"),
+            (DESCRIBED.replace("twin", ""), "line 6: config is empty"),
+            (DESCRIBED.replace("pingpong", "fast"), "line 2: schedule is 'fast'"),
+            (DESCRIBED.replace("2,1,1", "2,1,2"), "line 2: swap_ab is '2'"),
+            (DESCRIBED.replace("serial", "none"), "line 4: split_k is 2, but split_mode is none"),
             ("", "line 1: a header must name"),
             (joined(TABLE[1:]), "line 1: a header must name"),
             (joined(TABLE[:1]), "line 1: no rows"),
