@@ -63,7 +63,7 @@ def main() -> None:
             guesses = free_constants(model, sweeps, set())
             ranked = cross_validate(model, sweeps, guesses, len(weights_of(sweeps)))[0]
         choosers = {"choose_gemm": ranked[:, 0]}
-        choosers |= simple_choosers(timings, model.values["cores"])
+        choosers |= simple_choosers(timings, model.values["rates.cores"])
         for label, shares in choosers.items():
             percent = np.linspace(0, 100, len(shares))
             legend = f"{label}: {geometric_mean(shares):.3f}"

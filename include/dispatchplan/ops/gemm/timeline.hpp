@@ -93,15 +93,23 @@ struct GemmPace {
 /// Tells whether `limits` has the core of an AMD preset, which version 1.0 did not know.
 constexpr bool has_amd_preset_core(const Limits& limits) noexcept {
   if (limits.architecture.c_str()[0] != 'g') return false;
-  const auto is = [&](const Limits& preset) {
-    const CoreResources& a = limits.core;
+  // Device code cannot refer to a preset, so these are copies.
+  constexpr struct {
+    Architecture architecture;
+    CoreResources core;
+  } presets[] = {{"gfx90a", devices::gfx90a.core},
+                 {"gfx942", devices::gfx942.core},
+                 {"gfx950", devices::gfx950.core},
+                 {"gfx1100", devices::gfx1100.core}};
+  const CoreResources& a = limits.core;
+  for (const auto& preset : presets) {
+    if (limits.architecture != preset.architecture) continue;
     const CoreResources& b = preset.core;
-    return limits.architecture == preset.architecture && a.max_threads == b.max_threads &&
-           a.max_groups == b.max_groups && a.registers == b.registers &&
-           a.register_granule == b.register_granule && a.shared_bytes == b.shared_bytes &&
-           a.shared_granule_bytes == b.shared_granule_bytes;
-  };
-  return is(devices::gfx90a) || is(devices::gfx942) || is(devices::gfx950) || is(devices::gfx1100);
+    return a.max_threads == b.max_threads && a.max_groups == b.max_groups &&
+           a.registers == b.registers && a.register_granule == b.register_granule &&
+           a.shared_bytes == b.shared_bytes && a.shared_granule_bytes == b.shared_granule_bytes;
+  }
+  return false;
 }
 
 /// The facts of one request that all kernels' estimates share, so that they are computed once. The
@@ -134,12 +142,14 @@ struct GemmJob {
   uint64_t partial_time = time_of(partial_bytes, memory_fs);
 
   [[nodiscard]] constexpr uint64_t count_cores() const noexcept {
-    // The gfx1100 preset counts pairs of compute units, as a live device does. In version 1.0 the
-    // preset counted each unit.
-    const Limits& preset = devices::gfx1100;
-    const bool are_pairs = hides_core && limits.architecture == preset.architecture &&
-                           limits.cores == preset.cores && limits.max_groups == preset.max_groups;
-    return limits.cores == 0 ? rates.cores : limits.cores * (are_pairs ? 2 : 1);
+    if (hides_core && limits.architecture == "gfx1100") {
+      // This preset counts pairs of compute units, as a live device does. In version 1.0 the preset
+      // counted each unit.
+      constexpr Limits preset = devices::gfx1100;
+      if (limits.cores == preset.cores && limits.max_groups == preset.max_groups)
+        return 2 * limits.cores;
+    }
+    return limits.cores != 0 ? limits.cores : rates.cores;
   }
 
   /// The time of one multiply-add on one core.
