@@ -17,7 +17,7 @@ SCHEDULES = ("unstated", "multistage", "pingpong", "cooperative")
 KINDS = ("parallel", "serial", "none")
 # The chooser cannot name these ways to split, so their rows count only toward a shape's best time.
 UNNAMED_MODES = ("streamk", "auto")
-# These are the places of some fields in a row of `Timings.kernels`.
+# A row of `Timings.kernels` has some of its fields at these places.
 TILE_K, SCHEDULE, KIND = 2, 7, 8
 
 TILE = "tile_m tile_n tile_k stages warps".split()

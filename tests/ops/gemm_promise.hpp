@@ -57,7 +57,8 @@ struct Side {
   Wide tile;
 };
 
-/// That a piece's offset into one matrix is right, and that all it addresses from there fits.
+/// Checks that a piece's offset into one matrix is right, and that all it addresses from there
+/// fits.
 inline void reaches(const dp::Policy& policy, const dp::GemmOperand& operand, dp::Span<> batch,
                     Side rows, Side columns, uint64_t offset, const dp::TensorRange& range) {
   if (operand.transposed) std::swap(rows, columns);

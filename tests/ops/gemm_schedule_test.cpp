@@ -38,11 +38,15 @@ std::vector<int64_t> fields(const GemmKernel& k) {
           k.cluster_n.raw()};
 }
 
-/// The formulas of docs/gemm-choice.md on an H100, in nanoseconds.
+double up(double n, double unit) { return std::ceil(n / unit) * unit; }
+
+/// Gives the columns of a multistage grid, with those that only fill a band.
+double banded(double columns) { return columns < 3 ? columns : up(columns, columns < 6 ? 4 : 8); }
+
+/// Evaluates the formulas of docs/gemm-choice.md, in nanoseconds.
 double documented_ns(const GemmRequest& request, const GemmKernel& kernel, const GemmPlan& plan,
                      double cores, const GemmRates& rates, const GemmScheduleConstants& constants) {
   const auto bytes = [](ElementType type) { return bits_of(type) / 8.0; };
-  const auto up = [](double n, double unit) { return std::ceil(n / unit) * unit; };
   const bool is_multistage = kernel.schedule == GemmSchedule::multistage;
   const bool is_pingpong = kernel.schedule == GemmSchedule::pingpong;
   const double m = real(request.m);
@@ -81,8 +85,8 @@ double documented_ns(const GemmRequest& request, const GemmKernel& kernel, const
   double left = std::ceil(down * across * batch * split / cores);
   if (is_multistage && left < resident) {
     const double columns = kernel.swap_ab ? down : across;
-    const double banded = up(columns, columns >= 6 ? 8 : std::min(columns, 3.0) == 3 ? 4 : 1);
-    left = std::min(resident, std::ceil(down * across / columns * banded * batch * split / cores));
+    left = std::min(resident,
+                    std::ceil(down * across / columns * banded(columns) * batch * split / cores));
   }
   const double steps = std::ceil(std::min(real(plan.k_per_split), k) / tile_k);
   const double ahead = std::max(real(kernel.stages) - 1, 1.0);
@@ -128,7 +132,7 @@ TEST(GemmSchedule, FollowsTheDocumentedFormulas) {
   const Policy policy{limits, IndexWidth::i64};
   int compared = 0;
   for (int trial = 0; trial < 4000; ++trial) {
-    // These rates divide a million, so that only picoseconds are rounded.
+    // The rates divide a million, so that only picoseconds are rounded.
     GemmModel model = {{draw.of({50, 4000}), 0, draw.of({4000, 400000}), draw.of({8000, 1000000}),
                         draw.of({1, 64})}};
     for (GemmScheduleConstants* constants : {&model.multistage, &model.specialized}) {
@@ -175,6 +179,19 @@ TEST(GemmSchedule, TheManualHasTheShippedConstants) {
   }
 }
 
+/// Plans and estimates a kernel with every split, and gives the least time, or UINT64_MAX.
+uint64_t least_time(const Policy& policy, const GemmRequest& request, const GemmKernel& kernel,
+                    const GemmChoiceOptions& allowed) {
+  uint64_t best = UINT64_MAX;
+  for (const Size split : allowed.splits) {
+    const GemmRequest pinned = with_split(request, split);
+    const auto plan = plan_gemm(policy, pinned, kernel);
+    if (!plan || plan->split_k != split) continue;
+    best = std::min(best, *estimate_gemm(policy, pinned, kernel, allowed.model));
+  }
+  return best;
+}
+
 TEST(GemmSchedule, AMixedListIsRankedAsByBruteForce) {
   Draw draw{12};
   int by_kind[3] = {};
@@ -193,13 +210,7 @@ TEST(GemmSchedule, AMixedListIsRankedAsByBruteForce) {
     for (uint64_t left = 1 + draw.below(10); left > 0; --left) {
       const GemmKernel kernel = draw.below(5) == 0 ? draw.kernel() : draw.scheduled_kernel();
       kernels.push_back(kernel);
-      uint64_t best = UINT64_MAX;
-      for (const Size split : drawn.splits) {
-        const auto plan = plan_gemm(policy, with_split(request, split), kernel);
-        if (!plan || plan->split_k != split) continue;
-        best =
-            std::min(best, *estimate_gemm(policy, with_split(request, split), kernel, drawn.model));
-      }
+      const uint64_t best = least_time(policy, request, kernel, drawn);
       if (best != UINT64_MAX) fastest.push_back(best);
     }
     std::sort(fastest.begin(), fastest.end());
@@ -223,26 +234,31 @@ TEST(GemmSchedule, AMixedListIsRankedAsByBruteForce) {
   EXPECT_EQ(by_kind[static_cast<int>(GemmSplit::none)], 0);
 }
 
+/// Draws 21 kernels that differ in few fields, and so often have the same estimate.
+std::vector<GemmKernel> similar_kernels(Draw& draw) {
+  std::vector<GemmKernel> kernels = {draw.scheduled_kernel(), draw.scheduled_kernel()};
+  while (kernels.size() < 21) {
+    GemmKernel kernel = kernels[draw.below(kernels.size())];
+    const GemmKernel other = draw.scheduled_kernel();
+    const auto field =
+        draw.one({&GemmKernel::tile_m, &GemmKernel::tile_n, &GemmKernel::tile_k,
+                  &GemmKernel::stages, &GemmKernel::threads, &GemmKernel::registers,
+                  &GemmKernel::shared_bytes, &GemmKernel::cluster_m, &GemmKernel::cluster_n});
+    kernel.*field = other.*field;
+    if (draw.below(4) == 0) kernel.schedule = other.schedule;
+    if (draw.below(4) == 0) kernel.split = other.split;
+    if (draw.below(4) == 0) kernel.swap_ab = other.swap_ab;
+    if (draw.below(4) == 0) kernel.stride_alignment_bytes = draw.of({1, 2});
+    kernels.push_back(kernel);
+  }
+  return kernels;
+}
+
 TEST(GemmSchedule, ShufflingNeverChangesTheChoice) {
   Draw draw{13};
   int ties = 0;
   for (int trial = 0; trial < 400; ++trial) {
-    // Kernels that differ in one field often have the same estimate.
-    std::vector<GemmKernel> kernels = {draw.scheduled_kernel(), draw.scheduled_kernel()};
-    while (kernels.size() < 21) {
-      GemmKernel kernel = kernels[draw.below(kernels.size())];
-      const GemmKernel other = draw.scheduled_kernel();
-      const auto field =
-          draw.one({&GemmKernel::tile_m, &GemmKernel::tile_n, &GemmKernel::tile_k,
-                    &GemmKernel::stages, &GemmKernel::threads, &GemmKernel::registers,
-                    &GemmKernel::shared_bytes, &GemmKernel::cluster_m, &GemmKernel::cluster_n});
-      kernel.*field = other.*field;
-      if (draw.below(4) == 0) kernel.schedule = other.schedule;
-      if (draw.below(4) == 0) kernel.split = other.split;
-      if (draw.below(4) == 0) kernel.swap_ab = other.swap_ab;
-      if (draw.below(4) == 0) kernel.stride_alignment_bytes = draw.of({1, 2});
-      kernels.push_back(kernel);
-    }
+    std::vector<GemmKernel> kernels = similar_kernels(draw);
     GemmRequest request = draw.request();
     request.reduction =
         draw.one({ReductionOrder::none, ReductionOrder::ordered, ReductionOrder::batch_invariant});
