@@ -33,7 +33,7 @@ TEST(Gemm, GivesTilesSlicesWavesAndWorkspace) {
   EXPECT_EQ((Numbers{plan.resident_groups, plan.waves.count, plan.waves.last_groups}),
             (Numbers{2, 2, 426 - 264}));
   EXPECT_EQ(plan.workspace_bytes, 3U * 200 * 9000 * 4);
-  EXPECT_EQ(groups(plan[0].sum), (Numbers{1758, 1, 1}));  // Of 256 threads with 4 items each.
+  EXPECT_EQ(groups(plan[0].sum), (Numbers{1758, 1, 1}));  // A group has 256 threads of 4 items.
   EXPECT_EQ(*dp::max_workspace_bytes(whole, split(200, 9000, 1000, 3), kernel),
             plan.workspace_bytes);
 }

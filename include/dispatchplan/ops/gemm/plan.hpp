@@ -183,6 +183,30 @@ class GemmPlan : public detail::Range<GemmPlan> {
     tile_n_ = kernel.tile_n.value();
   }
 
+  static constexpr void put_in_workspace(Tensor& tensor, const GemmRequest& request) noexcept {
+    tensor.is_workspace = true;
+    tensor.limit = request.workspace_limit;
+    tensor.stride_alignment_bytes = 1;
+  }
+
+  // Gives each tile of each cluster a lock, and a running sum as large as a whole tile.
+  static constexpr void add_locked_sums(Problem<2, 5>& job, const GemmRequest& request,
+                                        const GemmKernel& kernel, const Along& entries,
+                                        const Along& down, const Along& across) noexcept {
+    const Along rows = down.per(kernel.cluster_m).padded_to(1);
+    const Along columns = across.per(kernel.cluster_n).padded_to(1);
+    const auto add = [&](const char* name, ElementType type, Size tile_elements) {
+      put_in_workspace(job.add_tensor(name, Access::update, type,
+                                      {request.batch, ceil_div(request.m, rows.items),
+                                       ceil_div(request.n, columns.items),
+                                       kernel.cluster_m * kernel.cluster_n * tile_elements},
+                                      {entries, rows, columns, Along{}}),
+                       request);
+    };
+    add("locks", ElementType::i32, 1);
+    add("partials", request.partial_type, kernel.tile_m * kernel.tile_n);
+  }
+
   constexpr void describe_job(Problem<2, 5>& job, Checks& checks, const GemmRequest& request,
                               const GemmKernel& kernel) const noexcept {
     const Along entries = job.add_axis(request.batch);
@@ -218,29 +242,14 @@ class GemmPlan : public detail::Range<GemmPlan> {
                                {entries, columns, depth});
     detail::store_as(checks, b, request.b, "leading dimension of B", "batch stride of B");
 
-    const auto put_in_workspace = [&](Tensor& tensor) {
-      tensor.is_workspace = true;
-      tensor.limit = request.workspace_limit;
-      tensor.stride_alignment_bytes = 1;
-    };
     const auto add_partials = [&](Access access) {
       put_in_workspace(job.add_tensor("partials", access, request.partial_type,
                                       {split_k, request.batch, request.m, request.n},
-                                      {slices, entries, rows, columns}));
+                                      {slices, entries, rows, columns}),
+                       request);
     };
     if (is_serial_) {
-      // Each tile of each cluster has a lock, and a running sum as large as a whole tile.
-      const Size cluster_rows = ceil_div(request.m, kernel.cluster_m * tile_m_);
-      const Size cluster_columns = ceil_div(request.n, kernel.cluster_n * tile_n_);
-      const auto add_per_tile = [&](const char* name, ElementType type, Size elements) {
-        put_in_workspace(job.add_tensor(name, Access::update, type,
-                                        {request.batch, cluster_rows, cluster_columns,
-                                         kernel.cluster_m * kernel.cluster_n * elements},
-                                        {entries, down.per(kernel.cluster_m).padded_to(1),
-                                         across.per(kernel.cluster_n).padded_to(1), Along{}}));
-      };
-      add_per_tile("locks", ElementType::i32, 1);
-      add_per_tile("partials", request.partial_type, kernel.tile_m * tile_n_);
+      add_locked_sums(job, request, kernel, entries, down, across);
     } else if (has_sum()) {
       add_partials(Access::write);
       Kernel sum{"sum", {sum_threads_}, {sum_tile_}};
