@@ -10,11 +10,11 @@
 #endif
 
 #define DISPATCHPLAN_VERSION_MAJOR 1
-#define DISPATCHPLAN_VERSION_MINOR 0
+#define DISPATCHPLAN_VERSION_MINOR 1
 #define DISPATCHPLAN_VERSION_PATCH 0
 
 /// The inline namespace. It names the version, so that two vendored copies never merge when linked.
-#define DISPATCHPLAN_ABI v1_0_0
+#define DISPATCHPLAN_ABI v1_1_0
 
 /// Marks what a CUDA or HIP kernel may call.
 #if defined(__CUDACC__) || defined(__HIPCC__)
