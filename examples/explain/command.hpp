@@ -84,6 +84,9 @@ inline std::vector<Flag> with_policy(const std::string& oversize, std::vector<Fl
   return flags;
 }
 
+/// The element type with this `name`, which is the value of `flag` or a part of it.
+dp::ElementType element_type(const char* flag, const std::string& name);
+
 /// The format that `flag` names, with --bits and --block.
 dp::BlockFormat block_format(Flags& flags, const char* flag);
 std::string block_format_names();
@@ -96,6 +99,8 @@ std::vector<Command> basic_commands();
 std::vector<Command> model_commands();
 Command grid_command();
 Command audit_command();
+Command elementwise_command();
+Command reduce_command();
 Command gather_command();
 Command chunked_command();
 Command gemm_command();

@@ -1,9 +1,40 @@
-// The flags that name a block format.
+// The flags that name an element type or a block format.
 #include "command.hpp"
 
 namespace {
 
 namespace formats = dp::formats;
+
+using Type = dp::ElementType;
+
+constexpr Named<Type> element_types[] = {{"fp16", Type::fp16},
+                                         {"bf16", Type::bf16},
+                                         {"fp32", Type::fp32},
+                                         {"fp64", Type::fp64},
+                                         {"fp8", Type::fp8_e4m3},
+                                         {"fp8_e4m3", Type::fp8_e4m3},
+                                         {"fp8_e5m2", Type::fp8_e5m2},
+                                         {"fp8_e4m3_fnuz", Type::fp8_e4m3_fnuz},
+                                         {"fp8_e5m2_fnuz", Type::fp8_e5m2_fnuz},
+                                         {"fp4", Type::fp4_e2m1},
+                                         {"fp4_e2m1", Type::fp4_e2m1},
+                                         {"i4", Type::i4},
+                                         {"u4", Type::u4},
+                                         {"i8", Type::i8},
+                                         {"u8", Type::u8},
+                                         {"i16", Type::i16},
+                                         {"u16", Type::u16},
+                                         {"i32", Type::i32},
+                                         {"u32", Type::u32},
+                                         {"i64", Type::i64},
+                                         {"u64", Type::u64},
+                                         {"int4", Type::i4},
+                                         {"uint4", Type::u4},
+                                         {"int8", Type::i8},
+                                         {"uint8", Type::u8},
+                                         {"int32", Type::i32},
+                                         {"uint32", Type::u32},
+                                         {"int64", Type::i64}};
 
 constexpr Named<dp::BlockFormat> types[] = {{"int4", formats::onnx_4bit()},
                                             {"uint4", formats::onnx_4bit()},
@@ -32,6 +63,10 @@ constexpr Named<dp::BlockFormat> types[] = {{"int4", formats::onnx_4bit()},
                                             {"iq4_xs", formats::iq4_xs}};
 
 }  // namespace
+
+dp::ElementType element_type(const char* flag, const std::string& name) {
+  return Flags::named(flag, name, element_types).value;
+}
 
 std::string block_format_names() { return Flags::names_of(types); }
 

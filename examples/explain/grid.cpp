@@ -9,37 +9,6 @@
 
 namespace {
 
-using Type = dp::ElementType;
-
-constexpr Named<Type> element_types[] = {{"fp16", Type::fp16},
-                                         {"bf16", Type::bf16},
-                                         {"fp32", Type::fp32},
-                                         {"fp64", Type::fp64},
-                                         {"fp8", Type::fp8_e4m3},
-                                         {"fp8_e4m3", Type::fp8_e4m3},
-                                         {"fp8_e5m2", Type::fp8_e5m2},
-                                         {"fp8_e4m3_fnuz", Type::fp8_e4m3_fnuz},
-                                         {"fp8_e5m2_fnuz", Type::fp8_e5m2_fnuz},
-                                         {"fp4", Type::fp4_e2m1},
-                                         {"fp4_e2m1", Type::fp4_e2m1},
-                                         {"i4", Type::i4},
-                                         {"u4", Type::u4},
-                                         {"i8", Type::i8},
-                                         {"u8", Type::u8},
-                                         {"i16", Type::i16},
-                                         {"u16", Type::u16},
-                                         {"i32", Type::i32},
-                                         {"u32", Type::u32},
-                                         {"i64", Type::i64},
-                                         {"u64", Type::u64},
-                                         {"int4", Type::i4},
-                                         {"uint4", Type::u4},
-                                         {"int8", Type::i8},
-                                         {"uint8", Type::u8},
-                                         {"int32", Type::i32},
-                                         {"uint32", Type::u32},
-                                         {"int64", Type::i64}};
-
 constexpr Named<dp::Along> walks[] = {
     {"x", dp::along_x}, {"y", dp::along_y}, {"z", dp::along_z}, {"whole", dp::whole}};
 
@@ -113,8 +82,7 @@ class Job {
                        "' is not NAME:TYPE:SHAPE[:AXES], as in q:fp16:512,64:x,whole"};
     }
     const std::string& name = names_.emplace_back(key_name("--tensor", parts[0]));
-    dp::Tensor tensor{name.c_str(), dp::Access::read,
-                      Flags::named("--tensor", parts[1], element_types).value,
+    dp::Tensor tensor{name.c_str(), dp::Access::read, element_type("--tensor", parts[1]),
                       decimals("--tensor", parts[2])};
     if (parts.size() == 4) {
       for (const std::string& walk : parts_of(parts[3], ',')) {

@@ -46,7 +46,8 @@ Status print(const Report& report) {
 
 int main(int argc, char** argv) {
   std::vector<Command> commands = basic_commands();
-  commands.insert(commands.end(), {gather_command(), chunked_command(), gemm_command()});
+  commands.insert(commands.end(), {elementwise_command(), reduce_command(), gather_command(),
+                                   chunked_command(), gemm_command()});
   for (const Command& command : model_commands()) {
     commands.push_back(command);
   }
