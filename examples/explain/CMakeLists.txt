@@ -4,7 +4,8 @@ if(NOT TARGET CLI11::CLI11)
 endif()
 
 dispatchplan_program(dispatchplan_explain main.cpp flags.cpp basics.cpp grid.cpp gather.cpp
-                     chunked.cpp gemm.cpp formats.cpp model.cpp operators.cpp)
+                     chunked.cpp gemm.cpp formats.cpp model.cpp operators.cpp pictures/svg.cpp
+                     pictures/lattice.cpp pictures/grid.cpp pictures/arena.cpp)
 target_link_libraries(dispatchplan_explain PRIVATE CLI11::CLI11)
 set_target_properties(dispatchplan_explain PROPERTIES OUTPUT_NAME dispatchplan)
 
@@ -13,3 +14,13 @@ foreach(subject basics kernels operators gather chunked gemm model usage help)
            COMMAND ${CMAKE_COMMAND} -DTOOL=$<TARGET_FILE:dispatchplan_explain> -DSUBJECT=${subject}
                    -P ${CMAKE_CURRENT_SOURCE_DIR}/tests/run.cmake)
 endforeach()
+
+find_package(Python3 3.10 QUIET)
+if(Python3_FOUND AND UNIX)
+  dispatchplan_program(dispatchplan_any_text tests/any_text.cpp pictures/svg.cpp)
+  add_test(NAME tool.pictures
+           COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tests/pictures.py
+                   $<TARGET_FILE:dispatchplan_explain> $<TARGET_FILE:dispatchplan_any_text>)
+else()
+  dispatchplan_skip(tool.pictures "it needs Python 3.10 on Unix")
+endif()

@@ -10,6 +10,7 @@
 struct Report {
   std::string text;
   bool refused = false;
+  std::string picture = {};  ///< The file that --svg asks for. A refusal has none.
 
   /// Adds a key to the library's own. A refusal gets none.
   void add(const std::string& key, const std::string& value) {
@@ -69,6 +70,10 @@ inline Flag device_flag(Use use = Use::required) {
 }
 
 inline Flag launch_flag() { return {Use::optional, "--launch", "N", "The launch to show, from 0"}; }
+
+inline Flag svg_flag() {
+  return {Use::optional, "--svg", "FILE", "Also draw the plan into this file"};
+}
 
 /// `flags`, between --device and the flags of a policy.
 inline std::vector<Flag> with_policy(const std::string& oversize, std::vector<Flag> flags) {

@@ -6,6 +6,7 @@
 #include <dispatchplan/text/launch.hpp>
 
 #include "command.hpp"
+#include "pictures/pictures.hpp"
 
 namespace {
 
@@ -95,6 +96,17 @@ class Job {
   std::deque<std::string> names_;
 };
 
+template <class Plan>
+Report explain_and_draw(const dp::Result<Plan>& plan, Flags& flags) {
+  Report report = explain(plan, flags);
+  if (flags.has("--svg") && plan) {
+    const auto all = dp::launches(*plan);
+    report.picture =
+        draw_grid(all.size(), [&](uint64_t i) { return all[i]; }, flags.size("--launch").value());
+  }
+  return report;
+}
+
 Report explain_grid(Flags& flags) {
   const dp::Policy policy = flags.policy(flags.limits(), dp::Refuse);
   const Job job{flags};
@@ -102,10 +114,11 @@ Report explain_grid(Flags& flags) {
   const std::vector<Flag> more = problem_flags();
   const bool is_plain = std::none_of(more.begin(), more.end(),
                                      [&](const Flag& flag) { return flags.has(flag.name); });
-  Report report = is_plain ? explain(policy.plan_dispatch(flags.sizes("--extent"), kernel.tile,
-                                                          kernel.group_size, kernel.shared_bytes),
-                                     flags)
-                           : explain(dp::plan_problem(policy, job.problem), flags);
+  Report report =
+      is_plain ? explain_and_draw(policy.plan_dispatch(flags.sizes("--extent"), kernel.tile,
+                                                       kernel.group_size, kernel.shared_bytes),
+                                  flags)
+               : explain_and_draw(dp::plan_problem(policy, job.problem), flags);
   // A skip has no launch to ask, but its kernel still needs the opt-in for its other jobs.
   const dp::Size shared_bytes = kernel.shared_bytes + kernel.static_shared_bytes;
   report.add("shared_opt_in", shared_bytes.fits(policy.limits().shared_opt_in_bytes) ? "0" : "1");
@@ -139,7 +152,7 @@ Command grid_command() {
   return {"grid", "Plan the launches of one kernel",
           "--device webgpu --extent 20000000 --group 256 --oversize fold\n"
           "groups=39063,2,1\nidle_groups=1",
-          explain_grid, kernel_flags({launch_flag()})};
+          explain_grid, kernel_flags({launch_flag(), svg_flag()})};
 }
 
 Command audit_command() {

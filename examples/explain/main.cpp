@@ -1,6 +1,10 @@
 // Answers "what would the library do with this shape, and why" from a shell. See docs/tool.md.
 #include <CLI/CLI.hpp>
+#include <cerrno>
+#include <csignal>
 #include <cstdio>
+#include <cstring>
+#include <filesystem>
 
 #include "command.hpp"
 
@@ -28,10 +32,26 @@ void add_flag(CLI::App& app, const Flag& flag, Flags& flags) {
 }
 
 /// The message may quote the user, so only printable ASCII gets through.
-Status complain(std::string message) {
+Status complain(std::string message, Status status = wrong_usage) {
   std::replace_if(message.begin(), message.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
   std::fprintf(stderr, "dispatchplan: %s\n", message.c_str());
-  return wrong_usage;
+  return status;
+}
+
+/// Writes a whole file, or else removes what it wrote. Returns the `errno` of a failure, or 0.
+int save(const std::string& path, const std::string& content) {
+#ifdef SIGXFSZ
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size then fails the write, and not the process.
+#endif
+  std::FILE* file = std::fopen(path.c_str(), "wb");
+  if (file == nullptr) return errno;
+  int fault = std::fputs(content.c_str(), file) < 0 ? errno : 0;
+  if (std::fclose(file) != 0 && fault == 0) fault = errno;
+  std::error_code ignored;
+  if (fault != 0 && std::filesystem::is_regular_file(path, ignored)) {
+    std::filesystem::remove(std::filesystem::canonical(path, ignored), ignored);
+  }
+  return fault;
 }
 
 Status print(const Report& report) {
@@ -66,7 +86,9 @@ int main(int argc, char** argv) {
     parser->footer(example_of(command))->callback([&] { report = command.run(flags); });
     examples += example_of(command) + '\n';
   }
-  app.footer(examples + "Exit status: 0 for a plan or a skip, 1 for a refusal, 2 for wrong usage.");
+  app.footer(examples +
+             "Exit status: 0 for a plan or a skip, 1 for a refusal, 2 for wrong usage, "
+             "3 for a failed write.");
 
   try {
     app.parse(argc, argv);
@@ -76,6 +98,12 @@ int main(int argc, char** argv) {
     return app.exit(help);
   } catch (const std::runtime_error& error) {  // CLI11's, or a UsageError.
     return complain(error.what());
+  }
+  if (!report.picture.empty()) {
+    const std::string& path = flags.text("--svg");
+    if (const int fault = save(path, report.picture)) {
+      return complain("--svg: cannot write '" + path + "': " + std::strerror(fault), cannot_write);
+    }
   }
   return print(report);
 }

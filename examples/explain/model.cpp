@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "command.hpp"
+#include "pictures/pictures.hpp"
 
 namespace {
 
@@ -112,6 +113,7 @@ Report explain_arena(Flags& flags) {
   if (flags.has("--read-only-inputs")) request.sharing = dp::ArenaSharing::arenas;
   const auto layout = dp::plan_arena(flags.limits(), request);
   Report report = explain(layout, flags);
+  if (flags.has("--svg") && layout) report.picture = draw_arenas(request, *layout);
   if (!layout) return report;
   Numbers sizes;
   for (uint64_t arena = 0; arena < layout->arenas; ++arena) {
@@ -170,7 +172,8 @@ std::vector<Command> model_commands() {
        "A buffer that is live from launch FIRST through LAST; repeat it"},
       {Use::optional, "--pieces", "", "Buffers are bound in pieces, so they may exceed a binding"},
       {Use::optional, "--read-only-inputs", "",
-       "Buffers that are live together get different arenas"}};
+       "Buffers that are live together get different arenas"},
+      svg_flag()};
   return {
       {"attention", "Plan attention, with split keys and a paged or contiguous cache",
        "--device h100 --heads 32 --kv-heads 8 --head-dim 128 --lengths 8192,100 --split-keys 2048\n"
