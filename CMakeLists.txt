@@ -11,18 +11,21 @@ target_include_directories(dispatchplan INTERFACE $<BUILD_INTERFACE:${PROJECT_SO
 target_compile_features(dispatchplan INTERFACE cxx_std_17)
 
 option(DISPATCHPLAN_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
-if(DISPATCHPLAN_INSTALL)
-  include(cmake/install.cmake)
-endif()
 
-# As a subproject, that is all.
+# A subproject gets none of the programs.
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/development.cmake)
-  add_subdirectory(examples)
+  if(DISPATCHPLAN_EXAMPLES)
+    add_subdirectory(examples)
+  endif()
   if(DISPATCHPLAN_TESTS)
     add_subdirectory(tests)
   endif()
   if(DISPATCHPLAN_BENCH)
     add_subdirectory(bench)
   endif()
+endif()
+
+if(DISPATCHPLAN_INSTALL)
+  include(cmake/install.cmake)
 endif()

@@ -1,6 +1,7 @@
 # Options, flags and helpers for the project's own programs. None of it reaches a user's target.
 find_package(GTest QUIET)
 option(DISPATCHPLAN_TESTS "Build the tests; fetches GoogleTest if it is missing" ${GTest_FOUND})
+option(DISPATCHPLAN_EXAMPLES "Build the examples and the explain tool" ON)
 option(DISPATCHPLAN_BENCH "Build the benchmarks; fetches Google Benchmark if it is missing" OFF)
 option(DISPATCHPLAN_RUNTIMES "Build the examples for each GPU runtime that is found" ON)
 option(DISPATCHPLAN_FETCH_CLI11 "Fetch CLI11 for the explain tool if it is missing" OFF)
@@ -42,9 +43,3 @@ function(dispatchplan_skip name reason)
   add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${reason}")
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
 endfunction()
-
-find_package(CLI11 QUIET)
-if(NOT CLI11_FOUND AND DISPATCHPLAN_FETCH_CLI11)
-  FetchContent_Declare(CLI11 GIT_REPOSITORY https://github.com/CLIUtils/CLI11 GIT_TAG v2.4.2)
-  FetchContent_MakeAvailable(CLI11)
-endif()

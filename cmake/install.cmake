@@ -1,5 +1,5 @@
-# The install rules and the archive. All goes under include/ and share/, and every path in it is
-# relative, so a prefix serves any architecture and can be moved.
+# The install rules and the archive. The library goes under include/ and share/, and every path in
+# it is relative, so a prefix serves any architecture and can be moved.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
@@ -22,6 +22,14 @@ file(RELATIVE_PATH pkgconfig_to_include ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/dispatchplan.pc.in dispatchplan.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/dispatchplan.pc DESTINATION ${pkgconfig_dir})
+
+# The tool is installed only on request, so that a plain install needs nothing built.
+if(TARGET dispatchplan_explain)
+  install(TARGETS dispatchplan_explain RUNTIME COMPONENT tool EXCLUDE_FROM_ALL)
+elseif(PROJECT_IS_TOP_LEVEL)
+  install(CODE [[message(FATAL_ERROR "The tool needs DISPATCHPLAN_EXAMPLES=ON and CLI11")]]
+          COMPONENT tool EXCLUDE_FROM_ALL)
+endif()
 
 # A parent project has its own CPack settings.
 if(PROJECT_IS_TOP_LEVEL)

@@ -1,3 +1,8 @@
+find_package(CLI11 QUIET)
+if(NOT CLI11_FOUND AND DISPATCHPLAN_FETCH_CLI11)
+  FetchContent_Declare(CLI11 GIT_REPOSITORY https://github.com/CLIUtils/CLI11 GIT_TAG v2.4.2)
+  FetchContent_MakeAvailable(CLI11)
+endif()
 if(NOT TARGET CLI11::CLI11)
   dispatchplan_skip(tool "CLI11 is missing; install it, or set DISPATCHPLAN_FETCH_CLI11")
   return()
@@ -23,4 +28,10 @@ if(Python3_FOUND AND UNIX)
                    $<TARGET_FILE:dispatchplan_explain> $<TARGET_FILE:dispatchplan_any_text>)
 else()
   dispatchplan_skip(tool.pictures "it needs Python 3.10 on Unix")
+endif()
+
+if(DISPATCHPLAN_INSTALL)
+  add_test(NAME tool.install
+           COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DCONFIG=$<CONFIG>
+                   -DVERSION=${PROJECT_VERSION} -P ${CMAKE_CURRENT_SOURCE_DIR}/tests/install.cmake)
 endif()

@@ -75,6 +75,9 @@ int main(int argc, char** argv) {
   CLI::App app{"Shows what dispatchplan would do with a shape, as key=value lines.",
                "dispatchplan"};
   app.require_subcommand(0, 1);
+  app.set_version_flag("--version", "dispatchplan " + std::to_string(DISPATCHPLAN_VERSION_MAJOR) +
+                                        '.' + std::to_string(DISPATCHPLAN_VERSION_MINOR) + '.' +
+                                        std::to_string(DISPATCHPLAN_VERSION_PATCH));
   Flags flags;
   Report report;
   std::string examples;
