@@ -37,6 +37,11 @@ endif()
 
 add_custom_target(slow_platforms ${CMAKE_CURRENT_SOURCE_DIR}/portability/slow USES_TERMINAL)
 
+add_custom_target(slow_packages USES_TERMINAL WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+  COMMAND install/packagers
+  COMMAND ${CMAKE_COMMAND} -E env "ORIGINS=archive git" install/run
+  VERBATIM)
+
 add_custom_target(slow_checks USES_TERMINAL WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   COMMAND mutants/run.py
   COMMAND fuzz/run 5000000)

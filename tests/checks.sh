@@ -34,7 +34,7 @@ check() {
 }
 
 report() {
-  printf '%-8s%-24s%s\n' "$@"
+  printf '%-8s%-28s%s\n' "$@"
   echo "$1" >>"$work/outcomes"
 }
 

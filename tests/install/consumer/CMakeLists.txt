@@ -1,4 +1,5 @@
-# An engine that gets dispatchplan from a folder, from a git URL, or from an installed prefix.
+# An engine that gets dispatchplan from a folder, from a URL, or from an installed prefix. Its
+# main.cpp is the README's program, which ../consumer.sh adds.
 cmake_minimum_required(VERSION 3.21...3.31)
 project(consumer CXX)
 enable_testing()
@@ -7,9 +8,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 if(FOLDER)
   add_subdirectory(${FOLDER} dispatchplan)
-elseif(URL)
+elseif(FETCH)
   include(FetchContent)
-  FetchContent_Declare(dispatchplan GIT_REPOSITORY ${URL} GIT_TAG release)
+  FetchContent_Declare(dispatchplan ${FETCH})
   FetchContent_MakeAvailable(dispatchplan)
 else()
   find_package(dispatchplan ${VERSION} REQUIRED NO_CMAKE_SYSTEM_PATH NO_SYSTEM_ENVIRONMENT_PATH)
