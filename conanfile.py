@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from conan import ConanFile
 from conan.tools.build import check_min_cppstd
@@ -13,7 +14,7 @@ class Dispatchplan(ConanFile):  # type: ignore[misc]  # Conan has no type annota
     description = "Plans GPU and NPU kernel launches"
     license = "MIT"
     package_type = "header-library"
-    settings = "compiler"
+    settings: Any = "compiler"  # Conan replaces the name with an object that holds the values.
     exports_sources = "include/*", "LICENSE"
     no_copy_source = True
 

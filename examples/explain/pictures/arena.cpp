@@ -127,9 +127,12 @@ bool draw_name(Svg& svg, const Placed& placed) {
 /// Gives the largest `most` buffers a box each, and merges the rest. Returns a note that accounts
 /// for the buffers without a label.
 std::string draw_buffers(Svg& svg, const Box& chart, std::vector<Placed> all, size_t most) {
-  std::stable_sort(all.begin(), all.end(), [](const Placed& a, const Placed& b) {
-    return std::lround(a.box.width * a.box.height) > std::lround(b.box.width * b.box.height);
-  });
+  // Equal areas keep the order of the request, so that every host draws the same picture.
+  const auto rank = [](const Placed& placed) {
+    return std::pair{-std::lround(placed.box.width * placed.box.height), placed.buffer};
+  };
+  std::sort(all.begin(), all.end(),
+            [&](const Placed& a, const Placed& b) { return rank(a) < rank(b); });
   std::vector<Box> merged;
   for (; all.size() > most; all.pop_back()) {
     merged.push_back(all.back().box);
