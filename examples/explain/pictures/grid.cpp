@@ -32,9 +32,10 @@ std::string listed(const Point& point, int rank, const char* separator) {
   return text;
 }
 
-/// A size with its noun, as in "1 tile" and "7 x 5 tiles".
-std::string sized(const Point& size, const std::string& noun) {
-  return listed(size, rank_of(size), " x ") + ' ' + noun + (size == Point{} ? "" : "s");
+/// A size with its noun, as in "1 tile" and "7 x 5 tiles", on at least `rank` axes.
+std::string sized(const Point& size, const std::string& noun, int rank = 1) {
+  return listed(size, std::max(rank, rank_of(size)), " x ") + ' ' + noun +
+         (size == Point{} ? "" : "s");
 }
 
 double share(uint64_t part, uint64_t whole) {
@@ -99,7 +100,8 @@ void draw_tiles(Svg& svg, const dp::Launch& launch, const std::string& of_launch
   const int rank = std::max(rank_of(launch.extent), rank_of(launch.tile));
   svg.heading("Tiles" + of_launch);
   svg.note("The launch has " + sized(launch.tiles, "tile") + " of " + sized(launch.tile, "item") +
-           (has_tail ? ". The last tile has a tail of " + sized(launch.tail(), "item") + '.'
+           (has_tail ? ". The last tile has a tail of " +
+                           sized(launch.tail(), "item", rank_of(launch.tile)) + '.'
                      : ". Every tile is full."));
   draw_lattice(svg, launch.tiles, mark, [&](const Point& tile) {
     const Point items = on_each_axis([&](int axis) {

@@ -103,6 +103,9 @@ class Pictures(unittest.TestCase):
             short = [counts for counts in items if counts != numbers(tile)]
             self.assertEqual(len(styled(tiles["Tiles"], "pad")), len(short))
             self.assertEqual(list(tiles), ["Tiles"])
+            self.assertEqual(
+                numbers(labels(tiles["Tiles"], ".*a tail of.*")[0].split("tail")[1]), items[-1]
+            )
 
     def test_a_tail_is_to_scale(self) -> None:
         tiles = self.draw("grid --device cuda --extent 20,28 --group 16,16").sections["Tiles"]
