@@ -9,17 +9,20 @@
 #include <cstdint>
 #endif
 
+/// The library's major version. Programs keep working while it stays the same.
 #define DISPATCHPLAN_VERSION_MAJOR 1
+/// The library's minor version, which rises when features are added.
 #define DISPATCHPLAN_VERSION_MINOR 1
+/// The library's patch version, which rises when only faults are mended.
 #define DISPATCHPLAN_VERSION_PATCH 0
 
 /// The inline namespace. It names the version, so that two vendored copies never merge when linked.
 #define DISPATCHPLAN_ABI v1_1_0
 
-/// Marks what a CUDA or HIP kernel may call.
 #if defined(__CUDACC__) || defined(__HIPCC__)
 #define DISPATCHPLAN_HOST_DEVICE __host__ __device__
 #else
+/// Marks a function that a CUDA or HIP kernel may call. Other compilers ignore the mark.
 #define DISPATCHPLAN_HOST_DEVICE
 #endif
 

@@ -85,6 +85,12 @@ constexpr bool counts_bytes(OffsetLimit limit) noexcept {
   return limit == OffsetLimit::i32_bytes || limit == OffsetLimit::u32_bytes;
 }
 
+/// The limit of a kernel that counts bytes in its index type.
+constexpr OffsetLimit in_bytes(IndexWidth index) noexcept {
+  if (index == IndexWidth::i64) return OffsetLimit::i64;
+  return index == IndexWidth::i32 ? OffsetLimit::i32_bytes : OffsetLimit::u32_bytes;
+}
+
 /// The last offset that a limit allows, in its own unit, for a kernel whose index is `index`.
 constexpr uint64_t max_offset(OffsetLimit limit, IndexWidth index) noexcept {
   if (limit == OffsetLimit::i32_elements || limit == OffsetLimit::i32_bytes) return INT32_MAX;

@@ -58,33 +58,27 @@ struct Payload {
 ///
 /// With one split, the kernel "reduce" reads "input" and writes the results. Otherwise "split"
 /// reads "input" and writes the partials, and "combine" reads those and writes the results.
-struct RowsPlan : ProblemPlan<2, 12> {
+class RowsPlan : public ProblemPlan<2, 12> {
+ public:
   /// The number of parts that each row is split into, which is 1 if rows stay whole. No part is
   /// empty.
   uint64_t splits = 0;
   /// The items in each part of a row but the last, which may have fewer.
   uint64_t items_per_split = 0;
-};
 
-/// The usual type of partial sums and maxima of `input`: fp32 for floats of up to 32 bits, i64 for
-/// integers that it holds, and otherwise `input` itself.
-[[nodiscard]] constexpr ElementType partial_type_of(ElementType input) noexcept {
-  if (input >= ElementType::fp8_e4m3) return input == ElementType::fp64 ? input : ElementType::fp32;
-  return input == ElementType::u64 ? input : ElementType::i64;
-}
+ private:
+  friend constexpr Result<RowsPlan> plan_split_reduce(const Policy&, const RowsRequest&,
+                                                      const Payload&) noexcept;
 
-/// Plans a reduction of each row whose partial and final results are the tensors of `payload`. A
-/// long row is split among groups, and a second launch combines their results. A row without items
-/// still gets its results written.
-constexpr Result<RowsPlan> plan_split_reduce(const Policy& policy, const RowsRequest& request,
-                                             const Payload& payload) noexcept {
-  const auto fill = [&](Checks& checks, RowsPlan& plan, SplitRule rule) {
+  // Validates the request, chooses the group size and the split, and plans into this default plan.
+  constexpr void plan(Checks& checks, const Policy& policy, const RowsRequest& request,
+                      const Payload& payload, SplitRule rule) noexcept {
     const Size rows = checks.size("rows", request.rows);
     const Size length = checks.size("row length", request.length);
     const Size each = checks.positive("items per thread", request.items_per_thread);
-    const Size stride = checks.at_least(ErrorCode::too_small, "row stride",
-                                        request.row_stride_elements.value_or(length),
-                                        length.value(), "it spans a whole row");
+    checks.at_least(ErrorCode::too_small, "row stride",
+                    request.row_stride_elements.value_or(length), length.value(),
+                    "it spans a whole row");
     checks.at_most(ErrorCode::too_large, "fields of a payload",
                    max_of(payload.partials.given(), payload.results.given()), 3,
                    "merge some fields");
@@ -117,47 +111,67 @@ constexpr Result<RowsPlan> plan_split_reduce(const Policy& policy, const RowsReq
     if (!checks.ok()) return;
     // Splitting pays only while a row's partials are much smaller than the row.
     const Size most_splits = max_of(length * item_bytes / max_of(partial_bytes * 4, 1), 1);
-    plan.items_per_split = checks.size(
+    items_per_split = checks.size(
         "items per split",
         splitter.choose(1, [&](uint64_t) { return SerialRun{length, rows}; }, rows * most_splits));
-    plan.splits = count_splits(length, plan.items_per_split).value();
+    splits = count_splits(length, items_per_split).value();
 
-    plan.fill(checks, policy, [&](auto& job) {
-      const Along row =
-          job.add_axis(checks.size("values of the results", result_values) == 0 ? 0 : rows);
-      const Along split = job.add_axis(plan.splits, size_max);
-      job.max_workspace_bytes = request.max_workspace_bytes;
-      const Size kept = job.axes()[0].extent;
-      const auto add_input = [&] {
-        job.add_tensor("input", Access::read, request.type, {kept, length},
-                       {row, whole.padded_to(plan.items_per_split)})
-            .strides = {stride, 1};
-      };
-      const auto add_partials = [&](Access access) {
-        for (const PayloadField& field : payload.partials) {
-          job.add_tensor(field.name, access, field.type, {kept, plan.splits, field.count},
-                         {row, split, whole})
-              .is_workspace = true;
-        }
-      };
-      if (plan.splits > 1) {
-        kernel.name = "split";
-        job.add_kernel(kernel, {row}, {split});
-        add_input();
-        add_partials(Access::write);
-        kernel.name = "combine";
+    const Size rows_with_results =
+        checks.size("values of the results", result_values) == 0 ? 0 : rows;
+    fill(checks, policy,
+         [&](auto& job) { describe_job(job, request, payload, kernel, rows_with_results); });
+  }
+
+  constexpr void describe_job(Problem<2, 12>& job, const RowsRequest& request,
+                              const Payload& payload, Kernel kernel, Size rows) const noexcept {
+    const Along row = job.add_axis(rows);
+    const Along split = job.add_axis(splits, size_max);
+    job.max_workspace_bytes = request.max_workspace_bytes;
+    const auto add_input = [&] {
+      job.add_tensor("input", Access::read, request.type, {rows, request.length},
+                     {row, whole.padded_to(items_per_split)})
+          .strides = {request.row_stride_elements.value_or(request.length), 1};
+    };
+    const auto add_partials = [&](Access access) {
+      for (const PayloadField& field : payload.partials) {
+        job.add_tensor(field.name, access, field.type, {rows, splits, field.count},
+                       {row, split, whole})
+            .is_workspace = true;
       }
-      payload.rereads_input ? job.add_kernel(kernel, {row}, {split})
-                            : job.add_kernel(kernel, {row});
-      if (plan.splits == 1 || payload.rereads_input) add_input();
-      if (plan.splits > 1) add_partials(Access::read);
-      for (const PayloadField& field : payload.results) {
-        job.add_tensor(field.name, Access::write, field.type, {kept, field.count},
-                       {row, whole.padded_to(payload.rereads_input ? plan.items_per_split : 1)});
-      }
-    });
-  };
-  return split_where_it_fits<RowsPlan>(request.split, fill);
+    };
+    if (splits > 1) {
+      kernel.name = "split";
+      job.add_kernel(kernel, {row}, {split});
+      add_input();
+      add_partials(Access::write);
+      kernel.name = "combine";
+    }
+    payload.rereads_input ? job.add_kernel(kernel, {row}, {split}) : job.add_kernel(kernel, {row});
+    if (splits == 1 || payload.rereads_input) add_input();
+    if (splits > 1) add_partials(Access::read);
+    for (const PayloadField& field : payload.results) {
+      job.add_tensor(field.name, Access::write, field.type, {rows, field.count},
+                     {row, whole.padded_to(payload.rereads_input ? items_per_split : 1)});
+    }
+  }
+};
+
+/// The usual type of partial sums and maxima of `input`: fp32 for floats of up to 32 bits, i64 for
+/// integers that it holds, and otherwise `input` itself.
+[[nodiscard]] constexpr ElementType partial_type_of(ElementType input) noexcept {
+  if (input >= ElementType::fp8_e4m3) return input == ElementType::fp64 ? input : ElementType::fp32;
+  return input == ElementType::u64 ? input : ElementType::i64;
+}
+
+/// Plans a reduction of each row whose partial and final results are the tensors of `payload`. A
+/// long row is split among groups, and a second launch combines their results. A row without items
+/// still gets its results written.
+constexpr Result<RowsPlan> plan_split_reduce(const Policy& policy, const RowsRequest& request,
+                                             const Payload& payload) noexcept {
+  return split_where_it_fits<RowsPlan>(request.split,
+                                       [&](Checks& checks, RowsPlan& made, SplitRule rule) {
+                                         made.plan(checks, policy, request, payload, rule);
+                                       });
 }
 
 /// Plans a softmax of each row, into "output", which has the input's type. The partials are

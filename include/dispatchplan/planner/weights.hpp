@@ -63,10 +63,7 @@ constexpr uint64_t add_weights(Checks& checks, Problem<Kernels, Tensors>& proble
     checks.multiple("K", k, format.block.value(), "this format has whole blocks only");
     Tensor& blocks =
         add("weights", format.block, checks.size("block bits", format.block_bytes * 8));
-    if (format.block != 1 && policy.index_width() != IndexWidth::i64) {
-      blocks.limit =
-          policy.index_width() == IndexWidth::i32 ? OffsetLimit::i32_bytes : OffsetLimit::u32_bytes;
-    }
+    if (format.block != 1) blocks.limit = detail::in_bytes(policy.index_width());
   } else {
     checks.multiple("K", k, per_byte.value(), "a row of this format is whole bytes");
     add("weights", per_byte, code_bits);
