@@ -6,5 +6,5 @@ target_compile_definitions(fla_test PRIVATE TESTS_DIR="${PROJECT_SOURCE_DIR}/tes
 target_link_libraries(fla_test PRIVATE GTest::gtest_main)
 
 add_custom_target(check_fla USES_TERMINAL
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/record.py
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/record_fla.py
   COMMAND fla_test)

@@ -1,4 +1,4 @@
-// Holds the planner to the launches that record.py saw flash-linear-attention make.
+// Holds the planner to the launches that record_fla.py saw flash-linear-attention make.
 #include <dispatchplan/ops/chunked/gpu.hpp>
 #include <fstream>
 #include <iterator>
@@ -10,7 +10,7 @@
 
 namespace {
 
-/// A launch as a line of the record, whose format record.py describes.
+/// A launch as a line of the record, whose format record_fla.py describes.
 std::string line_of(const dp::KernelLaunch& next) {
   std::set<std::string> tensors;
   for (const dp::TensorRange& tensor : next.tensors) {
