@@ -10,6 +10,7 @@
 struct Report {
   std::string text;
   bool refused = false;
+  std::string picture = {};  ///< The file that --svg asks for. A refusal has none.
 
   /// Adds a key to the library's own. A refusal gets none.
   void add(const std::string& key, const std::string& value) {
@@ -70,6 +71,10 @@ inline Flag device_flag(Use use = Use::required) {
 
 inline Flag launch_flag() { return {Use::optional, "--launch", "N", "The launch to show, from 0"}; }
 
+inline Flag svg_flag() {
+  return {Use::optional, "--svg", "FILE", "Also draw the plan into this file"};
+}
+
 /// `flags`, between --device and the flags of a policy.
 inline std::vector<Flag> with_policy(const std::string& oversize, std::vector<Flag> flags) {
   flags.insert(flags.begin(), device_flag());
@@ -84,6 +89,9 @@ inline std::vector<Flag> with_policy(const std::string& oversize, std::vector<Fl
   return flags;
 }
 
+/// The element type with this `name`, which is the value of `flag` or a part of it.
+dp::ElementType element_type(const char* flag, const std::string& name);
+
 /// The format that `flag` names, with --bits and --block.
 dp::BlockFormat block_format(Flags& flags, const char* flag);
 std::string block_format_names();
@@ -96,6 +104,8 @@ std::vector<Command> basic_commands();
 std::vector<Command> model_commands();
 Command grid_command();
 Command audit_command();
+Command elementwise_command();
+Command reduce_command();
 Command gather_command();
 Command chunked_command();
 Command gemm_command();

@@ -6,39 +6,9 @@
 #include <dispatchplan/text/launch.hpp>
 
 #include "command.hpp"
+#include "pictures/pictures.hpp"
 
 namespace {
-
-using Type = dp::ElementType;
-
-constexpr Named<Type> element_types[] = {{"fp16", Type::fp16},
-                                         {"bf16", Type::bf16},
-                                         {"fp32", Type::fp32},
-                                         {"fp64", Type::fp64},
-                                         {"fp8", Type::fp8_e4m3},
-                                         {"fp8_e4m3", Type::fp8_e4m3},
-                                         {"fp8_e5m2", Type::fp8_e5m2},
-                                         {"fp8_e4m3_fnuz", Type::fp8_e4m3_fnuz},
-                                         {"fp8_e5m2_fnuz", Type::fp8_e5m2_fnuz},
-                                         {"fp4", Type::fp4_e2m1},
-                                         {"fp4_e2m1", Type::fp4_e2m1},
-                                         {"i4", Type::i4},
-                                         {"u4", Type::u4},
-                                         {"i8", Type::i8},
-                                         {"u8", Type::u8},
-                                         {"i16", Type::i16},
-                                         {"u16", Type::u16},
-                                         {"i32", Type::i32},
-                                         {"u32", Type::u32},
-                                         {"i64", Type::i64},
-                                         {"u64", Type::u64},
-                                         {"int4", Type::i4},
-                                         {"uint4", Type::u4},
-                                         {"int8", Type::i8},
-                                         {"uint8", Type::u8},
-                                         {"int32", Type::i32},
-                                         {"uint32", Type::u32},
-                                         {"int64", Type::i64}};
 
 constexpr Named<dp::Along> walks[] = {
     {"x", dp::along_x}, {"y", dp::along_y}, {"z", dp::along_z}, {"whole", dp::whole}};
@@ -113,8 +83,7 @@ class Job {
                        "' is not NAME:TYPE:SHAPE[:AXES], as in q:fp16:512,64:x,whole"};
     }
     const std::string& name = names_.emplace_back(key_name("--tensor", parts[0]));
-    dp::Tensor tensor{name.c_str(), dp::Access::read,
-                      Flags::named("--tensor", parts[1], element_types).value,
+    dp::Tensor tensor{name.c_str(), dp::Access::read, element_type("--tensor", parts[1]),
                       decimals("--tensor", parts[2])};
     if (parts.size() == 4) {
       for (const std::string& walk : parts_of(parts[3], ',')) {
@@ -127,6 +96,17 @@ class Job {
   std::deque<std::string> names_;
 };
 
+template <class Plan>
+Report explain_and_draw(const dp::Result<Plan>& plan, Flags& flags) {
+  Report report = explain(plan, flags);
+  if (flags.has("--svg") && plan) {
+    const auto all = dp::launches(*plan);
+    report.picture =
+        draw_grid(all.size(), [&](uint64_t i) { return all[i]; }, flags.size("--launch").value());
+  }
+  return report;
+}
+
 Report explain_grid(Flags& flags) {
   const dp::Policy policy = flags.policy(flags.limits(), dp::Refuse);
   const Job job{flags};
@@ -134,10 +114,11 @@ Report explain_grid(Flags& flags) {
   const std::vector<Flag> more = problem_flags();
   const bool is_plain = std::none_of(more.begin(), more.end(),
                                      [&](const Flag& flag) { return flags.has(flag.name); });
-  Report report = is_plain ? explain(policy.plan_dispatch(flags.sizes("--extent"), kernel.tile,
-                                                          kernel.group_size, kernel.shared_bytes),
-                                     flags)
-                           : explain(dp::plan_problem(policy, job.problem), flags);
+  Report report =
+      is_plain ? explain_and_draw(policy.plan_dispatch(flags.sizes("--extent"), kernel.tile,
+                                                       kernel.group_size, kernel.shared_bytes),
+                                  flags)
+               : explain_and_draw(dp::plan_problem(policy, job.problem), flags);
   // A skip has no launch to ask, but its kernel still needs the opt-in for its other jobs.
   const dp::Size shared_bytes = kernel.shared_bytes + kernel.static_shared_bytes;
   report.add("shared_opt_in", shared_bytes.fits(policy.limits().shared_opt_in_bytes) ? "0" : "1");
@@ -171,7 +152,7 @@ Command grid_command() {
   return {"grid", "Plan the launches of one kernel",
           "--device webgpu --extent 20000000 --group 256 --oversize fold\n"
           "groups=39063,2,1\nidle_groups=1",
-          explain_grid, kernel_flags({launch_flag()})};
+          explain_grid, kernel_flags({launch_flag(), svg_flag()})};
 }
 
 Command audit_command() {
