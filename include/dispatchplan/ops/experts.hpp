@@ -75,6 +75,7 @@ struct ExpertsPlan : ProblemPlan<2, 12>, ExpertTables {
 constexpr Result<ExpertsPlan> plan_expert_sort(const Policy& policy, const Routing& routing,
                                                OptionalSize group_size = {}) noexcept {
   return Checks::build<ExpertsPlan>([&](Checks& checks, ExpertsPlan& plan) {
+    checks.adopt(policy.error());
     static_cast<ExpertTables&>(plan) = checks.take(size_expert_tables(routing));
     const Size threads = group_size.value_or(policy.fit_group_size(256));
     plan.fill(checks, policy, [&](auto& job) {
@@ -120,6 +121,7 @@ constexpr Result<ExpertsPlan> plan_expert_gemm(const Policy& policy, const Routi
                                                const ExpertGemm& gemm,
                                                const Kernel& kernel) noexcept {
   return Checks::build<ExpertsPlan>([&](Checks& checks, ExpertsPlan& plan) {
+    checks.adopt(policy.error());
     static_cast<ExpertTables&>(plan) = checks.take(size_expert_tables(routing));
     const Size n = checks.size("N", gemm.n);
     const Size k = checks.size("K", gemm.k);

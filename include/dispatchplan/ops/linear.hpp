@@ -58,6 +58,7 @@ struct LinearPlan : ProblemPlan<2, 12> {
 constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearRequest& request,
                                          const Kernel& kernel) noexcept {
   const auto fill = [&](Checks& checks, LinearPlan& plan, SplitRule rule) {
+    checks.adopt(policy.error());
     const Size m = checks.size("M", request.m);
     const Size n = checks.size("N", request.n);
     const Size k = checks.size("K", request.k);

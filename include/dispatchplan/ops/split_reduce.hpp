@@ -73,6 +73,7 @@ class RowsPlan : public ProblemPlan<2, 12> {
   // Validates the request, chooses the group size and the split, and plans into this default plan.
   constexpr void plan(Checks& checks, const Policy& policy, const RowsRequest& request,
                       const Payload& payload, SplitRule rule) noexcept {
+    checks.adopt(policy.error());
     const Size rows = checks.size("rows", request.rows);
     const Size length = checks.size("row length", request.length);
     const Size each = checks.positive("items per thread", request.items_per_thread);
@@ -189,6 +190,7 @@ constexpr Result<RowsPlan> plan_softmax(const Policy& policy, const RowsRequest&
 constexpr Result<RowsPlan> plan_top_k(const Policy& policy, const RowsRequest& request,
                                       Size k) noexcept {
   Checks checks;
+  checks.adopt(policy.error());
   const uint64_t length = checks.size("row length", request.length);
   checks.at_most(ErrorCode::too_large, "k", k, request.rows == 0 ? size_max : length,
                  "a row has no more items than that");
@@ -202,6 +204,7 @@ constexpr Result<RowsPlan> plan_top_k(const Policy& policy, const RowsRequest& r
 /// Plans the search for the largest item of each row, which is a top-k of 1 with the same tensors.
 constexpr Result<RowsPlan> plan_argmax(const Policy& policy, const RowsRequest& request) noexcept {
   Checks checks;
+  checks.adopt(policy.error());
   checks.at_least(ErrorCode::too_small, "row length", request.length, request.rows == 0 ? 0 : 1,
                   "an empty row has no largest item");
   return checks.ok() ? plan_top_k(policy, request, 1) : checks.error();

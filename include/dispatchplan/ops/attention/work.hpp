@@ -134,6 +134,7 @@ class AttentionTable {
 
   constexpr void check_layer(Checks& checks, const Policy& policy, const AttentionRequest& request,
                              SplitRule rule) noexcept {
+    checks.adopt(policy.error());
     const AttentionKernel& kernel = request.kernel;
     cache_ = request.cache;
     if (cache_.type == type_of_queries) cache_.type = request.type;
