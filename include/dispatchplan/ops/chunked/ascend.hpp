@@ -147,6 +147,7 @@ constexpr void check_ascend(Checks& checks, const Policy& policy, const AscendRe
   checks.multiple("reserve bytes", request.reserve_bytes, ascend_alignment,
                   "the state lies behind the reserve, and must be aligned");
   check_packed(checks, plan.dims);
+  checks.size("workspace floor", request.floor_bytes);
 }
 
 /// Finds the chunks, the bucket of dk, and the step through dv.

@@ -131,9 +131,9 @@ constexpr uint64_t cut_table(Checks& checks, const Policy& policy, const Binding
 /// Guards the segments in which a table is already stored, and gives the rows of each.
 constexpr uint64_t check_stored_rows(Checks& checks, const Policy& policy,
                                      const GatherGeometry& geometry, const GatherTensors& tensors,
-                                     Size stored) noexcept {
+                                     uint64_t stored) noexcept {
   const GatherMap<uint64_t>& map = geometry.map;
-  const uint64_t rows = smaller(checks.positive("rows per segment", stored), map.rows);
+  const uint64_t rows = smaller(stored, map.rows);
   checks.equal("gather axis", geometry.gather_axis, 0, "only a gather on axis 0 has segments");
   const auto guard = [&](const char* quantity, const GatherBuffer& buffer, uint64_t rows_per_row) {
     if (buffer.bytes == 0) return;

@@ -189,6 +189,8 @@ constexpr void GatherPlan::fill(Checks& checks, const Policy& policy,
   group_size = checks.positive(
       "group size", request.group_size.value_or(policy.fit_group_size(large ? 128 : 256)));
   const uint64_t tile = checks.positive("tile", Size{group_size} * elements_per_thread);
+  const uint64_t stored_rows =
+      checks.positive("rows per segment", request.rows_per_segment.value_or(size_max));
   const Size source = detail::source_span(geometry_, map.rows);
   const Size padded_output = round_up(geometry_.output_elements, tile);
   source_index = detail::width_for(detail::last_of(source).value());
@@ -215,8 +217,7 @@ constexpr void GatherPlan::fill(Checks& checks, const Policy& policy,
   const uint64_t max_index = index_max(policy.index_width());
   is_stored_in_segments_ = request.rows_per_segment.given();
   if (is_stored_in_segments_) {
-    rows_per_segment = detail::check_stored_rows(checks, policy, geometry_, *this,
-                                                 request.rows_per_segment.value_or(0));
+    rows_per_segment = detail::check_stored_rows(checks, policy, geometry_, *this, stored_rows);
     table_segments = detail::divide_up(map.rows, rows_per_segment);
   } else if (!source.fits(max_index) ||
              (data.bytes | scales.bytes | zero_points.bytes) > rules_.max_bytes) {
