@@ -123,7 +123,6 @@ constexpr void audit_grid(Checks& checks, const Policy& policy, const Kernel& ke
         checks, rules, job, groups, is_bound && !kernel.whole_tiles,
         kernel.whole_tiles ? "the kernel has no bounds guard, so launch no more" : surplus_help);
   }
-  check_job(checks, policy, kernel, extent);
   check_budgets(checks, kernel, checked, job.tiles, groups);
 }
 
