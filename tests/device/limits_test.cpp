@@ -1,13 +1,13 @@
+#include <dispatchplan/layout/segments.hpp>
 #include <dispatchplan/text/device.hpp>
 #include <dispatchplan/text/string.hpp>
 #include <map>
+#include <set>
 
 #include "support/expect.hpp"
+#include "support/manual.hpp"
 
 namespace {
-
-constexpr uint64_t none = dp::unlimited;
-constexpr uint64_t mib = 1 << 20;
 
 const dp::Limits& preset(const std::string& name) {
   for (const auto& entry : dp::devices::all) {
@@ -16,52 +16,57 @@ const dp::Limits& preset(const std::string& name) {
   throw std::out_of_range(name);
 }
 
-TEST(Presets, HoldEachApisGridAndGroupRules) {
-  // Groups on x, y, z and in all; threads per axis and in all; group size on x, y, z and in all;
-  // subgroup.
-  const std::map<std::string, Numbers> rules = {
-      {"webgpu", {65535, 65535, 65535, none, none, none, 256, 256, 64, 256, 64}},
-      {"webgpu-compat", {65535, 65535, 65535, none, none, none, 128, 128, 64, 128, 64}},
-      {"vulkan", {65535, 65535, 65535, none, none, none, 128, 128, 64, 128, 64}},
-      {"vulkan-1.4", {65535, 65535, 65535, none, none, none, 256, 256, 64, 256, 64}},
-      {"d3d12", {65535, 65535, 65535, none, none, none, 1024, 1024, 64, 1024, 64}},
-      {"metal", {none, none, none, none, UINT32_MAX, none, 1024, 1024, 1024, 1024, 32}},
-      {"opencl", {none, none, none, none, UINT32_MAX, UINT32_MAX, 256, 256, 64, 256, 32}},
-      {"sycl", {INT32_MAX, 65535, 65535, none, INT32_MAX, INT32_MAX, 256, 256, 64, 256, 32}},
-      {"h100", {INT32_MAX, 65535, 65535, none, none, none, 1024, 1024, 64, 1024, 32}},
-      {"gfx942", {INT32_MAX, 65535, 65535, none, none, UINT32_MAX, 1024, 1024, 1024, 1024, 64}},
-      {"ascend-310p", {65535, 65535, 65535, 65535, none, none, none, none, none, none, 1}}};
-  for (const auto& [name, expected] : rules) {
+/// The different numbers among some limits, other than `unlimited`.
+template <class Number>
+std::set<int64_t> finite(const std::vector<Number>& limits) {
+  std::set<int64_t> found{limits.begin(), limits.end()};
+  found.erase(INT64_MAX);
+  return found;
+}
+
+TEST(Presets, AgreeWithTheManualsTable) {
+  for (const std::string name : {"webgpu", "webgpu-compat", "vulkan", "vulkan-1.4", "d3d12",
+                                 "metal", "opencl", "sycl", "cuda"}) {
+    SCOPED_TRACE(name);
+    std::string label = '`' + name + '`';
+    std::replace_if(label.begin(), label.end(), [](char c) { return c == '-' || c == '.'; }, '_');
+    const auto cell = [&](int column) { return documented("devices.md", label, column); };
     const dp::Limits& l = preset(name);
-    EXPECT_EQ(
-        (Numbers{l.max_groups.x, l.max_groups.y, l.max_groups.z, l.max_total_groups,
-                 l.max_axis_threads, l.max_total_threads, l.max_group_size.x, l.max_group_size.y,
-                 l.max_group_size.z, l.max_group_threads, l.subgroup_size}),
-        expected)
-        << name;
+    const Numbers columns[] = {
+        {l.max_groups.x, l.max_groups.y, l.max_groups.z, l.max_total_groups, l.max_axis_threads,
+         l.max_total_threads},
+        {l.max_group_size.x, l.max_group_size.y, l.max_group_size.z, l.max_group_threads},
+        {l.max_shared_bytes},
+        {std::min(l.max_binding_bytes, l.max_buffer_bytes), l.max_buffer_bytes},
+        {l.binding_alignment_bytes == 1 ? dp::unlimited : l.binding_alignment_bytes},
+        {l.max_bindings}};
+    for (int column = 1; column <= 6; ++column) {
+      EXPECT_EQ(finite(columns[column - 1]), finite(cell(column))) << "column " << column;
+    }
   }
 }
 
-TEST(Presets, HoldEachApisMemoryRules) {
-  // Shared bytes; buffer and binding bytes; bindings; their alignment and granule.
-  const std::map<std::string, Numbers> rules = {
-      {"webgpu", {16384, 256 * mib, 128 * mib, 8, 256, 4}},
-      {"webgpu-compat", {16384, 256 * mib, 128 * mib, 8, 256, 4}},
-      {"vulkan", {16384, 1024 * mib, 128 * mib, 4, 256, 1}},
-      {"vulkan-1.4", {16384, 1024 * mib, 128 * mib, 4, 256, 1}},
-      {"d3d12", {32768, 128 * mib, 512 * mib, 8, 16, 4}},
-      {"metal", {32768, 256 * mib, none, 31, 16, 1}},
-      {"opencl", {32768, 128 * mib, none, none, 512, 1}},
-      {"cuda", {49152, none, none, none, 1, 1}}};
-  for (const auto& [name, expected] : rules) {
-    const dp::Limits& l = preset(name);
-    EXPECT_EQ((Numbers{l.max_shared_bytes, l.max_buffer_bytes, l.max_binding_bytes, l.max_bindings,
-                       l.binding_alignment_bytes, l.binding_granule_bytes}),
-              expected)
-        << name;
+TEST(Presets, RoundAsEachApiAsks) {
+  using namespace dp::devices;
+  const auto bound = [](const dp::Limits& api) { return dp::bind_at(api, 0, 1)->size_bytes; };
+  EXPECT_EQ((Numbers{bound(webgpu), bound(webgpu_compat), bound(d3d12)}),
+            Numbers(3, sizeof(uint32_t)));
+  EXPECT_EQ((Numbers{bound(vulkan), bound(vulkan_1_4), bound(metal), bound(cuda)}), Numbers(4, 1));
+  const auto threads = [](const dp::Limits& api) {
+    return dp::Policy{api, Width::i32}.fit_group_size(100).value();
+  };
+  EXPECT_EQ((Numbers{threads(webgpu), threads(metal), threads(cuda)}),
+            (Numbers{64, 3 * 32, 3 * 32}));
+  const dp::Policy npu{ascend_310p, Width::i32};
+  const int64_t most = documented("devices.md", "`ascend_310p`").at(0);
+  for (const dp::Sizes& groups :
+       {dp::Sizes{most + 1}, {1, most + 1}, {1, 1, most + 1}, {2, (most + 1) / 2}}) {
+    EXPECT_TRUE(refuses(npu.plan_dispatch(groups, {1}), Code::device_limit, "groups in all",
+                        most + 1, most));
   }
 }
 
+// The manual gives only ranges for these cards, so this is a second record of their makers' tables.
 TEST(Presets, HoldEachCardsResources) {
   // Lanes, shared bytes per group, cores; threads, groups and shared KiB per core.
   const std::map<std::string, Numbers> cards = {

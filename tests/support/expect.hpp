@@ -35,6 +35,22 @@ inline dp::Launch first(const dp::Result<dp::Dispatch>& plan) {
 
 inline Numbers groups(const dp::Result<dp::Dispatch>& plan) { return numbers(first(plan).groups); }
 
+/// Gives a copy of a struct with one field set.
+template <class Struct, class Field>
+Struct with_field(Struct copy, Field Struct::* field, const std::common_type_t<Field>& value) {
+  copy.*field = value;
+  return copy;
+}
+
+/// Whether a refusal's advice has these words.
+template <class T>
+testing::AssertionResult advises(const dp::Result<T>& result, const std::string& words) {
+  if (std::string{result.error().help}.find(words) != std::string::npos) {
+    return testing::AssertionSuccess();
+  }
+  return testing::AssertionFailure() << dp::message(result.error()).c_str();
+}
+
 template <class Plan>
 bool skips(const dp::Result<Plan>& plan) {
   return plan && plan->empty();
@@ -44,7 +60,8 @@ inline testing::AssertionResult is_error(const dp::Error& error, Code code,
                                          const std::string& quantity, int64_t value, int64_t limit,
                                          int axis) {
   if (error.code == code && error.quantity == quantity && error.value == value &&
-      error.limit == limit && error.axis.index == axis) {
+      error.limit == limit && error.axis.index == axis &&
+      (*error.entry_name == '\0' ? error.entry == -1 : error.entry >= 0)) {
     return testing::AssertionSuccess();
   }
   return testing::AssertionFailure()
