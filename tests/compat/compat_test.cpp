@@ -78,4 +78,10 @@ TEST(Gfx950, StopsAtTwoToThe31OnThatArchitectureOnly) {
   EXPECT_EQ(plan(dp::devices::gfx942, dp::Refuse, 65536, 32768, 64)->size(), 1U);
 }
 
+TEST(AscendTiling, LeavesTheQueriesUnscaledByDefault) {
+  EXPECT_EQ(
+      dp::to_tiling_data(*dp::plan_ascend_chunked(ascend, {{1, 64, 4, 64, 64}}), {})->scale_value,
+      1.0F);
+}
+
 }  // namespace

@@ -53,4 +53,45 @@ TEST(ResultDeathTest, ReadingARefusalStopsTheProgram) {
 }
 #endif
 
+// The planners divide by these numbers and loop over them before they ask whether all is well.
+TEST(Checks, AFaultyNumberComesBackAsOne) {
+  dp::Checks checks;
+  EXPECT_EQ((Numbers{checks.size("n", -7), checks.positive("n", 0), checks.power_of_two("n", 6),
+                     checks.at_most(Code::too_large, "n", 9, 8, ""),
+                     checks.at_most(dp::Exceeded::grid, "n", 9, 8, ""),
+                     checks.bits("n", static_cast<Type>(200))}),
+            Numbers(6, 1));
+}
+
+TEST(Checks, AdviceAndEntriesGoOnlyToTheirOwnFault) {
+  dp::Checks checks;
+  checks.at_most(Code::too_large, "n", 9, 8, "first");
+  checks.advise(Code::too_small, "other");
+  checks.advise(dp::Exceeded::grid, "other");
+  checks.of_entry("row", 3, [&] { checks.positive("m", 0); });
+  EXPECT_TRUE(refuses(checks.result(), Code::too_large, "n", 9, 8));
+  EXPECT_STREQ(checks.error().help, "first");
+  EXPECT_EQ(checks.error().entry, -1);
+  checks.advise(Code::too_large, "better");
+  EXPECT_STREQ(checks.error().help, "better");
+
+  dp::Checks nested;
+  nested.of_entry("row", 2, [] {});
+  EXPECT_EQ(nested.error().entry, -1);
+  nested.of_entry("row", 3,
+                  [&] { nested.of_entry("column", 0, [&] { nested.positive("m", 0); }); });
+  EXPECT_EQ(nested.error().entry_name + std::to_string(nested.error().entry), "column0");
+}
+
+TEST(Result, OnlyANegativeNumberKeepsItsValueInASize) {
+  const auto carried = [](Code code, int64_t value) {
+    dp::Checks checks;
+    checks.size("n", dp::Result<int>{dp::Error{code, "m", value}});
+    return checks.result();
+  };
+  EXPECT_TRUE(refuses(carried(Code::negative, -3), Code::negative, "n", -3, 0));
+  EXPECT_TRUE(refuses(carried(Code::negative, 0), Code::unsupported, "n", 0, 0));
+  EXPECT_TRUE(refuses(carried(Code::too_small, -3), Code::unsupported, "n", 0, 0));
+}
+
 }  // namespace

@@ -128,4 +128,36 @@ TEST(Occupancy, EqualsTheCudaToolkitsCalculator) {
 }
 #endif
 
+TEST(Occupancy, NamesEachResourceOfACoreThatMakesNoSense) {
+  using Core = dp::CoreResources;
+  const auto with = [](uint32_t Core::* field, uint32_t value, int threads = 32) {
+    const dp::Limits& h100 = dp::devices::h100;
+    return dp::occupancy(with_field(h100, &dp::Limits::core, with_field(h100.core, field, value)),
+                         {threads, 8});
+  };
+  for (const auto& [name, field] : {std::pair{"core.max_groups", &Core::max_groups},
+                                    {"core.register_banks", &Core::register_banks},
+                                    {"core.register_granule", &Core::register_granule},
+                                    {"core.shared_granule_bytes", &Core::shared_granule_bytes}}) {
+    EXPECT_TRUE(refuses(with(field, 0), Code::bad_limits, name, 0, 1));
+    EXPECT_TRUE(with(field, 1));
+  }
+  EXPECT_TRUE(refuses(with(&Core::max_threads, 100, 97), Code::device_limit, "threads per group",
+                      97, 3 * 32));
+}
+
+// The presets for any card know only a register file, which must be that of the cards they cover.
+TEST(Occupancy, AGeneralPresetAllowsTheGroupsThatItsCardsAllow) {
+  using namespace dp::devices;
+  for (const auto& [general, card] : {std::pair{cuda, sm_80}, {hip, gfx942}}) {
+    for (int registers = 1; registers <= 513; ++registers) {
+      const auto fitted = [&](const dp::Limits& device) {
+        const dp::Kernel kernel = dp::Kernel{}.with_registers(registers);
+        return dp::fit_group_size({device, Width::i32}, kernel, 1024).raw();
+      };
+      ASSERT_EQ(fitted(general), fitted(card)) << registers;
+    }
+  }
+}
+
 }  // namespace

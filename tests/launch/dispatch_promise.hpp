@@ -70,9 +70,7 @@ struct Job {
   }
 };
 
-inline Outcome dispatch(Source& source) {
-  const dp::Policy policy = source.policy();
-  const Job job{source};
+inline Outcome dispatched_job(Source& source, const dp::Policy& policy, const Job& job) {
   const auto plan = policy.plan_dispatch(job.extent, job.tile, job.size, job.shared_bytes);
   checked(source, policy, plan);
   if (!plan) {
@@ -110,6 +108,11 @@ inline Outcome dispatch(Source& source) {
             more[axis] * launch.tile[axis] > max_index(policy));
   }
   return is_whole ? Outcome::whole : Outcome::cut;
+}
+
+inline Outcome dispatch(Source& source) {
+  const dp::Policy policy = source.policy();
+  return dispatched_job(source, policy, Job{source});
 }
 
 /// Whether groups that the device accepts cover a job, and have no surplus unless they are a bound.

@@ -164,4 +164,66 @@ TEST(Audit, NamesTheFault) {
                       Code::index_limit, "last padded coordinate", UINT32_MAX, INT32_MAX, 0));
 }
 
+// Each limit is lowered to about what the job needs, where the quick path and the full one meet.
+TEST(Policy, KeepsThePromiseAtTheEdgeOfEachLimit) {
+  const auto at_the_edge = [](Source& source) {
+    source.calm(256);
+    const auto around = [&](dp::Size n) { return dp::max_of(n + source.below(3) - 1, 1).value(); };
+    const promise::Job job{source};
+    const dp::Size threads = job.size.x * job.size.y * job.size.z;
+    dp::Limits device;
+    dp::Size tiles = 1;
+    for (int axis = 0; axis < 3; ++axis) {
+      const dp::Size groups = dp::max_of(dp::ceil_div(job.extent[axis], job.tile[axis]), 1);
+      if (source.one_in(3)) device.max_groups[axis] = around(groups);
+      if (source.one_in(8)) device.max_axis_threads = around(groups * job.size[axis]);
+      if (source.one_in(8)) device.max_group_size[axis] = around(job.size[axis]);
+      tiles = tiles * groups;
+    }
+    if (source.one_in(4)) device.max_total_groups = around(tiles);
+    if (source.one_in(4)) device.max_total_threads = around(tiles * threads);
+    if (source.one_in(4)) device.max_group_threads = around(threads);
+    device.shared_granule_bytes = source.power_of_two(0, 3).value();
+    device.max_shared_bytes = around(job.shared_bytes + 1);
+    device.shared_opt_in_bytes = around(job.shared_bytes + 1);
+    const dp::Policy policy{device, source.choice(Width::i64),
+                            source.one_in(3) ? dp::Fold : source.choice(dp::Split)};
+    return promise::dispatched_job(source, source.one_in(3) ? policy.with_pieces() : policy, job);
+  };
+  promise::holds(at_the_edge, 10000);
+}
+
+TEST(Policy, NamesTheTotalThatIsPastItsLimit) {
+  dp::Limits small;
+  small.max_groups = {5, 4, 3};
+  EXPECT_TRUE(refuses(dp::Policy{small, Width::i32, dp::Fold}.plan_dispatch({61}, {1}),
+                      Code::device_limit, "groups in all", 61, 5 * 4 * 3));
+  const dp::Sizes huge = {two_to(21), two_to(21), two_to(21)};
+  EXPECT_TRUE(
+      overflows(dp::Policy{dp::Limits{}, Width::i64}.plan_dispatch(huge, {1}), "groups in all"));
+}
+
+// A job that is cut on y has the longest x that the index holds, whatever the tile.
+TEST(Policy, CutsAnAxisOnlyIfItsLastCoordinateWouldWrap) {
+  dp::Limits device;
+  device.max_groups.y = 1;
+  const dp::Policy policy{device, Width::i32, dp::Split};
+  for (int64_t tile = 1; tile <= 9; ++tile) {
+    for (int64_t extent = INT32_MAX - 9; extent <= two_to(31) + 1; ++extent) {
+      const bool fits = extent <= INT32_MAX && (extent + tile - 1) / tile * tile - 1 <= INT32_MAX;
+      EXPECT_EQ(policy.plan_dispatch({extent, 2}, {tile}, {1})->size(), fits ? 2U : 4U);
+    }
+  }
+}
+
+TEST(Policy, FitsEachSmallGroupSize) {
+  dp::Limits device;
+  device.subgroup_size = 4;
+  device.max_group_threads = 10;
+  for (int wanted = -1; wanted <= 12; ++wanted) {
+    EXPECT_EQ(dp::Policy(device, Width::i32).fit_group_size(wanted).raw(),
+              wanted < 4 ? wanted : std::min(wanted, 10) / 4 * 4);
+  }
+}
+
 }  // namespace

@@ -1,5 +1,7 @@
 #include <dispatchplan/compat/bucket_rules.hpp>
 
+#include <numeric>
+
 #include "arena_promise.hpp"
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
@@ -91,6 +93,89 @@ TEST(Buckets, AreListedInOrder) {
   EXPECT_EQ((*dp::bucket_rules::pow2_up.list())[62].size, uint64_t{1} << 62);
   EXPECT_EQ((*mixed.list())[99].size, 0U);
   EXPECT_FALSE(dp::BucketTable{}.add(4).add(2).list());
+}
+
+using Buffers = std::vector<dp::ArenaBuffer>;
+
+/// Places buffers in one arena in the order of `is_before`, each at the start of the tightest run
+/// of free bytes, by marking single bytes. Gives their offsets, and then the end of the arena.
+template <class Order>
+Numbers best_fit(const Buffers& buffers, const Order& is_before) {
+  std::vector<std::size_t> order(buffers.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](std::size_t i, std::size_t j) { return is_before(buffers[i], buffers[j]); });
+  Numbers offsets(buffers.size() + 1);
+  for (auto next = order.begin(); next != order.end(); ++next) {
+    const dp::ArenaBuffer& buffer = buffers[*next];
+    std::string taken(offsets.back(), ' ');
+    for (auto earlier = order.begin(); earlier != next; ++earlier) {
+      const dp::ArenaBuffer& other = buffers[*earlier];
+      if (other.last_launch < buffer.first_launch || buffer.last_launch < other.first_launch)
+        continue;
+      taken.replace(offsets[*earlier], other.bytes.value(), other.bytes.value(), '#');
+    }
+    std::pair<std::size_t, std::size_t> tightest = {SIZE_MAX, taken.find_last_of('#') + 1};
+    for (std::size_t first = 0, end = 0; (end = taken.find('#', first)) != std::string::npos;
+         first = end + 1) {
+      if (end - first >= buffer.bytes.value()) tightest = std::min(tightest, {end - first, first});
+    }
+    offsets[*next] = tightest.second;
+    offsets.back() = std::max<uint64_t>(offsets.back(), tightest.second + buffer.bytes.value());
+  }
+  return offsets;
+}
+
+TEST(Arena, TakesTheBestOfThreeOrdersUntilItIsNearThePeak) {
+  using Key = std::pair<int64_t, int64_t> (*)(const dp::ArenaBuffer&);
+  const Key keys[] = {
+      [](const dp::ArenaBuffer& b) { return std::pair{int64_t{0}, b.bytes.raw()}; },
+      [](const dp::ArenaBuffer& b) {
+        return std::pair{(b.last_launch - b.first_launch).raw(), b.bytes.raw()};
+      },
+      [](const dp::ArenaBuffer& b) { return std::pair{-b.first_launch.raw(), b.bytes.raw()}; }};
+  std::mt19937_64 random{7};
+  for (int i = 0; i < 1000; ++i) {
+    Buffers buffers(4 + random() % 12);
+    for (dp::ArenaBuffer& buffer : buffers) {
+      const uint64_t first = random() % 8;
+      buffer = {"buffer", 1 + random() % (i % 2 == 0 ? 4 : 50), first, first + random() % 4};
+    }
+    std::vector<dp::ArenaPlace> places(buffers.size());
+    const auto layout = dp::plan_arena({}, {buffers.data(), buffers.size(), places.data(), {}, 1});
+    Numbers best;
+    for (const Key key : keys) {
+      if (!best.empty() && best.back() * 100 <= layout->peak_live_bytes * 101) break;
+      const Numbers next =
+          best_fit(buffers, [&](const auto& a, const auto& b) { return key(a) > key(b); });
+      if (best.empty() || next.back() < best.back()) best = next;
+    }
+    Numbers found;
+    found.reserve(best.size());
+    for (const dp::ArenaPlace& place : places) {
+      found.push_back(place.offset_bytes);
+    }
+    found.push_back(layout->total_bytes);
+    ASSERT_EQ(found, best) << "case " << i;
+  }
+}
+
+TEST(Arena, AnEmptyBufferTakesNoPlaceAndHugeOnesAreRefused) {
+  const dp::ArenaBuffer buffers[] = {{"empty", 0, 0, 0}, {"a", 1, 0, 0}, {"b", 1, 0, 0}};
+  dp::ArenaPlace places[3] = {{7, 7, 7}};
+  ASSERT_TRUE(dp::plan_arena({}, {buffers, 3, places}));
+  EXPECT_EQ((Numbers{places[0].arena, places[0].offset_bytes, places[0].size_bytes}),
+            Numbers(3, 0));
+  EXPECT_TRUE(
+      overflows(dp::plan_arena({}, {buffers, 3, places, {}, two_to(62)}), "bytes of all buffers"));
+}
+
+TEST(Ragged, NeedsRoomForItsOnlyItem) {
+  const int lengths[] = {1};
+  int first_items[2] = {};
+  EXPECT_TRUE(refuses(dp::write_ragged_table(dp::Lengths{lengths}, 1,
+                                             dp::RaggedTable<int>{first_items, 2, nullptr, 0}),
+                      Code::short_buffer, "entries of items", 0, 2));
 }
 
 }  // namespace

@@ -118,4 +118,15 @@ TEST(Occupancy, AgreesWithWideArithmetic) {
   promise::holds(promise::occupancy, 10000, {Outcome::refused, Outcome::whole});
 }
 
+TEST(Segments, AdviseByWhatIsTooLong) {
+  const dp::Limits device = dp::lowered(dp::devices::webgpu, &dp::Limits::max_binding_bytes, 512);
+  EXPECT_TRUE(advises(dp::plan_segments(device, 9, 768 * 8), "a single row"));
+  EXPECT_TRUE(advises(dp::plan_segments(device, 9, 384 * 8), "pad each row"));
+}
+
+TEST(Workspace, NamesARegionThatItLacks) {
+  EXPECT_TRUE(refuses(dp::WorkspaceBuilder{}.add("a", 1).finish()->find("b"), Code::too_small,
+                      "number of regions of that name", 0, 1));
+}
+
 }  // namespace

@@ -214,4 +214,11 @@ TEST(Ascend, DealsItemsBySequenceLength) {
   EXPECT_EQ((std::vector{item.sequence, item.head, item.v_tile}), (std::vector{2, 3, 1}));
 }
 
+TEST(Ascend, AdvisesASmallerLayerIfNoStepFits) {
+  const dp::Policy policy{dp::devices::ascend_310p, Width::i32};
+  EXPECT_TRUE(advises(dp::plan_ascend_chunked(policy, {{1, 64, 1, 4096, 64}}), "a smaller dk"));
+  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(policy, {{1 << 16, 64, 1 << 16, 1, 1}}),
+                      Code::index_limit, "work items", two_to(32), INT32_MAX));
+}
+
 }  // namespace

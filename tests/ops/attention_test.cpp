@@ -227,4 +227,63 @@ TEST(Attention, FillingTheDeviceStaysWithinTheWorkspaceCap) {
   EXPECT_EQ(dp::plan_attention(h100, request, {keys})->launch_count(), 1U);
 }
 
+TEST(Attention, AStepWithoutQueriesNeedsNoWork) {
+  const auto graph = dp::plan_attention_bound(h100, layer(), {0, 0});
+  Ints table(3, -1);
+  EXPECT_TRUE(refuses(graph->write_table({}, table.data(), 2), Code::short_buffer,
+                      "entries of the table", 2, 3));
+  EXPECT_EQ(graph->write_table({}, table.data(), 3)->work_items, 0U);
+  EXPECT_EQ(table, (Ints{1, 0, 0}));
+}
+
+// The long sequence had no queries in the planned step, so nothing of that step was split.
+TEST(Attention, AnUnsplitPlanRefusesASplitStep) {
+  dp::AttentionRequest request = layer();
+  request.split = dp::splits::fixed_size(128);
+  const Ints keys = {200, 1, 1};
+  const Ints queries = {0, 1, 1};
+  const Ints only_long = {200};
+  EXPECT_TRUE(refuses(dp::plan_attention(h100, request, {keys, queries})->work_of({only_long}),
+                      Code::unsupported, "a split step", 1, 0));
+}
+
+TEST(Attention, ABoundMustFitTheCache) {
+  EXPECT_TRUE(refuses(dp::plan_attention_bound(h100, layer(dp::contiguous_cache(2, 64)), {2, 65}),
+                      Code::too_large, "keys", 65, 64));
+  dp::AttentionRequest request{2, 1, 8, dp::paged_cache(12, 1)};
+  request.cache.shares_pages = true;
+  request.kernel.key_tile = 1;
+  request.split = dp::splits::fixed_size(3);
+  EXPECT_EQ(dp::plan_attention_bound(h100, request, {4, 12})->work.work_items, 4U * 12 / 3);
+  request.cache.shares_pages = false;
+  request.split = dp::splits::fixed_count(6);
+  EXPECT_EQ(dp::plan_attention_bound(h100, request, {4, 12})->work.work_items, 4U * 6);
+}
+
+// A page is read through the table one token at a time, but a contiguous cache in whole tiles.
+TEST(Attention, GuardsTheLastOffsetOfEachCache) {
+  const dp::Policy narrow{dp::devices::h100, Width::i32};
+  const int64_t row = 8 * 128;
+  const auto plan = [&](const dp::KvCache& cache) {
+    return dp::plan_attention_bound(narrow, layer(cache), {1, 1});
+  };
+  EXPECT_TRUE(refuses(plan(dp::paged_cache(1 << 20, 3)), Code::index_limit, "last offset",
+                      (3 << 20) * row - 1, INT32_MAX));
+  EXPECT_TRUE(refuses(plan(dp::contiguous_cache(1 << 20, 3)), Code::index_limit, "last offset",
+                      ((3 << 20) - 3 + layer().kernel.key_tile.raw()) * row - 1, INT32_MAX));
+}
+
+// No cut shortens a pool or the partials, so the general advice to allow pieces would be false.
+TEST(Attention, AdvisesWhatItsCallerCanChange) {
+  dp::AttentionRequest request = layer();
+  const dp::Policy webgpu{dp::devices::webgpu, Width::u32};
+  EXPECT_TRUE(advises(dp::plan_attention_bound(webgpu, request, {1, 1}), "a smaller pool"));
+  request = layer(dp::paged_cache(64, 16));
+  request.split = dp::splits::fixed_count(2);
+  request.head_dim = 1;
+  EXPECT_TRUE(advises(dp::plan_attention_bound(webgpu, request, {9000, 256}), "fewer tokens"));
+  request.max_workspace_bytes = 1;
+  EXPECT_TRUE(advises(dp::plan_attention_bound(webgpu, request, {1, 256}), "fewer splits"));
+}
+
 }  // namespace

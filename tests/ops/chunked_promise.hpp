@@ -80,6 +80,10 @@ inline Outcome ascend(Source& source) {
           max_index(policy));
   dispatched(source, policy, plan->dispatch, {plan->block_dim});
   PROMISE(plan->launch_count() == 1 && same(plan->launch_at(0).launch, plan->dispatch[0]));
+  const dp::KernelLaunch shown = plan->launch_at(0);
+  PROMISE(shown.part == 0 && same(shown.piece.first, {0}) &&
+          same(shown.piece.shape, {plan->items}));
+  PROMISE(volume(shown.launch.group_size) == 1 && volume(shown.launch.tile) == 1);
   const auto data = dp::to_tiling_data(*plan, {});
   PROMISE(!data || (data->t == dims.tokens && data->b == dims.batch &&
                     data->ub_cal_size == limits.max_shared_bytes));

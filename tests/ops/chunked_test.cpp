@@ -144,4 +144,21 @@ TEST(Chunked, NamesBadTablesAndWritesNothing) {
   EXPECT_EQ(batch.offsets, std::vector<int>(3, -1));
 }
 
+// The last chunk of a packed batch may hold one token, and its padding then reaches furthest.
+TEST(Chunked, GuardsThePaddingOfAPackedBatchExactly) {
+  const int64_t tokens = two_to(26);
+  const dp::ChunkedRequest request{{1, tokens, 1, 1, 1}, true};
+  dp::Limits device;
+  const int64_t chunk = request.shape.chunk.raw();
+  EXPECT_TRUE(refuses(dp::plan_chunked({device, Width::i32}, request), Code::index_limit,
+                      "last offset of A", (tokens + chunk - 1) * chunk - 1, INT32_MAX));
+}
+
+TEST(Chunked, ALayerWithoutValueHeadsMayHaveAnyKeyHeads) {
+  const dp::Policy any{dp::Limits{}, Width::i32};
+  for (const int key_heads : {0, 3}) {
+    EXPECT_TRUE(skips(dp::plan_chunked(any, {{1, 9, 0, 16, 16, key_heads}})));
+  }
+}
+
 }  // namespace

@@ -125,4 +125,19 @@ TEST(Elementwise, NamesBadInput) {
                       Code::too_large, "number of operands", 9, 8));
 }
 
+TEST(Elementwise, EachElementIsAlignedToItsOwnSize) {
+  const dp::Policy any{dp::Limits{}, Width::i32};
+  for (const auto& [type, bytes] : {std::pair{Type::fp16, 2}, {Type::fp32, 4}, {Type::fp64, 8}}) {
+    EXPECT_TRUE(refuses(dp::plan_elementwise(any, {{9}, {{type, 1}}}), Code::not_multiple,
+                        "offset in bytes", 1, bytes));
+  }
+}
+
+TEST(Elementwise, RowsOfAnOddLengthMayBeCutInTheMiddle) {
+  const dp::Limits device = with_field(dp::Limits{}, &dp::Limits::max_binding_bytes, 3);
+  const auto plan =
+      dp::plan_elementwise({device, Width::i32, dp::Split}, {{2, 9}, {{Type::u8, 0, {10, 1}}}});
+  EXPECT_EQ(plan->size(), 2U * 9 / 3);
+}
+
 }  // namespace

@@ -235,6 +235,13 @@ inline Outcome gather(Source& source) {
             end_of(shown.tensors[bindings]) <= buffer.bytes);
     ++bindings;
   }
+  for (const dp::TensorRange& range : shown.tensors) {
+    const bool is_shared = same_name(range.name, "scales") && request.format.has_float_codes &&
+                           plan->scales_shape[0] == 1;
+    const bool is_stored = request.rows_per_segment.given() && !is_shared &&
+                           std::strstr("data scales zero_points", range.name) != nullptr;
+    PROMISE(range.segment == (is_stored ? pass.table_segment : 0));
+  }
   const Wide count = pass.tokens.count * per_token;
   PROMISE(bindings == shown.tensors.size() &&
           same_name(shown.tensors[bindings - 3].name, "table_scale") ==

@@ -226,4 +226,72 @@ TEST(Gather, ItsBuffersHoldWhatItsPassesBind) {
   EXPECT_EQ((Numbers{plan->output.bytes, (*plan)[0].output.size_bytes}), (Numbers{68, 68}));
 }
 
+TEST(Gather, RefusesAFormatThatContradictsItself) {
+  using namespace dp::formats;
+  const auto plan = [](const dp::BlockFormat& format) {
+    return dp::plan_gather(cuda, {{9, 128}, {1}, format});
+  };
+  EXPECT_TRUE(refuses(plan(with_field(q4_0, &dp::BlockFormat::has_float_codes, true)),
+                      Code::unsupported, "has_float_codes", 1, 0));
+  EXPECT_TRUE(refuses(plan(with_field(onnx_fp4(), &dp::BlockFormat::bits, 2)), Code::too_small,
+                      "bits", 2, 4));
+}
+
+TEST(Gather, APlainTableHasTheBytesOfItsType) {
+  const auto bytes = [](Type type) {
+    return dp::plan_gather(cuda, {{3, 5}, {1}, dp::formats::plain(type)})->data.bytes;
+  };
+  EXPECT_EQ((Numbers{bytes(Type::u8), bytes(Type::fp32), bytes(Type::fp64)}),
+            (Numbers{15, 15 * sizeof(float), 15 * sizeof(double)}));
+  EXPECT_EQ(dp::plan_gather(cuda, {{0, 128}, {0}})->data.bytes, 0U);
+}
+
+TEST(Gather, OnlyFloatCodesBroadcastTheirScales) {
+  dp::GatherRequest request{{9, 128}, {1}};
+  request.scales_shape = {1, 1};
+  EXPECT_TRUE(refuses(dp::plan_gather(cuda, request), Code::mismatch, "scales shape", 1, 9, 0));
+  request.format = dp::formats::onnx_fp8();
+  EXPECT_TRUE(dp::plan_gather(cuda, request));
+}
+
+// A buffer that fills a binding exactly is not cut, although its rows could not be cut at all.
+TEST(Gather, CutsNothingThatFitsExactly) {
+  dp::Limits device;
+  device.binding_alignment_bytes = 256;
+  const auto plan = [&](uint64_t binding_bytes, const dp::GatherRequest& request) {
+    device.max_binding_bytes = binding_bytes;
+    return dp::plan_gather({device, Width::i32}, request);
+  };
+  const dp::BlockFormat bytes = dp::formats::plain(Type::u8);
+  for (const auto& [most, request] :
+       {std::pair<uint64_t, dp::GatherRequest>{7 * 9, {{7, 9}, {1}, bytes}},
+        {7 * 9 * 2, {{1, 9}, {7}, bytes}},
+        {7 * 4, {{1, 1}, {7}, bytes}}}) {
+    EXPECT_EQ(plan(most, request)->size(), 1U);
+    EXPECT_EQ(plan(most - 1, request).error().exceeded, dp::Exceeded::buffer_size);
+  }
+}
+
+TEST(Gather, StoredSegmentsAreGuarded) {
+  const dp::Policy narrow{dp::devices::h100, Width::i32};
+  dp::GatherRequest request{{3, 1}, {1}};
+  request.rows_per_segment = 3;  // A single segment may end inside a byte.
+  EXPECT_EQ(dp::plan_gather(narrow, request)->size(), 1U);
+  request.rows_per_segment = 1;
+  EXPECT_TRUE(
+      refuses(dp::plan_gather(narrow, request), Code::not_multiple, "rows per segment", 1, 2));
+  request.data_shape = {1 << 20, 1 << 13};
+  request.rows_per_segment = 1 << 19;
+  EXPECT_TRUE(advises(dp::plan_gather(narrow, request), "smaller segments"));
+}
+
+TEST(Gather, ScalesThatAllRowsShareMustFitOneBinding) {
+  dp::GatherRequest request{{9, 4, 16}, {1}, dp::formats::onnx_fp4(16), 0, -1};
+  request.format.scale_bits = 1024;
+  request.scales_shape = {1, 4, 1};
+  const dp::Limits device = with_field(dp::Limits{}, &dp::Limits::max_binding_bytes, 511);
+  EXPECT_TRUE(refuses(dp::plan_gather({device, Width::i32}, request), Code::device_limit,
+                      "scale bytes", 4 * 1024 / 8, 511));
+}
+
 }  // namespace

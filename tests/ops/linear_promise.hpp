@@ -46,6 +46,7 @@ inline Wide binds_weights(const dp::Policy& policy, const dp::KernelLaunch& next
   PROMISE(rows.first % stored + rows.count <= stored);
   Wide bytes = 0;
   for (const dp::TensorRange& range : next.tensors) {
+    if (same_name(range.name, "table_scale")) spans(policy.limits(), range, 0, 32);
     const auto found = row_bits.find(range.name);
     if (found == row_bits.end()) continue;
     const Wide bits = found->second;
@@ -119,6 +120,7 @@ inline Outcome linear(Source& source) {
   PROMISE(plan->weight_bytes == binds_weights(policy, main, request.weights,
                                               row_bits_of(request.weights, k, request.output_type),
                                               columns, n));
+  PROMISE(kernels == 1 || last.launch.tile.x == Wide{last.launch.group_size.x} * 4);
   PROMISE(kernels == 1 || last.tensors[0].binding.size_bytes >= volume(main.launch.extent) * 4);
   return outcome;
 }
@@ -146,7 +148,10 @@ inline Outcome experts(Source& source) {
   const auto sort = dp::plan_expert_sort(policy, routing, source.maybe(source.magnitude(8)));
   const auto plan =
       dp::plan_expert_gemm(policy, routing, gemm, draw_product_kernel(source, source.size(1, 1)));
-  checked(source, policy, sort);
+  if (has_launches(checked(source, policy, sort))) {
+    const dp::Launch counting = sort->launch_at(0).launch;
+    PROMISE(volume(counting.extent) == 1 && volume(counting.tile) == 1);
+  }
   const Outcome outcome = checked(source, policy, plan);
   if (!plan) return outcome;
   const Wide rows = wide(routing.tokens) * wide(routing.top_k);

@@ -153,4 +153,53 @@ TEST(Experts, WrongRoutingsAreRefused) {
             dp::Exceeded::shared_memory);
 }
 
+TEST(Linear, RefusesAKernelOrAnOutputThatCannotWork) {
+  const dp::LinearRequest request{8, 8, 64};
+  EXPECT_TRUE(refuses(dp::plan_linear(webgpu, request, matvec.with_tile({8, 1, 2})), Code::mismatch,
+                      "tile", 2, 1, 2));
+  EXPECT_TRUE(refuses(
+      dp::plan_linear(
+          webgpu, with_field(request, &dp::LinearRequest::output_access, dp::Access::read), matvec),
+      Code::unsupported, "an output that is only read", 1, 0));
+  EXPECT_TRUE(overflows(dp::plan_linear(webgpu, {two_to(40), two_to(40), 1}, matvec), "tiles"));
+  dp::LinearRequest split =
+      with_field(request, &dp::LinearRequest::split, dp::splits::fixed_count(2));
+  split.max_workspace_bytes = 1;
+  EXPECT_TRUE(advises(dp::plan_linear(webgpu, split, matvec), "fewer splits"));
+}
+
+TEST(Linear, GuardsBlocksByTheirBytesInANarrowIndex) {
+  const dp::LinearRequest request{1, 1 << 16, 1 << 17, {formats::q4_0}};
+  const int64_t bytes = two_to(33) / 32 * 18;
+  for (const auto& [width, most] :
+       {std::pair<Width, int64_t>{Width::i32, INT32_MAX}, {Width::u32, UINT32_MAX}}) {
+    EXPECT_TRUE(refuses(dp::plan_linear({dp::devices::h100, width}, request, matvec),
+                        Code::index_limit, "last byte offset", bytes - 1, most));
+  }
+  EXPECT_EQ(dp::plan_linear({dp::devices::h100, Width::i64}, request, matvec)->weight_bytes,
+            static_cast<uint64_t>(bytes));
+}
+
+// The table's padding names one row past the last, and an odd K shows that no tile rounds it.
+TEST(Experts, GuardTheRowThatThePaddingNames) {
+  const dp::Policy narrow{dp::devices::h100, Width::i32};
+  const auto plan = dp::plan_expert_gemm(narrow, {1 << 20, 1, 1, 1024}, {1, 4097}, matvec);
+  EXPECT_TRUE(
+      refuses(plan, Code::index_limit, "last offset", (two_to(20) + 1) * 4097 - 1, INT32_MAX));
+  EXPECT_TRUE(advises(plan, "fewer tokens"));
+}
+
+TEST(Experts, AdviseWhatTheirCallerCanChange) {
+  EXPECT_TRUE(advises(dp::plan_expert_sort(webgpu, {1 << 26, 1, 8, 16}), "fewer tokens"));
+  EXPECT_TRUE(advises(dp::plan_expert_sort(webgpu, {4, 2, 4097, 16}), "a counter for each expert"));
+  const dp::Routing routing{4, 2, 256, 16};
+  EXPECT_TRUE(
+      advises(dp::plan_expert_gemm(webgpu, routing, {1024, 1024}, matvec), "fewer experts"));
+  EXPECT_TRUE(refuses(dp::plan_expert_gemm(webgpu, routing, {8, 8}, matvec.with_tile({8, 2})),
+                      Code::mismatch, "tile", 2, 1, 1));
+  EXPECT_TRUE(refuses(
+      dp::plan_expert_gemm(webgpu, routing, {8, 32, false, {formats::q4_0, false, 4}}, matvec),
+      Code::unsupported, "experts in segments", 1, 0));
+}
+
 }  // namespace

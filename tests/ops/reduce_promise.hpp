@@ -31,6 +31,14 @@ inline void reduces(Source& source, const dp::Policy& policy, const dp::ReducePl
   PROMISE(part + 1 < plan.size() || before + pass.size() == plan.launch_count());
   PROMISE(shown.workspace_bytes == plan.scratch_bytes && input.is_workspace == (part != 0) &&
           output.is_workspace == (pass.output_length != 1));
+  const char* const partials[] = {"even_partials", "odd_partials"};
+  PROMISE(same_name(shown.kernel, part == 0 ? "reduce" : "reduce_partials"));
+  PROMISE(same_name(input.name, part == 0 ? "input" : partials[(part + 1) % 2]) &&
+          same_name(output.name, part + 1 == plan.size() ? "output" : partials[part % 2]));
+  for (const dp::TensorRange& range : shown.tensors) {
+    const bool is_second = plan.second_scratch_bytes != 0 && same_name(range.name, partials[1]);
+    PROMISE(range.segment == (is_second ? 1 : 0));
+  }
   PROMISE(boxes.count() == pass.size() && column % launch.tile.x == 0);
   PROMISE(piece.length == (pass.length == 0 ? 0 : launch.extent.x));
   PROMISE(piece.input_offset_elements == row * pass.row_stride_elements + column);

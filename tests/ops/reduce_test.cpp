@@ -41,8 +41,10 @@ TEST(Reduce, AnEmptyAxisWritesTheIdentity) {
 }
 
 TEST(Reduce, ASingleRowMayHaveAnyStride) {
-  const auto plan = dp::plan_reduce(cuda, {1, 4096, {}, Type::fp32, Type::fp32, 1});
-  EXPECT_EQ(dp::launches(*plan)[0].tensors[0].binding.size_bytes, 4096U * 4);
+  for (const int stride : {0, 1}) {
+    const auto plan = dp::plan_reduce(cuda, {1, 4096, {}, Type::fp32, Type::fp32, stride});
+    EXPECT_EQ(dp::launches(*plan)[0].tensors[0].binding.size_bytes, 4096U * 4);
+  }
 }
 
 TEST(Reduce, NamesBadInput) {
@@ -136,6 +138,11 @@ TEST(Fill, HasFiniteExtremes) {
   dp::ReduceRequest request{1, 9, dp::ReduceOp::maximum};
   request.extremes = dp::Extremes::finite;
   EXPECT_EQ((*dp::plan_reduce(cuda, request))[0].fill_bits, 0xff7fffff);
+}
+
+TEST(Reduce, PiecesOfWholeBytesMayHaveAnOddNumberOfRows) {
+  const auto plan = dp::plan_reduce(cuda, {70001, 3, dp::ReduceOp::sum, Type::u8});
+  EXPECT_EQ((*plan)[0][1].input_offset_elements, 35001U * 3);
 }
 
 }  // namespace

@@ -65,4 +65,24 @@ TEST(Splitter, NoSplitIsEmptyAndAFixedCountIsTheShortest) {
   }
 }
 
+TEST(SplitReduce, AGroupIsTheLeastPowerOfTwoThatCoversARow) {
+  for (const uint64_t subgroup : {1U, 32U}) {
+    const dp::Policy policy{with_field(dp::Limits{}, &dp::Limits::subgroup_size, subgroup),
+                            Width::i64};
+    for (uint64_t length = 1; length < 2100; length += 1 + length / 16) {
+      uint64_t threads = subgroup;
+      while (threads * 8 < length && threads < 256) {
+        threads *= 2;
+      }
+      ASSERT_EQ(dp::plan_softmax(policy, {1, length})->launch_at(0).launch.group_size.x, threads);
+    }
+  }
+}
+
+TEST(SplitReduce, ResultsThatAreWrittenOnceHaveNoPadding) {
+  const dp::Payload wide = {{{"sums"}}, {{"all", Type::u8, 4097}}};
+  EXPECT_TRUE(refuses(dp::plan_split_reduce({dp::devices::h100, Width::i32}, {1 << 20, 1}, wide),
+                      Code::index_limit, "last offset", two_to(20) * 4097 - 1, INT32_MAX));
+}
+
 }  // namespace

@@ -35,4 +35,10 @@ TEST(Indirect, NeedsOneLaunchThatFolds) {
   EXPECT_EQ(plan(dp::Loop).error().code, Code::unsupported);
 }
 
+TEST(Indirect, RefusesAKernelInClusters) {
+  const dp::Problem job{dp::Kernel{"pairs", {64}, {1}}.with_cluster({2}), {8}};
+  EXPECT_TRUE(refuses(dp::plan_indirect(dp::plan_problem({dp::devices::h100, Width::i32}, job)),
+                      Code::mismatch, "groups per cluster", 2, 1));
+}
+
 }  // namespace

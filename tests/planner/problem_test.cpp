@@ -318,4 +318,118 @@ TEST(View, OwnsATemporaryPlan) {
             (Numbers{2, 65535, 4465, 0}));
 }
 
+// Brute force tries every grid of two looping axes. The widest of the fullest ones must win.
+TEST(Kernel, APersistentGridIsTheFullestThatIsResident) {
+  for (const int first_axis : {0, 1}) {
+    const dp::Policy looping{dp::devices::h100, Width::i32,
+                             first_axis == 0 ? dp::LoopXY : dp::LoopYZ};
+    for (int n = 0; n < 24 * 16 * 12; ++n) {
+      const int width = 1 + n % 24;
+      const int height = 1 + n / 24 % 16;
+      const int resident = 1 + n / 24 / 16 * 7 + n % 7;
+      std::pair<int, int> best;
+      for (int x = 1; x <= width; ++x) {
+        best = std::max(best, {x * std::min(height, resident / x), x});
+      }
+      const dp::Sizes extent =
+          first_axis == 0 ? dp::Sizes{width, height} : dp::Sizes{1, width, height};
+      const auto plan =
+          dp::plan_problem(looping, dp::Problem<1, 1>{per_row.with_max_clusters(resident), extent});
+      const auto groups = dp::as_index<int>(plan->launch_at(0).launch.groups);
+      ASSERT_EQ(groups.x * groups.y * groups.z, best.first) << n;
+      ASSERT_LE(groups[first_axis], best.second) << n;
+    }
+  }
+}
+
+TEST(Kernel, TheAdviceOnAClusterSuitsTheDevice) {
+  for (const uint64_t most : {1U, 2U}) {
+    const dp::Policy policy{with_field(dp::devices::h100, &dp::Limits::max_cluster_groups, most),
+                            Width::i32};
+    EXPECT_TRUE(advises(dp::plan_problem(policy, dp::Problem{per_row.with_cluster({3}), {9}}),
+                        most == 1 ? "has no clusters" : "a smaller cluster"));
+  }
+}
+
+// Registers that are left out cost nothing, and a single one counts.
+TEST(Kernel, EachRegisterCounts) {
+  dp::Limits device;
+  device.cores = 1;
+  device.core.registers = device.core.max_thread_registers = 5;
+  const dp::Policy small{device, Width::i32};
+  EXPECT_EQ(dp::fit_group_size(small, per_row.with_registers(1), 64).raw(), 5);
+  EXPECT_EQ(dp::fit_group_size(small, per_row.with_registers(5), 64).raw(), 1);
+  device.core.max_threads = device.core.max_groups = 64;
+  EXPECT_TRUE(
+      dp::plan_problem({device, Width::i32}, dp::Problem{per_row.with_all_resident(), {1}}));
+}
+
+/// The fault of a problem of 8 by 8 items in which one kernel uses `earlier`, and the next `later`.
+dp::Error fault_of_pair(const dp::Tensor& earlier, const dp::Tensor& later) {
+  dp::Problem<> job{per_row, {8, 8}};
+  job.add_tensors({earlier});
+  job.add_kernel(per_row, {along_x}, {along_y});
+  job.add_tensors({later});
+  return dp::plan_problem(cuda, job).error();
+}
+
+TEST(Problem, TwoMentionsOfAWorkspaceTensorMustAgree) {
+  const auto t = [](const dp::Shape& shape) { return dp::writes("t", Type::fp32, shape); };
+  const dp::Tensor kept = t({3, 5}).in_workspace();
+  EXPECT_TRUE(is_error(fault_of_pair(kept, t({3, 5})), Code::mismatch, "is_workspace", 0, 1, -1));
+  EXPECT_TRUE(is_error(fault_of_pair(t({3, 5}), kept), Code::mismatch, "is_workspace", 1, 0, -1));
+  EXPECT_TRUE(
+      is_error(fault_of_pair(kept, t({3}).in_workspace()), Code::mismatch, "rank", 1, 2, -1));
+  EXPECT_TRUE(
+      is_error(fault_of_pair(kept, t({3, 6}).in_workspace()), Code::mismatch, "shape", 6, 5, 1));
+  EXPECT_EQ(fault_of_pair(t({3, 5}), t({15})).code, Code::ok);
+}
+
+TEST(Problem, SegmentsMustBeAlikeAndWalked) {
+  const auto t = [](const char* name, dp::Along walk, int rows) {
+    return dp::writes(name, Type::fp32, {8}, {walk}).in_segments(rows);
+  };
+  EXPECT_TRUE(is_error(fault_of_pair(t("a", along_x, 2), t("b", along_x, 4)), Code::mismatch,
+                       "items per segment", 4, 2, -1));
+  EXPECT_TRUE(is_error(fault_of_pair(t("a", along_x, 2), t("b", along_y, 2)), Code::mismatch,
+                       "axis of the segments", 1, 0, -1));
+  EXPECT_EQ(fault(t("a", whole, 2)).code, Code::unsupported);
+  EXPECT_EQ(fault(t("a", along_x, 2).in_workspace()).code, Code::unsupported);
+  EXPECT_TRUE(refuses(dp::audit(cuda, dp::Problem{per_row, {8}, {t("a", along_x, 4)}}, {8}),
+                      Code::too_large, "number of segments", 2, 1));
+  const dp::Tensor huge = t("a", along_x, 1).with_strides({two_to(60)});
+  EXPECT_TRUE(is_error(fault(huge), Code::overflow, "end in bytes", dp::overflowed, INT64_MAX, -1));
+}
+
+TEST(Problem, ATensorNeedsAKernelAndRoom) {
+  dp::Problem<1, 1> job;
+  job.add_tensor("early");
+  job.add_kernel(per_row, {job.add_axis(1)});
+  EXPECT_TRUE(refuses(dp::plan_problem(cuda, job), Code::mismatch,
+                      "tensors before the first kernel", 1, 0));
+  job.add_tensor("surplus");
+  EXPECT_TRUE(refuses(dp::audit(cuda, job, {1}), Code::too_large, "number of tensors", 2, 1));
+  dp::Problem one{per_row, {1}, {dp::reads("x", Type::fp32, {})}};
+  one.add_kernel(per_row, {along_x});
+  EXPECT_TRUE(refuses(dp::plan_problem(cuda, one), Code::too_large, "number of kernels", 2, 1));
+}
+
+TEST(Problem, EachByteOfAnOffsetOrStrideCounts) {
+  EXPECT_TRUE(is_error(fault(dp::reads("x", Type::fp16, {}).with_offset_bytes(1)),
+                       Code::not_multiple, "offset in bytes", 1, 2, -1));
+  const auto rows = [](Type type) {
+    return fault(dp::reads("x", type, {2}).with_strides({5}).with_stride_alignment_bytes(2));
+  };
+  EXPECT_TRUE(is_error(rows(Type::u8), Code::not_multiple, "stride in bytes", 5, 2, 0));
+  EXPECT_TRUE(
+      is_error(rows(Type::u4), Code::not_multiple, "4-bit elements in a stride or tile", 5, 2, 0));
+
+  const dp::Problem job{per_row.with_adds_remainders(),
+                        {1},
+                        {dp::reads("x", Type::u8, {two_to(31)}).with_offset_bytes(1)}};
+  const dp::Limits device = with_field(dp::devices::h100, &dp::Limits::binding_alignment_bytes, 2);
+  EXPECT_TRUE(refuses(dp::plan_problem({device, Width::i32}, job), Code::index_limit, "last offset",
+                      two_to(31), INT32_MAX));
+}
+
 }  // namespace

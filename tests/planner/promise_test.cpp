@@ -124,4 +124,76 @@ TEST(AnyProblem, ACutIsNearTheBestBox) {
   promise::holds(near_best, 3000, {Outcome::whole, Outcome::cut}, problem_bytes);
 }
 
+// A job of rows, of which one tensor may be stored in segments, is planned exactly if the binding
+// of each single row fits. There are so many rows that they meet every remainder that they can.
+TEST(AnyProblem, RowsArePlannedExactlyIfEachCanBeBound) {
+  const auto by_rows = [](Source& source) {
+    source.calm(256);
+    dp::Limits device;
+    device.binding_alignment_bytes = source.power_of_two(1, 4).value();
+    device.max_binding_bytes = source.size(8, 48).value();
+    const Wide alignment = device.binding_alignment_bytes;
+    const uint64_t rows = 64;
+    const uint64_t bytes = source.power_of_two(0, 1).value();
+    const dp::Size length = source.size(1, 12);
+    const dp::Tensor x =
+        dp::reads("x", bytes == 1 ? Type::u8 : Type::u16, {rows, length}, {dp::along_x, dp::whole})
+            .with_offset_bytes(source.size(0, 9) * bytes);
+    dp::Tensor y = dp::writes("y", Type::u8, {rows}, {dp::along_x});
+    if (source.one_in(2)) y.rows_per_segment = source.size(1, 20);
+    const dp::Policy policy{device, Width::i32, dp::Split};
+    const dp::Kernel kernel = dp::Kernel{"rows", {1}, {1}}.with_adds_remainders();
+    const auto plan = dp::plan_problem(policy, dp::Problem{kernel, {rows}, {x, y}});
+
+    const Wide row_bytes = promise::wide(length) * bytes;
+    const auto start = [&](Wide row) { return promise::wide(x.offset_bytes) + row * row_bytes; };
+    bool fits = alignment <= device.max_binding_bytes;
+    for (uint64_t row = 0; row < rows; ++row) {
+      fits = fits && start(row) % alignment + row_bytes <= device.max_binding_bytes;
+    }
+    PROMISE(!fits || plan);
+    if (!plan) return promise::refused(source, plan.error());
+    const Wide stored = promise::wide(y.rows_per_segment.value_or(rows));
+    Wide done = 0;
+    for (const dp::KernelLaunch& next : dp::launches(*plan)) {
+      const Wide count = next.piece.shape[0];
+      promise::binds(device, next);
+      PROMISE(next.piece.first[0] == done && done % stored + count <= stored);
+      PROMISE(next.tensors[0].segment == 0 && next.tensors[1].segment == done / stored);
+      promise::spans(device, next.tensors[0], start(done) * 8, count * row_bytes * 8);
+      promise::spans(device, next.tensors[1], done % stored * 8, count * 8);
+      done += count;
+    }
+    PROMISE(done == rows);
+    return Outcome::cut;
+  };
+  promise::holds(by_rows, 1500, {Outcome::refused, Outcome::cut});
+}
+
+// A kernel that adds remainders may also be cut as one that does not. It must then get the cut with
+// fewer pieces, and the aligned one if they are as many.
+TEST(AnyProblem, RemaindersAreUsedOnlyToSavePieces) {
+  for (int n = 0; n < 3000; ++n) {
+    dp::Limits device;
+    device.binding_alignment_bytes = 16;
+    device.max_binding_bytes = static_cast<uint64_t>(64 + n % 50 * 5);
+    const int rows = 20 + n / 50;
+    const int length = 1 + n % 7;
+    const auto plan = [&](bool adds_remainders) {
+      const dp::Kernel kernel =
+          with_field(dp::Kernel{"rows", {1}, {1}}, &dp::Kernel::adds_remainders, adds_remainders);
+      const dp::Tensor x = dp::reads("x", Type::u8, {rows, length}, {dp::along_x, dp::whole});
+      return dp::plan_problem({device, Width::i32, dp::Split}, dp::Problem{kernel, {rows}, {x}});
+    };
+    const auto aligned = plan(false);
+    const auto free = plan(true);
+    const int surely_fit = (static_cast<int>(device.max_binding_bytes) - 15) / length;
+    ASSERT_LE(free->piece_count(), promise::ceiling(rows, surely_fit)) << n;
+    if (!aligned) continue;
+    ASSERT_LE(free->piece_count(), aligned->piece_count()) << n;
+    if (free->piece_count() != aligned->piece_count()) continue;
+    ASSERT_EQ(free->piece(0).shape[0], aligned->piece(0).shape[0]) << n;
+  }
+}
+
 }  // namespace

@@ -111,6 +111,15 @@ dp::KernelLaunch checked_launch(const dp::Policy& policy, const Plan& plan, uint
   return next;
 }
 
+/// Checks that a plan's own `launch_at` gives no groups past the last launch.
+template <class Plan>
+void ends(const Plan& plan) {
+  const dp::KernelLaunch past = plan.launch_at(plan.launch_count());
+  PROMISE(volume(past.launch.groups) == 0 && past.tensors.size() == 0);
+}
+
+inline void ends(const dp::Dispatch& plan) { PROMISE(volume(plan[plan.size()].groups) == 0); }
+
 /// Checks the outcome of any planner: a refusal's numbers, or else a sample of the launches.
 template <class Plan>
 Outcome checked(Source& source, const dp::Policy& policy, const dp::Result<Plan>& plan) {
@@ -122,6 +131,7 @@ Outcome checked(Source& source, const dp::Policy& policy, const dp::Result<Plan>
   const auto all = dp::launches(*plan);
   PROMISE(all.size() <= INT64_MAX && all.empty() == plan->empty());
   PROMISE(volume(all[all.size()].launch.groups) == 0);
+  ends(*plan);
   if (all.empty()) return Outcome::skipped;
   checked_launch(policy, *plan, sample(source, all.size()));
   const dp::KernelLaunch last = checked_launch(policy, *plan, all.size() - 1);

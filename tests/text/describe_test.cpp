@@ -1,4 +1,5 @@
 #include <dispatchplan/dispatchplan.hpp>
+#include <dispatchplan/text/model.hpp>
 #include <dispatchplan/text/string.hpp>
 #include <set>
 #include <sstream>
@@ -154,6 +155,90 @@ TEST(Describe, AnyLaunchOfTheOtherOperators) {
   const auto reduce = dp::plan_reduce(webgpu, {1, 50000000});
   EXPECT_TRUE(has(dp::to_string(reduce, 1), "launches=4 passes=3 pass=0 pass_length=50000000"));
   EXPECT_TRUE(has(dp::to_string(reduce, 3), "pass=2 pass_length=12 groups=1,1,1"));
+}
+
+/// The value of a key in a description, or "absent".
+std::string value_of(const std::string& text, const std::string& key) {
+  const std::size_t line = ("\n" + text).find("\n" + key + "=");
+  if (line == std::string::npos) return "absent";
+  const std::size_t start = line + key.size() + 1;
+  return text.substr(start, text.find('\n', start) - start);
+}
+
+std::string unless_zero(uint64_t n) { return n == 0 ? "absent" : std::to_string(n); }
+
+TEST(Describe, NamesEachValueOfAnEnum) {
+  std::set<std::string> names = {"unknown", "absent"};
+  const auto is_new = [&](const auto& subject, const std::string& key) {
+    return names.insert(value_of(dp::to_string(subject), key)).second;
+  };
+  for (int i = 0; i <= static_cast<int>(Code::unsupported); ++i) {
+    EXPECT_TRUE(is_new(dp::Error{static_cast<Code>(i)}, "code")) << i;
+  }
+  for (int i = 0; i <= static_cast<int>(dp::Exceeded::binding_count); ++i) {
+    EXPECT_TRUE(is_new(with_field(dp::Error{}, &dp::Error::exceeded, static_cast<dp::Exceeded>(i)),
+                       "exceeded"))
+        << i;
+  }
+  for (int i = 0; i <= dp::Split; ++i) {
+    const dp::Policy policy{dp::devices::h100, Width::i32, static_cast<dp::Oversize>(i)};
+    EXPECT_TRUE(is_new(policy.plan_dispatch({1}, {1}), "oversize")) << i;
+  }
+  dp::ChunkedRequest request{{1, 64, 1, 16, 16}};
+  for (int i = 0; i <= static_cast<int>(dp::ChunkedConvention::fla_0_6_1); ++i) {
+    request.convention = static_cast<dp::ChunkedConvention>(i);
+    EXPECT_TRUE(is_new(dp::plan_chunked(webgpu, request), "convention")) << i;
+  }
+}
+
+TEST(Describe, EachLaunchOfAReductionAgreesWithItsPlan) {
+  dp::Limits device;
+  device.max_groups = {2, 2, 1};
+  for (int length = 1; length <= 9; ++length) {
+    dp::ReduceRequest request{3, length, {}, Type::u8, Type::u8, {}, 1, 2};
+    request.has_two_scratch_buffers = true;
+    const dp::ReducePlan plan = *dp::plan_reduce({device, Width::i32, dp::Split}, request);
+    uint64_t i = 0;
+    for (const dp::ReducePass& pass : plan) {
+      for (const dp::ReducePiece& piece : pass) {
+        const std::string text = dp::to_string(plan, i);
+        EXPECT_EQ(value_of(text, "piece_input_offset_elements"),
+                  std::to_string(piece.input_offset_elements));
+        EXPECT_EQ(value_of(text, "piece_output_offset_elements"),
+                  std::to_string(piece.output_offset_elements));
+        EXPECT_EQ(value_of(text, "workspace_buffer_bytes"), unless_zero(plan.scratch_bytes));
+        EXPECT_EQ(value_of(text, "second_scratch_bytes"), unless_zero(plan.second_scratch_bytes));
+        const dp::KernelLaunch next = plan.launch_at(i++);
+        for (const dp::TensorRange& range : next.tensors) {
+          EXPECT_EQ(value_of(text, std::string{"tensor_"} + range.name + "_segment"),
+                    unless_zero(range.segment));
+        }
+      }
+    }
+  }
+}
+
+TEST(Describe, LeavesOutOnlyWhatAPlanLacks) {
+  dp::AttentionRequest layer{1, 1, 8, dp::paged_cache(9, 16)};
+  layer.kernel.key_tile = 1;
+  const int keys[] = {1};
+  EXPECT_EQ(value_of(dp::to_string(dp::plan_attention(webgpu, layer, {keys})), "keys_per_split"),
+            "1");
+  EXPECT_EQ(
+      value_of(dp::to_string(dp::plan_attention_bound(webgpu, layer, {1, 1})), "keys_per_split"),
+      "absent");
+  for (const int tiles : {0, 1}) {
+    EXPECT_EQ(
+        value_of(dp::to_string(dp::plan_indirect(webgpu.plan_dispatch({tiles}, {1}))), "outcome"),
+        tiles == 0 ? "skip" : "ok");
+  }
+  dp::GatherRequest gather{{9, 128}, {1}, dp::formats::onnx_fp8()};
+  EXPECT_EQ(value_of(dp::to_string(dp::plan_gather(webgpu, gather)), "map_scale_x_share"),
+            "absent");
+  gather.scales_shape = {1, 1};
+  EXPECT_EQ(value_of(dp::to_string(dp::plan_gather(webgpu, gather)), "map_scale_x_share"), "9");
+  EXPECT_EQ(value_of(dp::to_string(dp::plan_elementwise(webgpu, {{9}, {{}}})), "strides_1"),
+            "absent");
 }
 
 }  // namespace
