@@ -226,4 +226,13 @@ TEST(Policy, FitsEachSmallGroupSize) {
   }
 }
 
+// A fold less than doubles the groups, so a launch may take half of a limit on their total.
+TEST(Policy, AFoldIsCutAtHalfOfTheTotal) {
+  dp::Limits device;
+  device.max_groups.x = 7;
+  device.max_total_groups = 60;
+  const dp::Policy policy = dp::Policy{device, Width::i32, dp::Fold}.with_pieces();
+  EXPECT_EQ(policy.plan_dispatch({600}, {1})->size(), 600U / (60 / 2));
+}
+
 }  // namespace

@@ -286,4 +286,11 @@ TEST(Attention, AdvisesWhatItsCallerCanChange) {
   EXPECT_TRUE(advises(dp::plan_attention_bound(webgpu, request, {1, 256}), "fewer splits"));
 }
 
+TEST(Attention, TheDefaultKernelRunsOnEveryPreset) {
+  for (const auto& [name, limits] : dp::devices::all) {
+    const dp::Policy policy{with_field(*limits, &dp::Limits::max_bindings, 8), Width::i32};
+    EXPECT_TRUE(dp::plan_attention_bound(policy, layer(dp::paged_cache(8, 16)), {1, 16})) << name;
+  }
+}
+
 }  // namespace

@@ -140,4 +140,16 @@ TEST(Elementwise, RowsOfAnOddLengthMayBeCutInTheMiddle) {
   EXPECT_EQ(plan->size(), 2U * 9 / 3);
 }
 
+// Each piece of several axes leaves room for any remainder, and then has as many rows as fit.
+TEST(Elementwise, APieceOfRowsLeavesRoomForARemainder) {
+  dp::Limits device;
+  device.binding_alignment_bytes = 16;
+  for (uint64_t bytes = 40; bytes < 80; ++bytes) {
+    device.max_binding_bytes = bytes;
+    const auto plan =
+        dp::plan_elementwise({device, Width::i32, dp::Split}, {{840, 9}, {{Type::u8, 0, {10, 1}}}});
+    EXPECT_EQ((*plan)[0].shape[0], (bytes - 15 + 1) / 10) << bytes;
+  }
+}
+
 }  // namespace

@@ -294,4 +294,19 @@ TEST(Gather, ScalesThatAllRowsShareMustFitOneBinding) {
                       "scale bytes", 4 * 1024 / 8, 511));
 }
 
+// The last offset of a single row fits here, but the stride that the kernel is given does not.
+TEST(Gather, GuardsAStrideThatNoOffsetReaches) {
+  dp::GatherRequest request{{1, 128}, {1}};
+  request.row_stride_bytes = two_to(30);
+  EXPECT_TRUE(refuses(dp::plan_gather({dp::devices::h100, Width::i32}, request), Code::index_limit,
+                      "longest table stride", two_to(31), INT32_MAX));
+}
+
+TEST(Gather, SharedScalesAllowSegmentsOfAnyRows) {
+  dp::GatherRequest request{{9, 128}, {1}, dp::formats::onnx_fp8()};
+  request.scales_shape = {1, 1};
+  request.rows_per_segment = 1;
+  EXPECT_EQ(dp::plan_gather(cuda, request)->table_segments, 9U);
+}
+
 }  // namespace

@@ -50,6 +50,8 @@ inline Outcome split_reduce(Source& source) {
   spans(policy.limits(), last.tensors[last.tensors.size() - (is_softmax ? 1 : 2)],
         row * results * bits, rows * results * bits);
   for (uint32_t t = 1; kernels == 2 && t < 3; ++t) {
+    const dp::TensorRange& combined = last.tensors[is_softmax ? t : t - 1];
+    PROMISE(same_name(combined.name, first.tensors[t].name) && combined.access == dp::Access::read);
     const Wide least_bits = is_softmax || t == 2 ? 32 : bits;
     PROMISE(first.tensors[t].is_workspace &&
             Wide{first.tensors[t].binding.size_bytes} * 8 >=

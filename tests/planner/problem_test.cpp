@@ -337,7 +337,7 @@ TEST(Kernel, APersistentGridIsTheFullestThatIsResident) {
           dp::plan_problem(looping, dp::Problem<1, 1>{per_row.with_max_clusters(resident), extent});
       const auto groups = dp::as_index<int>(plan->launch_at(0).launch.groups);
       ASSERT_EQ(groups.x * groups.y * groups.z, best.first) << n;
-      ASSERT_LE(groups[first_axis], best.second) << n;
+      ASSERT_EQ(groups[first_axis], best.second) << n;
     }
   }
 }

@@ -196,4 +196,33 @@ TEST(AnyProblem, RemaindersAreUsedOnlyToSavePieces) {
   }
 }
 
+// A kernel that adds no remainders needs every piece to start aligned within its own segment.
+TEST(AnyProblem, APieceOfASegmentStartsAligned) {
+  dp::Limits device;
+  device.binding_alignment_bytes = 8;
+  device.max_binding_bytes = 64;
+  for (int n = 0; n < 7 * 40; ++n) {
+    const int length = 1 + n % 7;
+    const int stored = 1 + n / 7;
+    const dp::Tensor x = dp::reads("x", Type::u8, {90, length}, {dp::along_x, dp::whole});
+    const auto plan =
+        dp::plan_problem({device, Width::i32, dp::Split},
+                         dp::Problem{dp::Kernel{"rows", {1}, {1}}, {90}, {x.in_segments(stored)}});
+    for (const dp::KernelLaunch& next : dp::launches(*plan)) {
+      const dp::Binding& binding = next.tensors[0].binding;
+      ASSERT_TRUE(binding.offset_bytes == Wide{next.piece.first[0]} % stored * length) << n;
+      ASSERT_EQ(binding.offset_bytes % 8, 0U) << n;
+    }
+  }
+}
+
+// A fold can fail for a short box and pass for a longer one, so an evened size must be tried too.
+TEST(AnyProblem, ACutIsEvenedOutOnlyIfThatFits) {
+  const auto box = [](uint64_t refused) {
+    const auto fits = [&](const dp::Dims& tried) { return tried[0] <= 40 && tried[0] != refused; };
+    return dp::detail::cut_pieces({{100}, {1}}, 1, fits).box[0];
+  };
+  EXPECT_EQ((Numbers{box(0), box(34)}), (Numbers{(100 + 2) / 3, 40}));
+}
+
 }  // namespace

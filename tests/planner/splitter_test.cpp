@@ -159,6 +159,17 @@ TEST(Splitter, FillsADeviceByTheManualsRule) {
   }
 }
 
+// A nanosecond more or less changes too few choices for the test above to see it.
+TEST(Splitter, HasTheTimesOfTheManual) {
+  const dp::detail::SplitCosts costs;
+  const auto listed = [](const char* label) {
+    const std::vector<int64_t> row = documented("split-choice.md", label);
+    return Numbers{row.begin(), row.end()};
+  };
+  EXPECT_EQ((Numbers{costs.group_gb_per_s, costs.latency_ns}), listed("`group_gb_per_s`"));
+  EXPECT_EQ((Numbers{costs.wave_ns, costs.combine_ns, costs.merge_ns}), listed("`wave_ns`"));
+}
+
 // A core of the H100 has 228 KiB, of which each group takes 1 KiB more than it asks for.
 TEST(Splitter, CountsTheGroupsThatShareACore) {
   const auto most_items = [](const dp::Limits& device, const dp::Kernel& kernel,
@@ -200,7 +211,9 @@ TEST(Splitter, IsToldTheWorkOfEachOperator) {
     dp::LinearRequest linear{height, rows * columns, length};
     linear.split = dp::splits::fill_device;
     model = {cores, resident, 128, columns + 2 * height, 4 * columns * height, 0, 1, model.runs};
-    ASSERT_EQ(dp::plan_linear(policy, linear, kernel)->k_per_split, model.choice());
+    const int64_t affordable = draw(8);
+    linear.max_workspace_bytes = 2 * affordable * model.partial_bytes;
+    ASSERT_EQ(dp::plan_linear(policy, linear, kernel)->k_per_split, model.choice(affordable));
 
     const int64_t packed = draw(3);
     const int64_t kv_heads = draw(3);
