@@ -126,9 +126,9 @@ class Bench:
         reaching = [test for test in tests if number in test.visits]
         reaching.sort(key=lambda test: (test.seconds + 0.005) / math.sqrt(test.visits[number]))
         for test in reaching:
-            command = [test.source.with_suffix(""), f"--gtest_filter={test.name}"]
-            command += ["--gtest_break_on_failure"]
-            if not succeeds("env", f"MUTANT={number}", *command, seconds=1 + 3 * test.seconds):
+            command = ["env", f"MUTANT={number}", str(test.source.with_suffix(""))]
+            options = [f"--gtest_filter={test.name}", "--gtest_break_on_failure"]
+            if not succeeds(*command, *options, seconds=1 + 3 * test.seconds):
                 return test
         return None
 
@@ -188,6 +188,9 @@ def main() -> int:
         sample = sorted(every, key=lambda mutant: mutant.rank(args.seed))[: args.count]
         bench.plant(sample)
         tests = [test for found in pool.map(bench.tests_in, bench.sources) for test in found]
+        unchanged = Mutant(Path("dispatchplan/core/config.hpp"), 0, 0, "", "no change")
+        if bench.outcome(unchanged, None, None) != "survived":
+            sys.exit("the tests fail even without a mutant")
 
         def judge(number: int) -> str:
             return bench.outcome(sample[number], bench.failing_test(number, tests), args.files)
