@@ -21,7 +21,7 @@ inline std::vector<std::int64_t> numbers_in(const std::string& text) {
       found.back() -= std::stoll(word);
     } else if (word.find("iB") == 1) {
       for (; scaled < found.size(); ++scaled) {
-        found[scaled] <<= 10 * std::string{" KMG"}.find(word[0]);
+        found[scaled] *= std::int64_t{1} << 10 * std::string{" KMG"}.find(word[0]);
       }
     } else if (word.find_first_of("0123456789") == 0) {
       found.push_back(std::stoll(word));
