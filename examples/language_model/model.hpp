@@ -153,11 +153,11 @@ class Model {
   // Copies the rows of `x` to their slots, which may lie anywhere in the pool.
   void append(Step& step, const dp::Shape& shape, dp::Size slots, const std::string& x,
               const std::string& pool) const {
-    const dp::Problem problem{
-        group_per_row("scatter_rows"),
-        {shape[0]},
-        {dp::reads("rows", dp::ElementType::u32, {shape[0]}, {row}),
-         dp::reads("x", fp32, shape, {row, dp::whole}), dp::updates("y", fp32, {slots, shape[1]})}};
+    const dp::Problem problem{group_per_row("scatter_rows"),
+                              {shape[0]},
+                              {dp::reads("rows", dp::ElementType::u32, {shape[0]}, {row}),
+                               dp::reads("x", fp32, shape, {row, dp::whole}),
+                               dp::updates("y", fp32, {slots, shape[1]}, {dp::whole, dp::whole})}};
     step.add(dp::plan_problem(policy_, problem), {{"rows", "slots"}, {"x", x}, {"y", pool}},
              constants({{"WIDTH", shape[1]}}));
   }

@@ -149,7 +149,7 @@ TEST(Problem, LeavesOutOnlyTheKernelsWithoutWork) {
 
 TEST(Problem, PiecesThatAddIntoOneTensorWait) {
   const auto plan = dp::plan_problem(
-      webgpu, dp::Problem{per_row, {70000}, {dp::updates("total", Type::fp32, {1})}});
+      webgpu, dp::Problem{per_row, {70000}, {dp::updates("total", Type::fp32, {1}, {dp::whole})}});
   EXPECT_FALSE(dp::launches(*plan)[0].waits);
   EXPECT_TRUE(dp::launches(*plan)[1].waits);
 }
@@ -430,6 +430,23 @@ TEST(Problem, EachByteOfAnOffsetOrStrideCounts) {
   const dp::Limits device = with_field(dp::devices::h100, &dp::Limits::binding_alignment_bytes, 2);
   EXPECT_TRUE(refuses(dp::plan_problem({device, Width::i32}, job), Code::index_limit, "last offset",
                       two_to(31), INT32_MAX));
+}
+
+TEST(Problem, CutsOnlyIfWrittenTensorsSayWhatWalksThem) {
+  const auto plan = [](int rows, const dp::Tensor& y) {
+    const auto kernel = dp::Kernel{"rows"}.with_group_size({8}).with_tile({1});
+    return dp::plan_problem({dp::devices::cuda, Width::i32, dp::Split},
+                            dp::Problem{kernel, {1, rows}, {dp::reads("w", Type::fp32, {8}), y}});
+  };
+  EXPECT_TRUE(plan(65535, dp::writes("y", Type::fp32, {65535, 8})));
+  for (const dp::Access access : {dp::Access::write, dp::Access::update}) {
+    dp::Tensor y{"y", access, Type::fp32, {70000, 8}};
+    const dp::Error error = plan(70000, y).error();
+    EXPECT_TRUE(is_error(error, Code::mismatch, "number of walks", 0, 2, -1));
+    EXPECT_STREQ(error.tensor, "y");
+    y.walks = {dp::whole, dp::whole};
+    EXPECT_EQ(plan(70000, y)->piece_count(), 2U);
+  }
 }
 
 }  // namespace

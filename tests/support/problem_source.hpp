@@ -190,7 +190,7 @@ class ProblemSource {
       if (source_.one_in(12)) walk = dp::whole;
       if (source_.one_in(6)) walk = walk.padded_to(source_.magnitude(7));
     }
-    if (source_.one_in(32)) made.walks = {};
+    if (source_.one_in(32) && made.access == dp::Access::read) made.walks = {};
     if (source_.wild()) made.name = source_.one_in(2) ? "a" : "";
     return made;
   }

@@ -150,13 +150,31 @@ class Solver {
       }
       if (cutting == Cutting::roomy || best.count() == 2) break;
     }
-    if (best.box.size() != 0) return try_with_rule(checks, best.box, best_granules, Cutting::tight);
+    if (best.box.size() != 0) {
+      check_written_walks(checks);
+      return try_with_rule(checks, best.box, best_granules, Cutting::tight);
+    }
     // Advice to cut the job would be false now. That of a caller's own rule is left as it is.
     Checks own;
     const Dims box = policy_.allows_pieces() ? smallest_box(Cutting::tight) : largest_box();
     try_box(own, box, box, Cutting::tight);
     const Error& fault = policy_.allows_pieces() ? least.error() : whole_fault;
     checks.adopt(own.ok() && planner_ == Planner::general ? fault : past_the_smallest_piece(fault));
+  }
+
+  // Every piece binds a tensor without walks from its start. That is right for a kernel that finds
+  // its own places there, but far more often the caller forgot them, so a written one must say so.
+  constexpr void check_written_walks(Checks& checks) const noexcept {
+    for (uint32_t t = 0; t < tensors_end(kernel_count_ - 1); ++t) {
+      const Tensor& tensor = tensors_[t];
+      if (tensor.access == Access::read) continue;
+      const auto test = [&] {
+        checks.equal("number of walks", tensor.walks.size(), tensor.shape.size(),
+                     "the job is cut, and each piece would write this tensor from its start; give "
+                     "each dimension its axis, or `whole` if the kernel finds its own places");
+      };
+      checks.of_entry("tensor", t, test, tensor.name);
+    }
   }
 
   // Checks that the host can count the bytes of each whole tensor, which no cut would help.

@@ -64,7 +64,7 @@ enum class Access : uint8_t {
 /// Describes a tensor that a kernel uses, so that a plan can guard its offsets and give the range
 /// to bind. Make one with `reads`, `writes` or `updates`, and change the rest by name or with the
 /// calls that follow the fields.
-struct [[nodiscard]] Tensor {
+struct Tensor {
   /// The tensor's name, by which refusals and launches call it. The text is not copied, so it must
   /// outlive the plan. Two kernels of one problem that give the same name mean the same tensor.
   const char* name = "";
@@ -72,7 +72,8 @@ struct [[nodiscard]] Tensor {
   ElementType type = ElementType::fp32;  ///< The type of the tensor's elements.
   Shape shape = {};                      ///< The length of each dimension, outermost first.
   /// For each dimension, the axis of the work that indexes it, such as `along_x`, or `whole` if any
-  /// group may touch any entry. If the list is empty, every dimension is `whole`.
+  /// group may touch any entry. If the list is empty, every dimension is `whole`, but a job that
+  /// writes such a tensor is refused where it would have to be cut.
   List<Along> walks = {};
   Shape strides = {};     ///< The strides in elements, or none for a contiguous tensor.
   Size offset_bytes = 0;  ///< Where the tensor starts in its buffer.
@@ -99,52 +100,52 @@ struct [[nodiscard]] Tensor {
   OptionalSize rows_per_segment = {};
 
   /// Returns a copy of this tensor that has these strides, in elements and outermost first.
-  constexpr Tensor with_strides(const Shape& elements) const noexcept {
+  [[nodiscard]] constexpr Tensor with_strides(const Shape& elements) const noexcept {
     return detail::with(*this, &Tensor::strides, elements);
   }
 
   /// Returns a copy of this tensor that starts n bytes into its buffer.
-  constexpr Tensor with_offset_bytes(Size n) const noexcept {
+  [[nodiscard]] constexpr Tensor with_offset_bytes(Size n) const noexcept {
     return detail::with(*this, &Tensor::offset_bytes, n);
   }
 
   /// Returns a copy of this tensor that the kernel addresses with this type of offsets, in place of
   /// the policy's index type.
-  constexpr Tensor with_limit(OffsetLimit offsets) const noexcept {
+  [[nodiscard]] constexpr Tensor with_limit(OffsetLimit offsets) const noexcept {
     return detail::with(*this, &Tensor::limit, offsets);
   }
 
   /// Returns a copy of this tensor whose elements are quantization blocks of n bytes each.
-  constexpr Tensor with_block_bytes(Size n) const noexcept {
+  [[nodiscard]] constexpr Tensor with_block_bytes(Size n) const noexcept {
     return detail::with(*this, &Tensor::block_bytes, n);
   }
 
   /// Returns a copy of this tensor whose offset and strides must be multiples of n bytes, whatever
   /// its kernel asks of other tensors.
-  constexpr Tensor with_stride_alignment_bytes(Size n) const noexcept {
+  [[nodiscard]] constexpr Tensor with_stride_alignment_bytes(Size n) const noexcept {
     return detail::with(*this, &Tensor::stride_alignment_bytes, n);
   }
 
   /// Returns a copy of this tensor that a kernel reads, writes or updates, as `use` says.
-  constexpr Tensor with_access(Access use) const noexcept {
+  [[nodiscard]] constexpr Tensor with_access(Access use) const noexcept {
     return detail::with(*this, &Tensor::access, use);
   }
 
   /// Returns a copy of this tensor for a kernel that checks each coordinate before it computes an
   /// offset, so that offsets past the tensor's end need not fit the index type.
-  constexpr Tensor without_padding() const noexcept {
+  [[nodiscard]] constexpr Tensor without_padding() const noexcept {
     return detail::with(*this, &Tensor::has_padding, false);
   }
 
   /// Returns a copy of this tensor that is stored in several buffers, each with so many `rows` of
   /// its first dimension.
-  constexpr Tensor in_segments(OptionalSize rows) const noexcept {
+  [[nodiscard]] constexpr Tensor in_segments(OptionalSize rows) const noexcept {
     return detail::with(*this, &Tensor::rows_per_segment, rows);
   }
 
   /// Returns a copy of this tensor that is temporary, so that the plan gives it a place in its
   /// workspace buffer.
-  constexpr Tensor in_workspace() const noexcept {
+  [[nodiscard]] constexpr Tensor in_workspace() const noexcept {
     return detail::with(*this, &Tensor::is_workspace, true);
   }
 };
@@ -153,21 +154,21 @@ struct [[nodiscard]] Tensor {
 /// axis of the work indexes it. Leave it empty if any group may touch any element.
 ///
 ///     reads("x", ElementType::fp16, {rows, hidden}, {along_x, whole})
-constexpr Tensor reads(const char* name, ElementType type, const Shape& shape,
-                       const List<Along>& walks = {}) noexcept {
+[[nodiscard]] constexpr Tensor reads(const char* name, ElementType type, const Shape& shape,
+                                     const List<Along>& walks = {}) noexcept {
   return {name, Access::read, type, shape, walks};
 }
 
 /// Describes a contiguous tensor that the kernel only writes. The arguments are those of `reads`.
-constexpr Tensor writes(const char* name, ElementType type, const Shape& shape,
-                        const List<Along>& walks = {}) noexcept {
+[[nodiscard]] constexpr Tensor writes(const char* name, ElementType type, const Shape& shape,
+                                      const List<Along>& walks = {}) noexcept {
   return {name, Access::write, type, shape, walks};
 }
 
 /// Describes a contiguous tensor that the kernel reads and writes. The arguments are those of
 /// `reads`.
-constexpr Tensor updates(const char* name, ElementType type, const Shape& shape,
-                         const List<Along>& walks = {}) noexcept {
+[[nodiscard]] constexpr Tensor updates(const char* name, ElementType type, const Shape& shape,
+                                       const List<Along>& walks = {}) noexcept {
   return {name, Access::update, type, shape, walks};
 }
 
