@@ -48,14 +48,13 @@ Report explain_ascend(Flags& flags, const dp::ChunkedShape& shape, const Numbers
 
 Report explain_gpu(Flags& flags, dp::ChunkedRequest request, const Numbers& cu_seqlens) {
   using Convention = dp::ChunkedConvention;
-  static constexpr Named<Convention> conventions[] = {{"plain", Convention::plain},
-                                                      {"fla-0.5", Convention::fla_0_5},
-                                                      {"fla-0.6", Convention::fla_0_6},
-                                                      {"fla-0.6.1", Convention::fla_0_6_1}};
+  static constexpr Named<Convention> conventions[] = {
+      {"plain", Convention::plain},         {"fla-0.5", Convention::fla_0_5},
+      {"fla-0.6", Convention::fla_0_6},     {"fla-0.5.1", Convention::fla_0_5},
+      {"fla-0.5.2", Convention::fla_0_5},   {"fla-0.6.0", Convention::fla_0_6},
+      {"fla-0.6.1", Convention::fla_0_6_1}, {"fla-0.6.2", Convention::fla_0_6_1}};
   request.convention = flags.pick("--convention", conventions).value;
-  // Flash-linear-attention's kernels add no base, so they cannot run a split grid.
-  const dp::Policy policy = flags.policy(
-      flags.limits(), request.convention == Convention::plain ? dp::Split : dp::Refuse);
+  const dp::Policy policy = flags.policy(flags.limits(), dp::Split);
   request.scan_v_tile = flags.size("--scan-v-tile", request.scan_v_tile);
   request.output_v_tile = flags.size("--output-v-tile", request.output_v_tile);
   request.input_type = flags.pick("--type", input_types).value;
@@ -104,9 +103,9 @@ Command chunked_command() {
       {Use::optional, "--packed", "", "Sequences of any lengths, as they always are on Ascend"},
       {Use::optional, "--cu-seqlens", "LIST", "Running totals of packed sequences, from 0"},
       {Use::optional, "--type", "bf16|fp16|fp32|fp8", "On a GPU: of the inputs; default bf16"},
-      {Use::optional, "--convention", "plain|fla-0.5|fla-0.6|fla-0.6.1",
-       "On a GPU: whose kernels; default plain. fla-0.6 is flash-linear-attention 0.6.0, and "
-       "fla-0.6.1 is also 0.6.2"},
+      {Use::optional, "--convention", "NAME",
+       "On a GPU: whose kernels: plain, the default, or a release of flash-linear-attention from "
+       "fla-0.5.1 to fla-0.6.2. fla-0.5 is 0.5.2, and fla-0.6 is 0.6.0"},
       {Use::optional, "--scan-v-tile", "N", "On a GPU: the scan's columns per group; default 64"},
       {Use::optional, "--output-v-tile", "N", "On a GPU: the same for the output; default 64"},
       {Use::optional, "--per-core-bytes", "N",
@@ -120,5 +119,5 @@ Command chunked_command() {
   return {"chunked", "Plan the chunked gated delta rule, for Ascend or a GPU",
           "--device ascend-310p --batch 64 --tokens 4096 --heads 48 --dk 128 --dv 128\n"
           "v_step=128\nblock_dim=8",
-          explain_chunked, with_policy("split, or refuse with an fla convention", flags)};
+          explain_chunked, with_policy("split", flags)};
 }

@@ -160,7 +160,7 @@ inline ChunkedSteps expected_steps(const dp::ChunkedRequest& request, const dp::
 }
 
 inline Outcome chunked(Source& source) {
-  const dp::Policy policy = source.policy();
+  const dp::Policy given = source.policy();
   dp::ChunkedRequest request{draw_chunked(source), source.one_in(2),
                              source.choice(dp::ElementType::fp64), source.power_of_two(5, 6),
                              source.power_of_two(5, 7)};
@@ -172,7 +172,10 @@ inline Outcome chunked(Source& source) {
   *kernels[pinned] = {source.size(1, 128), source.size(0, 1024)};
   const bool is_exact = request.packed && source.one_in(2);
   const auto plan =
-      is_exact ? plan_exactly(source, policy, request) : dp::plan_chunked(policy, request);
+      is_exact ? plan_exactly(source, given, request) : dp::plan_chunked(given, request);
+  // The kernels of flash-linear-attention take each grid whole, whatever the caller's strategy is.
+  const bool is_whole = plan && request.convention != dp::ChunkedConvention::plain;
+  const dp::Policy policy = is_whole ? dp::Policy{given.limits(), given.index_width()} : given;
   checked(source, policy, plan);
   PROMISE(plan.value_or({}).empty() == !(plan && has_work(request.shape)));
   if (!plan) return Outcome::refused;

@@ -80,6 +80,28 @@ TEST(Chunked, ChecksLimitsOnAConventionsOwnGrids) {
   EXPECT_EQ(groups(unsplit(Convention::fla_0_6, lengthy)->output_step), (Numbers{131072, 1, 1}));
 }
 
+TEST(Chunked, NeverFoldsOrCutsAConventionsGrid) {
+  dp::ChunkedRequest many = {{2048, 64, 32, 128, 128}};
+  many.convention = dp::ChunkedConvention::fla_0_5;
+  for (const dp::Oversize strategy : {dp::Fold, dp::Loop, dp::Split}) {
+    EXPECT_TRUE(refuses(dp::plan_chunked({dp::devices::h100, Width::i64, strategy}, many),
+                        Code::device_limit, "group count", 65536, 65535, 1));
+  }
+}
+
+// In release 0.5.2, chunk_fwd.py finds k and A in int32, and chunk_delta_h.py the final state.
+TEST(Chunked, HoldsRelease05ToItsNarrowOffsets) {
+  using Convention = dp::ChunkedConvention;
+  const dp::ChunkedRequest states = {{1025, 1, 32, 256, 256}};
+  EXPECT_TRUE(refuses(unsplit(Convention::fla_0_5, states), Code::index_limit,
+                      "last offset of the final state", int64_t{1025} * 32 * 65536 - 1, INT32_MAX));
+  const dp::ChunkedRequest tokens = {{40, 32768, 32, 128, 128}};
+  EXPECT_TRUE(refuses(unsplit(Convention::fla_0_5, tokens), Code::index_limit, "last offset of A",
+                      int64_t{40} * 32768 * 32 * 64 - 1, INT32_MAX));
+  EXPECT_TRUE(unsplit(Convention::fla_0_6, states) && unsplit(Convention::fla_0_6, tokens));
+  EXPECT_EQ(unsplit(Convention::fla_0_5, {{16, 32768, 32, 128, 128}})->h.index, Width::u32);
+}
+
 TEST(Chunked, RefusesWhatAConventionHasNoKernelFor) {
   const auto plan = [](int dk, int chunk, int scan_tile = 64, int output_tile = 64) {
     return unsplit(dp::ChunkedConvention::fla_0_5,

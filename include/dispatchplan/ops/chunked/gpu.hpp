@@ -44,7 +44,7 @@ struct ChunkedRequest {
   ChunkedKernel scan_kernel = {};
   ChunkedKernel output_kernel = {};  ///< The needs of the kernel that writes the layer's output.
   /// The family of the kernels. Those of flash-linear-attention neither fold, loop nor add a base,
-  /// so unless you have changed them, plan them with the strategy `Refuse` and without pieces.
+  /// so for them a grid that is too large is refused, whatever the policy's strategy is.
   ChunkedConvention convention = ChunkedConvention::plain;
   /// The needs of the kernel that computes K K^T, in conventions that have a separate one.
   ChunkedKernel kkt_kernel = {};
@@ -137,14 +137,15 @@ constexpr void plan_chunked_tensors(Checks& checks, const Policy& policy,
                              dims.dv;
   const uint64_t bits = bits_of(request.input_type);
   const BindingRules rules{policy.limits()};
+  uint64_t max_index = index_max(policy.index_width());
+  const char* offset_help = "use a 64-bit index, or fewer sequences or tokens";
   const auto tensor = [&](const char* bytes_name, const char* offset_name, Size elements,
                           Size padding, uint64_t element_bits) {
     const uint64_t bytes = checks.at_most(
         Exceeded::buffer_size, bytes_name, rules.allocated(bytes_of(elements, element_bits)),
         rules.max_bytes, "run fewer sequences or tokens at a time");
-    const uint64_t last = checks.at_most(
-        ErrorCode::index_limit, offset_name, last_of(elements) + padding,
-        index_max(policy.index_width()), "use a 64-bit index, or fewer sequences or tokens");
+    const uint64_t last = checks.at_most(ErrorCode::index_limit, offset_name,
+                                         last_of(elements) + padding, max_index, offset_help);
     return ChunkedTensor{bytes, width_for(last)};
   };
   // The last chunk of a packed batch may hold a single token.
@@ -156,6 +157,11 @@ constexpr void plan_chunked_tensors(Checks& checks, const Policy& policy,
   const Size states = Size{dims.value_heads} * dims.dk * dims.dv;
   plan.h =
       tensor("bytes of h", "last offset of h", batch * plan.num_chunks * states, v_padding, bits);
+  if (plan.convention == ChunkedConvention::fla_0_5) {
+    max_index = INT32_MAX;
+    offset_help =
+        "flash-linear-attention 0.5 computes it in 32 bits; run fewer sequences or tokens";
+  }
   plan.final_state = tensor("bytes of the final state", "last offset of the final state",
                             states * dims.batch, v_padding, 32);
   plan.gate_sums =
@@ -187,7 +193,11 @@ constexpr void plan_chunked_steps(Checks& checks, const Policy& policy,
                                   const ChunkedRequest& request, ChunkedPlan& plan) noexcept {
   plan.convention = request.convention;
   check_chunked_kernels(checks, request, plan.dims);
-  if (checks.ok()) plan_chunked_grids(checks, policy, request, plan);
+  if (checks.ok() && request.convention == ChunkedConvention::plain) {
+    plan_chunked_grids(checks, policy, request, plan);
+  } else if (checks.ok()) {
+    plan_chunked_grids(checks, {policy.limits(), policy.index_width(), Refuse}, request, plan);
+  }
   if (!checks.ok() || is_empty(plan.dims)) return;
   plan_chunked_tensors(checks, policy, request, plan);
   checks.size("launch count", plan.launch_count());
