@@ -90,14 +90,11 @@ inline Outcome reduce(Source& source) {
   PROMISE(pass.input.size_bytes == (i == 0 ? 0 : bytes(pass.length)));
   PROMISE(pass.output.size_bytes == (pass.output_length == 1 ? 0 : bytes(pass.output_length)));
   PROMISE(i == 0 || pass.input.offset_bytes == (*plan)[i - 1].output.offset_bytes);
-  if (request.has_two_scratch_buffers) {
-    PROMISE(end(i % 2 == 0 ? pass.output : pass.input) <= plan->scratch_bytes);
-    PROMISE(end(i % 2 == 0 ? pass.input : pass.output) <= plan->second_scratch_bytes);
-  } else {
-    PROMISE(end(pass.input) <= pass.output.offset_bytes ||
-            end(pass.output) <= pass.input.offset_bytes);
-    PROMISE(std::max(end(pass.input), end(pass.output)) <= plan->scratch_bytes);
-  }
+  PROMISE(end(pass.input) <= pass.output.offset_bytes ||
+          end(pass.output) <= pass.input.offset_bytes);
+  PROMISE(std::max(end(pass.input), end(pass.output)) <= plan->scratch_bytes);
+  PROMISE(plan->second_scratch_bytes ==
+          (request.has_two_scratch_buffers && plan->size() > 2 ? plan->scratch_bytes : 0));
   PROMISE(plan->scratch_bytes % policy.limits().binding_granule_bytes == 0);
   reduces(source, policy, *plan, i, rows, dp::bits_of(type), partial_bits);
   return outcome;

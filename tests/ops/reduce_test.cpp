@@ -67,12 +67,13 @@ TEST(Reduce, TwoScratchBuffersKeepReadsAndWritesApart) {
   request.has_two_scratch_buffers = true;
   const auto plan = dp::plan_reduce({dp::devices::webgpu, Width::u32}, request);
   EXPECT_EQ((Numbers{plan->size(), plan->scratch_bytes, plan->second_scratch_bytes}),
-            (Numbers{5, 3 * 250 * 4, 3 * 63 * 4}));
+            (Numbers{5, 3072 + 3 * 63 * 4, 3072 + 3 * 63 * 4}));
   Numbers buffers;
   for (const dp::KernelLaunch& next : dp::launches(*plan)) {
     for (const dp::TensorRange& range : next.tensors) {
       if (range.is_workspace) buffers.push_back(range.segment);
-      EXPECT_EQ(range.binding.offset_bytes, 0U);
+      // The 3000 bytes of the first partials end before 3072, the next offset that can be bound.
+      EXPECT_EQ(range.binding.offset_bytes, range.segment * 3072);
     }
   }
   EXPECT_EQ(buffers, (Numbers{0, 0, 1, 1, 0, 0, 1, 1}));

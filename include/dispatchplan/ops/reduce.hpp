@@ -98,8 +98,9 @@ class ReducePlan : public detail::Range<ReducePlan> {
   uint64_t group_size = 0;  ///< The threads of each group.
   /// The size to allocate for the device buffer that holds the partial results between passes.
   uint64_t scratch_bytes = 0;
-  /// The size to allocate for the second buffer of partial results, or 0 if the request did not ask
-  /// for two or the plan needs only one. A `TensorRange` in that buffer has `segment` 1.
+  /// The size to allocate for the second buffer of partial results: as much as the first, or 0 if
+  /// the request did not ask for two or the plan needs only one. The second, fourth and further
+  /// even-numbered passes write there, and a `TensorRange` in that buffer has `segment` 1.
   uint64_t second_scratch_bytes = 0;
 
   /// Plans the request in place, into a plan that is still empty, and records any fault in
@@ -125,14 +126,14 @@ class ReducePlan : public detail::Range<ReducePlan> {
 
     const detail::BindingRules rules{policy.limits()};
     Size end = partial_bytes(0);
-    if (request.has_two_scratch_buffers) {
-      second_scratch_bytes = rules.allocated(partial_bytes(1)).value();
-    } else if (partial_bytes(1) != 0) {
+    if (partial_bytes(1) != 0) {
       odd_offset_ = round_up(end, detail::larger(rules.alignment_bytes, uint64_t{8}));
       end = odd_offset_ + partial_bytes(1);
     }
     scratch_bytes = checks.at_most(Exceeded::buffer_size, "scratch bytes", rules.allocated(end),
                                    policy.limits().max_buffer_bytes, "use more items per thread");
+    // The second buffer has the first one's layout, so a launcher that has only one stays right.
+    if (request.has_two_scratch_buffers && odd_offset_ != 0) second_scratch_bytes = scratch_bytes;
     Size count = 0;
     for (uint32_t i = 0; checks.ok() && (i == 0 || left_after(i) > 1); ++i) {
       count = count +
