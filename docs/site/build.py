@@ -56,7 +56,10 @@ def public_names(xml: Path) -> Iterator[str]:
     for file in xml.glob("*dispatchplan*.xml"):
         scope = ElementTree.parse(file).getroot()[0]
         scope_name = scope.findtext("compoundname", "").replace("dispatchplan", "dp", 1)
-        if scope.get("kind") not in {"namespace", "class", "struct"}:
+        if (
+            scope.get("kind") not in {"namespace", "class", "struct"}
+            or scope.get("prot") == "private"
+        ):
             continue
         is_namespace = scope.get("kind") == "namespace"
         for entry in scope.iter("memberdef") if is_namespace else [scope]:
@@ -82,7 +85,10 @@ def main() -> int:
             names = sorted(public_names(PAGES / ".xml"), key=str.lower)
             text += "\n## All names\n\n" + "".join(names)
         write(PAGES / page.relative_to(ROOT), text)
-    return subprocess.run(["mkdocs", "build", "-f", ROOT / "docs/site/mkdocs.yml"]).returncode
+    quiet = {**os.environ, "NO_MKDOCS_2_WARNING": "1"}
+    return subprocess.run(
+        ["mkdocs", "build", "-f", ROOT / "docs/site/mkdocs.yml"], env=quiet
+    ).returncode
 
 
 if __name__ == "__main__":

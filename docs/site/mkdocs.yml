@@ -9,6 +9,7 @@ validation:
   unrecognized_links: warn
   anchors: warn
 not_in_nav: /source/
+exclude_docs: "!/source/.github/"
 theme:
   name: material
   font: false

@@ -42,6 +42,8 @@
 #define DISPATCHPLAN_UNLIKELY(condition) (condition)
 #endif
 
+/// Plans the launches of GPU and NPU kernels, so that they are legal, cover their work exactly once
+/// and wrap no index.
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
