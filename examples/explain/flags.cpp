@@ -22,9 +22,10 @@ std::int64_t decimal(const char* flag, const std::string& text, bool is_signed =
       std::from_chars(digits.data(), digits.data() + digits.size(), value).ec == std::errc{}) {
     return value;
   }
-  misspelt(
-      flag, text,
-      std::string{"is not a decimal integer from "} + (is_signed ? "-2^63" : "0") + " to 2^63 - 1");
+  misspelt(flag, text,
+           std::string{"is not a decimal integer from "} + (is_signed ? "-2^63" : "0") +
+               " to 2^63 - 1" +
+               (text.find(',') == text.npos ? "" : "; write a thousand as 1000 or 1_000"));
 }
 
 std::string trimmed(const std::string& text) {
@@ -49,8 +50,10 @@ std::vector<std::string> parts_of(const std::string& text, char separator) {
 
 Numbers decimals(const char* flag, const std::string& text) {
   std::string list = lowercase(text);
-  if (trimmed(list).rfind("0x", 0) == 0)
+  for (const std::string& part : parts_of(list, ',')) {
+    if (trimmed(part).rfind("0x", 0) != 0) continue;
     misspelt(flag, text, "looks hexadecimal; write decimal numbers, with commas between them");
+  }
   std::replace(list.begin(), list.end(), 'x', ',');
   const std::vector<std::string> parts = parts_of(list, ',');
   Numbers numbers;

@@ -116,6 +116,8 @@ TEST(Live, CudaAndHip) {
   Properties unknown;
   unknown.gcnArchName[3] = '7';
   EXPECT_EQ(dp::limits_from_hip(unknown).core.registers, 0U);
+  unknown.warpSize = 64;
+  EXPECT_EQ(dp::limits_from_hip(unknown).core.registers, dp::devices::hip.core.registers);
 }
 
 TEST(Live, CudaHasClustersWhereTheDeviceSaysSo) {

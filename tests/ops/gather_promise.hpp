@@ -161,7 +161,8 @@ void gathers(Source& source, const Table& table, const dp::GatherPlan& plan,
   const Wide start = table.request.rows_per_segment.given() ? pass.map.first_row * inner : 0;
   same_place(pass.data, Wide{at.code.byte} * 8 + at.code.shift,
              table.code_of(from) - table.code_of(start), table.bits);
-  PROMISE((table.request.format.has_float_codes && table.block >= rows) ||
+  PROMISE((table.request.format.has_float_codes && table.quantize_axis == 0 &&
+           table.block >= rows && pass.map.rows < rows) ||
           at.in_block == from / table.elements(table.quantize_axis + 1, table.rank) %
                              table.length(table.quantize_axis) % table.block);
   if (scale_bits != 0) {

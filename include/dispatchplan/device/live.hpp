@@ -172,13 +172,13 @@ template <class CudaProperties>
 }
 
 /// Makes `Limits` from the `hipDeviceProp_t` of a live device. HIP does not tell a core's resources
-/// reliably, so those come from the preset of the device's architecture, and stay unknown if there
-/// is none.
+/// reliably, so those come from the preset of the device's architecture, and a card without a
+/// preset gets at most the register limit of `devices::hip`.
 template <class HipProperties>
 [[nodiscard]] constexpr Limits limits_from_hip(const HipProperties& device) noexcept {
   Limits limits = detail::from_properties(devices::hip, device);
   limits.architecture = device.gcnArchName;
-  limits.core = {};
+  if (limits.subgroup_size != 64) limits.core = {};  // The `hip` preset has CDNA's registers.
   for (const devices::Preset& preset : devices::all) {
     if (limits.architecture == preset.name) limits.core = preset.limits->core;
   }

@@ -122,7 +122,8 @@ DISPATCHPLAN_HOST_DEVICE constexpr GatherRow<Index> gather_row(const GatherMap<I
 template <class Index>
 struct BitPlace {
   Index byte = 0;   ///< The offset of the byte in which the value starts.
-  Index shift = 0;  ///< The bit of that byte at which the value starts, counted from the low end.
+  Index shift = 0;  ///< The bit of that byte at which the value starts, counted from the low end. A
+                    ///< value of 3, 5 or 6 bits may run on into the next byte.
 };
 
 /// The places of the code, the scale and the zero point from which one element is computed. The
@@ -132,7 +133,9 @@ struct GatherSource {
   /// The place of the element's code in the data. For a format with 0 `bits`, such as ggml's, this
   /// is the start of the element's block.
   BitPlace<Index> code = {};
-  Index in_block = 0;  ///< The element's number within its quantization block.
+  Index in_block =
+      0;  ///< The element's number within its quantization block. If one block spans all rows of a
+          ///< table that is cut, this counts from the first row of the pass.
   /// The index of the element's scale in the scales' buffer, and of its bias if there are biases.
   Index scale = 0;
   /// The place of the element's zero point in the zero points' buffer.
