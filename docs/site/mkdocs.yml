@@ -21,7 +21,7 @@ markdown_extensions:
   - pymdownx.superfences
   - toc: {permalink: true}
 nav:
-  - README.md
+  - Overview: README.md
   - Learn:
       - docs/first-plan.md
       - docs/large-grids.md

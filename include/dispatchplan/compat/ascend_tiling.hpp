@@ -28,8 +28,9 @@ struct AscendTilingData {
   uint32_t pad_size = 0;       ///< The tokens of padding that fill up the last of `num_chunks`.
   uint32_t has_gamma = 0;      ///< The flag, 0 or 1, that says whether gates are given.
   float scale_value = 0;       ///< The factor that the kernel multiplies the queries by.
-  uint32_t v_step = 0;         ///< The columns of V that one work item computes.
-  uint32_t debug = 0;          ///< The operator's debug flag, 0 or 1.
+  /// The number of columns of the values V that a core computes at a time.
+  uint32_t v_step = 0;
+  uint32_t debug = 0;  ///< The operator's debug flag, 0 or 1.
 };
 static_assert(sizeof(AscendTilingData) == 64);
 

@@ -26,7 +26,8 @@ struct ArenaBuffer {
   Size bytes;         ///< The size of the buffer.
   Size first_launch;  ///< The number of the first launch that uses the buffer.
   Size last_launch;   ///< The number of the last launch that uses the buffer.
-  /// Whether launches bind only pieces of the buffer, which may then be larger than one binding.
+  /// Whether each launch binds only a part of the buffer. The buffer may then be larger than the
+  /// most that the device can bind at once.
   bool is_bound_in_pieces = false;
 };
 
@@ -36,8 +37,9 @@ struct ArenaPlace {
   uint64_t arena = 0;  ///< The number of the device buffer that holds the buffer, counted from 0.
   /// The buffer's start in its arena, at an offset that the device can bind.
   uint64_t offset_bytes = 0;
-  uint64_t size_bytes = 0;  ///< The buffer's bytes, rounded up to the device's binding granule.
-  uint64_t link = 0;        ///< `plan_arena` works in this field, which means nothing afterwards.
+  /// The size to bind, which is the buffer's bytes rounded up to `Limits::binding_granule_bytes`.
+  uint64_t size_bytes = 0;
+  uint64_t link = 0;  ///< `plan_arena` works in this field, which means nothing afterwards.
 };
 
 /// The means by which a layout keeps WebGPU's rules on aliasing. A launch there may not have two

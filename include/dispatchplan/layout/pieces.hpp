@@ -7,11 +7,14 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// The box-shaped part of a job that one launch computes. Both lists have an entry for each axis of
-/// the job's work.
+/// A rectangular part of a job's work. A job that is too large for one launch is cut into several
+/// such pieces, and otherwise it is one. Both lists have an entry for each axis of the work.
 struct Piece {
-  Dims first = {};  ///< The coordinates in the whole job at which the box starts.
-  Dims shape = {};  ///< The number of items that the box has on each axis.
+  /// The coordinates in the whole job at which this rectangular part of it starts, on each axis of
+  /// the work.
+  Dims first = {};
+  /// The length of this rectangular part of a job, in items, on each axis of the work.
+  Dims shape = {};
 };
 
 namespace detail {

@@ -80,13 +80,17 @@ ComputedLengths(Size, LengthOf) -> ComputedLengths<LengthOf>;
 /// item for each tile of each run, such as a sequence.
 template <class Int>
 struct RaggedTable {
-  /// Receives the number of each run's first work item, followed by the number of all items.
+  /// The caller's array, which must not be null. It receives the number of tiles before each
+  /// sequence of a batch, followed by the number of all tiles.
   Int* first_items = nullptr;
-  /// The entries that `first_items` has room for, which must be at least the runs plus one.
+  /// The length of the caller's array `first_items`, which must be at least the number of sequences
+  /// plus one.
   Size first_items_count;
-  /// Receives two entries for each work item: its run, and the number of its tile within that run.
+  /// The caller's array, which receives two entries for each tile of a batch of sequences: the
+  /// number of its sequence, and the number of the tile within that sequence.
   Int* items = nullptr;
-  /// The entries that `items` has room for, which must be at least twice the work items.
+  /// The length of the caller's array `items`, which must be at least twice the number of tiles
+  /// that `count_ragged_tiles` gives.
   Size items_count;
 };
 

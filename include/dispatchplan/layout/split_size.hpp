@@ -12,8 +12,11 @@ inline namespace DISPATCHPLAN_ABI {
 
 /// Serial work that can be split, such as the keys of one sequence or the items of one row.
 struct SerialRun {
-  Size length;      ///< The number of elements that one run works through.
-  Size copies = 1;  ///< The number of independent runs that have this length.
+  /// The number of elements in one row or sequence, which a single group would work through in
+  /// order.
+  Size length;
+  /// The number of independent rows or sequences that have this length.
+  Size copies = 1;
 };
 
 /// The number of parts that `length` elements make if they are split after every `split_size`. A

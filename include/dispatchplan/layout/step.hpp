@@ -17,18 +17,28 @@ inline namespace DISPATCHPLAN_ABI {
 
 /// The question for `solve_step`. A step is the number of items that a kernel works on at a time.
 struct StepRequest {
-  Size extent;         ///< The number of items that the steps must cover together.
-  Size budget_bytes;   ///< The memory, usually on chip, that one step may use.
-  Size alignment = 1;  ///< Every step size but the preferred one is a multiple of this many items.
-  /// A step size to take if it fits the budget, even if it exceeds the extent.
+  /// The number of items in all, which the kernel works through a few at a time.
+  Size extent;
+  /// The bytes of memory, usually on chip, that the kernel has for the items that it works on at
+  /// one time.
+  Size budget_bytes;
+  /// The number of items that the kernel takes at a time must be a multiple of this, unless it is
+  /// the `preferred` number.
+  Size alignment = 1;
+  /// A number of items for the kernel to take at a time. The solver picks it if it fits the budget,
+  /// even if it exceeds the extent.
   OptionalSize preferred = {};
 };
 
 /// The answer of `solve_step`: how many items a kernel can work on at a time within its memory.
 struct Step {
-  uint64_t size = 0;   ///< The number of items in one step.
-  uint64_t count = 0;  ///< The number of steps that cover the extent, which is 0 if that is empty.
-  uint64_t footprint_bytes = 0;  ///< The memory that one step of this size needs.
+  /// The number of items that the kernel should work on at a time.
+  uint64_t size = 0;
+  /// The number of times that the kernel must take `size` items to cover the whole extent, which is
+  /// 0 if that is empty.
+  uint64_t count = 0;
+  /// The bytes of memory, usually on chip, that the kernel needs to work on `size` items at a time.
+  uint64_t footprint_bytes = 0;
 };
 
 /// Finds how many items of an extent a kernel can work on at a time, where `footprint(n)` returns

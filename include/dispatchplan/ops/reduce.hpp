@@ -53,8 +53,9 @@ struct ReducePiece {
   /// The offset at which this piece starts in the pass's output. The host adds it to the output's
   /// address.
   uint64_t output_offset_elements = 0;
-  uint64_t length = 0;  ///< The number of items of each row that this piece reads.
-  Launch launch = {};   ///< The grid and the group size to launch.
+  /// The number of items of each row that this launch of a reduction reads.
+  uint64_t length = 0;
+  Launch launch = {};  ///< The grid and the group size to launch.
 };
 
 /// One pass of a reduction, which turns each tile of each row into one value. It is a range of
@@ -73,7 +74,8 @@ struct ReducePass : detail::Range<ReducePass> {
   /// The region of the scratch buffer that the pass writes. It is empty in the last pass, which
   /// writes the caller's output.
   Region output = {};
-  /// The general plan of this pass's kernel, whose work has the axes (rows, items).
+  /// The plan of this pass as `plan_problem` would give it, with the axes (rows, items). Most
+  /// callers use `operator[]` instead.
   ProblemPlan<1, 2> plan = {};
 
   /// The number of pieces of this pass, each of which is one launch.

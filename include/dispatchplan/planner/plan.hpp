@@ -100,7 +100,8 @@ class ProblemPlan {
     return problem_;
   }
 
-  /// The number of launches: one for each piece and each kernel that has work.
+  /// The number of launches that `launches(plan)` walks: one for each kernel that has work, times
+  /// the parts that the job was cut into.
   [[nodiscard]] constexpr uint64_t launch_count() const noexcept {
     return count_ * solution_.working_kernels;
   }

@@ -24,7 +24,7 @@ struct PlacedKernel {
   List<Along> axes = {};
   /// The number of entries of `axes` that lie on the grid's x, on its y and on its z.
   Xyz<uint32_t> axis_counts = {0, 0, 0};
-  /// The run of entries in `Problem::tensors()` that this kernel uses.
+  /// The range of `Problem::tensors()` that holds this kernel's tensors.
   Span<uint32_t> tensors = {};
 
   /// The grid axis on which `axes[i]` lies: 0, 1 or 2 for x, y or z.

@@ -19,8 +19,9 @@ inline namespace DISPATCHPLAN_ABI {
 /// Says what decides the size at which a `SplitRule` splits long serial work among groups.
 enum class SplitBy : uint8_t {
   device,  ///< The planner chooses the size that keeps the device busiest.
-  count,   ///< The caller gives the most parts that the longest run may be split into.
-  size,    ///< The caller gives the number of elements in each part.
+  /// The caller gives the most parts that the longest row or sequence may be split into.
+  count,
+  size,  ///< The caller gives the number of elements in each part.
 };
 
 /// Says how a planner splits long serial work, such as a sequence's keys, among several groups.
@@ -55,10 +56,13 @@ constexpr SplitRule fixed_size(Size size) noexcept { return {SplitBy::size, size
 
 /// The facts about a kernel's work that a `Splitter` needs.
 struct SplitWork {
-  Size tile;  ///< The elements that a group reads in one step. Every split is a multiple of this.
+  /// The elements that a group reads in each iteration of its loop. A long row is split only at
+  /// multiples of this.
+  Size tile;
   Size element_bytes;  ///< The bytes that a group reads for one element.
   Size partial_bytes;  ///< The bytes of partial results that one group writes.
-  /// The number of groups that are launched for each split of each run, such as one for each head.
+  /// The number of groups that are launched for each part of a split row or sequence, such as one
+  /// for each attention head.
   Size groups_per_item = 1;
   /// The most memory that the partial results may take if the rule is `splits::fill_device`.
   OptionalSize max_workspace_bytes = {};
@@ -74,8 +78,9 @@ class Splitter {
 
   constexpr Splitter() = default;
 
-  /// Validates the rule and the work, and gives a fault to `checks`. Of the kernel, only its group
-  /// size, registers and shared memory matter. They tell how many groups share a core.
+  /// Prepares to split the long rows of `work` by `rule`, and records any invalid argument in
+  /// `checks`. Of the kernel, only its group size, registers and shared memory matter. They tell
+  /// how many groups share a core.
   constexpr Splitter(Checks& checks, const Policy& policy, const Kernel& kernel, SplitRule rule,
                      const SplitWork& work) noexcept
       : rule_(rule) {
@@ -110,8 +115,8 @@ class Splitter {
                                          max_of(work.partial_bytes, 1) * work.groups_per_item);
   }
 
-  /// The most splits that `choose` can make of up to `copies` runs, each of up to `length`
-  /// elements.
+  /// The most parts, over all rows together, into which `choose` can split up to `copies` rows or
+  /// sequences, each of up to `length` elements.
   [[nodiscard]] constexpr Size max_items(Size copies, Size length) const noexcept {
     if (rule_.by == SplitBy::size) return copies * count_splits(length, rule_.value);
     const Size tiles = count_splits(length, target_.tile);
@@ -123,9 +128,10 @@ class Splitter {
     return copies * tiles < items ? copies * tiles : items;
   }
 
-  /// Chooses the elements per split for `runs` runs, where `run_at(i)` returns a valid `SerialRun`.
-  /// Under `splits::fill_device`, the runs make at most `most_items` splits together, or else stay
-  /// unsplit. The time is linear in `runs`.
+  /// Chooses the number of elements after which to split rows or sequences of different lengths.
+  /// `run_at(i)` returns a valid `SerialRun` for each i below `runs`. Under `splits::fill_device`,
+  /// the rows make at most `most_items` parts together, or else stay unsplit. The time is linear in
+  /// `runs`.
   template <class RunAt>
   [[nodiscard]] constexpr Size choose(uint64_t runs, const RunAt& run_at,
                                       Size most_items = size_max) const noexcept {
@@ -148,7 +154,8 @@ class Splitter {
     return Size{tiles} * target_.tile;
   }
 
-  /// Chooses the elements per split for runs that all have one length.
+  /// Chooses the number of elements after which to split rows or sequences that all have one
+  /// length.
   [[nodiscard]] constexpr Size choose(const SerialRun& run) const noexcept {
     return choose(1, [&](uint64_t /*i*/) { return run; });
   }

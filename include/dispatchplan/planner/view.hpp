@@ -53,8 +53,8 @@ struct KernelLaunch {
   /// Whether the earlier launches of this plan must have finished before this one starts, because
   /// it reads or overwrites what they use. The plan's first launch never waits.
   bool waits = false;
-  /// The number of the piece or pass of the job that this launch belongs to. An operator's
-  /// `plan[part]` has further numbers for the kernel.
+  /// The number of the part of the job that this launch belongs to, if the job was cut or takes
+  /// several passes. An operator's `plan[part]` has further numbers for the kernel.
   uint64_t part = 0;
   Piece piece = {};  ///< The part of the job's work that this launch computes.
   /// The size of the buffer that the plan needs for temporary tensors, or 0 if it needs none.

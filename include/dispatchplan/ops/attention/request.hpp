@@ -70,10 +70,12 @@ struct AttentionKernel {
 /// has the same limit.
 inline constexpr uint64_t max_attention_keys = uint64_t{1} << 30;
 
-/// The largest step that one plan must serve, as for a captured graph.
+/// The largest batch and sequence length that one attention plan must serve, as for a captured
+/// graph.
 struct AttentionBound {
-  Size batch;  ///< The most sequences in any step.
-  Size keys;   ///< The most keys that any one sequence has.
+  /// The most sequences in any forward pass that the plan must serve.
+  Size batch;
+  Size keys;  ///< The most keys that any one sequence has.
   /// The most query tokens of all sequences together. If this is left out, each has at most one.
   OptionalSize tokens = {};
 };

@@ -6,7 +6,8 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// Says how the keys of an attention step are split, and how many work items that makes.
+/// Says how an attention layer splits each sequence's keys among groups, and how many units of work
+/// that makes.
 struct AttentionWork {
   /// The keys in each split of a sequence but its last. In a plan that was made from a bound this
   /// is 0, since each step then has its own size.
@@ -17,12 +18,15 @@ struct AttentionWork {
   bool is_split = false;  ///< Whether groups write partial results, which a second launch combines.
 };
 
-/// The part of an `AttentionPlan` that checks a step and writes its table. An engine that has
-/// captured the plan's launches in a graph needs to keep only this.
+/// The part of an `AttentionPlan` that checks the sequence lengths of a forward pass, and writes
+/// the table which tells each group its sequence and keys. An engine that has captured the plan's
+/// launches in a graph needs to keep only this.
 class AttentionTable {
  public:
   AttentionWork work = {};  ///< The work that the plan's grid and workspace have room for.
-  uint64_t batch = 0;       ///< The number of sequences that the table of work items has room for.
+  /// The most sequences that this attention plan can serve. The table of `write_table` is laid out
+  /// for this many.
+  uint64_t batch = 0;
   /// The number of query rows that one group computes. A row is one head of one token.
   uint64_t query_rows = 0;
   uint64_t table_entries = 0;  ///< The number of 32-bit entries to allocate for `write_table`.

@@ -68,17 +68,25 @@ struct AscendTiling {
   /// The least key length with a compiled matrix kernel that holds dk, or 0 if dk is too long for
   /// all.
   uint64_t cube_dk = 0;
-  uint64_t tiling_key = 0;    ///< The key that selects the compiled kernel for dk's bucket.
-  uint64_t align_k = 0;       ///< The padded dk: `cube_dk`, or else the next multiple of 16.
-  uint64_t v_step = 0;        ///< The columns of V that one work item computes.
-  uint64_t v_tile_count = 0;  ///< The number of steps that cover dv.
+  /// The tiling key, by which Ascend's runtime selects the kernel that is compiled for this length
+  /// of keys.
+  uint64_t tiling_key = 0;
+  /// The length of a key as the kernel pads it: `cube_dk`, or if that is 0, the next multiple of
+  /// 16.
+  uint64_t align_k = 0;
+  /// The number of columns of the values V that a core computes at a time.
+  uint64_t v_step = 0;
+  /// The number of tiles of `v_step` columns that cover one head's value.
+  uint64_t v_tile_count = 0;
   /// The size of the output queue, which lies at the start of a core's on-chip unified buffer.
   uint64_t queue_bytes = 0;
   /// The bytes of a core's on-chip unified buffer that the kernel uses behind the output queue.
   uint64_t scratch_bytes = 0;
   uint64_t rest_bytes = 0;  ///< The size of a core's on-chip unified buffer, less the output queue.
-  uint64_t items = 0;       ///< The number of work items, for `chunked_item` and `deal_items`.
-  uint64_t block_dim = 0;   ///< The number of cores to launch.
+  /// The number of independent units of work: one for each sequence, head and tile of V's columns.
+  /// `chunked_item` decodes one, and `deal_items` shares them out.
+  uint64_t items = 0;
+  uint64_t block_dim = 0;  ///< The number of cores to launch.
   /// The length of a row of the state, which is dv padded to a multiple of 8.
   uint64_t state_row_elements = 0;
   uint64_t state_bytes = 0;  ///< The size of the FP32 state, [batch, value head, dk, row].
@@ -232,7 +240,9 @@ constexpr void plan_ascend_launch(Checks& checks, const Policy& policy,
 /// workspace, which are built on demand, since most launches need neither.
 template <class Footprint = DeltaRuleFootprint>
 struct AscendPlan : AscendTiling {
-  Footprint footprint = {};  ///< The on-chip buffers that the step was solved for.
+  /// The description of the kernel's on-chip buffers, from which the planner found how many columns
+  /// of V fit at a time.
+  Footprint footprint = {};
 
   /// The regions of the unified buffer: the queue, then the scratch buffers.
   [[nodiscard]] constexpr Workspace on_chip() const noexcept {

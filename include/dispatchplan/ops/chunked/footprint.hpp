@@ -10,15 +10,16 @@ inline namespace DISPATCHPLAN_ABI {
 struct ChunkTile {
   Size chunk;  ///< The tokens of one chunk.
   Size k;      ///< The length of a key, padded as the plan's `align_k` is.
-  Size v;      ///< The columns of V that one work item computes: the step through dv.
-  Size dv;     ///< The length of a whole value.
+  /// The number of columns of the values V that a core computes at a time.
+  Size v;
+  Size dv;  ///< The length of a whole value.
 };
 
 /// The buffers that MindSpore Lite's kernel keeps in the unified buffer. For another kernel, write
 /// a type with the same two functions.
 struct DeltaRuleFootprint {
-  /// Whether the kernel keeps its scores and its state in the same on-chip bytes. If this is false,
-  /// it still does so when one step covers all of dv.
+  /// Whether the kernel keeps its attention scores and its recurrent state in the same on-chip
+  /// bytes. If this is false, it still does so when all columns of V fit on chip at once.
   bool overlay = true;
 
   /// The bytes of the FP16 output queue, which lies before the scratch area.

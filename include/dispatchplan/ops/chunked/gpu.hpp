@@ -17,7 +17,7 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// The needs of the kernel that runs one step of a chunked layer.
+/// The group size and the shared memory of one of the kernels of a chunked linear-attention layer.
 struct ChunkedKernel {
   OptionalSize group_size = {};  ///< The threads of a group: by default, up to 256.
   Size shared_bytes = 0;         ///< The shared memory that a group needs.
@@ -55,13 +55,17 @@ template <class Int>
 struct ChunkTables {
   /// The first token of each sequence, followed by the number of all tokens.
   const Int* cu_seqlens = nullptr;
-  Size cu_seqlens_count;  ///< The entries of `cu_seqlens`, which must be batch + 1.
+  /// The length of the caller's array `cu_seqlens`, which must be the number of sequences plus one.
+  Size cu_seqlens_count;
   /// Receives the first chunk of each sequence, followed by the number of all chunks.
   Int* chunk_offsets = nullptr;
-  Size chunk_offsets_count;  ///< The entries of `chunk_offsets`, at least batch + 1.
+  /// The length of the array that the caller provides as `chunk_offsets`, which must be at least
+  /// the number of sequences plus one.
+  Size chunk_offsets_count;
   /// Receives a pair for each chunk: its sequence, and its number within that sequence.
   Int* chunk_indices = nullptr;
-  /// The entries of `chunk_indices`. Twice the result of `max_ragged_tiles` is always enough.
+  /// The length of the array that the caller provides as `chunk_indices`, which must be at least
+  /// twice the number of chunks. Twice the result of `max_ragged_tiles` is always enough.
   Size chunk_indices_count;
 };
 

@@ -35,9 +35,10 @@ struct ChunkedDims {
 /// sequence. Its group walks that sequence's chunks in order.
 template <class Index>
 struct ChunkedItem {
-  Index sequence = 0;  ///< The sequence whose chunks the item walks.
-  Index head = 0;      ///< The item's value head.
-  Index v_tile = 0;    ///< The tile of V's columns that the item computes.
+  /// The number of the sequence that this unit of work belongs to.
+  Index sequence = 0;
+  Index head = 0;    ///< The item's value head.
+  Index v_tile = 0;  ///< The tile of V's columns that the item computes.
 };
 
 /// Finds the sequence, the head and the tile of V's columns of work item i. Items are numbered in

@@ -11,10 +11,15 @@ inline namespace DISPATCHPLAN_ABI {
 /// grids. A kernel that runs on another convention's grid silently computes the wrong items. Those
 /// of flash-linear-attention (FLA) take chunks of 16, 32 or 64 tokens, and a dk of up to 256.
 enum class ChunkedConvention : uint8_t {
-  plain,      ///< This library's own five steps, for any chunk size and dk.
-  fla_0_5,    ///< FLA 0.5.1 and 0.5.2, whose scan has a grid of two axes.
-  fla_0_6,    ///< FLA 0.6.0 only, which merges axes of the gate, scan and output steps.
-  fla_0_6_1,  ///< FLA 0.6.1 and 0.6.2, which also solve chunks of 32 and 64 in other kernels.
+  /// The kernels are written to this library's own five grids, which suit any chunk size and key
+  /// length.
+  plain,
+  /// The kernels are those of flash-linear-attention 0.5.1 or 0.5.2.
+  fla_0_5,
+  /// The kernels are those of flash-linear-attention 0.6.0, and of no later release.
+  fla_0_6,
+  /// The kernels are those of flash-linear-attention 0.6.1 or 0.6.2.
+  fla_0_6_1,
 };
 
 /// The size of a tensor that the kernels of a chunked layer read or write.
@@ -37,7 +42,8 @@ struct ChunkedPlan {
   uint64_t num_chunks = 0;
   /// Whether `num_chunks` is an upper bound, so that kernels must skip chunks past the true count.
   bool is_bound = false;
-  uint64_t scan_v_tiles = 0;  ///< The number of tiles into which the scan cuts dv.
+  /// The number of tiles into which the kernel that carries the state cuts the columns of V.
+  uint64_t scan_v_tiles = 0;
 
   /// The launches that sum the gates within each chunk, by default over (chunks, batch * heads).
   Dispatch gate_step = {};
@@ -85,7 +91,7 @@ struct ChunkedPlan {
   /// Whether the plan has no launches, because the layer has no work or was refused.
   [[nodiscard]] constexpr bool empty() const noexcept { return output_step.empty(); }
 
-  /// The number of launches of all steps, for `launches(plan)`.
+  /// The number of launches of all the layer's kernels, which `launches(plan)` walks.
   [[nodiscard]] constexpr uint64_t launch_count() const noexcept {
     return (Size{gate_step.size()} + kkt_step.size() + solve_step.size() + wu_step.size() +
             scan_step.size() + output_step.size())

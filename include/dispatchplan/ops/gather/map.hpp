@@ -87,8 +87,8 @@ DISPATCHPLAN_HOST_DEVICE constexpr GatherPosition<Index> gather_position(
   return {outer, map.first_token + (row - outer * map.tokens), element % map.row_elements};
 }
 
-/// The action that a gather pass takes for one index. Exactly one of the passes over an output
-/// segment does not `skip`, so each output is written once.
+/// Says what a gather kernel must do for one index. A large table is looked up in several passes,
+/// each over some of its rows, and exactly one of them does not `skip`.
 enum class RowAction : uint8_t {
   copy,  ///< The row lies in this pass's part of the table, so the kernel copies it.
   skip,  ///< Another pass writes the output for this index, so the kernel leaves it alone.
@@ -96,12 +96,14 @@ enum class RowAction : uint8_t {
   out_of_range,
 };
 
-/// The result of `gather_row`: a pass's action for one index, and the row to copy.
+/// The answer of `gather_row`: what a gather kernel must do for one index, and which row to copy.
 template <class Index>
 struct GatherRow {
   /// Whether the kernel must copy a row, skip the index, or treat it as out of range.
   RowAction action = RowAction::skip;
-  Index row = 0;  ///< The row within the pass's bindings, if the action is `copy`.
+  /// The row to copy, counted from the first row of the table that is bound. It is valid only if
+  /// the action is `copy`.
+  Index row = 0;
 };
 
 /// Says what this pass of a gather must do for one `index` into the table, and which of its bound

@@ -53,7 +53,8 @@ struct GatherPass {
   Binding output = {};   ///< The range to bind of the output's buffer.
   /// The numbers to pass to the kernel, from which it finds each output element's source.
   GatherMap<uint64_t> map = {};
-  Dispatch dispatch = {};  ///< The launches of this pass.
+  /// The kernel launches that look up this pass's part of the table.
+  Dispatch dispatch = {};
 };
 
 /// The plan of a gather, as a range of `GatherPass`, which is empty if the output is. Usually there
@@ -83,7 +84,8 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
   /// `checks`. Callers use `plan_gather`.
   constexpr void fill(Checks& checks, const Policy& policy, const GatherRequest& request) noexcept;
 
-  /// The number of passes: one for each pair of a table segment and an output segment.
+  /// The number of passes, which is the parts that the table is cut into times the parts that the
+  /// output is cut into. Usually it is 1.
   [[nodiscard]] constexpr uint64_t size() const noexcept {
     return table_segments * output_segments;
   }

@@ -15,7 +15,8 @@ namespace shaders {
 ///     struct Uniforms { uint32_t tiles; WgslGatherMap map; };
 ///     const Uniforms uniforms{as_index<uint32_t>(launch.tiles.x), {as_index<uint32_t>(pass.map)}};
 struct alignas(16) WgslGatherMap {
-  GatherMap<uint32_t> map = {};  ///< The map of the pass, from `as_index<uint32_t>(pass.map)`.
+  /// The numbers that the gather kernel needs, from `as_index<uint32_t>(pass.map)`.
+  GatherMap<uint32_t> map = {};
   /// These words fill the struct up to its size in WGSL. The kernel does not read them.
   uint32_t padding[2] = {};
 };

@@ -19,7 +19,7 @@ inline namespace DISPATCHPLAN_ABI {
 
 /// One call chooses among at most this many kernels, and refuses more.
 inline constexpr uint32_t max_gemm_candidates = 64;
-/// One call tries at most this many splits of K, and refuses more.
+/// The most values of `split_k` that one call of `choose_gemm` can try. A longer list is refused.
 inline constexpr uint32_t max_gemm_splits = 16;
 /// A ranking holds at most this many choices, and a call that asks for more is refused.
 inline constexpr uint32_t max_gemm_ranked = 8;
@@ -30,7 +30,9 @@ using GemmKernels = List<GemmKernel, max_gemm_candidates>;
 /// Says how `choose_gemm` chooses. Start from `gemm_options(device)`, because default options
 /// assume a mid-range card without matrix units, whatever the device is.
 struct GemmChoiceOptions {
-  GemmModel model = {};  ///< The estimates use these rates and constants.
+  /// The device's rates and the measured constants from which each candidate kernel's running time
+  /// is estimated.
+  GemmModel model = {};
   /// The chooser tries these splits, in any order, unless the request pins `split_k` or has no
   /// reduction. The least acts like a pinned one: a short K may get fewer slices. Any other is
   /// passed over if it would leave a slice empty or its partials would exceed the workspace cap.

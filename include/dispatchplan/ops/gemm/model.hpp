@@ -7,8 +7,8 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// Holds the measured constants for kernels that state no schedule. The defaults are fitted to a
-/// plain Triton GEMM on an H100. A step is one `tile_k` of one group.
+/// Holds the measured constants from which a GEMM's running time is estimated, for kernels whose
+/// `GemmKernel::schedule` is unstated. The defaults are fitted to a plain Triton GEMM on an H100.
 struct GemmConstants {
   /// One trip to memory takes this long.
   uint64_t latency_ns = 695;
@@ -20,30 +20,40 @@ struct GemmConstants {
   /// padding rows reload real rows, which makes those a hot spot. Raise this if your kernel masks
   /// such loads.
   uint64_t hot_row_gb_per_s = 807;
-  /// Each row of B wastes this much memory traffic in each step.
+  /// In the estimate of a GEMM's time, each row of the matrix B wastes this much memory traffic
+  /// whenever a group loads its next `tile_k` elements.
   uint64_t row_overhead_bytes = 30;
-  /// A tile shorter than `GemmRates::matrix_rows` multiplies in this share of the 16-bit time.
+  /// In the estimate of a GEMM's time, a tile with fewer rows than the matrix instruction
+  /// (`GemmRates::matrix_rows`) multiplies in this percentage of the time that the 16-bit rate
+  /// would give.
   uint64_t short_tile_percent = 128;
-  /// A tile shorter than `GemmRates::matrix_rows` waits this long for each element of A in a step.
+  /// In the estimate of a GEMM's time, a tile with fewer rows than the matrix instruction
+  /// (`GemmRates::matrix_rows`) waits this many picoseconds for each element of A that it loads.
   uint64_t short_tile_wait_ps = 49;
   /// In some of Triton's large groups, loads hold up the matrix units for this share of their time.
   uint64_t stall_percent = 49;
-  /// Two activities that overlap take at least this share of the sum of their times.
+  /// In the estimate of a GEMM's time, computing and memory traffic run side by side, but take at
+  /// least this percentage of the sum of their separate times.
   uint64_t contention_percent = 62;
-  /// Each slice of K adds this time to the launch that sums the partials.
+  /// In the estimate of a GEMM whose K is split, each part of K adds this time to the launch that
+  /// sums the partial results.
   uint64_t slice_ns = 257;
 };
 
-/// Holds the measured constants for kernels that state a schedule. The defaults are fitted to
-/// CUTLASS's multistage kernels on an H100. A step is one `tile_k` of one group.
+/// Holds the measured constants from which a GEMM's running time is estimated, for kernels that
+/// state a `GemmKernel::schedule`. The defaults are fitted to CUTLASS's multistage kernels on an
+/// H100.
 struct GemmScheduleConstants {
-  /// A launch adds this time. A split pays it twice, to sum the partials or to zero the locks.
+  /// In the estimate of a GEMM's time, each launch adds this overhead. A GEMM whose K is split pays
+  /// it twice, to sum the partial results or to zero the locks.
   uint64_t launch_ns = 692;
   /// One trip to memory takes this long.
   uint64_t latency_ns = 764;
-  /// A step's products take this share of their time at the device's nominal rate.
+  /// In the estimate of a GEMM's time, the multiplications take this percentage of the time that
+  /// the device's nominal rate would give.
   uint64_t matrix_percent = 148;
-  /// The subgroups that share a tile lose this time in each step, waiting for each other.
+  /// In the estimate of a GEMM's time, the warps that share a tile lose this time in each iteration
+  /// over K, waiting for each other.
   uint64_t barrier_ns = 37;
   /// One core loads A, or stores a tile, with this bandwidth.
   uint64_t load_gb_per_s = 218;
@@ -52,17 +62,22 @@ struct GemmScheduleConstants {
   uint64_t b_load_percent = 223;
   /// The cache gives each core this bandwidth while all cores load.
   uint64_t cache_gb_per_s = 98;
-  /// Two activities that overlap take at least this share of the sum of their times.
+  /// In the estimate of a GEMM's time, computing and memory traffic run side by side, but take at
+  /// least this percentage of the sum of their separate times.
   uint64_t contention_percent = 71;
-  /// Each slice of a parallel split adds this time to the launch that sums the partials.
+  /// In the estimate of a GEMM whose K is split, each part of K adds this time to the second
+  /// launch, which sums the partial results.
   uint64_t slice_ns = 234;
-  /// Each slice of a serial split takes this long to pass its tile's lock to the next.
+  /// In the estimate of a GEMM whose parts of K add to a tile's sum in turn, each part takes this
+  /// long to hand the tile's lock to the next.
   uint64_t lock_ns = 1719;
-  /// Each row that pads a tile takes the cache this long in each step. A tensor copy engine is slow
-  /// to fill such rows with zeros, while a masked load costs nothing.
+  /// In the estimate of a GEMM's time, each row that only pads a tile occupies the cache for this
+  /// many picoseconds in each iteration over K. A tensor copy engine is slow to fill such rows with
+  /// zeros, while a masked load costs nothing.
   uint64_t padding_row_ps = 0;
-  /// This many neighbouring groups run so closely in step that the cache serves their loads of the
-  /// same rows once. With 0 or 1, each group's loads count in full.
+  /// In the estimate of a GEMM's time, this many neighbouring groups run so closely together that
+  /// the cache serves their loads of the same rows once. With 0 or 1, each group's loads count in
+  /// full.
   uint64_t merged_groups = 0;
 };
 
@@ -99,13 +114,21 @@ enum class GemmAmdCores : uint8_t {
 /// Holds all that an estimate knows beyond the policy's limits. `gemm_options(device).model` is the
 /// one for a device.
 struct GemmModel {
-  GemmRates rates = {};                   ///< The device has these nominal rates.
-  GemmConstants constants = {};           ///< Kernels without a schedule use these constants.
-  GemmScheduleConstants multistage = {};  ///< Multistage kernels use these constants.
-  /// Ping-pong and cooperative kernels, which are both warp-specialized, use these constants. The
-  /// defaults are fitted to CUTLASS's Hopper kernels on an H100.
+  /// The device's nominal memory bandwidth and matrix throughput, from which a GEMM's time is
+  /// estimated.
+  GemmRates rates = {};
+  /// The constants from which the running time of a GEMM kernel is estimated, if its
+  /// `GemmKernel::schedule` is left unstated.
+  GemmConstants constants = {};
+  /// The constants from which the running time of a GEMM kernel is estimated, if all its threads
+  /// both load and multiply (`GemmSchedule::multistage`).
+  GemmScheduleConstants multistage = {};
+  /// The constants from which the running time of a GEMM kernel is estimated, if some of its
+  /// threads only load (`GemmSchedule::pingpong` and `cooperative`). The defaults are fitted to
+  /// CUTLASS's Hopper kernels on an H100.
   GemmScheduleConstants specialized = detail::specialized_constants();
-  /// Estimates on an AMD preset count resident groups in this way.
+  /// Says how an estimate of a GEMM's time on an AMD preset finds the number of groups that share a
+  /// core.
   GemmAmdCores amd_cores = GemmAmdCores::assumed;
 };
 

@@ -25,14 +25,19 @@ inline namespace DISPATCHPLAN_ABI {
 /// The host adds the offsets to the pointers, and keeps all strides. Pieces share the workspace, so
 /// they run one after the other.
 struct GemmPiece {
-  Span<> batch = {};               ///< The piece computes these batch entries.
-  Span<> m = {};                   ///< The piece computes these rows of C.
-  Span<> n = {};                   ///< The piece computes these columns of C.
+  /// The range of batch entries that this part of the GEMM computes.
+  Span<> batch = {};
+  /// The range of C's rows that this part of the GEMM computes.
+  Span<> m = {};
+  /// The range of C's columns that this part of the GEMM computes.
+  Span<> n = {};
   uint64_t a_offset_elements = 0;  ///< The host adds this many elements to the pointer to A.
   uint64_t b_offset_elements = 0;  ///< The host adds this many elements to the pointer to B.
   uint64_t c_offset_elements = 0;  ///< The host adds this many elements to the pointer to C.
-  uint64_t tiles_m = 0;            ///< This many tiles cover the piece's rows.
-  uint64_t tiles_n = 0;            ///< This many tiles cover the piece's columns.
+  /// The number of tiles down the rows of C that this launch computes.
+  uint64_t tiles_m = 0;
+  /// The number of tiles across the columns of C that this launch computes.
+  uint64_t tiles_n = 0;
   Launch launch = {};  ///< This launch multiplies. Its items are tiles, as `GemmGrid` orders them.
   /// This launch sums the partials of a parallel, ordered split, and is otherwise empty. The
   /// partials lie packed as [slice, batch, m, n] of this piece. The items are the piece's elements,
@@ -46,10 +51,12 @@ class GemmPlan : public detail::Range<GemmPlan> {
  public:
   uint64_t tiles_m = 0;  ///< This many tiles cover all of M.
   uint64_t tiles_n = 0;  ///< This many tiles cover all of N.
-  uint64_t tiles_k = 0;  ///< This many steps of `tile_k` cover all of K.
-  uint64_t tail_m = 0;   ///< The last tile along M has this many valid rows.
-  uint64_t tail_n = 0;   ///< The last tile along N has this many valid columns.
-  uint64_t tail_k = 0;   ///< The last step along K has this many valid elements.
+  /// The number of iterations of `tile_k` elements that cover all of K.
+  uint64_t tiles_k = 0;
+  uint64_t tail_m = 0;  ///< The last tile along M has this many valid rows.
+  uint64_t tail_n = 0;  ///< The last tile along N has this many valid columns.
+  /// The number of valid elements in the last `tile_k` of the kernel's loop over K.
+  uint64_t tail_k = 0;
   /// K is split into this many slices. None is empty, so there may be fewer than the request asked
   /// for. With one slice, the kernel writes C itself.
   uint64_t split_k = 0;
@@ -61,13 +68,16 @@ class GemmPlan : public detail::Range<GemmPlan> {
   bool must_zero_c = false;
   /// This many groups share a core at a time. The count is 0 if `Limits::core` is unknown.
   uint64_t resident_groups = 0;
-  /// The first piece runs in these waves, which are 0 without `Limits::core` and `Limits::cores`.
+  /// The rounds in which the device runs the groups of the GEMM's first launch. They are 0 unless
+  /// `Limits::core` and `Limits::cores` are known.
   Waves waves = {};
-  /// The locks of a serial split take this many bytes at the start of the workspace, and any other
-  /// plan has none. The host must zero them before each launch.
+  /// The bytes at the start of the workspace that hold the locks of a kernel whose parts of K add
+  /// to each tile in turn (`GemmSplit::serial`), and otherwise 0. The host must zero them before
+  /// each launch.
   uint64_t lock_bytes = 0;
 
-  /// Plans into this default plan, and gives a fault to `checks`. Callers use `plan_gemm`.
+  /// Plans the request in place, into a plan that is still empty, and records any fault in
+  /// `checks`. Callers use `plan_gemm`.
   constexpr void fill(Checks& checks, const Policy& policy, const GemmRequest& request,
                       const GemmKernel& kernel) noexcept {
     choose(checks, policy, request, kernel);
@@ -92,10 +102,11 @@ class GemmPlan : public detail::Range<GemmPlan> {
     waves = count_waves(groups, Size{policy.limits().cores} * resident_groups).value_or({});
   }
 
-  /// Gives the number of pieces.
+  /// The number of parts that the GEMM was cut into, which is 1 unless it is too large for one
+  /// launch.
   [[nodiscard]] constexpr uint64_t size() const noexcept { return plan_.piece_count(); }
 
-  /// Gives piece i, for i < size().
+  /// Returns part i of the GEMM, with its launch and its offsets, for i < size().
   constexpr GemmPiece operator[](uint64_t i) const noexcept {
     if (i >= size()) return {};
     const Piece box = plan_.piece(i);
@@ -118,7 +129,7 @@ class GemmPlan : public detail::Range<GemmPlan> {
     return detail::nth_span(k_, k_per_split, i);
   }
 
-  /// Gives the number of launches of all pieces, for `launches(plan)`.
+  /// The number of launches that `launches(plan)` walks, including those that sum partial results.
   [[nodiscard]] constexpr uint64_t launch_count() const noexcept { return plan_.launch_count(); }
 
   /// Gives launch i, for `launches(plan)`. The kernel "gemm" has the tensors "a", "b" and "c".

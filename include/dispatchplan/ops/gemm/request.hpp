@@ -23,10 +23,12 @@ struct GemmOperand {
 
 /// Says whether K may be split into slices, and how the slices' results are then summed.
 enum class ReductionOrder : uint8_t {
-  none,    ///< K may not be split, so one group walks all of it in order.
-  atomic,  ///< The slices are added into a zeroed C, so the bits differ from run to run.
-  /// The slices are summed in order through a workspace, in the way that the kernel's `GemmSplit`
-  /// names. The bits are the same in each run.
+  none,  ///< K may not be split, so one group walks all of it in order.
+  /// K may be split, and its parts are added atomically into a zeroed C, so the bits differ from
+  /// run to run.
+  atomic,
+  /// K may be split, and its parts are summed in a fixed order through a workspace, in the way that
+  /// the kernel's `GemmSplit` names. The bits are the same in each run.
   ordered,
   /// The sum is ordered, and the kernel and the slices do not depend on M or the batch, so a row's
   /// bits do not either. An engine must not answer a refusal by falling back to another kernel.
@@ -35,8 +37,9 @@ enum class ReductionOrder : uint8_t {
 
 /// Says what each axis of a group's id means to the kernel.
 enum class GemmGrid : uint8_t {
-  /// The tile is on x, for `grouped_tile`, the slice of K on y, and the batch entry on z. If the
-  /// kernel has clusters, x is the cluster's number * its size + the group's place in the cluster.
+  /// The grid's x counts all tiles of C, and `grouped_tile` finds a tile's row and column from it.
+  /// y is the part of K, and z the batch entry. If the kernel has clusters, x is the cluster's
+  /// number * its size + the group's place in the cluster.
   flat,
   m_n,  ///< The tile's row is on x and its column on y, and z is batch entry * split_k + slice.
   n_m,  ///< The tile's column is on x and its row on y, and z is batch entry * split_k + slice.
@@ -54,29 +57,39 @@ struct GemmRequest {
   Size m;  ///< A and C have this many rows, which in a linear layer are the tokens.
   Size n;  ///< B has this many rows, and C this many columns.
   Size k;  ///< A and B have this many columns, over which the product sums.
-  ReductionOrder reduction = ReductionOrder::none;  ///< This allows or forbids a split of K.
+  /// Says whether the sum over K may be shared among several groups, and whether its bits must then
+  /// be reproducible.
+  ReductionOrder reduction = ReductionOrder::none;
   /// K is split into at most this many slices. If the count is left out, `plan_gemm` takes 1, and
   /// `choose_gemm` chooses.
   OptionalSize split_k = {};
-  GemmGrid grid = GemmGrid::flat;  ///< The kernel reads its group's id in this way.
+  /// Says which axes of the grid the kernel takes as the tile's row, its column, the part of K and
+  /// the batch entry.
+  GemmGrid grid = GemmGrid::flat;
 
-  Size batch = 1;        ///< One call computes this many independent products.
-  GemmOperand a = {};    ///< The left input A is stored in this way.
-  GemmOperand b = {};    ///< The right input B, which is a layer's weight, is stored in this way.
-  GemmOperand c = {};    ///< The output C is stored in this way.
-  Size quant_block = 1;  ///< Each slice of K is made of whole blocks of this many elements.
+  Size batch = 1;      ///< One call computes this many independent products.
+  GemmOperand a = {};  ///< The left input A is stored in this way.
+  GemmOperand b = {};  ///< The right input B, which is a layer's weight, is stored in this way.
+  GemmOperand c = {};  ///< The output C is stored in this way.
+  /// The elements of a quantization block along K. If K is split among groups, it is split only at
+  /// multiples of this.
+  Size quant_block = 1;
 
-  ElementType partial_type = ElementType::fp32;  ///< A split's partial sums have this type.
+  /// The type of the partial sums in the workspace, if K is split among groups.
+  ElementType partial_type = ElementType::fp32;
   /// The kernel's offsets into the workspace must fit this.
   OffsetLimit workspace_limit = OffsetLimit::policy;
-  /// A plan that needs a larger workspace than this is cut into pieces, or refused.
+  /// The most bytes that the partial sums of a split K may take. A GEMM that needs more is cut into
+  /// smaller launches, or refused.
   OptionalSize max_workspace_bytes = {};
   /// The launch that sums the partials has groups of this many threads, by default up to 256.
   OptionalSize sum_group_size = {};
   /// Each thread of the launch that sums the partials writes this many elements of C.
   Size sum_items_per_thread = 4;
 
-  GemmGuard guard = nullptr;  ///< Each piece must also pass this rule, if one is given.
+  /// An optional function that tests the M and N of each launch against a limit of your own. A GEMM
+  /// that fails it is cut into smaller launches, or refused.
+  GemmGuard guard = nullptr;
 };
 
 /// Says how a kernel overlaps its loads with its products. The schedule changes the estimate of the
@@ -91,9 +104,10 @@ enum class GemmSchedule : uint8_t {
 
 /// Says how a kernel can split K, if the request's `ReductionOrder` allows a split.
 enum class GemmSplit : uint8_t {
-  /// The slices run independently. A second launch sums their partials, unless they are atomic.
+  /// The parts of K run independently. A second launch then sums their results, unless they are
+  /// added atomically.
   parallel,
-  /// The slices of a tile add to its running sum in turn, under a lock, within the one launch.
+  /// The parts of K add to each tile's running sum in turn, under a lock, within the one launch.
   serial,
   none,  ///< The kernel cannot split K.
 };
@@ -101,18 +115,24 @@ enum class GemmSplit : uint8_t {
 /// Describes a compiled kernel. Its tile and its cluster are in the caller's M and N, even with
 /// `swap_ab`.
 struct GemmKernel {
-  Size tile_m;            ///< One group computes this many rows of C.
-  Size tile_n;            ///< One group computes this many columns of C.
-  Size tile_k;            ///< A group takes this many elements of K in each step.
-  Size stages = 1;        ///< The kernel's pipeline holds the loads of this many steps.
+  Size tile_m;  ///< One group computes this many rows of C.
+  Size tile_n;  ///< One group computes this many columns of C.
+  /// A group takes this many elements of K in each iteration of its loop.
+  Size tile_k;
+  /// The kernel buffers the loads of this many iterations of its loop over K.
+  Size stages = 1;
   Size threads = 128;     ///< Each group has this many threads.
   Size registers = 0;     ///< Each thread has this many registers. Give 0 if the count is unknown.
   Size shared_bytes = 0;  ///< Each group takes this much shared memory.
   /// The strides of A, B and C must be multiples of this many bytes. CUDA's TMA copies need 16.
   Size stride_alignment_bytes = 1;
 
-  GemmSchedule schedule = GemmSchedule::unstated;  ///< Loads and products overlap in this way.
-  GemmSplit split = GemmSplit::parallel;           ///< The kernel can split K in this way.
+  /// Says how the kernel overlaps its loads with its multiplications, which changes only the
+  /// estimate of its time.
+  GemmSchedule schedule = GemmSchedule::unstated;
+  /// Says whether the kernel can share the sum over K among several groups, and how their results
+  /// are then combined.
+  GemmSplit split = GemmSplit::parallel;
   /// If this is true, the kernel computes the transposed product, so that N lies along the rows of
   /// its matrix instruction. A tile with few rows of M then runs at the full rate.
   bool swap_ab = false;
