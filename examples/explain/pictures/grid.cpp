@@ -59,8 +59,8 @@ void draw_launches(Svg& svg, const Point& job, uint64_t count, const LaunchAt& l
   const int rank = rank_of(job);
   const Point base = launch_at(shown).launch.base;
   svg.heading("Launches");
-  svg.note("Each piece of the job is one launch. Launch " + to_string(shown) + " starts at item " +
-           listed(base, rank, ",") + '.');
+  svg.note("Each piece is one launch, and the labels count pieces. Launch " + to_string(shown) +
+           " starts at item " + listed(base, rank, ",") + '.');
   const Point mark = on_each_axis([&](int axis) { return base[axis] / full[axis]; });
   draw_lattice(svg, counts, mark, [&](const Point& at) {
     const uint64_t i = at.x * strides.x + at.y * strides.y + at.z * strides.z;
