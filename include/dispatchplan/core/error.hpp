@@ -58,8 +58,10 @@ struct ErrorAxis {
 struct Error {
   ErrorCode code = ErrorCode::ok;  ///< The kind of the fault, or `ok` if there is none.
   const char* quantity = "";       ///< The name of the number that is wrong.
-  int64_t value = 0;  ///< The value of the wrong quantity, or `overflowed` if it is past 2^63 - 1.
-  int64_t limit = 0;  ///< The limit that the wrong quantity was compared with.
+  /// The value of the wrong quantity. If that is past 2^63 - 1, this holds the constant
+  /// `overflowed`.
+  int64_t value = 0;
+  int64_t limit = 0;      ///< The limit that the wrong quantity was compared with.
   const char* help = "";  ///< Advice on what would make the request legal.
   /// The axis of the grid or the tensor on which the quantity is wrong, if any.
   ErrorAxis axis = {};

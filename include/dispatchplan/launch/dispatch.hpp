@@ -27,9 +27,11 @@ constexpr Span<T> split_items(T extent, T tile, T box, T i) noexcept {
 /// there is no work.
 ///
 /// The extent is cut into tiles, and a group computes a tile. Usually one launch has a group for
-/// each. A fold or a loop still makes one launch, whose groups differ from its tiles. A split cuts
-/// the tiles into equal boxes, of which the last on each axis may be short; launch i is box i, with
-/// x fastest. Only one box is stored, so a plan of 10^9 launches costs no more than a plan of one.
+/// each. If the device allows too few groups for that, the kernel's `Oversize` strategy decides.
+/// `Fold` spreads the tiles over a grid of another shape, and `Loop` gives each group several, both
+/// in one launch. With pieces, the tiles are cut into equal boxes, of which the last on each axis
+/// may be short; launch i is box i, with x fastest. Only one box is stored, so a plan of 10^9
+/// launches costs no more than a plan of one.
 class Dispatch : public detail::Range<Dispatch> {
  public:
   /// Makes a plan without launches.

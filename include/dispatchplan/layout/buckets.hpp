@@ -22,7 +22,9 @@ inline constexpr uint32_t max_bucket_rows = 64;
 /// An entry of a `BucketTable`: one of the sizes that others are rounded to, and its key.
 struct Bucket {
   uint64_t size = 0;  ///< The size that the bucket stands for, or 0 if no bucket was found.
-  uint64_t key = 0;   ///< The caller's number for the bucket, such as the id of its kernel.
+  /// The number that the caller attached to this size in a `BucketTable`, such as the id of the
+  /// kernel that is compiled for it.
+  uint64_t key = 0;
   /// Whether the table had a bucket for the size. If not, `key` is the table's fallback key.
   bool found = false;
 };

@@ -218,8 +218,9 @@ class ElementwisePlan : public detail::Range<ElementwisePlan> {
   ProblemPlan<1, max_operands> plan_;
 };
 
-/// Plans an elementwise kernel. Tensors that are past the kernel's index, a binding or one launch
-/// are cut into pieces if the policy allows them, and are otherwise refused.
+/// Plans an elementwise kernel. If a tensor is too large for the kernel's index type, for one
+/// binding or for one launch, the job is cut into several launches if the policy allows pieces, and
+/// is otherwise refused.
 constexpr Result<ElementwisePlan> plan_elementwise(const Policy& policy,
                                                    const ElementwiseRequest& request) noexcept {
   auto plan = Checks::build<ElementwisePlan>(

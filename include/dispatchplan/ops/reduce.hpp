@@ -81,7 +81,8 @@ struct ReducePass : detail::Range<ReducePass> {
   /// The number of pieces of this pass, each of which is one launch.
   [[nodiscard]] constexpr uint64_t size() const noexcept { return plan.piece_count(); }
 
-  /// Returns piece i of this pass, for i < size().
+  /// Returns launch i of this pass of a reduction, with the offsets of the rows that it covers, for
+  /// i < size().
   constexpr ReducePiece operator[](uint64_t i) const noexcept {
     if (i >= size()) return {};
     const Piece box = plan.piece(i);
@@ -258,8 +259,9 @@ class ReducePlan : public detail::Range<ReducePlan> {
   List<uint64_t, 63> ends_{};  // The launches up to the end of each pass.
 };
 
-/// Plans a row reduction of any length. A pass that is past the kernel's index, a binding or one
-/// launch is cut into pieces if the policy allows them, and is otherwise refused.
+/// Plans the reduction of each row of a matrix to one value. If a pass is too large for the
+/// kernel's index type, for one binding or for one launch, it is cut into several launches if the
+/// policy allows pieces, and is otherwise refused.
 constexpr Result<ReducePlan> plan_reduce(const Policy& policy,
                                          const ReduceRequest& request) noexcept {
   return Checks::build<ReducePlan>(

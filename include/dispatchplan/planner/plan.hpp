@@ -67,7 +67,8 @@ class ProblemPlan {
     return i < count_ ? solution_.pieces[i] : Piece{};
   }
 
-  /// Returns the launch of kernel number k over a `piece` that this plan gave.
+  /// Returns a kernel's launch for one part of this plan's job. `k` is the kernel's place in the
+  /// problem, and `piece` comes from `piece(i)`.
   [[nodiscard]] constexpr Launch launch(uint32_t k, const Piece& piece) const noexcept {
     if (count_ == 1) return solved_[k].launch;
     Launch launch = detail::launch_of(problem_.kernels()[k], solved_[k].launch, piece);
@@ -75,12 +76,14 @@ class ProblemPlan {
     return launch;
   }
 
-  /// The offset into tensor number t, in elements, at which a `piece` of this plan starts.
+  /// The offset, in elements, at which one part of this plan's job starts in a tensor. `t` is the
+  /// tensor's place in the problem, and `piece` comes from `piece(i)`.
   [[nodiscard]] constexpr uint64_t offset_elements(uint32_t t, const Piece& piece) const noexcept {
     return count_ == 1 ? 0 : detail::offset_of(problem_.tensors()[t], piece);
   }
 
-  /// The range of its buffer that tensor number t must be bound to, for a `piece` of this plan.
+  /// The range of a tensor's buffer to bind for one part of this plan's job. `t` is the tensor's
+  /// place in the problem, and `piece` comes from `piece(i)`.
   [[nodiscard]] constexpr Binding binding(uint32_t t, const Piece& piece) const noexcept {
     const Tensor& tensor = problem_.tensors()[t];
     const Size bytes =
@@ -150,9 +153,10 @@ class ProblemPlan {
   uint64_t count_ = 0;
 };
 
-/// Plans any kernels with their tensors. Beyond what `plan_dispatch` guards, every launch meets the
-/// needs of its `Kernel`, no offset into a tensor wraps, and every binding is legal. A job that
-/// does not fit one launch is cut into pieces if the policy allows them, and is otherwise refused.
+/// Plans a job of any kernels with their tensors. The device accepts every launch and every
+/// binding, each launch meets the needs of its `Kernel`, and no coordinate or offset overflows the
+/// kernel's index type. A job that does not fit one launch is cut into several if the policy allows
+/// pieces, and is otherwise refused.
 ///
 ///     auto plan = plan_problem(policy.with_pieces(), Problem{kernel, {rows}, {x, y}});
 ///

@@ -22,7 +22,8 @@ struct Along {
   /// sets it.
   Size pad = 1;
 
-  /// Whether this is `whole`, which stands for a dimension that no axis of the work indexes.
+  /// Whether this handle equals the constant `whole`, which says that any group may touch any entry
+  /// of a tensor's dimension.
   [[nodiscard]] constexpr bool is_whole() const noexcept { return axis == UINT32_MAX; }
 
   /// Returns a handle under which every n consecutive items of the axis map to one entry: a scale

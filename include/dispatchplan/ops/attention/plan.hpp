@@ -111,9 +111,9 @@ class AttentionPlan : public ProblemPlan<2, 12>, public AttentionTable {
   }
 };
 
-/// Plans an attention layer for the exact sequence lengths of one step. Offsets are guarded against
-/// the whole cache, since a page table can send a group to any page. The time is linear in the
-/// sequences.
+/// Plans an attention layer for the exact sequence lengths of one forward pass. The plan is refused
+/// if an offset anywhere in the cache would overflow the kernel's index type, since a page table
+/// can send a group to any page. The time is linear in the sequences.
 constexpr Result<AttentionPlan> plan_attention(const Policy& policy,
                                                const AttentionRequest& request,
                                                const AttentionStep& step) noexcept {

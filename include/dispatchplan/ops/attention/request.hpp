@@ -104,7 +104,8 @@ struct AttentionStep {
   /// The number of query tokens of each sequence. If the list is empty, each has one, as in a
   /// decode.
   Lengths queries = {};
-  /// The number of cache pages that each sequence holds. Give these only to have them checked.
+  /// The number of cache pages that each sequence holds. Give these only to have them checked
+  /// against the sequences' keys and the size of the pool.
   Lengths pages = {};
 
   /// The number of query tokens of sequence i.

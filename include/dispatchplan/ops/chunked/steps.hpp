@@ -59,24 +59,32 @@ struct ChunkedPlan {
   /// `output_v_tile` on x.
   Dispatch output_step = {};
 
-  /// The size of the gates' running sums, [batch, tokens, heads] in FP32.
+  /// The bytes and the index width of the gates' running sums: [batch, tokens, heads] in FP32.
   ChunkedTensor gate_sums = {};
-  /// The size of A, each chunk's inverted triangular matrix: [batch, tokens, heads, chunk].
+  /// The bytes and the index width of A, each chunk's inverted triangular matrix: [batch, tokens,
+  /// heads, chunk size].
   ChunkedTensor a = {};
-  /// The size of w, the product of A and the weighted keys: [batch, tokens, heads, dk].
+  /// The bytes and the index width of w, the product of A and the weighted keys: [batch, tokens,
+  /// heads, key length].
   ChunkedTensor w = {};
-  /// The size of u, the product of A and the weighted values: [batch, tokens, heads, dv].
+  /// The bytes and the index width of u, the product of A and the weighted values: [batch, tokens,
+  /// heads, value length].
   ChunkedTensor u = {};
-  /// The size of the values after the state has corrected them: [batch, tokens, heads, dv].
+  /// The bytes and the index width of the values after the recurrent state has corrected them:
+  /// [batch, tokens, heads, value length].
   ChunkedTensor new_v = {};
-  ChunkedTensor output = {};  ///< The size of the layer's output, [batch, tokens, heads, dv].
-  /// The size of the states that are stored before each chunk: [batch, chunks, heads, dk, dv].
+  /// The bytes and the index width of the layer's output: [batch, tokens, heads, value length].
+  ChunkedTensor output = {};
+  /// The bytes and the index width of the recurrent states that are stored before each chunk:
+  /// [batch, chunks, heads, key length, value length].
   ChunkedTensor h = {};
-  /// The size of each sequence's last state, [sequences, heads, dk, dv] in FP32.
+  /// The bytes and the index width of the linear attention's recurrent state after each sequence:
+  /// [sequences, heads, key length, value length] in FP32.
   ChunkedTensor final_state = {};
-  /// The size of each of the inputs q and k. The input v is as large as `u`.
+  /// The bytes and the index width of each of the inputs q and k. The input v is as large as `u`.
   ChunkedTensor keys = {};
-  ChunkedTensor beta = {};  ///< The size of the input beta. The gates are as large as `gate_sums`.
+  /// The bytes and the index width of the input beta. The gates are as large as `gate_sums`.
+  ChunkedTensor beta = {};
 
   ChunkedConvention convention = ChunkedConvention::plain;  ///< The kernels that the plan is for.
   /// The launches that compute K K^T ahead of `solve_step`, over (chunks, batch * heads). There are

@@ -239,8 +239,9 @@ constexpr void GatherPlan::fill(Checks& checks, const Policy& policy,
   }
 }
 
-/// Plans a gather. The table and the output are cut where a binding requires it, and where the
-/// policy allows pieces also where the kernel's index does. Only a gather on axis 0 can be cut.
+/// Plans a lookup of rows in a quantized table. A table or an output that is too large for one
+/// binding is cut into parts. If the policy allows pieces, so is one whose offsets would overflow
+/// the kernel's index type. Only a gather on axis 0 can be cut.
 DISPATCHPLAN_FLATTEN constexpr Result<GatherPlan> plan_gather(
     const Policy& policy, const GatherRequest& request) noexcept {
   return Checks::build<GatherPlan>(

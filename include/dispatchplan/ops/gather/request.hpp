@@ -56,13 +56,20 @@ struct GatherBuffer {
 struct GatherTensors {
   /// The shape of the output: the table's, with the indices' shape in place of the gathered axis.
   Dims output_shape = {};
-  Dims scales_shape = {};    ///< The shape of the tensor of scales.
-  GatherBuffer data = {};    ///< The size of the buffer that holds the table's quantized codes.
-  GatherBuffer scales = {};  ///< The size of the buffer that holds the table's scales.
-  /// The size of the buffer that holds the table's zero points, or its biases.
+  Dims scales_shape = {};  ///< The shape of the tensor of scales.
+  /// The bytes to allocate and the row stride that the plan gives for the buffer of the table's
+  /// quantized values.
+  GatherBuffer data = {};
+  /// The bytes to allocate and the row stride that the plan gives for the buffer of the table's
+  /// scales.
+  GatherBuffer scales = {};
+  /// The bytes to allocate and the row stride that the plan gives for the buffer of the table's
+  /// zero points, or of its biases.
   GatherBuffer zero_points = {};
-  GatherBuffer indices = {};  ///< The size of the buffer that holds the indices.
-  GatherBuffer output = {};   ///< The size of the buffer that receives the output.
+  /// The bytes to allocate and the stride that the plan gives for the buffer of the indices.
+  GatherBuffer indices = {};
+  /// The bytes to allocate and the row stride that the plan gives for the output's buffer.
+  GatherBuffer output = {};
   /// The number that the kernel subtracts from each code if the table has no zero points.
   uint64_t default_zero_point = 0;
 };

@@ -30,8 +30,9 @@ enum class ReductionOrder : uint8_t {
   /// K may be split, and its parts are summed in a fixed order through a workspace, in the way that
   /// the kernel's `GemmSplit` names. The bits are the same in each run.
   ordered,
-  /// The sum is ordered, and the kernel and the slices do not depend on M or the batch, so a row's
-  /// bits do not either. An engine must not answer a refusal by falling back to another kernel.
+  /// A GEMM's sum over K is in a fixed order, and neither the kernel nor the split of K depends on
+  /// the number of rows (M) or on the batch. So a row's bits do not either. An engine must not
+  /// answer a refusal by falling back to another kernel.
   batch_invariant,
 };
 
