@@ -97,7 +97,7 @@ Command reduce_command() {
                     "The elements from one input row to the next; default --length"},
                    {Use::optional, "--items-per-thread", "N", "Default 8"},
                    {Use::optional, "--two-scratch-buffers", "",
-                    "The odd passes write to a second scratch buffer"},
+                    "The passes write to two scratch buffers in turn"},
                    group_flag(),
                    launch_flag()})};
 }

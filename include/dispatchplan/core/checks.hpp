@@ -206,8 +206,8 @@ class Checks {
     return detail::larger(bits_of(type), uint32_t{1});
   }
 
-  /// Tests an array that the caller provides: `data` must not be null, and its `count` entries must
-  /// be at least the `needed` number.
+  /// Tests an array that the caller provides: its `count` entries must be at least the `needed`
+  /// number, and `data` must not be null unless that is 0.
   constexpr void storage(const char* quantity, const void* data, Size count, Size needed) noexcept {
     const bool null = data == nullptr;
     at_least(ErrorCode::short_buffer, quantity, null ? 0 : count, size(quantity, needed),

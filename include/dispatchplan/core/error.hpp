@@ -9,9 +9,10 @@ inline namespace DISPATCHPLAN_ABI {
 /// The kind of a refusal, which says how the `Error`'s value relates to its limit. The numbers
 /// never change between versions.
 enum class ErrorCode : uint8_t {
-  ok = 0,            ///< There is no error.
-  negative = 1,      ///< A size is below zero.
-  overflow = 2,      ///< A size, or a sum or product of sizes, is past `size_max`.
+  ok = 0,        ///< There is no error.
+  negative = 1,  ///< A size is below zero.
+  /// A size, or a sum or product of sizes, is past 2^63 - 1, or a size was divided by zero.
+  overflow = 2,
   too_small = 3,     ///< The value is below a minimum, as a zero tile is.
   too_large = 4,     ///< The value is above a limit of the library, the host or the request.
   not_multiple = 5,  ///< The value is not a multiple of the number in `Error::limit`.

@@ -45,7 +45,8 @@ struct Launch {
   /// compares with.
   Xyz<uint64_t> extent = {};
   /// The coordinates in the whole job of this launch's first item. They are 0 unless the job was
-  /// cut into several launches.
+  /// cut into several launches. The elementwise, reduce and GEMM planners always leave them 0, and
+  /// give each launch offsets instead.
   Xyz<uint64_t> base = {0, 0, 0};
   Oversize oversize = Refuse;  ///< The strategy by which the kernel turns its group id into tiles.
   /// Whether the kernel must first be opted in to its shared memory, as by `cudaFuncSetAttribute`.

@@ -14,7 +14,8 @@ enum class OffsetLimit : uint8_t {
   u32_elements,  ///< The kernel's offsets count elements, in an unsigned 32-bit integer.
   i32_bytes,     ///< The kernel's offsets count bytes, in a signed 32-bit integer.
   u32_bytes,     ///< The kernel's offsets count bytes, in an unsigned 32-bit integer.
-  i64,           ///< The kernel's offsets are 64-bit integers, which no tensor can wrap.
+  /// The kernel's offsets are 64-bit integers, whether they count elements or bytes.
+  i64,
 };
 
 /// A tensor as a kernel addresses it, for `index_width` to find its largest offset.

@@ -34,9 +34,9 @@ constexpr bool fill_cores(uint64_t runs, uint64_t items_per_run, const Weight& w
 
 /// Shares out work items of unequal cost, so that each core gets consecutive items and the busiest
 /// core has as little as possible. There are `runs` runs of `items_per_run` items, and each item of
-/// run r costs `weight_of(r)`. Core c gets the items [starts[c], starts[c + 1]), so `starts_count`
-/// - 1 is the number of cores. Returns the cost on the busiest core. The time is O((runs + cores)
-/// log(largest weight)), and a refusal writes nothing.
+/// run r costs `weight_of(r)`. Core c gets the items [starts[c], starts[c + 1]), so `starts` has
+/// one entry more than there are cores. Returns the cost on the busiest core. The time is O((runs +
+/// cores) log(largest weight)), and a refusal writes nothing.
 template <class Weight, class Int>
 constexpr Result<uint64_t> partition_weighted(Size runs, Size items_per_run,
                                               const Weight& weight_of, Int* starts,

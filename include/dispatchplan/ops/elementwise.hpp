@@ -52,8 +52,8 @@ struct ElementwisePiece {
   /// For each operand, the offset at which this part starts. The host adds it to the operand's
   /// address.
   List<uint64_t> offset_elements = {};
-  /// For each operand, the bytes to bind from its offset on, rounded up to the device's unit for
-  /// bindings.
+  /// For each operand, the bytes from its offset to the end of the range to bind. That end is a
+  /// multiple of `Limits::binding_granule_bytes`.
   List<uint64_t> size_bytes = {};
   Launch launch = {};  ///< The grid and the group size to launch.
   /// Whether the last group has threads without an element, so that the kernel needs a bounds

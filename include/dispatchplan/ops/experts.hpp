@@ -5,9 +5,18 @@
 // each tile by its expert's weights. Only the device knows how many tiles there are, so grids and
 // tables are sized for the most that any routing can make, and the surplus groups return at once.
 //
-//     const Routing routing{tokens, 10, 512, 16};  // top_k, experts, tile_m
+//     Routing routing;
+//     routing.tokens = tokens;
+//     routing.top_k = 10;
+//     routing.experts = 512;
+//     routing.tile_m = 16;
 //     auto sort = plan_expert_sort(policy, routing);
-//     auto up = plan_expert_gemm(policy, routing, {1024, 2048}, Kernel{"experts", {128}, {64}});
+//
+//     ExpertGemm up;
+//     up.n = 1024;
+//     up.k = 2048;
+//     auto kernel = Kernel{"experts"}.with_group_size({128}).with_tile({64});
+//     auto product = plan_expert_gemm(policy, routing, up, kernel);
 #pragma once
 
 #include "../layout/partition.hpp"

@@ -3,9 +3,13 @@
 // The same call plans a tiled GEMM and a matrix-vector product, which is a kernel whose tile has
 // one row. The codes, the scales and the zero points each get a range and guards of their own.
 //
-//     LinearRequest request{tokens, 3584, 18944};
+//     LinearRequest request;
+//     request.m = tokens;
+//     request.n = 3584;
+//     request.k = 18944;
 //     request.weights.format = formats::q4_0;
-//     auto plan = plan_linear(policy, request, Kernel{"matvec", {128}, {8, 1}});
+//     auto matvec = Kernel{"matvec"}.with_group_size({128}).with_tile({8, 1});
+//     auto plan = plan_linear(policy, request, matvec);
 #pragma once
 
 #include "../planner/plan.hpp"

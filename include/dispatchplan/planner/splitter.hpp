@@ -18,7 +18,8 @@ inline namespace DISPATCHPLAN_ABI {
 
 /// Says what decides the size at which a `SplitRule` splits long serial work among groups.
 enum class SplitBy : uint8_t {
-  device,  ///< The planner chooses the size that keeps the device busiest.
+  /// The planner chooses the size for which it estimates the least time on the device.
+  device,
   /// The caller gives the most parts that the longest row or sequence may be split into.
   count,
   size,  ///< The caller gives the number of elements in each part.
@@ -47,9 +48,9 @@ inline constexpr SplitRule none = {SplitBy::count, 1};
 /// same size.
 constexpr SplitRule fixed_count(Size count) noexcept { return {SplitBy::count, count}; }
 
-/// Splits every row or sequence after each `size` elements, which must be a multiple of the
-/// kernel's tile. A row is then split alike whatever else is in its batch, so its result does not
-/// depend on the batch.
+/// Splits every row or sequence after each `size` elements. That must be a multiple of the elements
+/// that a group takes at a time, such as attention's `key_tile`. A row is then split alike whatever
+/// else is in its batch, so its result does not depend on the batch.
 constexpr SplitRule fixed_size(Size size) noexcept { return {SplitBy::size, size}; }
 
 }  // namespace splits

@@ -34,8 +34,9 @@ struct TensorRange {
   /// Whether the tensor lies in the plan's temporary buffer, and not in one of the caller's
   /// tensors.
   bool is_workspace = false;
-  /// Whether kernels add into the tensor, so that the host must zero all of it before the plan's
-  /// first launch, as for the C of an atomic split-K.
+  /// Whether the host must zero the tensor. Zero a range of the workspace, such as the locks of a
+  /// GEMM's serial split, before each launch that has it. Zero any other tensor, such as the C of
+  /// an atomic split-K, whole and once, before the plan's first launch.
   bool must_be_zeroed = false;
   /// The number of the buffer that holds the range, for a tensor that is stored in several (see
   /// `Tensor::rows_per_segment`) or a reduction with two scratch buffers. Otherwise this is 0. The
@@ -47,8 +48,8 @@ struct TensorRange {
 struct KernelLaunch {
   const char* kernel = "";  ///< The kernel's name, which is empty in a plan of `plan_dispatch`.
   /// The grid, the group size and the other arguments of the launch. The tensors' ranges already
-  /// start at `launch.base`, except in plans of the gather and of chunked layers, whose kernels
-  /// must add it.
+  /// start at `launch.base`, except on `whole` dimensions, and in plans of the gather, of chunked
+  /// layers and of attention, whose kernels must add it.
   Launch launch = {};
   /// Whether the earlier launches of this plan must have finished before this one starts, because
   /// it reads or overwrites what they use. The plan's first launch never waits.

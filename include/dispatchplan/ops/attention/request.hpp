@@ -104,8 +104,9 @@ struct AttentionStep {
   /// The number of query tokens of each sequence. If the list is empty, each has one, as in a
   /// decode.
   Lengths queries = {};
-  /// The number of cache pages that each sequence holds. Give these only to have them checked
-  /// against the sequences' keys and the size of the pool.
+  /// The number of cache pages that each sequence holds, which may be left out. They are checked
+  /// against the keys and the pool, and unless `KvCache::table_columns` is set, the largest becomes
+  /// the row length of the page table.
   Lengths pages = {};
 
   /// The number of query tokens of sequence i.
