@@ -32,8 +32,8 @@ struct [[nodiscard]] Kernel {
   Sizes tile = {0};
 
   Size shared_bytes = 0;  ///< The dynamic shared memory, which the launch asks for.
-  /// The shared memory that the kernel's code declares. The sum of both kinds must fit the device,
-  /// and decides `Launch::shared_opt_in`.
+  /// The static shared memory, which the kernel's code declares. Its sum with the dynamic
+  /// `shared_bytes` must fit the device, and decides `Launch::shared_opt_in`.
   Size static_shared_bytes = 0;
   /// The registers of each thread, as the compiler reports them. A group that needs more than a
   /// core has is refused, if the device's `Limits::core` is known.
@@ -71,9 +71,10 @@ struct [[nodiscard]] Kernel {
   Sizes split_multiple = {};
   /// The most tiles in one launch, for a device whose watchdog ends a launch that runs too long.
   OptionalSize max_tiles = {};
-  /// Whether the kernel is passed `Launch::base` in its index type, to find its true coordinates,
-  /// as for a causal mask. Those of the whole job must then fit that type. The tensors' ranges
-  /// already start at the base, so a dimension that the kernel addresses with it must be `whole`.
+  /// Whether the kernel is passed `Launch::base` in its index type, to find its coordinates in the
+  /// whole job, as for a causal mask. Those coordinates must then fit that type. Each launch's
+  /// range of a tensor already starts at the base, so if the kernel adds the base to index a
+  /// dimension, give that dimension the walk `whole` in its `Tensor`, or the base counts twice.
   bool takes_base = false;
   /// Whether the kernel adds each tensor's `Binding::remainder_bytes` to its offsets, so that a
   /// tensor may start between the aligned offsets at which the device binds buffers. Otherwise

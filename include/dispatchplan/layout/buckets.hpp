@@ -21,7 +21,9 @@ inline constexpr uint32_t max_bucket_rows = 64;
 
 /// An entry of a `BucketTable`: one of the sizes that others are rounded to, and its key.
 struct Bucket {
-  uint64_t size = 0;  ///< The size that the bucket stands for, or 0 if no bucket was found.
+  /// The size from the `BucketTable` that a given size was rounded to, or 0 if the table has none
+  /// for it.
+  uint64_t size = 0;
   /// The number that the caller attached to this size in a `BucketTable`, such as the id of the
   /// kernel that is compiled for it.
   uint64_t key = 0;

@@ -69,8 +69,9 @@ struct SplitWork {
   OptionalSize max_workspace_bytes = {};
 };
 
-/// Chooses the size at which long runs of serial work are split among groups. It also tells the
-/// most splits that any lengths can make, for a grid that must be fixed in advance.
+/// Chooses the size at which long rows or sequences are split among several groups. Construct one
+/// for a kernel, and call `choose`. `max_items` tells the most parts that any lengths can make, for
+/// a grid that must be fixed in advance.
 class Splitter {
  public:
   /// The number of cores that the rule assumes for a device that does not tell its own, as on

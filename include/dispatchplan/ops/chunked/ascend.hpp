@@ -97,7 +97,8 @@ struct AscendTiling {
   /// Whether the Cube unit computes each chunk that has 64 tokens. Only a sequence of that length
   /// or more has such a chunk, and the planner does not know the lengths.
   bool fast_path = false;
-  Dispatch dispatch = {};      ///< One launch of `block_dim` groups, or none for a skip.
+  /// One launch of `block_dim` groups, or no launch if the layer has no work.
+  Dispatch dispatch = {};
   uint64_t reserve_bytes = 0;  ///< The bytes that the system keeps ahead of the state.
 
   /// Whether the plan has no launch, because the layer has no work or was refused.

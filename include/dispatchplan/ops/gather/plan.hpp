@@ -77,7 +77,8 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
   uint64_t rows_per_segment = 0;
   /// The number of parts that the output is cut into, which is 1 if it fits whole.
   uint64_t output_segments = 0;
-  /// The indices whose rows make up each part of the output but the last, which may have fewer.
+  /// The number of indices whose rows make up each part of the output but the last, which may have
+  /// fewer.
   uint64_t tokens_per_segment = 0;
 
   /// Plans the request in place, into a plan that is still empty, and records any fault in
