@@ -7,13 +7,14 @@ A choice's share is the best time of its shape divided by its own time.
 
 import argparse
 import sys
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import scipy.optimize
 from model import FIELDS, Model, geometric_mean, load_library
-from timings import TILE_K, Floats, Timings, read_timings
+from timings import SCHEDULE, SCHEDULES, TILE_K, Floats, Timings, read_timings
 
 # A fit starts from round guesses. The shipped constants have seen every fold, so they would leak.
 SCHEDULE_START = {
@@ -46,6 +47,7 @@ BLUR = 0.015  # In a fit, choices whose estimates are this close share the pick.
 TIME_WEIGHT = 0.3  # The error in time has this weight, which keeps the constants physical.
 MOST_FOLDS = 24
 FIGURES = ("mean", "tenth", "worst", "of four")
+TARGETS = {"bf16": (0.97, 0.91, 0.75, 0.99), "fp8": (0.95, 0, 0, 0)}  # For --check.
 
 
 def progress(text: str) -> None:
@@ -135,14 +137,18 @@ def cross_validate(
     return shares
 
 
-def report(title: str, sweeps: list[Timings], shares: list[Floats], least: list[float]) -> bool:
-    """Print the figures, and return whether they all reach `least`."""
+def report(
+    title: str, sweeps: list[Timings], shares: list[Floats], least: dict[str, list[float]]
+) -> bool:
+    """Print the figures, and return whether they all reach the `least` for their type."""
     print(f"{title:<34}kernels  shapes" + "".join(f"{name:>8}" for name in FIGURES))
     reached = True
     for timings, share in zip(sweeps, shares, strict=True):
         first, of_four = share[:, 0], share.max(axis=1)
         row = geometric_mean(first), np.quantile(first, 0.1), first.min(), geometric_mean(of_four)
-        good = all(figure >= target for figure, target in zip(row, least, strict=False))
+        good = all(
+            figure >= target for figure, target in zip(row, least[timings.type], strict=False)
+        )
         figures = "".join(f"{figure:8.3f}" for figure in row) + ("" if good else "  below target")
         print(f"  {timings.name:<32}{len(timings.ids):7}{len(first):8}{figures}", flush=True)
         reached &= good
@@ -169,59 +175,81 @@ def calibrate(args: argparse.Namespace) -> bool:
         raise ValueError(f"--folds must be from 2 to the number of weights, {weights}")
     if args.library is None:
         progress("Compiling the library's model")
+    for timings in sweeps:  # A misspelt column shows here.
+        kinds = Counter(SCHEDULES[kind] for kind in timings.kernels[0, :, SCHEDULE])
+        progress(
+            f"{timings.name} has {', '.join(f'{n} {kind}' for kind, n in kinds.items())} kernels"
+        )
     model = Model(load_library(args.library), args.device)
     shipped = dict(model.values)
     if args.device == "h200":  # No call can tell an H200 from an H100, so its rates are printed.
         shipped = Model(model.library, "h100").values
+    if "rates.cores" in dict(args.set) and args.device in ("h100", "h200"):
+        raise ValueError(f"the preset {args.device} has its own cores; use --device sm_90")
     model.values.update(args.set)
+    least = {name: args.least or list(TARGETS[name]) * args.check for name in TARGETS}
+    given = [model.shares(timings) for timings in sweeps]
+    reached = report("given constants", sweeps, given, least)
 
-    def scored(title: str, shares: list[Floats]) -> bool:
-        return report(title, sweeps, shares, args.check or [])
-
-    reached = scored("given constants", [model.shares(t) for t in sweeps])
-    if args.score:
+    # With a built library, as in version 1.0, each further step must be asked for.
+    does_all = args.library is None and not args.score
+    folds = args.folds or (min(weights, MOST_FOLDS) if does_all else 0)
+    if not (folds or args.fit):
         return reached
     guesses = free_constants(model, sweeps, {name for name, _ in args.set})
     if not guesses:
         raise ValueError("--set leaves no constant to fit; add --score")
-    folds = args.folds or min(weights, MOST_FOLDS)
-    unseen = cross_validate(model, sweeps, guesses, folds) if weights > 1 else None
-    progress("Fitting all the timings")
-    fit(model, sweeps, guesses)
-    reached &= scored("fitted constants", [model.shares(t) for t in sweeps])
-    if unseen is None:
-        print("Cross-validation needs two weights or more, so this fit may not carry over.")
-    else:
-        reached &= scored(f"cross-validated, {folds} folds", unseen)
-        print("Paste this code if the cross-validated shares beat those of the given constants.")
-    print("\nauto options = dispatchplan::gemm_options(policy.limits());")
-    for name, value in model.values.items():
-        if name in guesses or value != shipped[name]:
-            print(f"options.model.{name} = {value};")
-    print(f"options.splits = {{{', '.join(map(str, sweeps[0].splits))}}};")
+    verdict = "This fit is not cross-validated, so it may not carry over."
+    if folds > 1:
+        unseen = cross_validate(model, sweeps, guesses, folds)
+        reached &= report(f"cross-validated, {folds} folds", sweeps, unseen, least)
+        before, after = (geometric_mean(np.concatenate(each)[:, 0]) for each in (given, unseen))
+        verdict = f"Expect a share of {after:.3f} with this code, and {before:.3f} without it."
+    if does_all or args.fit:
+        progress("Fitting all the timings")
+        fit(model, sweeps, guesses)
+        reached &= report("fitted constants", sweeps, [model.shares(t) for t in sweeps], least)
+        print(f"{verdict}\n\nauto options = dispatchplan::gemm_options(policy.limits());")
+        for name, value in model.values.items():
+            if name in guesses or value != shipped[name]:
+                print(f"options.model.{name} = {value};")
+        splits = sorted({split for timings in sweeps for split in timings.splits.tolist()})
+        print(f"options.splits = {{{', '.join(map(str, splits))}}};")
     return reached
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("library", type=Path, nargs="?", help="a built model.cpp; by default it is compiled now")
+    add(
+        "library",
+        type=Path,
+        nargs="?",
+        help="a built model.cpp, with which the default is only to score",
+    )
     add("--device", required=True, help="a preset, such as h100 or sm_89")
     for name in ("bf16", "fp8"):
         text = f"timings with {name} inputs, plain or compressed; repeat it for several files"
         add(f"--{name}", type=Path, action="append", default=[], metavar="CSV", help=text)
     text = "give a rate, or hold a constant, such as cores=128 or multistage.lock_ns=900"
-    add("--set", type=setting, nargs="+", default=[], metavar="FIELD=VALUE", help=text)
+    add(
+        "--set",
+        type=setting,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FIELD=VALUE",
+        help=text,
+    )
     add("--folds", type=int, help=f"by default one for each weight, up to {MOST_FOLDS}")
     add("--score", action="store_true", help="only score the given constants")
-    add("--fit", action="store_false", dest="score", help="fit the constants, as by default")
-    text = f"fail if a figure is below these, in the order {', '.join(FIGURES)}; default 0.95"
-    add("--check", type=float, nargs="*", metavar="LEAST", help=text)
+    add("--fit", action="store_true", help="fit the constants, even with a built library")
+    add("--check", action="store_true", help="fail if a figure is below its target for Triton")
+    text = f"fail if a figure is below these, in the order {', '.join(FIGURES)}"
+    add("--least", type=float, nargs="+", metavar="SHARE", help=text)
     args = parser.parse_args()
     if not (args.bf16 or args.fp8):
         parser.error("give the timings with --bf16 or --fp8")
-    if args.check == []:
-        args.check = [0.95]
     try:
         return 0 if calibrate(args) else 1
     except (OSError, ValueError) as error:

@@ -25,7 +25,14 @@ class Calibrate(unittest.TestCase):
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "mine.csv").write_text("\n".join([header, *kept]))
             command = [sys.executable, "-B", str(HERE / "calibrate.py"), "--bf16", "mine.csv"]
-            command += ["--device", "sm_90", "--set", "cores=114", "specialized.lock_ns=900"]
+            command += [
+                "--device",
+                "sm_90",
+                "--set",
+                "cores=114",
+                "--set",
+                "specialized.lock_ns=900",
+            ]
             done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
         self.assertIn("fold 2 of 2", done.stderr)
         scores, code = done.stdout.split("\n\n")
@@ -39,6 +46,15 @@ class Calibrate(unittest.TestCase):
         compiler = shlex.split(os.environ.get("CXX") or "c++")
         flags = ["-std=c++17", "-fsyntax-only", f"-I{HERE.parents[1] / 'include'}", "-xc++", "-"]
         subprocess.run(compiler + flags, input=program, text=True, check=True)
+
+    def test_check_keeps_the_targets_of_version_1(self) -> None:
+        command = [sys.executable, "-B", str(HERE / "calibrate.py"), "--check", "--score"]
+        command += ["--device", "h100", "--bf16", str(HERE / "timings" / "h100-bf16.csv.xz")]
+        done = subprocess.run(
+            [*command, "--set", "stall_percent=0"], capture_output=True, text=True
+        )
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("below target", done.stdout)
 
     def test_fits(self) -> None:
         model = Model(load_library(None), "h100")

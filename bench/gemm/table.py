@@ -84,7 +84,8 @@ def read_table(path: Path, required: list[str], optional: list[str]) -> list[Row
             line = start + reader.line_num
             is_rule = re.fullmatch(r"[-=_*+:\s]*", "".join(cells))
             is_header = not is_rule and all(map(eq, map(column_name, cells), header))
-            if is_rule or is_header or cells[0].startswith("#"):
+            is_comment = cells and cells[0].startswith("#") and header[0] != "config"
+            if is_rule or is_header or is_comment:
                 continue
             if "".join(cells[len(header) :]).strip():
                 raise csv.Error(f"the row has {len(cells)} cells, but the header has {len(header)}")

@@ -140,9 +140,12 @@ def read_timings(path: Path, element_type: str) -> Timings:
                 f"than on line {first.line}; give each kernel a config of its own"
             )
         key = tuple(map(row.count, "mnk")), name, split_mode(row, split), split
-        if key in timed:
+        # Without a split, a row of one kind would silently replace a row of none.
+        unsplit = KINDS if split == 1 and key[2] == "none" else KINDS[2:] * (split == 1)
+        twins = [key] + [(*key[:2], mode, split) for mode in unsplit if key[2] in KINDS]
+        if twin := next((timed[each][0] for each in twins if each in timed), None):
             raise row.error(
-                f"this row is a duplicate of line {timed[key][0].line}: the same shape and split "
+                f"this row is a duplicate of line {twin.line}: the same shape and split "
                 f"of the kernel {name}; delete one, or name two kernels apart in a column config"
             )
         timed[key] = row, row.time("us", mark)
