@@ -2,6 +2,7 @@
 #include <cstring>
 #include <dispatchplan/device/live.hpp>
 #include <dispatchplan/layout/segments.hpp>
+#include <dispatchplan/ops/gemm/choose.hpp>
 #include <map>
 
 #include "support/expect.hpp"
@@ -99,6 +100,19 @@ TEST(Live, MetalDirect3dAndSycl) {
   EXPECT_EQ((Numbers{sycl.max_buffer_bytes, sycl.cores}), (Numbers{9, 10}));
   EXPECT_TRUE(refuses(dp::Policy(dp::devices::sycl, Width::i32).plan_dispatch({1, 100000}, {1}),
                       Code::device_limit, "group count", 100000, 65535, 1));
+}
+
+TEST(Live, ACudaCardGetsTheRatesOfItsArchitecture) {
+  struct Card : Properties {
+    int major = 0, minor = 0;
+  };
+  EXPECT_STREQ(dp::limits_from_cuda(Card{{}, 12, 1}).architecture.c_str(), "sm_121");
+  const auto bandwidth = [](const auto& card) {
+    return dp::gemm_options(dp::limits_from_cuda(card)).model.rates.memory_gb_per_s;
+  };
+  EXPECT_EQ(bandwidth(Card{{}, 8, 0}), dp::gemm_rates::a100.memory_gb_per_s);
+  EXPECT_EQ(bandwidth(Card{{}, 9, 0}), dp::gemm_rates::h100.memory_gb_per_s);
+  EXPECT_EQ(bandwidth(Properties{}), dp::gemm_rates::h100.memory_gb_per_s);
 }
 
 TEST(Live, CudaAndHip) {

@@ -394,4 +394,19 @@ TEST(GemmOptions, CountResidentGroupsByRegistersOnAmd) {
   EXPECT_EQ(time(512, {}), time(64, {})) << "version 1.0 ignored them";
 }
 
+TEST(GemmSchedule, PassesOverASerialSplitThatTheCapWouldCut) {
+  GemmKernel kernel{128, 128, 64};
+  kernel.schedule = GemmSchedule::cooperative;
+  kernel.split = GemmSplit::serial;
+  GemmRequest request{200, 300, 65536, ReductionOrder::ordered};
+  const Policy policy{devices::h100, IndexWidth::i64, Split};
+  const auto split_within = [&](int bytes) {
+    request.max_workspace_bytes = bytes;
+    return choose_gemm(policy, request, {kernel}, gemm_options(policy.limits()))->split_k;
+  };
+  const int needed = 32 + 6 * 128 * 128 * 4;  // Six locks are aligned to 16 bytes.
+  EXPECT_GT(split_within(needed), 1U);
+  EXPECT_EQ(split_within(needed - 1), 1U);
+}
+
 }  // namespace

@@ -397,7 +397,6 @@ TEST(Limits, OfAnH100AreItsPreset) {
   const std::string name = gpu::properties().name;
   if (name != "NVIDIA H100 80GB HBM3" && name != "NVIDIA H200") GTEST_SKIP() << name;
   dp::Limits live = live_limits();
-  live.architecture = dp::devices::h100.architecture;
   EXPECT_EQ(dp::to_string(live), dp::to_string(dp::devices::h100));
   EXPECT_EQ(live.max_cluster_groups, dp::devices::h100.max_cluster_groups);
   EXPECT_EQ(live.shared_granule_bytes, dp::devices::h100.shared_granule_bytes);

@@ -41,6 +41,22 @@ template <class Properties>
 inline constexpr bool knows_clusters<Properties, std::void_t<decltype(Properties::clusterLaunch)>> =
     true;
 
+/// Gives the architecture of a `cudaDeviceProp`, such as "sm_90" for compute capability 9.0.
+template <class Properties>
+constexpr auto cuda_architecture(const Properties& device, int /*preferred*/) noexcept
+    -> decltype(void(device.major), Architecture{}) {
+  const auto digit = [](auto n) { return static_cast<char>('0' + reported(n) % 10); };
+  const char one[] = {'s', 'm', '_', digit(device.major), digit(device.minor), '\0'};
+  const char two[] = {'s', 'm', '_', digit(device.major / 10), one[3], one[4], '\0'};
+  return device.major < 10 ? Architecture{one} : Architecture{two};
+}
+
+/// Gives no architecture for a caller's own copy of the properties that lacks the capability.
+template <class Properties>
+constexpr Architecture cuda_architecture(const Properties& /*device*/, ...) noexcept {
+  return {};
+}
+
 }  // namespace detail
 
 /// Makes `Limits` from the `WGPULimits` that `wgpuDeviceGetLimits` gives. Do not pass the adapter's
@@ -154,10 +170,11 @@ struct SyclInfo {
   return limits;
 }
 
-/// Makes `Limits` from the `cudaDeviceProp` of a live device. The field `architecture` stays empty.
+/// Makes `Limits` from the `cudaDeviceProp` of a live device.
 template <class CudaProperties>
 [[nodiscard]] constexpr Limits limits_from_cuda(const CudaProperties& device) noexcept {
   Limits limits = detail::from_properties(devices::cuda, device);
+  limits.architecture = detail::cuda_architecture(device, 0);
   limits.shared_opt_in_bytes = limits.max_shared_bytes;
   limits.max_shared_bytes = detail::reported(device.sharedMemPerBlockOptin);
   const auto count = [](Size n) { return narrow<uint32_t>(n).value_or(0); };

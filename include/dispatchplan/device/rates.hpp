@@ -51,15 +51,16 @@ inline constexpr GemmRates mi300x = {5300, 268435456, 1307400, 2614900, 16, 304,
 namespace detail {
 
 /// Gives the rates of the best-known card of a device's architecture. Any other CUDA or AMD
-/// architecture borrows the H100's, which are a better guess than those without matrix units.
+/// card, and any device whose cores are known, borrows the H100's, which are a better guess than
+/// those without matrix units.
 constexpr GemmRates likely_rates(const Limits& device) noexcept {
   if (device.architecture == "sm_80") return gemm_rates::a100;
   if (device.architecture == "sm_89") return gemm_rates::rtx_4090;
   if (device.architecture == "gfx942") return gemm_rates::mi300x;
   const char* const name = device.architecture.c_str();
   const char family[] = {name[0], name[1], name[2], '\0'};
-  if (same_text(family, "sm_") || same_text(family, "gfx")) return gemm_rates::h100;
-  return gemm_rates::assumed;
+  const bool is_card = same_text(family, "sm_") || same_text(family, "gfx");
+  return is_card || device.core.max_threads != 0 ? gemm_rates::h100 : gemm_rates::assumed;
 }
 
 }  // namespace detail

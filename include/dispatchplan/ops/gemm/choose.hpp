@@ -155,7 +155,8 @@ class GemmSearch {
     const bool is_serial = kernel.split == GemmSplit::serial;
     if (!is_serial && request.reduction == ReductionOrder::atomic) return true;
     const Size locks = is_serial ? count_tiles(kernel, request.batch, request.m, request.n) : 0;
-    return (bytes_of(count_partials(request, kernel, split), job_.partial_bits) + locks * 4)
+    return (bytes_of(count_partials(request, kernel, split), job_.partial_bits) +
+            lock_region_bytes(job_.limits, locks * 4))
         .fits(request.max_workspace_bytes.value_or(0).value());
   }
 
@@ -310,8 +311,8 @@ constexpr GemmRequest with_fixed_rows(GemmRequest request, Size m) noexcept {
 
 /// Gives the best `count` kernels, each with its best split, for an engine that times them. Kernels
 /// that `plan_gemm` refuses are dropped, so there may be fewer. If none is left, the refusal is
-/// that of the nearest miss: the kernel that exceeds a limit by the least factor. An empty job gets
-/// the first kernels that can run.
+/// that of the nearest miss: the kernel that exceeds a limit by the least factor. In an empty job
+/// all kernels that can run are equal.
 ///
 /// Under `ReductionOrder::batch_invariant` the ranking depends on neither M nor the batch. If a
 /// choice in it cannot run the real job, that is a refusal, never another choice.

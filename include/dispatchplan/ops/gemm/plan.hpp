@@ -338,8 +338,7 @@ constexpr Result<uint64_t> max_workspace_bytes(const Policy& policy, const GemmR
   Size bytes = most_bytes(detail::count_partials(request, kernel, plan->split_k), bits);
   if (plan->lock_bytes != 0) {
     const Size locks = detail::count_tiles(kernel, request.batch, request.m, request.n);
-    bytes = bytes +
-            round_up(most_bytes(locks, 32), detail::larger(rules.alignment_bytes, uint64_t{16}));
+    bytes = bytes + detail::lock_region_bytes(policy.limits(), most_bytes(locks, 32));
   }
   const uint64_t cap = request.max_workspace_bytes.value_or(size_max).value();
   return detail::smaller(detail::smaller(rules.allocated(bytes).value(), cap),

@@ -3,6 +3,7 @@
 
 #include "../../device/limits.hpp"
 #include "../../layout/index_width.hpp"
+#include "../../layout/segments.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -175,6 +176,11 @@ constexpr Size count_partials(const GemmRequest& request, const GemmKernel& kern
                               uint64_t split) noexcept {
   if (kernel.split != GemmSplit::serial) return request.m * request.n * request.batch * split;
   return count_tiles(kernel, request.batch, request.m, request.n) * kernel.tile_m * kernel.tile_n;
+}
+
+/// The bytes that a serial split's locks take, up to the aligned start of the partial sums.
+constexpr Size lock_region_bytes(const Limits& limits, Size lock_bytes) noexcept {
+  return round_up(lock_bytes, larger(BindingRules{limits}.alignment_bytes, uint64_t{16}));
 }
 
 }  // namespace detail
