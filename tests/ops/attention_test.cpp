@@ -4,7 +4,6 @@
 
 namespace {
 
-using promise::Outcome;
 using Ints = std::vector<int>;
 
 const dp::Policy h100{dp::devices::h100, Width::i64};
