@@ -19,6 +19,10 @@ dp::GemmRequest split(int m, int n, int k, int split_k,
 
 TEST(Gemm, KeepsThePromise) { promise::holds(promise::gemm, 30000); }
 
+TEST(Gemm, ClustersAndSerialSplitsKeepThePromise) {
+  promise::holds(promise::described_gemm, 30000);
+}
+
 TEST(Gemm, AChoiceKeepsThePromise) { promise::holds(promise::gemm_choice, 5000); }
 
 TEST(Gemm, GivesTilesSlicesWavesAndWorkspace) {
@@ -29,7 +33,7 @@ TEST(Gemm, GivesTilesSlicesWavesAndWorkspace) {
   EXPECT_EQ((Numbers{plan.resident_groups, plan.waves.count, plan.waves.last_groups}),
             (Numbers{2, 2, 426 - 264}));
   EXPECT_EQ(plan.workspace_bytes, 3U * 200 * 9000 * 4);
-  EXPECT_EQ(groups(plan[0].sum), (Numbers{1758, 1, 1}));  // Of 256 threads with 4 items each.
+  EXPECT_EQ(groups(plan[0].sum), (Numbers{1758, 1, 1}));  // A group has 256 threads of 4 items.
   EXPECT_EQ(*dp::max_workspace_bytes(whole, split(200, 9000, 1000, 3), kernel),
             plan.workspace_bytes);
 }
