@@ -2,6 +2,7 @@
 // and takes the manual's default for a field that is left out.
 #include <dispatchplan/dispatchplan.hpp>
 #include <dispatchplan/model.hpp>
+#include <dispatchplan/ops/gemm/choose.hpp>
 #include <functional>
 
 #include "support/expect.hpp"
@@ -323,6 +324,25 @@ TEST(Requests, AGemmNamesEachBadField) {
                             {r.sum_items_per_thread, "items per thread", 1},
                             {r.a.batch_stride_elements, "batch stride of A", 0},
                             {kernel.registers, "registers per thread", 0}});
+    const Attempt choice = [&] { return dp::choose_gemm(good, r, {kernel}).error(); };
+    for (const Attempt& attempt : {gemm, choice}) {
+      expect_validated(attempt, {{r.split_k, "split_k", 1},
+                                 {r.quant_block, "quantization block", 1},
+                                 {r.sum_group_size, "group size", 1},
+                                 {r.b.batch_stride_elements, "batch stride of B", 0},
+                                 {r.b.leading_elements, "leading dimension of B", 99},
+                                 {kernel.tile_m, "tile_m", 1},
+                                 {kernel.tile_n, "tile_n", 1},
+                                 {kernel.tile_k, "tile_k", 1},
+                                 {kernel.stages, "stages", 1},
+                                 {kernel.threads, "threads per group", 1},
+                                 {kernel.shared_bytes, "shared bytes", 0},
+                                 {kernel.stride_alignment_bytes, "stride alignment", 1},
+                                 {kernel.cluster_m, "cluster_m", 1},
+                                 {kernel.cluster_n, "cluster_n", 1}});
+      expect_known(attempt, kernel.schedule, "schedule", dp::GemmSchedule::cooperative);
+      expect_known(attempt, kernel.split, "kind of split", dp::GemmSplit::none);
+    }
   }
 }
 
@@ -387,18 +407,25 @@ TEST(Requests, ABadPolicyIsEveryPlannersFirstFault) {
     dp::Checks splitting;
     static_cast<void>(dp::Splitter{splitting, policy, {}, {}, {}});
     for (const dp::Error& error :
-         {policy.plan_dispatch({-1}, {1}).error(), dp::audit(policy, {}).error(),
-          dp::plan_gather(policy, {}).error(), dp::plan_gemm(policy, {-1, 1, 1}, tile).error(),
-          dp::plan_reduce(policy, {-1, 1}).error(), dp::plan_elementwise(policy, {}).error(),
-          dp::plan_ascend_chunked(policy, {}).error(), splitting.error(),
+         {policy.plan_dispatch({-1}, {1}).error(),
+          dp::audit(policy, {}).error(),
+          dp::plan_gather(policy, {}).error(),
+          dp::plan_gemm(policy, {-1, 1, 1}, tile).error(),
+          dp::plan_reduce(policy, {-1, 1}).error(),
+          dp::plan_elementwise(policy, {}).error(),
+          dp::plan_ascend_chunked(policy, {}).error(),
+          splitting.error(),
           dp::plan_problem(policy, dp::Problem<>{}).error(),
-          dp::audit(policy, dp::Problem<>{}, {}).error(), dp::plan_chunked(policy, chunked).error(),
+          dp::audit(policy, dp::Problem<>{}, {}).error(),
+          dp::plan_chunked(policy, chunked).error(),
           dp::plan_chunked(policy, chunked, dp::ChunkTables<int>{}).error(),
           dp::plan_attention(policy, {}, {}).error(),
+          dp::choose_gemm(policy, {}, {}).error(),
           dp::plan_linear(policy, {-1, 1, 1}, per_row).error(),
           dp::plan_expert_sort(policy, {}).error(),
           dp::plan_expert_gemm(policy, {}, {}, per_row).error(),
-          dp::plan_softmax(policy, {-1, 1}).error(), dp::plan_top_k(policy, {1, 1}, 2).error(),
+          dp::plan_softmax(policy, {-1, 1}).error(),
+          dp::plan_top_k(policy, {1, 1}, 2).error(),
           dp::plan_argmax(policy, {1, 0}).error()}) {
       EXPECT_TRUE(is_error(error, fault.code, fault.quantity, fault.value, fault.limit, -1));
     }

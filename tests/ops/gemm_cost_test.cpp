@@ -206,4 +206,59 @@ TEST(GemmCost, RefusesARateOfZero) {
   expect_refused("hot_row_gb_per_s", &GemmModel::constants, &GemmConstants::hot_row_gb_per_s);
 }
 
+TEST(GemmCost, ProductsAgreeWithWideArithmetic) {
+  using Wide = __uint128_t;
+  for (int n = 0; n < 64 * 64 * 4; ++n) {
+    const uint64_t a = (uint64_t{1} << n % 64) - static_cast<uint64_t>(n / 4096 % 2);
+    const uint64_t b = (uint64_t{1} << n / 64 % 64) - static_cast<uint64_t>(n / 8192);
+    ASSERT_TRUE(detail::times(a, b) == std::min<Wide>(Wide{a} * b, detail::saturated))
+        << a << " " << b;
+  }
+}
+
+// Each of these times is paid a known number of times by a single tile, whose two slices have one
+// step each.
+TEST(GemmCost, EachFixedTimeIsPaidExactly) {
+  using Constants = GemmScheduleConstants;
+  const auto paid = [](uint64_t Constants::* field, GemmSplit split) {
+    GemmKernel kernel = {16, 16, 16, 2};
+    kernel.schedule = GemmSchedule::multistage;
+    kernel.split = split;
+    const auto estimate = [&](uint64_t ns) {
+      GemmModel model = {gemm_rates::h100};
+      model.multistage.*field = ns;
+      return *estimate_gemm(h100, with_split(ordered(16, 16, 32), 2), kernel, model);
+    };
+    return estimate(200000) - estimate(100000);
+  };
+  const uint64_t once = 100000 * 1000;
+  EXPECT_EQ(paid(&Constants::launch_ns, GemmSplit::parallel), 2 * once);
+  EXPECT_EQ(paid(&Constants::barrier_ns, GemmSplit::parallel), once);
+  EXPECT_EQ(paid(&Constants::slice_ns, GemmSplit::parallel), 2 * once);
+  EXPECT_EQ(paid(&Constants::lock_ns, GemmSplit::serial), 2 * once);
+}
+
+// Only a preset's own core is hidden from an estimate. A core that the caller changed counts.
+TEST(GemmCost, AChangedAmdCoreIsNeverHidden) {
+  using Core = CoreResources;
+  const auto is_hidden = [](const Limits& device) {
+    GemmModel model = {gemm_rates::h100};
+    const GemmKernel heavy = {64, 64, 64, 2, 256, 256};
+    const auto estimate = [&] {
+      return *estimate_gemm({device, IndexWidth::i64}, {8192, 8192, 512}, heavy, model);
+    };
+    const uint64_t assumed = estimate();
+    model.amd_cores = GemmAmdCores::from_limits;
+    return assumed != estimate();
+  };
+  EXPECT_TRUE(is_hidden(devices::gfx942));
+  for (uint32_t Core::* field :
+       {&Core::max_threads, &Core::max_groups, &Core::registers, &Core::register_granule,
+        &Core::shared_bytes, &Core::shared_granule_bytes}) {
+    Limits device = devices::gfx942;
+    device.core.*field /= 2;
+    EXPECT_FALSE(is_hidden(device));
+  }
+}
+
 }  // namespace

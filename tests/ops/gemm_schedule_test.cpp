@@ -394,4 +394,18 @@ TEST(GemmOptions, CountResidentGroupsByRegistersOnAmd) {
   EXPECT_EQ(time(512, {}), time(64, {})) << "version 1.0 ignored them";
 }
 
+TEST(GemmSchedule, ASerialSplitIsChosenExactlyIfItsWorkspaceFits) {
+  GemmKernel kernel = {16, 16, 16, 2};
+  kernel.split = GemmSplit::serial;
+  const auto split_k = [&](int cap) {
+    GemmRequest request = ordered(16, 16, 1 << 16);
+    request.max_workspace_bytes = cap;
+    return choose_gemm(h100, request, {kernel}, on_h100)->split_k;
+  };
+  const auto needed = static_cast<int>(
+      plan_gemm(h100, with_split(ordered(16, 16, 1 << 16), 2), kernel)->workspace_bytes);
+  EXPECT_GT(split_k(needed), 1U);
+  EXPECT_EQ(split_k(needed - 1), 1U);
+}
+
 }  // namespace

@@ -161,4 +161,34 @@ TEST(Gemm, GroupedOrderGoesDownEachBand) {
   }
 }
 
+// The sum counts its items flat, so its last tile of 10^6 reaches past the last of three slices.
+TEST(Gemm, GuardsThePaddingOfTheSumExactly) {
+  dp::GemmRequest request = split(21845, 1 << 15, 192, 3);
+  request.sum_group_size = 1000;
+  request.sum_items_per_thread = 1000;
+  const int64_t elements = int64_t{21845} << 15;
+  const int64_t last = 2 * elements + (elements + 999999) / 1000000 * 1000000 - 1;
+  EXPECT_TRUE(refuses(dp::plan_gemm(whole, request, {1, 1, 64}), Code::index_limit,
+                      "last padded offset of the workspace", last, INT32_MAX));
+}
+
+TEST(Gemm, TransposedOutputsMayInterleaveButNotOverlap) {
+  dp::GemmRequest request{4, 3, 8};
+  request.batch = 2;
+  request.c = {Type::fp32, true, 8, 4};
+  EXPECT_TRUE(dp::plan_gemm(whole, request, kernel));
+  request.c.batch_stride_elements = 3;
+  EXPECT_TRUE(refuses(dp::plan_gemm(whole, request, kernel), Code::too_small, "batch stride of C",
+                      3, 2 * 8 + 4));
+}
+
+TEST(Gemm, TheDefaultsRoundNothingAndRunOnEveryPreset) {
+  dp::GemmRequest request = split(3, 5, 7, 7);
+  request.a.type = request.b.type = request.c.type = request.partial_type = Type::u8;
+  for (const auto& [name, limits] : dp::devices::all) {
+    const auto plan = dp::plan_gemm({*limits, Width::i32}, request, {1, 1, 1});
+    EXPECT_EQ(plan.value_or({}).split_k, 7U) << name;
+  }
+}
+
 }  // namespace
