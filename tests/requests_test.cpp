@@ -299,6 +299,8 @@ TEST(Requests, AChunkedLayerNamesEachBadField) {
       expect_validated(
           gpu, {{kernel->group_size, "group size", 1}, {kernel->shared_bytes, "shared bytes", 0}});
     }
+    EXPECT_TRUE(refuses(dp::plan_chunked(good, {{1, tokens, 1, 16, 16, 2}}), Code::not_multiple,
+                        "number of value heads", 1, 2));
     expect_known(gpu, r.input_type, "input type", last_type);
     expect_known(gpu, r.convention, "chunked convention", dp::ChunkedConvention::fla_0_6_1);
 
@@ -556,15 +558,17 @@ TEST(Requests, AGroupHasTheManualsSizeUnlessItIsGiven) {
   dp::LinearRequest linear{1, 8, 64};
   linear.split = dp::splits::fixed_count(2);
   const auto most = static_cast<uint64_t>(documented("elementwise.md", "Group size").at(0));
-  EXPECT_EQ((Numbers{threads(dp::plan_elementwise(any, {{9}, {{}}})),
-                     threads(dp::plan_reduce(any, {9, 9})),
-                     threads(dp::plan_gather(any, {{9, 128}, {1}})),
-                     2 * threads(dp::plan_gather(any, {{9, 128}, {1 << 20}})),
-                     threads(dp::plan_chunked(any, {{1, 9, 1, 16, 16}})),
-                     threads(dp::plan_softmax(any, {9, 1 << 20})),
-                     threads(dp::plan_expert_sort(any, {9, 1, 1, 1})),
-                     threads(dp::plan_linear(any, linear, per_row))}),
-            Numbers(8, most));
+  EXPECT_EQ(
+      (Numbers{threads(dp::plan_elementwise(any, {{9}, {{}}})),
+               threads(dp::plan_reduce(any, {9, 9})),
+               threads(dp::plan_gather(any, {{9, 128}, {1}})),
+               2 * threads(dp::plan_gather(any, {{9, 128}, {1 << 20}})),
+               threads(dp::plan_chunked(any, {{1, 9, 1, 16, 16}})),
+               threads(dp::plan_softmax(any, {9, 1 << 20})),
+               threads(dp::plan_expert_sort(any, {9, 1, 1, 1})),
+               threads(dp::plan_linear(any, linear, per_row)),
+               threads(dp::plan_gemm(any, {9, 9, 99, dp::ReductionOrder::ordered, 2}, tile))}),
+      Numbers(9, most));
 }
 
 // A granule, an alignment, a block or a batch that is left out must round and multiply nothing.
@@ -577,7 +581,9 @@ TEST(Requests, AFieldThatIsLeftOutRoundsNothing) {
   EXPECT_EQ(dp::solve_step({9, 7}, [](uint64_t n) { return n; })->size, 7U);
   const auto layout = dp::WorkspaceBuilder{}.add("a", 3).add("b", 1).overlay("c", 2).finish();
   EXPECT_EQ((Numbers{layout->total_bytes, layout->alignment_bytes}), (Numbers{3 + 2, 1}));
-  EXPECT_EQ(dp::WorkspaceBuilder{}.finish()->total_bytes, 0U);
+  dp::WorkspaceBuilder named;
+  EXPECT_EQ(named.finish()->total_bytes, 0U);
+  EXPECT_EQ(named.add("a", 3).add("b", 1).overlay("c", 2).finish()->total_bytes, 3U + 2);
   EXPECT_EQ(numbers(dp::plan_elementwise(any, {{3, 5}, {{}}})->shape), Numbers{3 * 5});
   EXPECT_EQ(dp::launches(*dp::plan_gemm(any, {3, 5, 7}, tile))[0].tensors[2].binding.size_bytes,
             3U * 5 * dp::bits_of(dp::GemmRequest{}.c.type) / 8);

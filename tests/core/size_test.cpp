@@ -7,6 +7,8 @@ namespace {
 using Wide = __int128_t;
 
 static_assert((dp::Size{3U} * 4L + short{5}).value() == 17);
+static_assert(!std::is_constructible_v<dp::Size, bool> &&
+              !std::is_constructible_v<dp::Size, double>);
 enum { tile = 64 };
 static_assert(dp::OptionalSize{tile}.value_or(0).value() == 64 && dp::as_index<int>(7) == 7);
 static_assert(dp::ceil_div(INT64_MAX, 2).value() == uint64_t{1} << 62);

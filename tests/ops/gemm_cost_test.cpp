@@ -233,6 +233,7 @@ TEST(GemmCost, EachFixedTimeIsPaidExactly) {
   };
   const uint64_t once = 100000 * 1000;
   EXPECT_EQ(paid(&Constants::launch_ns, GemmSplit::parallel), 2 * once);
+  EXPECT_EQ(paid(&Constants::latency_ns, GemmSplit::parallel), 3 * once);
   EXPECT_EQ(paid(&Constants::barrier_ns, GemmSplit::parallel), once);
   EXPECT_EQ(paid(&Constants::slice_ns, GemmSplit::parallel), 2 * once);
   EXPECT_EQ(paid(&Constants::lock_ns, GemmSplit::serial), 2 * once);

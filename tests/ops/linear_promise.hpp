@@ -151,6 +151,8 @@ inline Outcome experts(Source& source) {
   if (has_launches(checked(source, policy, sort))) {
     const dp::Launch counting = sort->launch_at(0).launch;
     PROMISE(volume(counting.extent) == 1 && volume(counting.tile) == 1);
+    spans(policy.limits(), sort->launch_at(0).tensors[4], 0,
+          32);  // The count of tiles is one word.
   }
   const Outcome outcome = checked(source, policy, plan);
   if (!plan) return outcome;

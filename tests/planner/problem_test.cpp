@@ -432,4 +432,23 @@ TEST(Problem, EachByteOfAnOffsetOrStrideCounts) {
                       two_to(31), INT32_MAX));
 }
 
+TEST(Problem, IsCutWithAsManyAxesAsItMayHave) {
+  dp::Problem job;
+  dp::Tensor t = dp::updates("t", Type::fp32, {});
+  for (uint32_t axis = 0; axis < dp::max_rank; ++axis) {
+    t.shape.push_back(2);
+    t.walks.push_back(job.add_axis(2));
+  }
+  for (int k = 0; k < 2; ++k) {
+    job.add_kernel(per_row.with_max_tiles(16), t.walks);
+    job.add_tensors({t});
+  }
+  EXPECT_EQ(dp::plan_problem(cuda.with_pieces(), job)->piece_count(), 256U / 16);
+}
+
+TEST(Problem, AnAuditWantsNoGroupsForAnEmptyJob) {
+  EXPECT_TRUE(refuses(dp::audit(cuda, dp::Problem{per_row, {0}}, {1}), Code::surplus_groups,
+                      "groups in all", 1, 0));
+}
+
 }  // namespace
