@@ -9,6 +9,7 @@ validation:
   unrecognized_links: warn
   anchors: warn
 not_in_nav: /source/
+exclude_docs: "!/source/.github/"
 theme:
   name: material
   font: false
@@ -20,7 +21,7 @@ markdown_extensions:
   - pymdownx.superfences
   - toc: {permalink: true}
 nav:
-  - README.md
+  - Overview: README.md
   - Learn:
       - docs/first-plan.md
       - docs/large-grids.md

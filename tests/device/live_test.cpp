@@ -2,6 +2,7 @@
 #include <cstring>
 #include <dispatchplan/device/live.hpp>
 #include <dispatchplan/layout/segments.hpp>
+#include <dispatchplan/ops/gemm/choose.hpp>
 #include <map>
 
 #include "support/expect.hpp"
@@ -101,6 +102,19 @@ TEST(Live, MetalDirect3dAndSycl) {
                       Code::device_limit, "group count", 100000, 65535, 1));
 }
 
+TEST(Live, ACudaCardGetsTheRatesOfItsArchitecture) {
+  struct Card : Properties {
+    int major = 0, minor = 0;
+  };
+  EXPECT_STREQ(dp::limits_from_cuda(Card{{}, 12, 1}).architecture.c_str(), "sm_121");
+  const auto bandwidth = [](const auto& card) {
+    return dp::gemm_options(dp::limits_from_cuda(card)).model.rates.memory_gb_per_s;
+  };
+  EXPECT_EQ(bandwidth(Card{{}, 8, 0}), dp::gemm_rates::a100.memory_gb_per_s);
+  EXPECT_EQ(bandwidth(Card{{}, 9, 0}), dp::gemm_rates::h100.memory_gb_per_s);
+  EXPECT_EQ(bandwidth(Properties{}), dp::gemm_rates::h100.memory_gb_per_s);
+}
+
 TEST(Live, CudaAndHip) {
   const dp::Limits cuda = dp::limits_from_cuda(Properties{});
   EXPECT_EQ(fields(cuda), (Numbers{1, 2, 0, 4, 5, 6, 7, 9}));
@@ -116,6 +130,8 @@ TEST(Live, CudaAndHip) {
   Properties unknown;
   unknown.gcnArchName[3] = '7';
   EXPECT_EQ(dp::limits_from_hip(unknown).core.registers, 0U);
+  unknown.warpSize = 64;
+  EXPECT_EQ(dp::limits_from_hip(unknown).core.registers, dp::devices::hip.core.registers);
 }
 
 TEST(Live, CudaHasClustersWhereTheDeviceSaysSo) {

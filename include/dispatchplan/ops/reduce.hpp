@@ -53,8 +53,9 @@ struct ReducePiece {
   /// The offset at which this piece starts in the pass's output. The host adds it to the output's
   /// address.
   uint64_t output_offset_elements = 0;
-  uint64_t length = 0;  ///< The number of items of each row that this piece reads.
-  Launch launch = {};   ///< The grid and the group size to launch.
+  /// The number of items of each row that this launch of a reduction reads.
+  uint64_t length = 0;
+  Launch launch = {};  ///< The grid and the group size to launch.
 };
 
 /// One pass of a reduction, which turns each tile of each row into one value. It is a range of
@@ -73,13 +74,15 @@ struct ReducePass : detail::Range<ReducePass> {
   /// The region of the scratch buffer that the pass writes. It is empty in the last pass, which
   /// writes the caller's output.
   Region output = {};
-  /// The general plan of this pass's kernel, whose work has the axes (rows, items).
+  /// The plan of this pass as `plan_problem` would give it, with the axes (rows, items). Most
+  /// callers use `operator[]` instead.
   ProblemPlan<1, 2> plan = {};
 
   /// The number of pieces of this pass, each of which is one launch.
   [[nodiscard]] constexpr uint64_t size() const noexcept { return plan.piece_count(); }
 
-  /// Returns piece i of this pass, for i < size().
+  /// Returns launch i of this pass of a reduction, with the offsets of the rows that it covers, for
+  /// i < size().
   constexpr ReducePiece operator[](uint64_t i) const noexcept {
     if (i >= size()) return {};
     const Piece box = plan.piece(i);
@@ -98,8 +101,9 @@ class ReducePlan : public detail::Range<ReducePlan> {
   uint64_t group_size = 0;  ///< The threads of each group.
   /// The size to allocate for the device buffer that holds the partial results between passes.
   uint64_t scratch_bytes = 0;
-  /// The size to allocate for the second buffer of partial results, or 0 if the request did not ask
-  /// for two or the plan needs only one. A `TensorRange` in that buffer has `segment` 1.
+  /// The size to allocate for the second buffer of partial results: as much as the first, or 0 if
+  /// the request did not ask for two or the plan needs only one. The second, fourth and further
+  /// even-numbered passes write there, and a `TensorRange` in that buffer has `segment` 1.
   uint64_t second_scratch_bytes = 0;
 
   /// Plans the request in place, into a plan that is still empty, and records any fault in
@@ -125,14 +129,14 @@ class ReducePlan : public detail::Range<ReducePlan> {
 
     const detail::BindingRules rules{policy.limits()};
     Size end = partial_bytes(0);
-    if (request.has_two_scratch_buffers) {
-      second_scratch_bytes = rules.allocated(partial_bytes(1)).value();
-    } else if (partial_bytes(1) != 0) {
+    if (partial_bytes(1) != 0) {
       odd_offset_ = round_up(end, detail::larger(rules.alignment_bytes, uint64_t{8}));
       end = odd_offset_ + partial_bytes(1);
     }
     scratch_bytes = checks.at_most(Exceeded::buffer_size, "scratch bytes", rules.allocated(end),
                                    policy.limits().max_buffer_bytes, "use more items per thread");
+    // The second buffer has the first one's layout, so a launcher that has only one stays right.
+    if (request.has_two_scratch_buffers && odd_offset_ != 0) second_scratch_bytes = scratch_bytes;
     Size count = 0;
     for (uint32_t i = 0; checks.ok() && (i == 0 || left_after(i) > 1); ++i) {
       count = count +
@@ -255,8 +259,9 @@ class ReducePlan : public detail::Range<ReducePlan> {
   List<uint64_t, 63> ends_{};  // The launches up to the end of each pass.
 };
 
-/// Plans a row reduction of any length. A pass that is past the kernel's index, a binding or one
-/// launch is cut into pieces if the policy allows them, and is otherwise refused.
+/// Plans the reduction of each row of a matrix to one value. If a pass is too large for the
+/// kernel's index type, for one binding or for one launch, it is cut into several launches if the
+/// policy allows pieces, and is otherwise refused.
 constexpr Result<ReducePlan> plan_reduce(const Policy& policy,
                                          const ReduceRequest& request) noexcept {
   return Checks::build<ReducePlan>(

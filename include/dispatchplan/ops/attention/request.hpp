@@ -70,10 +70,12 @@ struct AttentionKernel {
 /// has the same limit.
 inline constexpr uint64_t max_attention_keys = uint64_t{1} << 30;
 
-/// The largest step that one plan must serve, as for a captured graph.
+/// The largest batch and sequence length that one attention plan must serve, as for a captured
+/// graph.
 struct AttentionBound {
-  Size batch;  ///< The most sequences in any step.
-  Size keys;   ///< The most keys that any one sequence has.
+  /// The most sequences in any forward pass that the plan must serve.
+  Size batch;
+  Size keys;  ///< The most keys that any one sequence has.
   /// The most query tokens of all sequences together. If this is left out, each has at most one.
   OptionalSize tokens = {};
 };
@@ -102,7 +104,9 @@ struct AttentionStep {
   /// The number of query tokens of each sequence. If the list is empty, each has one, as in a
   /// decode.
   Lengths queries = {};
-  /// The number of cache pages that each sequence holds. Give these only to have them checked.
+  /// The number of cache pages that each sequence holds, which may be left out. They are checked
+  /// against the keys and the pool, and unless `KvCache::table_columns` is set, the largest becomes
+  /// the row length of the page table.
   Lengths pages = {};
 
   /// The number of query tokens of sequence i.

@@ -87,8 +87,8 @@ DISPATCHPLAN_HOST_DEVICE constexpr GatherPosition<Index> gather_position(
   return {outer, map.first_token + (row - outer * map.tokens), element % map.row_elements};
 }
 
-/// The action that a gather pass takes for one index. Exactly one of the passes over an output
-/// segment does not `skip`, so each output is written once.
+/// Says what a gather kernel must do for one index. A large table is looked up in several passes,
+/// each over some of its rows, and exactly one of them does not `skip`.
 enum class RowAction : uint8_t {
   copy,  ///< The row lies in this pass's part of the table, so the kernel copies it.
   skip,  ///< Another pass writes the output for this index, so the kernel leaves it alone.
@@ -96,12 +96,14 @@ enum class RowAction : uint8_t {
   out_of_range,
 };
 
-/// The result of `gather_row`: a pass's action for one index, and the row to copy.
+/// The answer of `gather_row`: what a gather kernel must do for one index, and which row to copy.
 template <class Index>
 struct GatherRow {
   /// Whether the kernel must copy a row, skip the index, or treat it as out of range.
   RowAction action = RowAction::skip;
-  Index row = 0;  ///< The row within the pass's bindings, if the action is `copy`.
+  /// The row to copy, counted from the first row of the table that is bound. It is valid only if
+  /// the action is `copy`.
+  Index row = 0;
 };
 
 /// Says what this pass of a gather must do for one `index` into the table, and which of its bound
@@ -122,7 +124,8 @@ DISPATCHPLAN_HOST_DEVICE constexpr GatherRow<Index> gather_row(const GatherMap<I
 template <class Index>
 struct BitPlace {
   Index byte = 0;   ///< The offset of the byte in which the value starts.
-  Index shift = 0;  ///< The bit of that byte at which the value starts, counted from the low end.
+  Index shift = 0;  ///< The bit of that byte at which the value starts, counted from the low end. A
+                    ///< value of 3, 5 or 6 bits may run on into the next byte.
 };
 
 /// The places of the code, the scale and the zero point from which one element is computed. The
@@ -132,7 +135,9 @@ struct GatherSource {
   /// The place of the element's code in the data. For a format with 0 `bits`, such as ggml's, this
   /// is the start of the element's block.
   BitPlace<Index> code = {};
-  Index in_block = 0;  ///< The element's number within its quantization block.
+  Index in_block =
+      0;  ///< The element's number within its quantization block. If one block spans all rows of a
+          ///< table that is cut, this counts from the first row of the pass.
   /// The index of the element's scale in the scales' buffer, and of its bias if there are biases.
   Index scale = 0;
   /// The place of the element's zero point in the zero points' buffer.

@@ -53,7 +53,8 @@ struct GatherPass {
   Binding output = {};   ///< The range to bind of the output's buffer.
   /// The numbers to pass to the kernel, from which it finds each output element's source.
   GatherMap<uint64_t> map = {};
-  Dispatch dispatch = {};  ///< The launches of this pass.
+  /// The kernel launches that look up this pass's part of the table.
+  Dispatch dispatch = {};
 };
 
 /// The plan of a gather, as a range of `GatherPass`, which is empty if the output is. Usually there
@@ -76,14 +77,16 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
   uint64_t rows_per_segment = 0;
   /// The number of parts that the output is cut into, which is 1 if it fits whole.
   uint64_t output_segments = 0;
-  /// The indices whose rows make up each part of the output but the last, which may have fewer.
+  /// The number of indices whose rows make up each part of the output but the last, which may have
+  /// fewer.
   uint64_t tokens_per_segment = 0;
 
   /// Plans the request in place, into a plan that is still empty, and records any fault in
   /// `checks`. Callers use `plan_gather`.
   constexpr void fill(Checks& checks, const Policy& policy, const GatherRequest& request) noexcept;
 
-  /// The number of passes: one for each pair of a table segment and an output segment.
+  /// The number of passes, which is the parts that the table is cut into times the parts that the
+  /// output is cut into. Usually it is 1.
   [[nodiscard]] constexpr uint64_t size() const noexcept {
     return table_segments * output_segments;
   }
@@ -237,8 +240,9 @@ constexpr void GatherPlan::fill(Checks& checks, const Policy& policy,
   }
 }
 
-/// Plans a gather. The table and the output are cut where a binding requires it, and where the
-/// policy allows pieces also where the kernel's index does. Only a gather on axis 0 can be cut.
+/// Plans a lookup of rows in a quantized table. A table or an output that is too large for one
+/// binding is cut into parts. If the policy allows pieces, so is one whose offsets would overflow
+/// the kernel's index type. Only a gather on axis 0 can be cut.
 DISPATCHPLAN_FLATTEN constexpr Result<GatherPlan> plan_gather(
     const Policy& policy, const GatherRequest& request) noexcept {
   return Checks::build<GatherPlan>(

@@ -19,7 +19,7 @@ inline namespace DISPATCHPLAN_ABI {
 
 /// One call chooses among at most this many kernels, and refuses more.
 inline constexpr uint32_t max_gemm_candidates = 64;
-/// One call tries at most this many splits of K, and refuses more.
+/// The most values of `split_k` that one call of `choose_gemm` can try. A longer list is refused.
 inline constexpr uint32_t max_gemm_splits = 16;
 /// A ranking holds at most this many choices, and a call that asks for more is refused.
 inline constexpr uint32_t max_gemm_ranked = 8;
@@ -30,7 +30,9 @@ using GemmKernels = List<GemmKernel, max_gemm_candidates>;
 /// Says how `choose_gemm` chooses. Start from `gemm_options(device)`, because default options
 /// assume a mid-range card without matrix units, whatever the device is.
 struct GemmChoiceOptions {
-  GemmModel model = {};  ///< The estimates use these rates and constants.
+  /// The device's rates and the measured constants from which each candidate kernel's running time
+  /// is estimated.
+  GemmModel model = {};
   /// The chooser tries these splits, in any order, unless the request pins `split_k` or has no
   /// reduction. The least acts like a pinned one: a short K may get fewer slices. Any other is
   /// passed over if it would leave a slice empty or its partials would exceed the workspace cap.
@@ -153,7 +155,8 @@ class GemmSearch {
     const bool is_serial = kernel.split == GemmSplit::serial;
     if (!is_serial && request.reduction == ReductionOrder::atomic) return true;
     const Size locks = is_serial ? count_tiles(kernel, request.batch, request.m, request.n) : 0;
-    return (bytes_of(count_partials(request, kernel, split), job_.partial_bits) + locks * 4)
+    return (bytes_of(count_partials(request, kernel, split), job_.partial_bits) +
+            lock_region_bytes(job_.limits, locks * 4))
         .fits(request.max_workspace_bytes.value_or(0).value());
   }
 
@@ -308,8 +311,8 @@ constexpr GemmRequest with_fixed_rows(GemmRequest request, Size m) noexcept {
 
 /// Gives the best `count` kernels, each with its best split, for an engine that times them. Kernels
 /// that `plan_gemm` refuses are dropped, so there may be fewer. If none is left, the refusal is
-/// that of the nearest miss: the kernel that exceeds a limit by the least factor. An empty job gets
-/// the first kernels that can run.
+/// that of the nearest miss: the kernel that exceeds a limit by the least factor. In an empty job
+/// all kernels that can run are equal.
 ///
 /// Under `ReductionOrder::batch_invariant` the ranking depends on neither M nor the batch. If a
 /// choice in it cannot run the real job, that is a refusal, never another choice.
