@@ -2,6 +2,7 @@
 // and takes the manual's default for a field that is left out.
 #include <dispatchplan/dispatchplan.hpp>
 #include <dispatchplan/model.hpp>
+#include <dispatchplan/ops/gemm/choose.hpp>
 #include <functional>
 
 #include "support/expect.hpp"
@@ -298,6 +299,8 @@ TEST(Requests, AChunkedLayerNamesEachBadField) {
       expect_validated(
           gpu, {{kernel->group_size, "group size", 1}, {kernel->shared_bytes, "shared bytes", 0}});
     }
+    EXPECT_TRUE(refuses(dp::plan_chunked(good, {{1, tokens, 1, 16, 16, 2}}), Code::not_multiple,
+                        "number of value heads", 1, 2));
     expect_known(gpu, r.input_type, "input type", last_type);
     expect_known(gpu, r.convention, "chunked convention", dp::ChunkedConvention::fla_0_6_1);
 
@@ -323,6 +326,25 @@ TEST(Requests, AGemmNamesEachBadField) {
                             {r.sum_items_per_thread, "items per thread", 1},
                             {r.a.batch_stride_elements, "batch stride of A", 0},
                             {kernel.registers, "registers per thread", 0}});
+    const Attempt choice = [&] { return dp::choose_gemm(good, r, {kernel}).error(); };
+    for (const Attempt& attempt : {gemm, choice}) {
+      expect_validated(attempt, {{r.split_k, "split_k", 1},
+                                 {r.quant_block, "quantization block", 1},
+                                 {r.sum_group_size, "group size", 1},
+                                 {r.b.batch_stride_elements, "batch stride of B", 0},
+                                 {r.b.leading_elements, "leading dimension of B", 99},
+                                 {kernel.tile_m, "tile_m", 1},
+                                 {kernel.tile_n, "tile_n", 1},
+                                 {kernel.tile_k, "tile_k", 1},
+                                 {kernel.stages, "stages", 1},
+                                 {kernel.threads, "threads per group", 1},
+                                 {kernel.shared_bytes, "shared bytes", 0},
+                                 {kernel.stride_alignment_bytes, "stride alignment", 1},
+                                 {kernel.cluster_m, "cluster_m", 1},
+                                 {kernel.cluster_n, "cluster_n", 1}});
+      expect_known(attempt, kernel.schedule, "schedule", dp::GemmSchedule::cooperative);
+      expect_known(attempt, kernel.split, "kind of split", dp::GemmSplit::none);
+    }
   }
 }
 
@@ -387,18 +409,25 @@ TEST(Requests, ABadPolicyIsEveryPlannersFirstFault) {
     dp::Checks splitting;
     static_cast<void>(dp::Splitter{splitting, policy, {}, {}, {}});
     for (const dp::Error& error :
-         {policy.plan_dispatch({-1}, {1}).error(), dp::audit(policy, {}).error(),
-          dp::plan_gather(policy, {}).error(), dp::plan_gemm(policy, {-1, 1, 1}, tile).error(),
-          dp::plan_reduce(policy, {-1, 1}).error(), dp::plan_elementwise(policy, {}).error(),
-          dp::plan_ascend_chunked(policy, {}).error(), splitting.error(),
+         {policy.plan_dispatch({-1}, {1}).error(),
+          dp::audit(policy, {}).error(),
+          dp::plan_gather(policy, {}).error(),
+          dp::plan_gemm(policy, {-1, 1, 1}, tile).error(),
+          dp::plan_reduce(policy, {-1, 1}).error(),
+          dp::plan_elementwise(policy, {}).error(),
+          dp::plan_ascend_chunked(policy, {}).error(),
+          splitting.error(),
           dp::plan_problem(policy, dp::Problem<>{}).error(),
-          dp::audit(policy, dp::Problem<>{}, {}).error(), dp::plan_chunked(policy, chunked).error(),
+          dp::audit(policy, dp::Problem<>{}, {}).error(),
+          dp::plan_chunked(policy, chunked).error(),
           dp::plan_chunked(policy, chunked, dp::ChunkTables<int>{}).error(),
           dp::plan_attention(policy, {}, {}).error(),
+          dp::choose_gemm(policy, {}, {}).error(),
           dp::plan_linear(policy, {-1, 1, 1}, per_row).error(),
           dp::plan_expert_sort(policy, {}).error(),
           dp::plan_expert_gemm(policy, {}, {}, per_row).error(),
-          dp::plan_softmax(policy, {-1, 1}).error(), dp::plan_top_k(policy, {1, 1}, 2).error(),
+          dp::plan_softmax(policy, {-1, 1}).error(),
+          dp::plan_top_k(policy, {1, 1}, 2).error(),
           dp::plan_argmax(policy, {1, 0}).error()}) {
       EXPECT_TRUE(is_error(error, fault.code, fault.quantity, fault.value, fault.limit, -1));
     }
@@ -529,15 +558,17 @@ TEST(Requests, AGroupHasTheManualsSizeUnlessItIsGiven) {
   dp::LinearRequest linear{1, 8, 64};
   linear.split = dp::splits::fixed_count(2);
   const auto most = static_cast<uint64_t>(documented("elementwise.md", "Group size").at(0));
-  EXPECT_EQ((Numbers{threads(dp::plan_elementwise(any, {{9}, {{}}})),
-                     threads(dp::plan_reduce(any, {9, 9})),
-                     threads(dp::plan_gather(any, {{9, 128}, {1}})),
-                     2 * threads(dp::plan_gather(any, {{9, 128}, {1 << 20}})),
-                     threads(dp::plan_chunked(any, {{1, 9, 1, 16, 16}})),
-                     threads(dp::plan_softmax(any, {9, 1 << 20})),
-                     threads(dp::plan_expert_sort(any, {9, 1, 1, 1})),
-                     threads(dp::plan_linear(any, linear, per_row))}),
-            Numbers(8, most));
+  EXPECT_EQ(
+      (Numbers{threads(dp::plan_elementwise(any, {{9}, {{}}})),
+               threads(dp::plan_reduce(any, {9, 9})),
+               threads(dp::plan_gather(any, {{9, 128}, {1}})),
+               2 * threads(dp::plan_gather(any, {{9, 128}, {1 << 20}})),
+               threads(dp::plan_chunked(any, {{1, 9, 1, 16, 16}})),
+               threads(dp::plan_softmax(any, {9, 1 << 20})),
+               threads(dp::plan_expert_sort(any, {9, 1, 1, 1})),
+               threads(dp::plan_linear(any, linear, per_row)),
+               threads(dp::plan_gemm(any, {9, 9, 99, dp::ReductionOrder::ordered, 2}, tile))}),
+      Numbers(9, most));
 }
 
 // A granule, an alignment, a block or a batch that is left out must round and multiply nothing.
@@ -550,7 +581,9 @@ TEST(Requests, AFieldThatIsLeftOutRoundsNothing) {
   EXPECT_EQ(dp::solve_step({9, 7}, [](uint64_t n) { return n; })->size, 7U);
   const auto layout = dp::WorkspaceBuilder{}.add("a", 3).add("b", 1).overlay("c", 2).finish();
   EXPECT_EQ((Numbers{layout->total_bytes, layout->alignment_bytes}), (Numbers{3 + 2, 1}));
-  EXPECT_EQ(dp::WorkspaceBuilder{}.finish()->total_bytes, 0U);
+  dp::WorkspaceBuilder named;
+  EXPECT_EQ(named.finish()->total_bytes, 0U);
+  EXPECT_EQ(named.add("a", 3).add("b", 1).overlay("c", 2).finish()->total_bytes, 3U + 2);
   EXPECT_EQ(numbers(dp::plan_elementwise(any, {{3, 5}, {{}}})->shape), Numbers{3 * 5});
   EXPECT_EQ(dp::launches(*dp::plan_gemm(any, {3, 5, 7}, tile))[0].tensors[2].binding.size_bytes,
             3U * 5 * dp::bits_of(dp::GemmRequest{}.c.type) / 8);
