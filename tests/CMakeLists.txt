@@ -43,5 +43,5 @@ add_custom_target(slow_packages USES_TERMINAL WORKING_DIRECTORY ${CMAKE_CURRENT_
   VERBATIM)
 
 add_custom_target(slow_checks USES_TERMINAL WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
-  COMMAND mutants/run.py
-  COMMAND fuzz/run 5000000)
+  COMMAND fuzz/run 5000000
+  COMMAND mutants/run.py)

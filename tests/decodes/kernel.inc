@@ -1,6 +1,6 @@
 // Answers one case of cases.hpp in GLSL, HLSL, Metal or OpenCL C, whose statements look alike. The
 // including kernel defines WORD(i), which is word i of its case, and XYZ, which makes a triple.
-#define TRIPLE_AT(i) XYZ(WORD(i), WORD(i + 1), WORD(i + 2))
+#define TRIPLE_AT(i) XYZ(WORD(i), WORD((i) + 1), WORD((i) + 2))
 
 if (WORD(0) == 0u) {
   DpFoldedTile folded = dp_fold_tile(TRIPLE_AT(1), TRIPLE_AT(4), TRIPLE_AT(7));

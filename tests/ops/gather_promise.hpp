@@ -35,6 +35,18 @@ inline void draw_shapes(Source& source, dp::GatherRequest& request) {
   }
 }
 
+/// Gives the scales a shape that broadcasts on some axes.
+inline void draw_scales(Source& source, dp::GatherRequest& request) {
+  const uint64_t rank = request.data_shape.size();
+  for (uint32_t i = 0; i < rank; ++i) {
+    const dp::Size length = request.data_shape[i];
+    const dp::Size block = request.format.block == 0 ? length : request.format.block;
+    const bool is_quantized = request.quantize_axis == i || request.quantize_axis == Wide{i} - rank;
+    request.scales_shape.push_back(is_quantized ? dp::ceil_div(length, block)
+                                                : (source.one_in(2) ? 1 : length));
+  }
+}
+
 inline dp::GatherRequest draw_gather(Source& source) {
   dp::GatherRequest request{{}, {}, draw_format(source)};
   draw_shapes(source, request);
@@ -51,13 +63,7 @@ inline dp::GatherRequest draw_gather(Source& source) {
   const bool has_floats = request.format.has_float_codes;
   request.has_zero_points =
       ((packing != dp::Packing::blocks && !has_floats) || source.wild()) && source.one_in(2);
-  for (uint32_t i = 0; has_floats && i < rank; ++i) {
-    const dp::Size length = request.data_shape[i];
-    const dp::Size block = request.format.block == 0 ? length : request.format.block;
-    const bool is_quantized = request.quantize_axis == i || request.quantize_axis == Wide{i} - rank;
-    request.scales_shape.push_back(is_quantized ? dp::ceil_div(length, block)
-                                                : (source.one_in(2) ? 1 : length));
-  }
+  if (has_floats) draw_scales(source, request);
   if (source.one_in(2)) {
     request.output_type =
         source.wild() ? source.choice(dp::ElementType::fp8_e5m2_fnuz) : dp::ElementType::fp32;

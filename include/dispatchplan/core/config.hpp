@@ -27,8 +27,9 @@
 #endif
 
 // The common case of a planner is inlined, and what is rare is kept out of its way. Compilers guess
-// both wrong, at a cost of two to three times in the speed table.
-#if defined(__GNUC__)
+// both wrong, at a cost of two to three times in the speed table. A debug build leaves the hints
+// out, since there they would only slow the compiler.
+#if defined(__GNUC__) && defined(__OPTIMIZE__)
 #define DISPATCHPLAN_INLINE __attribute__((always_inline))
 #define DISPATCHPLAN_FLATTEN __attribute__((flatten))
 #define DISPATCHPLAN_NOINLINE __attribute__((noinline))
