@@ -318,17 +318,17 @@ TEST(Requests, AGemmNamesEachBadField) {
     dp::GemmRequest r{m, 9, 99, dp::ReductionOrder::ordered, 2};
     dp::GemmKernel kernel = tile;
     const Attempt gemm = [&] { return dp::plan_gemm(good, r, kernel).error(); };
-    expect_validated(gemm, {{r.m, "M", 0},
-                            {r.n, "N", 0},
-                            {r.k, "K", 0},
-                            {r.batch, "batch", 0},
-                            {r.max_workspace_bytes, "workspace cap", 0},
+    expect_validated(gemm, {{r.max_workspace_bytes, "workspace cap", 0},
                             {r.sum_items_per_thread, "items per thread", 1},
                             {r.a.batch_stride_elements, "batch stride of A", 0},
                             {kernel.registers, "registers per thread", 0}});
     const Attempt choice = [&] { return dp::choose_gemm(good, r, {kernel}).error(); };
     for (const Attempt& attempt : {gemm, choice}) {
-      expect_validated(attempt, {{r.split_k, "split_k", 1},
+      expect_validated(attempt, {{r.m, "M", 0},
+                                 {r.n, "N", 0},
+                                 {r.k, "K", 0},
+                                 {r.batch, "batch", 0},
+                                 {r.split_k, "split_k", 1},
                                  {r.quant_block, "quantization block", 1},
                                  {r.sum_group_size, "group size", 1},
                                  {r.b.batch_stride_elements, "batch stride of B", 0},

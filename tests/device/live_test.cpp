@@ -106,7 +106,10 @@ TEST(Live, ACudaCardGetsTheRatesOfItsArchitecture) {
   struct Card : Properties {
     int major = 0, minor = 0;
   };
-  EXPECT_STREQ(dp::limits_from_cuda(Card{{}, 12, 1}).architecture.c_str(), "sm_121");
+  for (int capability = 70; capability < 140; ++capability) {
+    const dp::Limits card = dp::limits_from_cuda(Card{{}, capability / 10, capability % 10});
+    EXPECT_EQ(card.architecture.c_str(), "sm_" + std::to_string(capability));
+  }
   const auto bandwidth = [](const auto& card) {
     return dp::gemm_options(dp::limits_from_cuda(card)).model.rates.memory_gb_per_s;
   };

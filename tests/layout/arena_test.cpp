@@ -58,6 +58,9 @@ TEST(Arena, WrongBuffersAreRefusedByNameAndEntry) {
   const dp::ArenaBuffer one = {"one", 4, 0, 0};
   EXPECT_TRUE(refuses(dp::plan_arena(dp::devices::webgpu, {&one, 1}), Code::short_buffer,
                       "entries of places", 0, 1));
+  dp::ArenaPlace place;
+  EXPECT_TRUE(refuses(dp::plan_arena(dp::devices::webgpu, {nullptr, 1, &place}), Code::short_buffer,
+                      "entries of buffers", 0, 1));
 }
 
 TEST(Ragged, KeepsThePromise) {

@@ -204,6 +204,15 @@ TEST(Attention, AKeyTileMustFitTheTable) {
                       "padded keys", two_to(31), two_to(30)));
 }
 
+TEST(Attention, NoSplitMeansOneItemHoweverLongTheSequence) {
+  dp::AttentionRequest request = layer();
+  request.split = dp::splits::none;
+  const Ints keys = {100000};
+  const auto plan = dp::plan_attention(h100, request, {keys});
+  EXPECT_EQ((Numbers{plan->work.work_items, plan->launch_count(), plan->workspace_bytes()}),
+            (Numbers{1, 1, 0}));
+}
+
 TEST(Attention, AFixedSizeDoesNotDependOnTheBatch) {
   dp::AttentionRequest request = layer();
   request.split = dp::splits::fixed_size(2048);
@@ -277,6 +286,9 @@ TEST(Attention, AdvisesWhatItsCallerCanChange) {
   dp::AttentionRequest request = layer();
   const dp::Policy webgpu{dp::devices::webgpu, Width::u32};
   EXPECT_TRUE(advises(dp::plan_attention_bound(webgpu, request, {1, 1}), "a smaller pool"));
+  EXPECT_TRUE(advises(dp::plan_attention_bound({dp::devices::h100, Width::i32},
+                                               layer(dp::paged_cache(1 << 20, 16)), {1, 1}),
+                      "cache.limit"));
   request = layer(dp::paged_cache(64, 16));
   request.split = dp::splits::fixed_count(2);
   request.head_dim = 1;

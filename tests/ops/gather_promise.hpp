@@ -237,7 +237,8 @@ inline Outcome gather(Source& source) {
                                         {pass.indices, plan->indices},
                                         {pass.output, plan->output}}) {
     if (buffer.bytes == 0) continue;
-    if (same_name(shown.tensors[bindings].name, "table_scale")) ++bindings;
+    if (same_name(shown.tensors[bindings].name, "table_scale"))
+      spans(policy.limits(), shown.tensors[bindings++], 0, 32);
     PROMISE(same(shown.tensors[bindings].binding, binding) &&
             end_of(shown.tensors[bindings]) <= buffer.bytes);
     ++bindings;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "gemm_choice_fixture.hpp"
+#include "support/manual.hpp"
 
 namespace {
 
@@ -172,6 +173,25 @@ TEST(GemmCost, ShipsTheConstantsThatTheManualGives) {
                                        {"slice_ns", c.slice_ns}}) {
     const std::string row = "| `" + name + "` | " + std::to_string(value) + " |";
     EXPECT_NE(manual.find(row), std::string::npos) << row;
+  }
+}
+
+TEST(GemmCost, ShipsTheRatesThatTheManualGives) {
+  using namespace gemm_rates;
+  int column = 0;
+  for (const GemmRates& card : {assumed, gemm_rates::h100, h200, a100, rtx_4090, mi300x}) {
+    ++column;
+    for (const auto& [label, value] : {std::pair{"`memory_gb_per_s`", card.memory_gb_per_s},
+                                       {"`cache_bytes`", card.cache_bytes},
+                                       {"`gflops_16_bit`", card.gflops_16_bit},
+                                       {"`gflops_8_bit`", card.gflops_8_bit},
+                                       {"`matrix_rows`", card.matrix_rows},
+                                       {"`cores`", card.cores},
+                                       {"`core_threads`", card.core_threads},
+                                       {"`core_shared_bytes`", card.core_shared_bytes}}) {
+      EXPECT_EQ(Size{value}.raw(), documented("gemm-choice.md", label, column).at(0))
+          << label << " in column " << column;
+    }
   }
 }
 

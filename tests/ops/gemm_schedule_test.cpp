@@ -287,6 +287,17 @@ TEST(GemmSchedule, ShufflingNeverChangesTheChoice) {
   EXPECT_GT(ties, 50);
 }
 
+TEST(GemmSchedule, AKernelWithoutASplitIsANearMissLikeAnyOther) {
+  GemmKernel large = unsplit;
+  large.shared_bytes = 300000;
+  GemmRequest request = ordered(64, 64, 4096);
+  EXPECT_EQ(choose_gemm(h100, request, {large}, options).error().entry, 0);
+  request.split_k = 2;
+  request.max_workspace_bytes = 1;
+  EXPECT_STREQ(choose_gemm(h100, request, {serial, unsplit}, options).error().quantity,
+               "workspace bytes");
+}
+
 TEST(GemmSchedule, NeverNamesASplitThatAKernelCannotRun) {
   const GemmRequest deep = ordered(1, 128, 65536);
   EXPECT_GT(choose_gemm(h100, deep, {serial}, options)->split_k, 1U);

@@ -163,13 +163,30 @@ TEST(Gemm, GroupedOrderGoesDownEachBand) {
 
 // The sum counts its items flat, so its last tile of 10^6 reaches past the last of three slices.
 TEST(Gemm, GuardsThePaddingOfTheSumExactly) {
-  dp::GemmRequest request = split(21845, 1 << 15, 192, 3);
+  dp::GemmRequest request = split(21845, 1 << 14, 192, 3);
+  request.batch = 2;
   request.sum_group_size = 1000;
   request.sum_items_per_thread = 1000;
   const int64_t elements = int64_t{21845} << 15;
   const int64_t last = 2 * elements + (elements + 999999) / 1000000 * 1000000 - 1;
   EXPECT_TRUE(refuses(dp::plan_gemm(whole, request, {1, 1, 64}), Code::index_limit,
                       "last padded offset of the workspace", last, INT32_MAX));
+}
+
+// Each of the 100 tiles has a lock of 4 bytes and a running sum in fp32.
+TEST(Gemm, ASerialSplitNeedsExactlyItsLocksAndSums) {
+  constexpr int64_t bytes = 100 * (4 + 16 * 16 * 4);
+  dp::GemmKernel serial = {16, 16, 16};
+  serial.split = dp::GemmSplit::serial;
+  dp::GemmRequest request = split(16, 1600, 1 << 16, 2);
+  EXPECT_EQ(dp::plan_gemm(whole, request, serial)->workspace_bytes, uint64_t{bytes});
+  request.split_k = {};
+  const auto chosen_split = [&](int64_t cap) {
+    request.max_workspace_bytes = cap;
+    return dp::choose_gemm(whole, request, {serial}, dp::gemm_options(whole.limits()))->split_k;
+  };
+  EXPECT_GT(chosen_split(bytes), 1U);
+  EXPECT_EQ(chosen_split(bytes - 1), 1U);
 }
 
 TEST(Gemm, TransposedOutputsMayInterleaveButNotOverlap) {

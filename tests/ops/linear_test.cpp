@@ -192,6 +192,8 @@ TEST(Experts, GuardTheRowThatThePaddingNames) {
 TEST(Experts, AdviseWhatTheirCallerCanChange) {
   EXPECT_TRUE(advises(dp::plan_expert_sort(webgpu, {1 << 26, 1, 8, 16}), "fewer tokens"));
   EXPECT_TRUE(advises(dp::plan_expert_sort(webgpu, {4, 2, 4097, 16}), "a counter for each expert"));
+  const dp::Policy narrow{dp::devices::h100, Width::i32};
+  EXPECT_TRUE(advises(dp::plan_expert_sort(narrow, {INT32_MAX, 1, 1, 1}, 1000), "fewer tokens"));
   const dp::Routing routing{4, 2, 256, 16};
   EXPECT_TRUE(
       advises(dp::plan_expert_gemm(webgpu, routing, {1024, 1024}, matvec), "fewer experts"));

@@ -468,4 +468,30 @@ TEST(Problem, CutsOnlyIfWrittenTensorsSayWhatWalksThem) {
   }
 }
 
+TEST(Problem, AnAuditTakesOneKernel) {
+  dp::Problem<> job{per_row, {8}};
+  EXPECT_TRUE(dp::audit(cuda, job, {8}));
+  job.add_kernel(per_row, {along_x});
+  EXPECT_TRUE(refuses(dp::audit(cuda, job, {8}), Code::mismatch, "number of kernels", 2, 1));
+}
+
+TEST(Problem, AListOfAxesThatIsTooLongIsRefusedAndNotCutShort) {
+  EXPECT_TRUE(is_error(fault(dp::reads("x", Type::fp32, {1, 1, 1, 1, 1, 1, 1, 1, 2})),
+                       Code::too_large, "rank", 9, 8, -1));
+  dp::Problem job;
+  std::vector<dp::Along> axes(dp::max_rank);
+  std::generate(axes.begin(), axes.end(), [&] { return job.add_axis(2); });
+  job.add_kernel(per_row, axes, {axes[0]});
+  EXPECT_TRUE(refuses(dp::plan_problem(cuda, job), Code::too_large, "axes on one grid", 9, 8));
+}
+
+TEST(Problem, GuardsThePaddingOfEveryUnit) {
+  for (int64_t unit = 1; unit <= 8; ++unit) {
+    const int64_t rows = two_to(31) + 3;
+    const int64_t padded = (rows + unit - 1) / unit * unit;
+    EXPECT_TRUE(is_error(fault(dp::reads("x", Type::u8, {rows}, {whole.padded_to(unit)})),
+                         Code::index_limit, "last offset", padded - 1, INT32_MAX, -1));
+  }
+}
+
 }  // namespace

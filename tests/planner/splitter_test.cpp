@@ -220,10 +220,11 @@ TEST(Splitter, IsToldTheWorkOfEachOperator) {
     const int64_t dim = draw(8);
     dp::AttentionRequest layer{packed * kv_heads, kv_heads, dim,
                                dp::contiguous_cache(rows, length)};
+    layer.cache.has_values_in_keys = i % 2 == 0;
+    const int64_t key_bytes = (layer.cache.has_values_in_keys ? 1 : 2) * dim * 2;
     const std::vector<int64_t> keys(static_cast<std::size_t>(rows), length);
-    model = {
-        cores,    resident,  layer.kernel.key_tile.raw(), 2 * dim * 2, packed * (dim + 1) * 4, 0,
-        kv_heads, model.runs};
+    model = {cores,    resident,  layer.kernel.key_tile.raw(), key_bytes, packed * (dim + 1) * 4, 0,
+             kv_heads, model.runs};
     ASSERT_EQ(dp::plan_attention(policy, layer, {keys})->work.keys_per_split, model.choice());
   }
 }

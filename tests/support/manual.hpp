@@ -1,6 +1,7 @@
 // Reads numbers from the manual's tables, so that a test holds the code to what a user is told.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <fstream>
 #include <sstream>
@@ -8,13 +9,14 @@
 #include <string>
 #include <vector>
 
-/// The numbers in a text such as "65535, 2^31 - 1" or "128, 256 MiB".
+/// The numbers in a text such as "65535, 2^31 - 1", "128, 256 MiB" or "10,000".
 inline std::vector<std::int64_t> numbers_in(const std::string& text) {
   std::vector<std::int64_t> found;
   std::size_t scaled = 0;  // A unit applies to all numbers since the unit before it.
   std::istringstream words{text};
   for (std::string word; words >> word;) {
     if (word[0] == '(') word.erase(0, 1);
+    word.erase(std::remove(word.begin(), word.end(), ','), word.end());
     if (word.rfind("2^", 0) == 0) {
       found.push_back(std::int64_t{1} << std::stoi(word.substr(2)));
     } else if (word == "-" && words >> word) {
