@@ -130,4 +130,13 @@ TEST(ErrorCode, ValuesAreFrozen) {
   }
 }
 
+TEST(Exceeded, ValuesAreFrozen) {
+  using E = dp::Exceeded;
+  int value = 0;
+  for (const E exceeded : {E::none, E::shared_memory, E::grid, E::group_size, E::registers,
+                           E::cluster, E::buffer_size, E::binding_count}) {
+    EXPECT_EQ(static_cast<int>(exceeded), value++);
+  }
+}
+
 }  // namespace

@@ -117,6 +117,9 @@ TEST(Gather, KnowsTheBlockFormats) {
     return Numbers{plan.data.bytes, plan.scales.bytes, plan.zero_points.bytes,
                    plan.default_zero_point};
   };
+  // The MX formats have one byte of scale for each 32 elements.
+  EXPECT_EQ(sizes(mlx_mxfp4), (Numbers{256 / 2, 256 / 32, 0, 0}));
+  EXPECT_EQ(sizes(mlx_mxfp8), (Numbers{256, 256 / 32, 0, 0}));
   EXPECT_EQ((std::vector{sizes(nvfp4), sizes(mlx()), sizes(mlx(3, 32)), sizes(onnx_4bit()),
                          sizes({}), sizes(onnx_uint8()), sizes(onnx_uint8(2, 16))}),
             (std::vector<Numbers>{{128, 16, 0, 0},
