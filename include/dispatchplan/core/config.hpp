@@ -26,6 +26,15 @@
 #define DISPATCHPLAN_HOST_DEVICE
 #endif
 
+// Under --expt-relaxed-constexpr a kernel can call a planner, but nvcc silently compiles a trap
+// where that refers to an object of the host. So each constant object that a planner reads gets a
+// copy on the device.
+#if defined(__CUDA_ARCH__) && defined(__CUDACC_RELAXED_CONSTEXPR__)
+#define DISPATCHPLAN_DETAIL_CONSTANT __device__ constexpr
+#else
+#define DISPATCHPLAN_DETAIL_CONSTANT inline constexpr
+#endif
+
 // The common case of a planner is inlined, and what is rare is kept out of its way. Compilers guess
 // both wrong, at a cost of two to three times in the speed table. A debug build leaves the hints
 // out, since there they would only slow the compiler.

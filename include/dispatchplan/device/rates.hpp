@@ -31,20 +31,25 @@ struct GemmRates {
 namespace gemm_rates {
 
 /// A device whose own rates are unknown is taken for a mid-range card without matrix units.
-inline constexpr GemmRates assumed = {};
+DISPATCHPLAN_DETAIL_CONSTANT GemmRates assumed = {};
 
 /// The H100 80GB HBM3 has these nominal rates. The GEMM choice is timed on this card.
-inline constexpr GemmRates h100 = {3350, 52428800, 989000, 1979000, 64, 132, 2048, 233472};
+DISPATCHPLAN_DETAIL_CONSTANT GemmRates h100 = {3350, 52428800, 989000, 1979000,
+                                               64,   132,      2048,   233472};
 /// The H200 has these nominal rates. The GEMM choice is timed on this card, with Triton's kernels.
-inline constexpr GemmRates h200 = {4800, 62914560, 989000, 1979000, 64, 132, 2048, 233472};
+DISPATCHPLAN_DETAIL_CONSTANT GemmRates h200 = {4800, 62914560, 989000, 1979000,
+                                               64,   132,      2048,   233472};
 
 /// The A100 80GB SXM has these published rates, and the GEMM choice is not timed on it. The card
 /// has no fp8, so its 8-bit rate is that of int8.
-inline constexpr GemmRates a100 = {2039, 41943040, 312000, 624000, 16, 108, 2048, 167936};
+DISPATCHPLAN_DETAIL_CONSTANT GemmRates a100 = {2039, 41943040, 312000, 624000,
+                                               16,   108,      2048,   167936};
 /// The RTX 4090 has these published rates, and the GEMM choice is not timed on it.
-inline constexpr GemmRates rtx_4090 = {1008, 75497472, 165200, 330300, 16, 128, 1536, 102400};
+DISPATCHPLAN_DETAIL_CONSTANT GemmRates rtx_4090 = {1008, 75497472, 165200, 330300,
+                                                   16,   128,      1536,   102400};
 /// The MI300X has these published rates, and the GEMM choice is not timed on it.
-inline constexpr GemmRates mi300x = {5300, 268435456, 1307400, 2614900, 16, 304, 2048, 65536};
+DISPATCHPLAN_DETAIL_CONSTANT GemmRates mi300x = {5300, 268435456, 1307400, 2614900,
+                                                 16,   304,       2048,    65536};
 
 }  // namespace gemm_rates
 

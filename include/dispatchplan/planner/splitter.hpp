@@ -38,11 +38,11 @@ namespace splits {
 
 /// Splits long serial work as finely as keeps the device busy. The order of summing, and so the
 /// last bits of a result, then depend on the batch.
-inline constexpr SplitRule fill_device = {};
+DISPATCHPLAN_DETAIL_CONSTANT SplitRule fill_device = {};
 
 /// Leaves each row or sequence to one group, so there are no partial results and no launch to
 /// combine them.
-inline constexpr SplitRule none = {SplitBy::count, 1};
+DISPATCHPLAN_DETAIL_CONSTANT SplitRule none = {SplitBy::count, 1};
 
 /// Splits the longest row or sequence into at most `count` parts, and the others into parts of the
 /// same size.

@@ -44,16 +44,16 @@ struct Along {
 /// Says that a tensor's dimension is indexed by the x coordinate of the kernel's items, and so is
 /// exactly as long as the extent on x. In a problem that is built with `add_axis`, use the handles
 /// which that returns instead.
-inline constexpr Along along_x = {0, true};
+DISPATCHPLAN_DETAIL_CONSTANT Along along_x = {0, true};
 /// Says that a tensor's dimension is indexed by the y coordinate of the kernel's items.
-inline constexpr Along along_y = {1, true};
+DISPATCHPLAN_DETAIL_CONSTANT Along along_y = {1, true};
 /// Says that a tensor's dimension is indexed by the z coordinate of the kernel's items.
-inline constexpr Along along_z = {2, true};
+DISPATCHPLAN_DETAIL_CONSTANT Along along_z = {2, true};
 
 /// Says that any group may touch any entry of a tensor's dimension, as for a row that one group
 /// reduces, or a pool of pages that is read through a table. All of the dimension is guarded and
 /// bound, however small the job is.
-inline constexpr Along whole = {};
+DISPATCHPLAN_DETAIL_CONSTANT Along whole = {};
 
 /// Says how a kernel uses a tensor. The numbers never change between versions.
 enum class Access : uint8_t {

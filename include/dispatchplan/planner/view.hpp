@@ -127,7 +127,7 @@ struct MakeLaunches {
 /// has the members `uint64_t launch_count() const` and `KernelLaunch launch_at(uint64_t i) const`.
 ///
 /// This is an object, so that it never competes with an engine's own function of the same name.
-inline constexpr detail::MakeLaunches launches = {};
+DISPATCHPLAN_DETAIL_CONSTANT detail::MakeLaunches launches = {};
 
 }  // namespace DISPATCHPLAN_ABI
 }  // namespace dispatchplan

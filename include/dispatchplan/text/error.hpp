@@ -14,7 +14,7 @@ struct CodeWords {
   const char* relation;
 };
 
-inline constexpr CodeWords code_words[] = {
+DISPATCHPLAN_DETAIL_CONSTANT CodeWords code_words[] = {
     {"ok", ""},
     {"negative", "below the minimum of"},
     {"overflow", "past the largest size,"},

@@ -24,7 +24,7 @@ inline namespace DISPATCHPLAN_ABI {
 
 /// The key lengths (dk) for which Ascend's matrix unit, the Cube, has a compiled kernel. Each
 /// bucket's key is the tiling key that selects that kernel.
-inline constexpr BucketTable cube_dk_buckets =
+DISPATCHPLAN_DETAIL_CONSTANT BucketTable cube_dk_buckets =
     BucketTable{}.add(64, 0).add(80, 1).add(96, 2).add(128, 3).otherwise(2);
 
 /// The known values of `AscendRequest::per_core_bytes`, for revisions of MindSpore Lite's kernel.

@@ -211,7 +211,7 @@ class GemmPlan : public detail::Range<GemmPlan> {
                                       {request.batch, ceil_div(request.m, rows.items),
                                        ceil_div(request.n, columns.items),
                                        kernel.cluster_m * kernel.cluster_n * tile_elements},
-                                      {entries, rows, columns, Along{}}),
+                                      {entries, rows, columns, whole}),
                        request);
     };
     add("locks", ElementType::i32, 1);
@@ -224,7 +224,7 @@ class GemmPlan : public detail::Range<GemmPlan> {
     const Along rows = job.add_axis(request.m).padded_to(tile_m_);
     const Along columns = job.add_axis(request.n).padded_to(tile_n_);
     const Along slices = job.add_axis(split_k, size_max);
-    const Along depth = Along{}.padded_to(kernel.tile_k);  // Device code cannot refer to `whole`.
+    const Along depth = whole.padded_to(kernel.tile_k);
     job.max_workspace_bytes = request.max_workspace_bytes;
 
     Kernel gemm{"gemm", {kernel.threads}, {1}, kernel.shared_bytes};
