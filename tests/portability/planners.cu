@@ -1,5 +1,5 @@
-// Calls each planner inside a kernel, which is not promised, but must not fail silently. If device
-// code refers to a constant of the host, nvcc says nothing, and the kernel becomes a trap.
+// Calls each kind of planner inside a kernel, which is not promised, but must not fail silently. If
+// device code refers to a constant of the host, nvcc says nothing, and the kernel becomes a trap.
 #include <dispatchplan/dispatchplan.hpp>
 #include <dispatchplan/model.hpp>
 #include <dispatchplan/ops/gemm/choose.hpp>
