@@ -7,7 +7,7 @@ if(NOT benchmark_FOUND)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *_bench.cpp)
-dispatchplan_program(dispatchplan_bench main.cpp ${sources} NO_SANITIZE TIMED)
+dispatchplan_program(dispatchplan_bench main.cpp ${sources} NO_SANITIZE)
 target_link_libraries(dispatchplan_bench PRIVATE benchmark::benchmark)
 target_compile_options(dispatchplan_bench PRIVATE -O2)
 target_compile_definitions(dispatchplan_bench PRIVATE

@@ -14,15 +14,12 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-# dispatchplan_program(<name> <source>... [NO_SANITIZE] [TIMED]): an executable that uses the
-# library. Unless it is timed, it stops where it reads the answer of a refused call.
+# dispatchplan_program(<name> <source>... [NO_SANITIZE]): an executable that uses the
+# library.
 function(dispatchplan_program name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "NO_SANITIZE;TIMED" "" "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg NO_SANITIZE "" "")
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE dispatchplan::dispatchplan)
-  if(NOT arg_TIMED)
-    target_compile_definitions(${name} PRIVATE DISPATCHPLAN_CHECK_ACCESS)
-  endif()
   if(MSVC)
     return()
   endif()

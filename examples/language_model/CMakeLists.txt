@@ -11,7 +11,6 @@ endif()
 add_library(language_model MODULE engine.cpp)
 target_link_libraries(language_model PRIVATE dispatchplan::dispatchplan ${webgpu_libraries})
 set_target_properties(language_model PROPERTIES PREFIX "" SUFFIX .so)
-target_compile_definitions(language_model PRIVATE DISPATCHPLAN_CHECK_ACCESS)
 target_compile_options(language_model PRIVATE -Wall -Wextra -Wshadow
   $<$<BOOL:${DISPATCHPLAN_STRICT}>:-Werror>)
 

@@ -1,8 +1,7 @@
 # The table of cases, and its run on the host. The programs of tests/runtimes link the table too.
 add_library(decode_cases STATIC cases.cpp)
 target_include_directories(decode_cases PUBLIC .)
-target_compile_definitions(decode_cases PRIVATE DISPATCHPLAN_CHECK_ACCESS
-                           INTERFACE DECODES_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+target_compile_definitions(decode_cases INTERFACE DECODES_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(decode_cases PUBLIC dispatchplan::dispatchplan)
 
 dispatchplan_program(decodes_on_host host.cpp)

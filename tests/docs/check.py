@@ -40,7 +40,7 @@ def output_of(*command: str | Path) -> str:
 
 
 def build(compiler: str, source: str, program: Path) -> Path:
-    flags = ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-DDISPATCHPLAN_CHECK_ACCESS"]
+    flags = ["-std=c++17", "-Wall", "-Wextra", "-Werror"]
     flags += [f"-I{ROOT}/include", "-xc++", "-"]
     subprocess.run([compiler, *flags, "-o", program], input=source, text=True, check=True)
     return program

@@ -25,9 +25,9 @@ from pathlib import Path
 from mutants import Mutant, mutants_of, with_switches
 
 ROOT = Path(__file__).resolve().parents[2]
-# The unit tests run under UBSan and DISPATCHPLAN_CHECK_ACCESS in CI too.
+# The unit tests run under UBSan in CI too.
 FLAGS = (
-    "-std=c++17 -w -ferror-limit=0 -DDISPATCHPLAN_CHECK_ACCESS -fsanitize-trap=all "
+    "-std=c++17 -w -ferror-limit=0 -fsanitize-trap=all "
     "-fsanitize=array-bounds,shift,signed-integer-overflow,integer-divide-by-zero"
 ).split()
 LINK = ["-lgtest_main", "-lgtest"]

@@ -16,6 +16,16 @@ constexpr bool same_text(const char* a, const char* b) noexcept {
   return false;
 }
 
+/// The value of an enum field that the caller has left out.
+template <class Enum>
+inline constexpr Enum unset = static_cast<Enum>(UINT8_MAX);
+
+/// The `value` of an enum field, or `otherwise` if the caller has left it out.
+template <class Enum>
+constexpr Enum given_or(Enum value, Enum otherwise) noexcept {
+  return value == unset<Enum> ? otherwise : value;
+}
+
 constexpr ErrorAxis grid_axis(int axis) noexcept { return {axis, true}; }
 constexpr ErrorAxis tensor_axis(uint32_t axis) noexcept { return {static_cast<int>(axis), false}; }
 
@@ -44,18 +54,6 @@ class Checks {
     return value;
   }
 
-  /// Makes a `T{arguments...}`, calls `fill(checks, value)` on it, and returns that value, or else
-  /// the first fault that `fill` gave to `checks`. Unlike `result`, this never copies the value,
-  /// which for a large plan would take as long as planning it.
-  template <class T, class Fill, class... Arguments>
-  static constexpr Result<T> build(const Fill& fill, const Arguments&... arguments) noexcept {
-    Result<T> built{Done{}, Done{}, arguments...};
-    Checks checks;
-    fill(checks, built.value_);
-    if (!checks.ok()) built = checks.error();
-    return built;
-  }
-
   /// Records the refusal of another call as this object's fault. Nothing happens if `error` has the
   /// code `ok`, or if an earlier fault is recorded.
   constexpr void adopt(const Error& error) noexcept {
@@ -67,7 +65,7 @@ class Checks {
   template <class T>
   DISPATCHPLAN_INLINE constexpr T take(const Result<T>& other) noexcept {
     adopt(other.error());
-    return other.value_;
+    return other ? *other : T{};
   }
 
   /// Replaces the advice text of the recorded fault by `help`, if that fault has this `code`. An
@@ -101,15 +99,8 @@ class Checks {
   DISPATCHPLAN_COLD constexpr void fail(ErrorCode code, const char* quantity, Size value,
                                         uint64_t limit, const char* help, ErrorAxis axis = {},
                                         Exceeded exceeded = Exceeded::none) noexcept {
-    if (value.raw() == overflowed) {
-      adopt({ErrorCode::overflow, quantity, overflowed, INT64_MAX,
-             "look for a wrapped size or a zero divisor, or use a smaller problem", axis});
-    } else if (value.raw() == detail::refused_size) {
-      adopt({ErrorCode::unsupported, quantity, 0, 0,
-             "it comes from a call that was refused; test that call's result to see why", axis});
-    } else if (!value.ok()) {
-      adopt({ErrorCode::negative, quantity, value.raw(), 0,
-             "it may not be negative; look for an unresolved dimension or a wrap", axis});
+    if (!value.ok()) {
+      adopt(detail::size_fault(quantity, value.raw(), axis));
     } else {
       const int64_t bound = Size{detail::smaller(limit, size_max)}.raw();
       adopt({code, quantity, value.raw(), bound, help, axis, -1, "", "", exceeded});
@@ -121,7 +112,7 @@ class Checks {
   DISPATCHPLAN_INLINE constexpr uint64_t at_most(ErrorCode code, const char* quantity, Size value,
                                                  uint64_t limit, const char* help,
                                                  ErrorAxis axis = {}) noexcept {
-    if (value.fits(limit)) return value.value();
+    if (value.fits(limit)) return value.unchecked();
     fail(code, quantity, value, limit, help, axis);
     return 1;
   }
@@ -131,7 +122,7 @@ class Checks {
   DISPATCHPLAN_INLINE constexpr uint64_t at_most(Exceeded exceeded, const char* quantity,
                                                  Size value, uint64_t limit, const char* help,
                                                  ErrorAxis axis = {}) noexcept {
-    if (value.fits(limit)) return value.value();
+    if (value.fits(limit)) return value.unchecked();
     fail(ErrorCode::device_limit, quantity, value, limit, help, axis, exceeded);
     return 1;
   }
@@ -141,7 +132,7 @@ class Checks {
   DISPATCHPLAN_INLINE constexpr uint64_t at_least(ErrorCode code, const char* quantity, Size value,
                                                   uint64_t limit, const char* help,
                                                   ErrorAxis axis = {}) noexcept {
-    if (value.ok() && value.value() >= limit) return value.value();
+    if (value.ok() && value.unchecked() >= limit) return value.unchecked();
     fail(code, quantity, value, limit, help, axis);
     return 1;
   }
@@ -172,7 +163,7 @@ class Checks {
   /// Records an `ErrorCode::mismatch` unless `value` equals `expected`.
   DISPATCHPLAN_INLINE constexpr void equal(const char* quantity, Size value, uint64_t expected,
                                            const char* help, ErrorAxis axis = {}) noexcept {
-    if (!value.ok() || value.value() != expected) {
+    if (!value.ok() || value.unchecked() != expected) {
       fail(ErrorCode::mismatch, quantity, value, expected, help, axis);
     }
   }
@@ -181,7 +172,7 @@ class Checks {
   /// positive.
   DISPATCHPLAN_INLINE constexpr void multiple(const char* quantity, Size value, uint64_t unit,
                                               const char* help, ErrorAxis axis = {}) noexcept {
-    if (!value.ok() || value.value() % unit != 0) {
+    if (!value.ok() || value.unchecked() % unit != 0) {
       fail(ErrorCode::not_multiple, quantity, value, unit, help, axis);
     }
   }
@@ -192,6 +183,12 @@ class Checks {
   DISPATCHPLAN_INLINE constexpr void supported(const char* quantity, Enum value, bool allowed,
                                                const char* help) noexcept {
     if (!allowed) fail(ErrorCode::unsupported, quantity, static_cast<uint8_t>(value), 0, help);
+  }
+
+  /// Records an `ErrorCode::not_set` for a field that has no default, unless it `is_set`.
+  DISPATCHPLAN_INLINE constexpr void required(const char* quantity, bool is_set,
+                                              const char* help) noexcept {
+    if (!is_set) fail(ErrorCode::not_set, quantity, 0, 0, help);
   }
 
   /// Tests that an enum holds one of its named values, which run from 0 to `last`.
@@ -217,15 +214,29 @@ class Checks {
   /// Tests that the integer type `Int` can hold `value`, and returns the value in that type.
   template <class Int>
   constexpr Int narrow(const char* quantity, Size value) noexcept {
-    constexpr int unused_bits = 64 - 8 * int{sizeof(Int)} + (std::is_signed_v<Int> ? 1 : 0);
-    return static_cast<Int>(at_most(ErrorCode::too_large, quantity, value,
-                                    UINT64_MAX >> unused_bits,
+    return static_cast<Int>(at_most(ErrorCode::too_large, quantity, value, detail::largest<Int>(),
                                     "its integer type cannot hold it; use a smaller problem"));
   }
 
  private:
   Error error_{};
 };
+
+namespace detail {
+
+/// Makes a default `T`, calls `fill(checks, value)` on it, and returns that value, or else
+/// the first fault that `fill` gave to `checks`. Operators make their plans with this and with
+/// `plan_in_place`, since copying them would cost a third more instructions.
+template <class T, class Fill>
+constexpr Result<T> build(const Fill& fill) noexcept {
+  Result<T> built{InPlace{}};
+  Checks checks;
+  fill(checks, built.value_);
+  if (!checks.ok()) built.error_ = checks.error();
+  return built;
+}
+
+}  // namespace detail
 
 /// Gives `value` as an `Int`, or a refusal that names `quantity` if that type cannot hold it.
 template <class Int, detail::IfInteger<Int> = 0>

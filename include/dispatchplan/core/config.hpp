@@ -10,14 +10,14 @@
 #endif
 
 /// The library's major version. Programs keep working while it stays the same.
-#define DISPATCHPLAN_VERSION_MAJOR 1
+#define DISPATCHPLAN_VERSION_MAJOR 2
 /// The library's minor version, which rises when features are added.
-#define DISPATCHPLAN_VERSION_MINOR 1
+#define DISPATCHPLAN_VERSION_MINOR 0
 /// The library's patch version, which rises when only faults are mended.
 #define DISPATCHPLAN_VERSION_PATCH 0
 
 /// The inline namespace. It names the version, so that two vendored copies never merge when linked.
-#define DISPATCHPLAN_ABI v1_1_0
+#define DISPATCHPLAN_ABI v2_0_0
 
 #if defined(__CUDACC__) || defined(__HIPCC__)
 #define DISPATCHPLAN_HOST_DEVICE __host__ __device__

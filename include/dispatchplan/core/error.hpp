@@ -31,6 +31,8 @@ enum class ErrorCode : uint8_t {
   surplus_groups = 14,  ///< The grid that was given to `audit` has more groups than the work needs.
   /// An argument has a value that is not allowed here. `Error::limit` is not used.
   unsupported = 15,
+  /// A field that has no default was never set. `Error::value` and `Error::limit` are not used.
+  not_set = 16,
 };
 
 /// Says which limit of the device a request went over, in an error whose code is `device_limit`. An
@@ -55,7 +57,8 @@ struct ErrorAxis {
 };
 
 /// Why a request was refused. An error owns nothing: its strings are literals, except `tensor`,
-/// which is the pointer that the caller gave as the tensor's name.
+/// which is the pointer that the caller gave as the tensor's name. The words may change between
+/// versions, so a program should test only the code and the numbers.
 struct Error {
   ErrorCode code = ErrorCode::ok;  ///< The kind of the fault, or `ok` if there is none.
   const char* quantity = "";       ///< The name of the number that is wrong.

@@ -108,6 +108,33 @@ using Dims = List<uint64_t>;
 
 namespace detail {
 
+/// The default of a request's shape, which is refused as not set. It has no axes, so `push_back`
+/// can fill it. A mark in the room for its first axis tells it from `{}`, the shape of a scalar.
+constexpr Shape unset_shape() noexcept {
+  Shape shape;
+  shape[0] = 0;
+  return shape;
+}
+
+constexpr bool is_set(const Shape& shape) noexcept { return shape.size() != 0 || shape[0] != 0; }
+
+/// A list that a plan gives to its caller. An index past its end stops the program.
+template <class T, uint32_t Capacity = max_rank>
+class PlannedList : public List<T, Capacity> {
+ public:
+  using List<T, Capacity>::List;
+
+  constexpr const T& operator[](uint64_t i) const noexcept {
+    require_index(i, this->size());
+    return this->begin()[i];
+  }
+
+  constexpr T& operator[](uint64_t i) noexcept {
+    require_index(i, this->size());
+    return this->begin()[i];
+  }
+};
+
 /// The product of axes [first, last). A true zero wins over an overflow among the others.
 constexpr Size product(const Dims& dims, uint32_t first = 0, uint32_t last = max_rank) noexcept {
   Size result = 1;

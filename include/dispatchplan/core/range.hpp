@@ -1,7 +1,7 @@
 // Range-for over a plan whose parts are computed on demand.
 #pragma once
 
-#include "config.hpp"
+#include "stop.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -35,7 +35,7 @@ class Range {
   [[nodiscard]] constexpr Iterator<Plan> begin() const noexcept { return {self(), 0}; }
   [[nodiscard]] constexpr Iterator<Plan> end() const noexcept { return {self(), self()->size()}; }
 
-  /// True for a skip, and for the plan inside a refusal.
+  /// Whether the plan has no parts, because there is no work.
   [[nodiscard]] constexpr bool empty() const noexcept { return self()->size() == 0; }
 
  private:

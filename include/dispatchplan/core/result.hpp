@@ -3,34 +3,41 @@
 
 #include "size.hpp"
 
-// Define DISPATCHPLAN_CHECK_ACCESS for a whole program, and it stops where it reads the answer of a
-// refused call. Without the macro, the library calls nothing outside itself.
-#ifdef DISPATCHPLAN_CHECK_ACCESS
-#include <cstdio>
-#include <cstdlib>
-#endif
-
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
 /// The answer in a `Result<>`, for a call that only succeeds or is refused.
 struct Done {};
 
-class Checks;
+template <class T = Done>
+class Result;
 
-/// An answer, or a refusal. Test a result before you read it with `*` or `->`: a refusal holds a
-/// default `T`, which is a plan without launches, or 0. To pass a number on without a test, give
-/// the result itself to whatever takes a `Size`, which then carries the fault.
+namespace detail {
+
+template <class T, class Fill>
+constexpr Result<T> build(const Fill& fill) noexcept;
+
+/// Selects the constructor of a `Result` that makes the answer in place.
+struct InPlace {};
+
+}  // namespace detail
+
+/// An answer, or a refusal. Reading the answer of a refusal with `*` or `->` stops the program, so
+/// test the result first. To pass a number on without a test, give the result itself to whatever
+/// takes a `Size`, which then carries the fault.
 ///
 ///     auto plan = policy.plan_dispatch({max_ragged_tiles(tokens, experts, 64)}, {1}, {256});
 ///     if (!plan) return fail(message(plan.error()).c_str());
-template <class T = Done>
+template <class T>
 class [[nodiscard]] Result {
  public:
   /// Makes a successful result, which holds `value`.
   constexpr Result(const T& value) noexcept : value_(value) {}
-  /// Makes a refusal, which holds `error`.
-  constexpr Result(const Error& error) noexcept : error_(error) {}
+  /// Makes a refusal, which holds `error`. Even a blank `Error` gives a refusal.
+  constexpr Result(const Error& error) noexcept : error_(error) {
+    if (error.code != ErrorCode::ok) return;
+    error_ = {ErrorCode::not_set, "code of a refusal", 0, 0, "return an answer, or name the fault"};
+  }
 
 #if defined(__GNUC__) && !defined(__clang__)
   // GCC's own copy would read the mutable member below, which a constant expression may not do.
@@ -58,8 +65,7 @@ class [[nodiscard]] Result {
   /// Returns a copy of a temporary's error, so that no reference to it can dangle.
   [[nodiscard]] constexpr Error error() const&& noexcept { return error_; }
 
-  /// The answer of a call that succeeded. Test the result first: after a refusal this is a default
-  /// `T`, and under `DISPATCHPLAN_CHECK_ACCESS` the program stops.
+  /// The answer of a call that succeeded.
   constexpr const T& operator*() const& noexcept { return answer(); }
   /// Returns a copy of a temporary's answer, so `for (auto launch : *plan_dispatch(...))` is safe.
   constexpr T operator*() const&& noexcept { return answer(); }
@@ -82,24 +88,13 @@ class [[nodiscard]] Result {
   }
 
  private:
-  friend class Checks;
+  template <class U, class Fill>
+  friend constexpr Result<U> detail::build(const Fill& fill) noexcept;
 
-  // The two tags keep this apart from the public constructors.
-  template <class... Arguments>
-  constexpr Result(Done /*tag*/, Done /*tag*/, const Arguments&... arguments) noexcept
-      : value_{arguments...} {}
+  constexpr explicit Result(detail::InPlace /*tag*/) noexcept {}
 
-  [[nodiscard]] constexpr const T& answer() const noexcept {
-#ifdef DISPATCHPLAN_CHECK_ACCESS
-    if (!*this) {
-      std::fprintf(stderr,
-                   "dispatchplan: read the answer of a call that was refused for its %s (value "
-                   "%lld, limit %lld): %s\n",
-                   error_.quantity, static_cast<long long>(error_.value),
-                   static_cast<long long>(error_.limit), error_.help);
-      std::abort();
-    }
-#endif
+  [[nodiscard]] DISPATCHPLAN_INLINE constexpr const T& answer() const noexcept {
+    if (DISPATCHPLAN_UNLIKELY(!*this)) detail::read_of_a_refused_result(error_);
     return value_;
   }
 

@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "arithmetic.hpp"
-#include "error.hpp"
+#include "stop.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -31,22 +31,53 @@ using IfCount = std::enable_if_t<is_integer<decltype(+T{})> && !std::is_same_v<T
 
 /// The raw value of a `Size` that was made from a refusal other than a negative or an overflow.
 inline constexpr int64_t refused_size = overflowed + 1;
+/// The raw value of a `Size` that was never set.
+inline constexpr int64_t unset_size = overflowed + 2;
+
+/// The refusal of a `quantity` whose `Size` is a fault with this `raw` value.
+DISPATCHPLAN_HOST_DEVICE constexpr Error size_fault(const char* quantity, int64_t raw,
+                                                    ErrorAxis axis = {}) noexcept {
+  if (raw == overflowed) {
+    return {ErrorCode::overflow,
+            quantity,
+            overflowed,
+            INT64_MAX,
+            "look for a wrapped size or a zero divisor, or use a smaller problem",
+            axis};
+  }
+  if (raw == refused_size) {
+    return {ErrorCode::unsupported,
+            quantity,
+            0,
+            0,
+            "it comes from a call that was refused; test that call's result to see why",
+            axis};
+  }
+  if (raw == unset_size) {
+    return {ErrorCode::not_set, quantity, 0, 0, "it has no default, so give it a value", axis};
+  }
+  return {ErrorCode::negative,
+          quantity,
+          raw,
+          0,
+          "it may not be negative; look for an unresolved dimension or a wrap",
+          axis};
+}
 
 }  // namespace detail
 
 /// A count from 0 to `size_max`, made from any integer type without a cast. A `Size` can also be a
-/// *fault*: a negative number, an overflow, a division by zero or a refused `Result`. All
-/// arithmetic carries a fault along, and every planner refuses one, so one test at the end is
-/// enough.
+/// *fault*: a negative number, an overflow, a division by zero, a refused `Result`, or a size that
+/// was never set. All arithmetic carries a fault along, and every planner refuses one, so one test
+/// at the end is enough.
 ///
 ///     Size bytes = Size{rows} * columns * 4;
-///     if (!bytes.ok()) ...
+///     if (!bytes.fits(room)) ...
 ///
-/// A fault compares greater than every valid size, so a faulty `bytes` never passes `bytes <=
-/// limit`. A faulty limit would pass every size, so test a limit that you computed. For the same
-/// reason, use `min_of` and not `std::min`.
+/// Sizes have no `<`, since a comparison would lose a fault. Use `fits`, `min_of` and `max_of`.
 class Size {
  public:
+  /// Makes the fault "not set", so that a forgotten field is not taken for an empty job.
   constexpr Size() noexcept = default;
 
   /// Takes any integer. One that is negative or past `size_max` makes the size a fault.
@@ -64,38 +95,53 @@ class Size {
     const Error& error = result.error();
     if (result) raw_ = Size{*result}.raw_;
     if (error.code == ErrorCode::overflow) raw_ = overflowed;
+    if (error.code == ErrorCode::not_set) raw_ = detail::unset_size;
     if (error.code == ErrorCode::negative && error.value < 0) raw_ = error.value;
   }
 
-  /// Whether this is a valid count, and not the result of a negative number, an overflow, a
-  /// division by zero or a refused call.
+  /// Whether this is a count, and no fault.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr bool ok() const noexcept { return raw_ >= 0; }
 
-  /// Whether this is a valid size of at most `limit`.
-  [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr bool fits(uint64_t limit) const noexcept {
-    return ok() && value() <= limit;
+  /// Whether this size is at most `limit`. That is false if either is a fault.
+  [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr bool fits(Size limit) const noexcept {
+    return ok() && raw_ <= limit.raw_;
   }
 
-  /// The count as an unsigned integer. For an invalid size this is past `size_max`, so it can never
-  /// be mistaken for a small number.
+  /// Whether this is a count of at most `limit`, which may be past `size_max`, as `SIZE_MAX` is.
+  template <class Int,
+            std::enable_if_t<detail::is_integer<Int> && std::is_unsigned_v<Int>, int> = 0>
+  [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr bool fits(Int limit) const noexcept {
+    return ok() && unchecked() <= limit;
+  }
+
+  /// The count. If this size is a fault, the program stops.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr uint64_t value() const noexcept {
+    if (DISPATCHPLAN_UNLIKELY(!ok()))
+      detail::read_of_a_faulty_size(detail::size_fault("size", raw_));
+    return unchecked();
+  }
+
+  /// The count, or for a fault some number past `size_max`. Planners read their sizes with this,
+  /// since they must not stop, and leave it to `Checks` to refuse the fault.
+  [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr uint64_t unchecked() const noexcept {
     return static_cast<uint64_t>(raw_);
   }
 
-  /// The count as a signed integer. For an invalid size this is negative: the negative number that
-  /// went in, `overflowed`, or `overflowed + 1` if the size came from a refused call.
+  /// The count as a signed integer. For a fault this is negative: the negative number that went in,
+  /// `overflowed`, or a marker just above that.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr int64_t raw() const noexcept { return raw_; }
 
   /// Adds two sizes. The sum is invalid if either is, or if it is past `size_max`.
   DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE friend constexpr Size operator+(Size a,
                                                                                Size b) noexcept {
-    return (a.value() | b.value()) <= size_max / 2 ? Size{a.raw_ + b.raw_} : long_sum(a, b);
+    return (a.unchecked() | b.unchecked()) <= size_max / 2 ? Size{a.raw_ + b.raw_} : long_sum(a, b);
   }
 
   /// Multiplies two sizes. The product is invalid if either is, or if it is past `size_max`.
   DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE friend constexpr Size operator*(Size a,
                                                                                Size b) noexcept {
-    return (a.value() | b.value()) <= INT32_MAX ? Size{a.raw_ * b.raw_} : long_product(a, b);
+    return (a.unchecked() | b.unchecked()) <= INT32_MAX ? Size{a.raw_ * b.raw_}
+                                                        : long_product(a, b);
   }
 
   /// Subtracts two sizes. A difference below zero is invalid; to stop at zero, write `a - min_of(a,
@@ -122,75 +168,55 @@ class Size {
     return a.raw_ == b.raw_;
   }
 
-  /// Orders two sizes. An invalid size is greater than every valid one.
-  DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator<(Size a, Size b) noexcept {
-    return a.value() < b.value();
-  }
-
   /// Whether two sizes differ.
   DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator!=(Size a, Size b) noexcept {
     return !(a == b);
-  }
-
-  /// Whether a is greater than b. An invalid size is greater than every valid one.
-  DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator>(Size a, Size b) noexcept {
-    return b < a;
-  }
-
-  /// Whether a is at most b. An invalid size is greater than every valid one.
-  DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator<=(Size a, Size b) noexcept {
-    return !(b < a);
-  }
-
-  /// Whether a is at least b. An invalid size is greater than every valid one.
-  DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator>=(Size a, Size b) noexcept {
-    return !(a < b);
   }
 
  private:
   DISPATCHPLAN_COLD DISPATCHPLAN_HOST_DEVICE static constexpr Size long_sum(Size a,
                                                                             Size b) noexcept {
     if (!a.ok() || !b.ok()) return a.ok() ? b : a;
-    return detail::sum_fits(a.value(), b.value()) ? a.raw_ + b.raw_ : overflowed;
+    return detail::sum_fits(a.unchecked(), b.unchecked()) ? a.raw_ + b.raw_ : overflowed;
   }
 
   DISPATCHPLAN_COLD DISPATCHPLAN_HOST_DEVICE static constexpr Size long_product(Size a,
                                                                                 Size b) noexcept {
     if (!a.ok() || !b.ok()) return a.ok() ? b : a;
-    return detail::product_fits(a.value(), b.value()) ? a.raw_ * b.raw_ : overflowed;
+    return detail::product_fits(a.unchecked(), b.unchecked()) ? a.raw_ * b.raw_ : overflowed;
   }
 
-  int64_t raw_ = 0;
+  int64_t raw_ = detail::unset_size;
 };
 
 /// The smaller of two sizes. If either is invalid, as after an overflow, so is the result.
-/// `std::min` would drop the invalid one, and hide the fault.
 [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Size min_of(Size a, Size b) noexcept {
   return b.raw() < a.raw() ? b : a;
 }
 
 /// The larger of two sizes. If either is invalid, as after an overflow, so is the result.
 [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Size max_of(Size a, Size b) noexcept {
-  return a < b ? b : a;
+  return a.unchecked() < b.unchecked() ? b : a;
 }
 
 /// Divides n by d and rounds up, without the wrap of `(n + d - 1) / d`. A zero d gives an invalid
 /// size, which is reported as an overflow.
 [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Size ceil_div(Size n, Size d) noexcept {
   if (!n.ok() || !d.ok()) return n.ok() ? d : n;
-  return d.value() == 0 ? Size{overflowed} : Size{detail::divide_up(n.value(), d.value())};
+  return d.unchecked() == 0 ? Size{overflowed}
+                            : Size{detail::divide_up(n.unchecked(), d.unchecked())};
 }
 
 /// The least multiple of d that is at least n. A zero d gives an invalid size, which is reported as
 /// an overflow.
 [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Size round_up(Size n, Size d) noexcept {
   if (!n.ok() || d.raw() <= 0) return ceil_div(n, d);
-  return detail::quick_next_multiple(n.value(), d.value());
+  return detail::quick_next_multiple(n.unchecked(), d.unchecked());
 }
 
 /// The least common multiple of two positive sizes.
 [[nodiscard]] constexpr Size common_multiple(Size a, Size b) noexcept {
-  return a / detail::gcd(a.value(), b.value()) * b;
+  return a / detail::gcd(a.unchecked(), b.unchecked()) * b;
 }
 
 /// A size that the caller may leave out by writing `{}`. A 0 does not mean "left out": it is
@@ -225,13 +251,19 @@ class OptionalSize {
 
 namespace detail {
 
+constexpr bool is_set(Size n) noexcept { return n.raw() != unset_size; }
+
+/// Whether a < b, where a fault is larger than every count. This is for searches and estimates, in
+/// which an overflow simply stands for a number that is too large.
+constexpr bool less(Size a, Size b) noexcept { return a.unchecked() < b.unchecked(); }
+
 /// The index of the last of n things, or 0 if there are none.
 constexpr Size last_of(Size n) noexcept { return n.raw() > 0 ? Size{n.raw() - 1} : n; }
 
 /// The bytes that hold `count` values of `bits` each. The bits themselves may pass `size_max`.
 DISPATCHPLAN_INLINE constexpr Size bytes_of(Size count, uint64_t bits) noexcept {
   if (const Size all = count * bits; all.ok() || !count.ok()) return ceil_div(all, 8);
-  return Size{count.value() / 8} * bits + ceil_div(Size{count.value() % 8} * bits, 8);
+  return Size{count.unchecked() / 8} * bits + ceil_div(Size{count.unchecked() % 8} * bits, 8);
 }
 
 }  // namespace detail

@@ -55,6 +55,13 @@ enum class ElementType : uint8_t {
   return 0;
 }
 
+/// The usual type of partial sums and maxima of `input`: fp32 for floats of up to 32 bits, i64 for
+/// integers that it holds, and otherwise `input` itself.
+[[nodiscard]] constexpr ElementType partial_type_of(ElementType input) noexcept {
+  if (input >= ElementType::fp8_e4m3) return input == ElementType::fp64 ? input : ElementType::fp32;
+  return input == ElementType::u64 ? input : ElementType::i64;
+}
+
 /// The integer type in which a kernel computes its coordinates and offsets.
 enum class IndexWidth : uint8_t {
   i32,  ///< The kernel uses signed 32-bit integers, which reach 2^31 - 1.
@@ -62,7 +69,7 @@ enum class IndexWidth : uint8_t {
   i64,  ///< The kernel uses 64-bit integers, signed or not. Plans keep them below 2^63.
 };
 
-/// The largest coordinate or offset that a kernel of this index type can hold.
+/// The largest coordinate, offset or count that a kernel of this index type can hold.
 [[nodiscard]] constexpr uint64_t index_max(IndexWidth width) noexcept {
   if (width == IndexWidth::i64) return size_max;
   return width == IndexWidth::u32 ? uint64_t{UINT32_MAX} : uint64_t{INT32_MAX};
@@ -70,10 +77,10 @@ enum class IndexWidth : uint8_t {
 
 namespace detail {
 
-/// The narrowest width that holds `index`.
-constexpr IndexWidth width_for(uint64_t index) noexcept {
-  if (index <= INT32_MAX) return IndexWidth::i32;
-  return index <= UINT32_MAX ? IndexWidth::u32 : IndexWidth::i64;
+/// The narrowest width that holds the offsets from 0 to `last`, and their count too.
+constexpr IndexWidth width_for(uint64_t last) noexcept {
+  if (last < INT32_MAX) return IndexWidth::i32;
+  return last < UINT32_MAX ? IndexWidth::u32 : IndexWidth::i64;
 }
 
 }  // namespace detail

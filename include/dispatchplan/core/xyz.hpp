@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arithmetic.hpp"
+#include "stop.hpp"
 #ifndef DISPATCHPLAN_DETAIL_KERNEL_ONLY
 #include "size.hpp"
 #endif
@@ -40,20 +41,13 @@ struct Xyz {
   }
 };
 
-/// Converts planned numbers to the kernel's index type, without a check, since the plan has made
-/// sure that they fit: `as_index<int>(launch.tiles)`.
+/// Applies `as_index` on each axis: `as_index<int>(launch.tiles)`.
 template <class Index, class T>
 DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE constexpr Xyz<Index> as_index(
     const Xyz<T>& planned) noexcept {
-  return {static_cast<Index>(planned.x), static_cast<Index>(planned.y),
-          static_cast<Index>(planned.z)};
-}
-
-/// Converts one number of a plan to the kernel's index type, without a check, since the plan has
-/// made sure that it fits: `as_index<int>(plan.k_per_split)`.
-template <class Index>
-DISPATCHPLAN_HOST_DEVICE constexpr Index as_index(uint64_t planned) noexcept {
-  return static_cast<Index>(planned);
+  return {as_index<Index>(static_cast<uint64_t>(planned.x)),
+          as_index<Index>(static_cast<uint64_t>(planned.y)),
+          as_index<Index>(static_cast<uint64_t>(planned.z))};
 }
 
 #ifndef DISPATCHPLAN_DETAIL_KERNEL_ONLY
@@ -63,6 +57,12 @@ DISPATCHPLAN_HOST_DEVICE constexpr Index as_index(uint64_t planned) noexcept {
 using Sizes = Xyz<Size>;
 
 namespace detail {
+
+/// Converts three numbers without a check, for a planner that makes its own.
+template <class To, class T>
+DISPATCHPLAN_INLINE constexpr Xyz<To> convert(const Xyz<T>& v) noexcept {
+  return {static_cast<To>(v.x), static_cast<To>(v.y), static_cast<To>(v.z)};
+}
 
 /// Calls `visit(axis)` for x, y and z. Unlike a loop, this lets the compiler resolve `v[axis]`.
 template <class Visit>
@@ -80,7 +80,7 @@ constexpr Struct with(Struct copy, Field Struct::* field, const Value& value) no
 }
 
 DISPATCHPLAN_INLINE constexpr Xyz<uint64_t> values(const Sizes& v) noexcept {
-  return {v.x.value(), v.y.value(), v.z.value()};
+  return {v.x.unchecked(), v.y.unchecked(), v.z.unchecked()};
 }
 
 template <class T>

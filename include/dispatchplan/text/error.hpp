@@ -31,11 +31,12 @@ DISPATCHPLAN_DETAIL_CONSTANT CodeWords code_words[] = {
     {"dropped_tail", "but the work needs"},
     {"surplus_groups", "but the work needs only"},
     {"unsupported", ""},
+    {"not_set", ""},
 };
 
 constexpr CodeWords words_of(ErrorCode code) noexcept {
-  return code <= ErrorCode::unsupported ? code_words[static_cast<uint8_t>(code)]
-                                        : CodeWords{"unknown", "against"};
+  return code <= ErrorCode::not_set ? code_words[static_cast<uint8_t>(code)]
+                                    : CodeWords{"unknown", "against"};
 }
 
 constexpr const char* name_of(Exceeded exceeded) noexcept {
@@ -66,6 +67,8 @@ constexpr void put_sentence(Writer& out, const Error& error) noexcept {
   }
   if (error.code == ErrorCode::unsupported) {
     out.put(" is not supported");
+  } else if (error.code == ErrorCode::not_set) {
+    out.put(" is not set");
   } else {
     error.code == ErrorCode::overflow ? out.put(" overflowed") : out.put(" is ").put(error.value);
     out.put(", ").put(words_of(error.code).relation).put(" ").put(error.limit);
