@@ -63,25 +63,29 @@ struct CoreResources {
 };
 
 /// The limits of one device, or of one kernel on it. Start from a preset in `devices` or from a
-/// `limits_from_...` call, and change any field.
+/// `limits_from_...` call, and change any field. For a device of your own, start from
+/// `devices::unlimited`. A blank `Limits` allows nothing, so every planner refuses it.
 struct Limits {
   /// The most groups (workgroups or CUDA blocks) that one launch may have on each axis of its grid.
-  Xyz<uint64_t> max_groups = {unlimited, unlimited, unlimited};
+  Xyz<uint64_t> max_groups = {0, 0, 0};
   /// The most groups that one launch may have on all axes together. Ascend has such a limit.
-  uint64_t max_total_groups = unlimited;
+  uint64_t max_total_groups = 0;
   /// The most threads that one launch may have along one axis, which is its groups times its group
-  /// size there. Metal has such a limit.
-  uint64_t max_axis_threads = unlimited;
-  /// The most threads that one launch may have in all its groups together. HIP and SYCL have such a
-  /// limit.
-  uint64_t max_total_threads = unlimited;
+  /// size there. The global ids of Metal, Vulkan and Direct3D set such a limit.
+  uint64_t max_axis_threads = 0;
+  /// The most threads that one launch may have in all its groups together. HIP, SYCL and WebGPU
+  /// have such a limit.
+  uint64_t max_total_threads = 0;
 
   /// The most threads that one group may have along each axis.
-  Xyz<uint64_t> max_group_size = {unlimited, unlimited, unlimited};
-  uint64_t max_group_threads = unlimited;  ///< The most threads in a group, over all its axes.
+  Xyz<uint64_t> max_group_size = {0, 0, 0};
+  uint64_t max_group_threads = 0;  ///< The most threads in a group, over all its axes.
   /// The threads of a subgroup (a warp or wave). Where a planner chooses a group size, it takes a
   /// multiple of this.
   uint64_t subgroup_size = 1;
+  /// The most groups in a cluster, which is 1 on a device without clusters. Raise it for a CUDA
+  /// kernel that has opted in to a cluster size that is not portable.
+  uint64_t max_cluster_groups = 1;
 
   /// The most shared memory that one group may use. On Ascend this is the size of a core's unified
   /// buffer.
@@ -89,16 +93,24 @@ struct Limits {
   /// The most shared memory that a kernel gets without asking. To use more, the host must opt the
   /// kernel in first, as with `cudaFuncSetAttribute`.
   uint64_t shared_opt_in_bytes = unlimited;
+  /// A launch must ask for dynamic shared memory in multiples of this power of two, so plans round
+  /// up to it. Metal's is 16.
+  uint64_t shared_granule_bytes = 1;
 
   /// The size of the largest buffer that the device can allocate.
-  uint64_t max_buffer_bytes = unlimited;
+  uint64_t max_buffer_bytes = 0;
   /// The largest range of a buffer that can be bound to a kernel.
-  uint64_t max_binding_bytes = unlimited;
-  uint64_t max_bindings = unlimited;  ///< The most storage buffers that one kernel can bind.
+  uint64_t max_binding_bytes = 0;
+  uint64_t max_bindings = 0;  ///< The most storage buffers that one kernel can bind.
   /// A range of a buffer can be bound only at an offset that is a multiple of this power of two.
   uint64_t binding_alignment_bytes = 1;
   /// The size of a bound range of a buffer must be a multiple of this power of two.
   uint64_t binding_granule_bytes = 1;
+  /// Whether one launch may bind a buffer both read-only and writable. WebGPU forbids that, even
+  /// for ranges that do not overlap.
+  bool allows_aliasing = true;
+  /// Whether a kernel can compute with infinite floats. WGSL leaves them indeterminate.
+  bool has_infinities = true;
 
   /// The number of multiprocessors, compute units or AI cores, or 0 if it is unknown.
   uint64_t cores = 0;
@@ -106,13 +118,6 @@ struct Limits {
   CoreResources core = {};
   /// The name of the device's instruction set, such as "sm_90", if it is known.
   Architecture architecture = {};
-
-  /// A launch must ask for dynamic shared memory in multiples of this power of two, so plans round
-  /// up to it. Metal's is 16.
-  uint64_t shared_granule_bytes = 1;
-  /// The most groups in a cluster, which is 1 on a device without clusters. Raise it for a CUDA
-  /// kernel that has opted in to a cluster size that is not portable.
-  uint64_t max_cluster_groups = 1;
 };
 
 /// Gives `limits` with one field no higher than `cap`, for a kernel that allows less than its
@@ -121,7 +126,7 @@ struct Limits {
 ///     lowered(devices::opencl, &Limits::max_group_threads, kernel_work_group_size)
 [[nodiscard]] constexpr Limits lowered(Limits limits, uint64_t Limits::* field, Size cap) noexcept {
   const bool negative = !cap.ok() && cap.raw() != overflowed;
-  limits.*field = negative ? 0 : detail::smaller(limits.*field, cap.value());
+  limits.*field = negative ? 0 : detail::smaller(limits.*field, cap.unchecked());
   return limits;
 }
 
@@ -135,7 +140,8 @@ constexpr uint64_t api_limit(uint64_t limit) noexcept {
 constexpr void check_limit(Checks& checks, const char* field, uint64_t value, uint64_t least = 1,
                            ErrorAxis axis = {}) noexcept {
   checks.at_least(ErrorCode::bad_limits, field, smaller(value, size_max), least,
-                  "fill the device's limits from a preset or a query that succeeded", axis);
+                  "start from a preset, from devices::unlimited or from a query that succeeded",
+                  axis);
 }
 
 /// The first limit that makes no sense, if there is one.

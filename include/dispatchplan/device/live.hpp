@@ -77,11 +77,11 @@ template <class WgpuLimits>
   return limits;
 }
 
-/// Makes `Limits` from a `VkPhysicalDeviceLimits`. That struct does not tell how large a buffer can
-/// be, so this keeps the 1 GiB that every device allows. The other overloads give the device's own
-/// size.
-template <class VkLimits>
-[[nodiscard]] constexpr Limits limits_from_vulkan(const VkLimits& device) noexcept {
+/// Makes `Limits` from a `VkPhysicalDeviceLimits`, and takes the size of the largest buffer from
+/// the device's `VkPhysicalDeviceMaintenance3Properties` or `VkPhysicalDeviceVulkan11Properties`.
+template <class VkLimits, class Maintenance3>
+[[nodiscard]] constexpr Limits limits_from_vulkan(const VkLimits& device,
+                                                  const Maintenance3& memory) noexcept {
   Limits limits = devices::vulkan;
   limits.max_groups = detail::reported_axes(device.maxComputeWorkGroupCount);
   limits.max_group_size = detail::reported_axes(device.maxComputeWorkGroupSize);
@@ -90,15 +90,6 @@ template <class VkLimits>
   limits.max_binding_bytes = device.maxStorageBufferRange;
   limits.max_bindings = device.maxPerStageDescriptorStorageBuffers;
   limits.binding_alignment_bytes = device.minStorageBufferOffsetAlignment;
-  return limits;
-}
-
-/// Makes `Limits` from a `VkPhysicalDeviceLimits`, and takes the size of the largest buffer from
-/// the device's `VkPhysicalDeviceMaintenance3Properties` or `VkPhysicalDeviceVulkan11Properties`.
-template <class VkLimits, class Maintenance3>
-[[nodiscard]] constexpr Limits limits_from_vulkan(const VkLimits& device,
-                                                  const Maintenance3& memory) noexcept {
-  Limits limits = limits_from_vulkan(device);
   limits.max_buffer_bytes = detail::reported(memory.maxMemoryAllocationSize);
   return limits;
 }

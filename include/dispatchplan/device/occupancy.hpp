@@ -105,7 +105,7 @@ constexpr void check_registers(Checks& checks, const Limits& limits, Size thread
   check_register_file(checks, limits.core, registers);
   if (!checks.ok()) return;
   checks.at_most(Exceeded::registers, "threads per group at this register count", threads,
-                 threads_by_registers(limits, registers.value()),
+                 threads_by_registers(limits, registers.unchecked()),
                  "use fewer threads or fewer registers");
 }
 
@@ -128,9 +128,9 @@ DISPATCHPLAN_INLINE constexpr CoreRoom core_room(const Limits& limits,
                                                  const OccupancyRequest& kernel) noexcept {
   const CoreResources& core = limits.core;
   CoreRoom room{limits.subgroup_size, core.max_threads,
-                threads_by_registers(limits, kernel.registers.value())};
-  room.group_bytes = quick_next_multiple(kernel.shared_bytes.value() + core.reserved_shared_bytes,
-                                         core.shared_granule_bytes);
+                threads_by_registers(limits, kernel.registers.unchecked())};
+  room.group_bytes = quick_next_multiple(
+      kernel.shared_bytes.unchecked() + core.reserved_shared_bytes, core.shared_granule_bytes);
   room.groups_by_shared = allocations(core.shared_bytes, room.group_bytes);
   room.groups_by_slots = core.max_groups;
   return room;

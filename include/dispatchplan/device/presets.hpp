@@ -11,10 +11,19 @@ namespace detail {
 inline constexpr uint32_t kib = 1024;
 inline constexpr uint64_t mib = uint64_t{1} << 20;
 
-/// The limits that WebGPU and Vulkan guarantee alike. `threads` is the most in a group.
-constexpr Limits portable(uint64_t threads, uint64_t bindings, uint64_t buffer_bytes,
-                          uint64_t granule_bytes) noexcept {
+constexpr Limits without_limits() noexcept {
   Limits limits;
+  limits.max_groups = limits.max_group_size = {unlimited, unlimited, unlimited};
+  limits.max_total_groups = limits.max_axis_threads = limits.max_total_threads = unlimited;
+  limits.max_group_threads = unlimited;
+  limits.max_buffer_bytes = limits.max_binding_bytes = limits.max_bindings = unlimited;
+  return limits;
+}
+
+/// The limits that WebGPU and Vulkan guarantee alike. `threads` is the most in a group.
+constexpr Limits portable(uint64_t threads, uint64_t bindings, uint64_t buffer_bytes) noexcept {
+  Limits limits = without_limits();
+  limits.max_axis_threads = UINT32_MAX;  // A shader's global id has 32 bits on each axis.
   limits.max_groups = {65535, 65535, 65535};
   limits.max_group_size = {threads, threads, 64};
   limits.max_group_threads = threads;
@@ -24,12 +33,20 @@ constexpr Limits portable(uint64_t threads, uint64_t bindings, uint64_t buffer_b
   limits.max_binding_bytes = 128 * mib;
   limits.max_bindings = bindings;
   limits.binding_alignment_bytes = 256;
-  limits.binding_granule_bytes = granule_bytes;
+  limits.binding_granule_bytes = 4;  // Vulkan binds any size, but its shaders read whole words.
+  return limits;
+}
+
+constexpr Limits web(uint64_t threads) noexcept {
+  Limits limits = portable(threads, 8, 256 * mib);
+  limits.max_total_threads = UINT32_MAX;  // WGSL's global_invocation_index has 32 bits.
+  limits.allows_aliasing = false;
+  limits.has_infinities = false;
   return limits;
 }
 
 constexpr Limits direct3d() noexcept {
-  Limits limits = portable(1024, 8, 128 * mib, 4);
+  Limits limits = portable(1024, 8, 128 * mib);
   limits.max_shared_bytes = 32768;
   limits.max_binding_bytes = 512 * mib;  // Only typed and structured views stop at 2^27 elements.
   limits.binding_alignment_bytes = 16;
@@ -38,7 +55,7 @@ constexpr Limits direct3d() noexcept {
 
 /// An API that counts threads, not groups.
 constexpr Limits by_threads(Xyz<uint64_t> group_size, uint64_t total_threads) noexcept {
-  Limits limits;
+  Limits limits = without_limits();
   limits.max_axis_threads = smaller(total_threads, uint64_t{UINT32_MAX});
   limits.max_total_threads = total_threads;
   limits.max_group_size = group_size;
@@ -53,7 +70,7 @@ constexpr Limits apple() noexcept {
   limits.max_buffer_bytes = 256 * mib;
   limits.max_bindings = 31;
   limits.shared_granule_bytes = 16;
-  limits.binding_alignment_bytes = 16;
+  limits.binding_alignment_bytes = 256;  // A Mac with an Intel or AMD GPU needs this much.
   return limits;
 }
 
@@ -72,7 +89,7 @@ constexpr Limits dpcpp() noexcept {
 }
 
 constexpr Limits cuda_api() noexcept {
-  Limits limits;
+  Limits limits = without_limits();
   limits.core = {0, 0, 65536, 4, 256, 255};
   limits.max_groups = {INT32_MAX, 65535, 65535};
   limits.max_group_size = {1024, 1024, 64};
@@ -130,7 +147,7 @@ constexpr Limits amd(const char* name, uint64_t lanes, uint64_t shared_kib, uint
 }
 
 constexpr Limits ascend(const char* name, uint64_t buffer_bytes, uint64_t cores) noexcept {
-  Limits limits;
+  Limits limits = without_limits();
   limits.max_groups = {65535, 65535, 65535};
   limits.max_total_groups = 65535;
   limits.max_shared_bytes = buffer_bytes;
@@ -144,15 +161,19 @@ constexpr Limits ascend(const char* name, uint64_t buffer_bytes, uint64_t cores)
 /// The limits of common APIs and cards, for when no live device can be asked.
 namespace devices {
 
+/// A device that limits nothing and has no shared memory. Start from this to describe a device of
+/// your own, and set each limit that it has.
+inline constexpr Limits unlimited = detail::without_limits();
+
 /// The limits that every WebGPU device has by default, from the WebGPU specification.
-inline constexpr Limits webgpu = detail::portable(256, 8, 256 * detail::mib, 4);
+inline constexpr Limits webgpu = detail::web(256);
 /// The default limits of WebGPU's compatibility mode, in which a group has only 128 threads.
-inline constexpr Limits webgpu_compat = detail::portable(128, 8, 256 * detail::mib, 4);
+inline constexpr Limits webgpu_compat = detail::web(128);
 
 /// The limits that the specification requires of every device of Vulkan 1.0 to 1.3.
-inline constexpr Limits vulkan = detail::portable(128, 4, 1024 * detail::mib, 1);
+inline constexpr Limits vulkan = detail::portable(128, 4, 1024 * detail::mib);
 /// The limits that the specification requires of every device of Vulkan 1.4.
-inline constexpr Limits vulkan_1_4 = detail::portable(256, 4, 1024 * detail::mib, 1);
+inline constexpr Limits vulkan_1_4 = detail::portable(256, 4, 1024 * detail::mib);
 
 /// The limits that every Direct3D 12 device of feature level 11 meets, with raw buffer views.
 inline constexpr Limits d3d12 = detail::direct3d();
@@ -232,7 +253,7 @@ struct Preset {
   const Limits* limits;  ///< The limits that the preset stands for.
 };
 
-/// Every preset with its name, so that a program can list them or look one up.
+/// Every preset of an API or a card with its name, so that a program can list them or look one up.
 inline constexpr Preset all[] = {
     {"webgpu", &webgpu},
     {"webgpu-compat", &webgpu_compat},

@@ -38,6 +38,8 @@ constexpr void write(Writer& out, const Limits& limits) noexcept {
   out.line("max_bindings", limits.max_bindings);
   out.line("binding_alignment_bytes", limits.binding_alignment_bytes);
   out.line("binding_granule_bytes", limits.binding_granule_bytes);
+  out.line("allows_aliasing", limits.allows_aliasing);
+  out.line("has_infinities", limits.has_infinities);
   out.line("shared_granule_bytes", limits.shared_granule_bytes);
   out.line("max_cluster_groups", limits.max_cluster_groups);
   out.line("cores", limits.cores);

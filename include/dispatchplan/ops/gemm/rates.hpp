@@ -1,7 +1,7 @@
 // Says how fast a device is, as its data sheet states it.
 #pragma once
 
-#include "limits.hpp"
+#include "../../device/limits.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
