@@ -19,13 +19,13 @@ inline namespace DISPATCHPLAN_ABI {
 /// A launch for `audit` to check, and the work that it should cover. To state more of the kernel,
 /// or its tensors, audit a `Problem` instead.
 struct AuditRequest {
-  Sizes extent;  ///< The items of work on each axis that the launch should compute.
-  /// The items that each group computes, which is the group size for one item per thread. The
-  /// tile has no default, and must be set.
-  Sizes tile = {0};
-  Sizes group_size;       ///< The threads of each group, as the engine passes them to its API.
-  Sizes groups;           ///< The grid that the engine passes to its API.
-  Size shared_bytes = 0;  ///< The dynamic shared memory that the launch asks for.
+  Sizes extent = {Size{}};  ///< The items of work on each axis that the launch should compute.
+  /// The items that each group computes, which is the group size for one item per thread.
+  Sizes tile = {Size{}};
+  Sizes group_size = {
+      Size{}};              ///< The threads of each group, as the engine passes them to its API.
+  Sizes groups = {Size{}};  ///< The grid that the engine passes to its API.
+  Size shared_bytes = 0;    ///< The dynamic shared memory that the launch asks for.
   /// Whether the grid is only an upper bound on the work, so that groups without work are no fault.
   bool is_bound = false;
 };
@@ -66,10 +66,10 @@ constexpr Xyz<uint64_t> audit_groups(Checks& checks, const Policy& policy, const
 /// would still cover them with one axis shorter by a cluster.
 constexpr void audit_fold(Checks& checks, const Launch& job, const Xyz<uint64_t>& groups,
                           bool is_bound) noexcept {
-  const uint64_t needed = volume(GridRules::padded_tiles(job)).value();
+  const uint64_t needed = volume(GridRules::padded_tiles(job)).unchecked();
   const uint64_t total =
       checks.at_least(ErrorCode::dropped_tail, "groups in all", volume(groups), needed, tail_help);
-  const Xyz<uint64_t> clusters = cover(groups, as_index<uint64_t>(job.cluster));
+  const Xyz<uint64_t> clusters = cover(groups, detail::convert<uint64_t>(job.cluster));
   const uint64_t thinnest_layer = total / larger(clusters.x, larger(clusters.y, clusters.z));
 
   if (!is_bound && total - thinnest_layer >= needed) {
@@ -96,9 +96,11 @@ constexpr void audit_axes(Checks& checks, const GridRules& rules, const Launch& 
   rules.check_coordinates(checks, job, reached);
 }
 
-/// Checks the grid that an engine launches for one kernel over one extent.
+/// Checks the grid that an engine launches for one kernel over one extent. If the kernel
+/// `has_tensors`, the caller guards their offsets.
 constexpr void audit_grid(Checks& checks, const Policy& policy, const Kernel& kernel,
-                          const Sizes& extent, const Sizes& given, bool is_bound) noexcept {
+                          const Sizes& extent, const Sizes& given, bool is_bound,
+                          bool has_tensors = false) noexcept {
   checks.adopt(policy.error());
   const Xyz<uint64_t> items = check_extent(checks, extent);
   CheckedKernel checked;
@@ -114,6 +116,8 @@ constexpr void audit_grid(Checks& checks, const Policy& policy, const Kernel& ke
 
   const GridRules rules = grid_rules(policy);
   rules.check_coordinates(checks, job, GridRules::padded_tiles(job));
+  rules.check_loops(checks, job, groups);
+  if (!has_tensors && !has_zero(items)) rules.check_dense_offsets(checks, job, items);
   if (policy.oversize() == Fold) {
     rules.check_fold(checks, job.tiles, groups);
     audit_fold(checks, job, groups, is_bound);
@@ -129,9 +133,9 @@ constexpr void audit_grid(Checks& checks, const Policy& policy, const Kernel& ke
 }  // namespace detail
 
 /// Succeeds if a hand-computed launch is legal on the policy's device, covers all its work, and
-/// wraps no coordinate in the kernel's index type. Otherwise the refusal names the first fault: a
-/// zero dimension, a limit, a wrapping index, a dropped tail or surplus groups. If the engine cuts
-/// a job into several launches, audit each against its own extent.
+/// wraps no coordinate and no offset such as `y * width + x`. Otherwise the refusal names the first
+/// fault: a zero dimension, a limit, a wrapping index, a dropped tail or surplus groups. If the
+/// engine cuts a job into several launches, audit each against its own extent.
 constexpr Result<> audit(const Policy& policy, const AuditRequest& request) noexcept {
   Checks checks;
   const Kernel kernel = {"", request.group_size, request.tile, request.shared_bytes};

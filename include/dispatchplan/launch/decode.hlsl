@@ -36,7 +36,7 @@ uint dp_loop_trips(uint id, uint groups, uint tiles) {
 uint dp_loop_tile(uint id, uint groups, uint trip) { return id + trip * groups; }
 
 DpSpan dp_tile_items(uint index, uint tile, uint extent) {
-  const DpSpan items = {index * tile, min(tile, extent - index * tile)};
+  const DpSpan items = {index * tile, min(tile, extent - min(index * tile, extent))};
   return items;
 }
 

@@ -70,12 +70,14 @@ DISPATCHPLAN_HOST_DEVICE constexpr Index loop_tile(Index id, Index groups, Index
 }
 
 /// The first item and the number of valid items of tile number `index`, on an axis of `extent`
-/// items that is cut into tiles of `tile` items. Only the last tile can be short. The items count
-/// from the start of the launch, so they do not include `Launch::base`.
+/// items that is cut into tiles of `tile` items. Only the last tile can be short, and a group that
+/// only fills up a cluster gets no items. The items count from the start of the launch, so they do
+/// not include `Launch::base`.
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr Span<Index> tile_items(Index index, Index tile,
                                                           Index extent) noexcept {
-  return detail::nth_span(extent, tile, index);
+  const Index first = index * tile;
+  return {first, detail::smaller(tile, extent - detail::smaller(first, extent))};
 }
 
 }  // namespace DISPATCHPLAN_ABI

@@ -31,7 +31,7 @@ inline uint dp_loop_trips(uint id, uint groups, uint tiles) {
 inline uint dp_loop_tile(uint id, uint groups, uint trip) { return id + trip * groups; }
 
 inline DpSpan dp_tile_items(uint index, uint tile, uint extent) {
-  return {index * tile, metal::min(tile, extent - index * tile)};
+  return {index * tile, metal::min(tile, extent - metal::min(index * tile, extent))};
 }
 
 #endif

@@ -21,6 +21,8 @@ constexpr Span<T> split_items(T extent, T tile, T box, T i) noexcept {
   return nth_span(extent, box * tile, i);
 }
 
+struct DispatchMaker;
+
 }  // namespace detail
 
 /// The plan for one kernel over one extent of work. It is a range of `Launch`, which is empty if
@@ -37,15 +39,12 @@ class Dispatch : public detail::Range<Dispatch> {
   /// Makes a plan without launches.
   constexpr Dispatch() noexcept = default;
 
-  /// Wraps one launch, which must come from another plan, as a plan of its own.
-  constexpr explicit Dispatch(const Launch& launch) noexcept : whole_(launch), count_(1) {}
-
   /// The number of launches.
   [[nodiscard]] constexpr uint64_t size() const noexcept { return count_; }
 
-  /// Returns launch i. For i >= size(), this is a default `Launch`, which has no groups.
+  /// Returns launch i. An index past the end stops the program.
   DISPATCHPLAN_INLINE constexpr Launch operator[](uint64_t i) const noexcept {
-    if (i >= count_) return {};
+    detail::require_index(i, count_);
     Launch launch = whole_;
     if (DISPATCHPLAN_UNLIKELY(count_ > 1)) {
       i = narrow_to_box(launch, 0, i);
@@ -58,6 +57,7 @@ class Dispatch : public detail::Range<Dispatch> {
 
  private:
   friend class Policy;
+  friend struct detail::DispatchMaker;
 
   // Narrows one axis to its part of box i, and gives the box's number on the axes after it.
   DISPATCHPLAN_INLINE static constexpr uint64_t narrow_to_box(Launch& launch, int axis,
@@ -75,6 +75,28 @@ class Dispatch : public detail::Range<Dispatch> {
   Launch whole_{};  // The whole job, but with the groups and tiles of a full box.
   uint64_t count_ = 0;
 };
+
+namespace detail {
+
+/// Lets an operator make a `Dispatch` of launches that it has already checked.
+struct DispatchMaker {
+  static constexpr Dispatch single(const Launch& launch) noexcept {
+    Dispatch plan;
+    plan.whole_ = launch;
+    plan.count_ = 1;
+    return plan;
+  }
+
+  /// Covers `extent` with launches like `first`, which is whole tiles where it is shorter.
+  static constexpr Dispatch repeated(const Launch& first, const Xyz<uint64_t>& extent) noexcept {
+    Dispatch plan = single(first);
+    plan.whole_.extent = extent;
+    plan.count_ = volume(cover(extent, first.extent)).unchecked();
+    return plan;
+  }
+};
+
+}  // namespace detail
 
 }  // namespace DISPATCHPLAN_ABI
 }  // namespace dispatchplan

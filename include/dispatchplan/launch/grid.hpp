@@ -11,6 +11,9 @@ inline namespace DISPATCHPLAN_ABI {
 namespace detail {
 
 inline constexpr const char* index_help = "use a wider index type, or Split";
+inline constexpr const char* offsets_help =
+    "an offset such as y * width + x would wrap; use a wider index type or Split, or say "
+    "with_wide_offsets() if the kernel computes its offsets in 64 bits";
 inline constexpr const char* shared_help = "use a smaller tile or fewer stages";
 
 constexpr bool has_zero(const Xyz<uint64_t>& v) noexcept {
@@ -23,11 +26,19 @@ constexpr Xyz<uint64_t> check_extent(Checks& checks, const Sizes& extent) noexce
           checks.size("extent", extent.z, grid_axis(2))};
 }
 
-/// The most tiles on one axis of a split launch, for 1 <= tile <= max_index and extent >= 1.
+/// The most groups that may loop over `tiles` <= max_index / tile on one axis. The usual loop ends
+/// with `i += groups * tile`, and that last sum must fit the index type too.
 template <class T>
-constexpr T indexable_tiles(T extent, T tile, T max_index) noexcept {
-  const T tiles = divide_up(extent, tile);
-  return extent <= max_index && tiles * tile - 1 <= max_index ? tiles : max_index / tile;
+constexpr T most_looping_groups(T tiles, T tile, T max_index) noexcept {
+  return max_index / tile - tiles;
+}
+
+/// The items from the first of a `part` of a job through its last, if the `whole` job is numbered
+/// as (z * height + y) * width + x. For the whole job, this is its volume.
+template <class T>
+constexpr T dense_span(const Xyz<T>& part, const Xyz<T>& whole) noexcept {
+  const T rows = (part.z - 1) * whole.y + (part.y - 1);
+  return rows * whole.x + part.x;
 }
 
 /// The rules that a device's limits and a kernel's index type set for a launch. A launch is built
@@ -35,6 +46,7 @@ constexpr T indexable_tiles(T extent, T tile, T max_index) noexcept {
 struct GridRules {
   const Limits& limits;
   uint64_t max_index;
+  uint64_t max_offset;  ///< This is `max_index`, unless the kernel's offsets are wider.
   Oversize oversize;
 
   /// Validates one group of a kernel, and fills in all of `launch` but its extent and grid.
@@ -57,7 +69,7 @@ struct GridRules {
     const uint64_t all_bytes =
         checks.at_most(Exceeded::shared_memory, "shared bytes", rounded + static_bytes,
                        limits.max_shared_bytes, shared_help);
-    launch.shared_bytes = rounded.value();
+    launch.shared_bytes = rounded.unchecked();
     launch.shared_opt_in = all_bytes > limits.shared_opt_in_bytes;
   }
 
@@ -77,51 +89,109 @@ struct GridRules {
     }
     check_groups(checks, groups, launch.group_size);
     if (oversize == Fold) check_fold(checks, launch.tiles, groups);
-    launch.groups = as_index<uint32_t>(groups);
+    check_loops(checks, launch, groups);
+    launch.groups = detail::convert<uint32_t>(groups);
   }
 
   /// The tiles of a launch, rounded up to whole clusters.
   static constexpr Xyz<uint64_t> padded_tiles(const Launch& launch) noexcept {
     if (launch.cluster == Xyz<uint16_t>{}) return launch.tiles;
-    const Xyz<uint64_t> cluster = as_index<uint64_t>(launch.cluster);
+    const Xyz<uint64_t> cluster = detail::convert<uint64_t>(launch.cluster);
     return groups_of(cover(launch.tiles, cluster), cluster);
   }
 
   /// The largest extent, up to that of a job, that one launch without clusters surely takes.
-  [[nodiscard]] constexpr Xyz<uint64_t> largest_box(const Launch& launch,
-                                                    Xyz<uint64_t> extent) const noexcept {
+  ///
+  /// Once an axis is cut, the axes after it get one tile each, so that the launch's items follow
+  /// each other in a tensor of the job's shape. A cut lies at a multiple of the binding alignment
+  /// if a launch holds that many items, so that the host can bind a tensor of any type there.
+  [[nodiscard]] constexpr Xyz<uint64_t> largest_box(Launch launch,
+                                                    const Xyz<uint64_t>& extent) const noexcept {
+    const Xyz<uint64_t> all = cover(extent, launch.tile);
+    const Xyz<uint64_t> most = most_tiles(launch, all);
+    launch.tiles = {};
+    for (int axis = 0; axis < 3; ++axis) {
+      uint64_t& tiles = launch.tiles[axis];
+      const auto offsets_fit = [&](uint64_t n) {
+        tiles = n;
+        return max_offset == size_max || padded_span(launch, extent).fits(max_offset);
+      };
+      tiles = offsets_fit(most[axis]) ? most[axis] : bisect(1, most[axis], offsets_fit);
+      if (tiles == all[axis]) continue;
+      const uint64_t aligned =
+          divide_up(limits.binding_alignment_bytes, lowest_bit(launch.tile[axis]));
+      if (tiles > aligned) tiles = previous_multiple(tiles, aligned);
+      break;
+    }
+    const Xyz<uint64_t> box = groups_of(launch.tiles, launch.tile);
+    return {smaller(box.x, extent.x), smaller(box.y, extent.y), smaller(box.z, extent.z)};
+  }
+
+  /// Checks that the kernel can hold its extent, and the items of `tiles` whole tiles.
+  constexpr void check_coordinates(Checks& checks, const Launch& launch,
+                                   const Xyz<uint64_t>& tiles) const noexcept {
+    for_each_axis([&](int axis) {
+      checks.at_most(ErrorCode::index_limit, "extent", launch.extent[axis], max_index, index_help,
+                     grid_axis(axis));
+      checks.at_most(ErrorCode::index_limit, "padded extent", Size{tiles[axis]} * launch.tile[axis],
+                     max_index, index_help, grid_axis(axis));
+    });
+  }
+
+  /// Checks that the last increment of each loop fits the index type.
+  constexpr void check_loops(Checks& checks, const Launch& launch,
+                             const Xyz<uint64_t>& groups) const noexcept {
+    for (int axis = 0; oversize != Refuse && axis < 3; ++axis) {
+      if (!loops_on(oversize, axis)) continue;
+      checks.at_most(ErrorCode::index_limit, "loop counter after its last increment",
+                     (Size{launch.tiles[axis]} + groups[axis]) * launch.tile[axis], max_index,
+                     "use fewer groups, a wider index type, or pieces", grid_axis(axis));
+    }
+  }
+
+  /// Checks the offsets of a kernel whose tensors are unknown, as if one had the shape of the whole
+  /// job. `launch` is all of that job or a part of it.
+  constexpr void check_dense_offsets(Checks& checks, const Launch& launch,
+                                     const Xyz<uint64_t>& job_extent) const noexcept {
+    if (max_offset == size_max || !checks.ok()) return;
+    checks.at_most(ErrorCode::index_limit, "padded items in all", padded_span(launch, job_extent),
+                   max_offset, offsets_help);
+  }
+
+  /// The `dense_span` of a launch in its job, both with the padding of their tiles.
+  static constexpr Size padded_span(const Launch& launch,
+                                    const Xyz<uint64_t>& job_extent) noexcept {
+    const Sizes tile = convert<Size>(launch.tile);
+    Sizes job;
+    for (int axis = 0; axis < 3; ++axis) {
+      job[axis] = smaller(next_multiple(job_extent[axis], launch.tile[axis]), size_max);
+    }
+    return dense_span(groups_of(convert<Size>(launch.tiles), tile), job);
+  }
+
+  /// The most tiles on each axis, up to `tiles`, that the device and the kernel's coordinates allow
+  /// in one launch without clusters.
+  [[nodiscard]] constexpr Xyz<uint64_t> most_tiles(const Launch& launch,
+                                                   Xyz<uint64_t> tiles) const noexcept {
     Xyz<uint64_t> most = most_groups(launch.group_size);
     uint64_t total = most_groups_in_all(launch.group_size);
     if (oversize == Fold) {
       // A fold less than doubles the groups, so half of a limit on their total is always safe.
-      total = smaller(smaller(total, max_index) / 2, volume(most).value());
+      total = larger(smaller(smaller(total, max_index) / 2, volume(most).unchecked()), uint64_t{1});
       most = {total, total, total};
     }
-    Xyz<uint64_t> tiles;
     Xyz<uint64_t> direct;  // A looping axis can make do with one group, so it counts as 1 here.
     for (int axis = 0; axis < 3; ++axis) {
-      tiles[axis] = indexable_tiles(extent[axis], launch.tile[axis], max_index);
-      most[axis] = larger(most[axis], uint64_t{1});
+      // A looping axis leaves half of the index type to the increment of its loop.
+      const uint64_t indexable = max_index / launch.tile[axis] / (loops_on(oversize, axis) ? 2 : 1);
+      tiles[axis] = smaller(tiles[axis], larger(indexable, uint64_t{1}));
       if (!loops_on(oversize, axis)) direct[axis] = tiles[axis];
     }
     direct = cap_groups(direct, most, total, Loop);
     for (int axis = 0; axis < 3; ++axis) {
-      const uint64_t box = loops_on(oversize, axis) ? tiles[axis] : direct[axis];
-      extent[axis] = smaller(extent[axis], box * launch.tile[axis]);
+      if (!loops_on(oversize, axis)) tiles[axis] = direct[axis];
     }
-    return extent;
-  }
-
-  /// Checks that the kernel can hold its extent, and the last padded coordinate of `tiles` tiles.
-  constexpr void check_coordinates(Checks& checks, const Launch& launch,
-                                   const Xyz<uint64_t>& tiles) const noexcept {
-    for_each_axis([&](int axis) {
-      const Size last = last_of(tiles[axis]) * launch.tile[axis] + (launch.tile[axis] - 1);
-      checks.at_most(ErrorCode::index_limit, "extent", launch.extent[axis], max_index, index_help,
-                     grid_axis(axis));
-      checks.at_most(ErrorCode::index_limit, "last padded coordinate", last, max_index, index_help,
-                     grid_axis(axis));
-    });
+    return tiles;
   }
 
   /// Checks that a folding kernel can hold the count of its tiles and the id of its last group.
@@ -172,29 +242,35 @@ struct GridRules {
       const Xyz<uint32_t>& group_size) const noexcept {
     const uint64_t most = smaller(limits.max_total_groups, size_max);
     if (limits.max_total_threads >= unlimited) return most;
-    return smaller(most, limits.max_total_threads / volume(group_size).value());
+    return smaller(most, limits.max_total_threads / volume(group_size).unchecked());
   }
 
   /// The groups of a folding kernel. Whole clusters are folded, as if each were one group.
   constexpr Xyz<uint64_t> folded(Checks& checks, const Launch& launch) const noexcept {
-    const Xyz<uint64_t> cluster = as_index<uint64_t>(launch.cluster);
+    const Xyz<uint64_t> cluster = detail::convert<uint64_t>(launch.cluster);
     const Xyz<uint64_t> most = clusters_within(most_groups(launch.group_size), cluster);
     const Xyz<uint64_t> clusters = cover(launch.tiles, cluster);
     if (within(clusters, most)) return groups_of(clusters, cluster);
     checks.at_most(Exceeded::grid, "groups in all", volume(groups_of(clusters, cluster)),
-                   volume(groups_of(most, cluster)).value(), "use Split, Loop or a larger tile");
+                   volume(groups_of(most, cluster)).unchecked(),
+                   "use Split, Loop or a larger tile");
     if (!checks.ok()) return cluster;
-    return groups_of(fold_groups(volume(clusters).value(), most), cluster);
+    return groups_of(fold_groups(volume(clusters).unchecked(), most), cluster);
   }
 
   /// The groups of a looping kernel. They may still be illegal, on an axis that does not loop.
   [[nodiscard]] constexpr Xyz<uint64_t> capped(const Launch& launch,
                                                uint64_t resident) const noexcept {
-    const Xyz<uint64_t> cluster = as_index<uint64_t>(launch.cluster);
+    const Xyz<uint64_t> cluster = detail::convert<uint64_t>(launch.cluster);
     const Xyz<uint64_t> clusters = cover(launch.tiles, cluster);
     const uint64_t total =
-        smaller(most_groups_in_all(launch.group_size), resident) / volume(cluster).value();
-    const Xyz<uint64_t> most = clusters_within(most_groups(launch.group_size), cluster);
+        smaller(most_groups_in_all(launch.group_size), resident) / volume(cluster).unchecked();
+    Xyz<uint64_t> most = most_groups(launch.group_size);
+    for (int axis = 0; axis < 3; ++axis) {
+      most[axis] = smaller(most[axis],
+                           most_looping_groups(launch.tiles[axis], launch.tile[axis], max_index));
+    }
+    most = clusters_within(most, cluster);
     const Xyz<uint64_t> first = cap_groups(clusters, most, total, oversize);
     // Filling one axis first can leave half of a device idle: 8 x 1 where 15 clusters fit. So a
     // persistent grid also tries a few shorter lengths of its first looping axis.
@@ -205,7 +281,7 @@ struct GridRules {
       shorter[axis] =
           smaller(most[axis], larger(total / (total / first[axis] + parts - 1), uint64_t{1}));
       const Xyz<uint64_t> next = cap_groups(clusters, shorter, total, oversize);
-      if (volume(next) > volume(best)) best = next;
+      if (less(volume(best), volume(next))) best = next;
     }
     return groups_of(best, cluster);
   }

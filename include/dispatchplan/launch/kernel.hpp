@@ -26,10 +26,11 @@ struct [[nodiscard]] Kernel {
   /// The kernel's name, which each of its launches carries. The text is not copied, so use a
   /// literal.
   const char* name = "";
-  Sizes group_size = {0};  ///< The threads of each group. This has no default, and must be set.
+  Sizes group_size = {
+      Size{}};  ///< The threads of each group. This has no default, and must be set.
   /// The items that each group computes, which is the group size for one item per thread. The
   /// tile has no default, and must be set.
-  Sizes tile = {0};
+  Sizes tile = {Size{}};
 
   Size shared_bytes = 0;  ///< The dynamic shared memory, which the launch asks for.
   /// The static shared memory, which the kernel's code declares. Its sum with the dynamic
@@ -80,94 +81,99 @@ struct [[nodiscard]] Kernel {
   /// tensor may start between the aligned offsets at which the device binds buffers. Otherwise
   /// every tensor, and every piece of a job that is cut, must start on such an offset.
   bool adds_remainders = false;
+  /// Whether the kernel takes each tensor's strides apart from the extent, as a GEMM takes its
+  /// leading dimensions. Otherwise every piece of a contiguous tensor is contiguous, even if that
+  /// takes a launch for each row.
+  bool takes_strides = false;
 
-  /// Returns a copy of this kernel whose groups have n threads on each axis.
+  /// Sets `group_size`.
   constexpr Kernel with_group_size(Sizes n) const noexcept {
     return detail::with(*this, &Kernel::group_size, n);
   }
 
-  /// Returns a copy of this kernel whose groups each compute so many `items` on each axis.
+  /// Sets `tile`.
   constexpr Kernel with_tile(Sizes items) const noexcept {
     return detail::with(*this, &Kernel::tile, items);
   }
 
-  /// Returns a copy of this kernel that asks for n bytes of dynamic shared memory.
+  /// Sets `shared_bytes`.
   constexpr Kernel with_shared_bytes(Size n) const noexcept {
     return detail::with(*this, &Kernel::shared_bytes, n);
   }
 
-  /// Returns a copy of this kernel whose code declares n bytes of shared memory.
+  /// Sets `static_shared_bytes`.
   constexpr Kernel with_static_shared_bytes(Size n) const noexcept {
     return detail::with(*this, &Kernel::static_shared_bytes, n);
   }
 
-  /// Returns a copy of this kernel whose threads each use n registers.
+  /// Sets `registers`.
   constexpr Kernel with_registers(Size n) const noexcept {
     return detail::with(*this, &Kernel::registers, n);
   }
 
-  /// Returns a copy of this kernel that was compiled for groups of at most n threads.
+  /// Sets `max_threads`.
   constexpr Kernel with_max_threads(Size n) const noexcept {
     return detail::with(*this, &Kernel::max_threads, n);
   }
 
-  /// Returns a copy of this kernel whose threads per group must be a power of two.
+  /// Sets `power_of_two_group`.
   constexpr Kernel with_power_of_two_group() const noexcept {
     return detail::with(*this, &Kernel::power_of_two_group, true);
   }
 
-  /// Returns a copy of this kernel that runs in clusters of n groups on each axis.
+  /// Sets `cluster`.
   constexpr Kernel with_cluster(Sizes n) const noexcept {
     return detail::with(*this, &Kernel::cluster, n);
   }
 
-  /// Returns a copy of this kernel of which the device runs at most n clusters at once.
+  /// Sets `max_clusters`.
   constexpr Kernel with_max_clusters(Size n) const noexcept {
     return detail::with(*this, &Kernel::max_clusters, n);
   }
 
-  /// Returns a copy of this kernel whose groups must all run at the same time, as for a grid
-  /// barrier.
+  /// Sets `all_resident`.
   constexpr Kernel with_all_resident() const noexcept {
     return detail::with(*this, &Kernel::all_resident, true);
   }
 
-  /// Returns a copy of this kernel that has no bounds check, and so cannot run a partly filled
-  /// tile.
+  /// Sets `whole_tiles`.
   constexpr Kernel with_whole_tiles() const noexcept {
     return detail::with(*this, &Kernel::whole_tiles, true);
   }
 
-  /// Returns a copy of this kernel whose tensors' offsets and strides must be multiples of n bytes.
+  /// Sets `stride_alignment_bytes`.
   constexpr Kernel with_stride_alignment_bytes(Size n) const noexcept {
     return detail::with(*this, &Kernel::stride_alignment_bytes, n);
   }
 
-  /// Returns a copy of this kernel whose job may be cut into several launches only along `axes`.
+  /// Sets `split_axes`.
   constexpr Kernel with_split_axes(Axes axes) const noexcept {
     return detail::with(*this, &Kernel::split_axes, axes);
   }
 
-  /// Returns a copy of this kernel whose job may be cut only at multiples of n tiles on each axis.
+  /// Sets `split_multiple`.
   constexpr Kernel with_split_multiple(Sizes n) const noexcept {
     return detail::with(*this, &Kernel::split_multiple, n);
   }
 
-  /// Returns a copy of this kernel that may compute at most n tiles in one launch.
+  /// Sets `max_tiles`.
   constexpr Kernel with_max_tiles(Size n) const noexcept {
     return detail::with(*this, &Kernel::max_tiles, n);
   }
 
-  /// Returns a copy of this kernel that is passed `Launch::base`, to find its coordinates in the
-  /// whole job when that is cut into several launches.
+  /// Sets `takes_base`.
   constexpr Kernel with_takes_base() const noexcept {
     return detail::with(*this, &Kernel::takes_base, true);
   }
 
-  /// Returns a copy of this kernel that adds each tensor's `Binding::remainder_bytes` to its
-  /// offsets, so that its tensors need not start where the device can bind a buffer.
+  /// Sets `adds_remainders`.
   constexpr Kernel with_adds_remainders() const noexcept {
     return detail::with(*this, &Kernel::adds_remainders, true);
+  }
+
+  /// Sets `takes_strides`.
+  constexpr Kernel with_takes_strides() const noexcept {
+    return detail::with(*this, &Kernel::takes_strides, true);
   }
 };
 

@@ -27,7 +27,7 @@ constexpr Xyz<uint16_t> check_cluster(Checks& checks, const Limits& limits,
                      ? "this device has no clusters; use a kernel without"
                      : "use a smaller cluster");
   if (!checks.ok()) return {};
-  return as_index<uint16_t>(values(cluster));
+  return detail::convert<uint16_t>(values(cluster));
 }
 
 /// Checks a kernel's registers, and gives how many of its groups are surely resident at once.
@@ -51,7 +51,7 @@ constexpr uint64_t check_residency(Checks& checks, const Limits& limits, const K
     resident = cluster_groups * clusters;
     // A barrier would hang on a count that no driver could have given, so the cores limit it too.
     const Size by_cores = Size{limits.cores} * per_core;
-    if (kernel.all_resident && knows_core && limits.cores != 0 && by_cores < resident)
+    if (kernel.all_resident && knows_core && limits.cores != 0 && less(by_cores, resident))
       resident = by_cores;
   } else if (kernel.all_resident) {
     // A cluster lies within one part of the chip, and only the driver knows the sizes of the parts.
@@ -62,7 +62,7 @@ constexpr uint64_t check_residency(Checks& checks, const Limits& limits, const K
                     "set Limits::cores, from which the resident groups are counted");
     resident = Size{limits.cores} * (kernel.registers.given() ? per_core : 1);
   }
-  return smaller(resident.value(), unlimited);
+  return smaller(resident.unchecked(), unlimited);
 }
 
 /// Validates all of a kernel that does not depend on its job, and fills in `checked`.
@@ -93,27 +93,15 @@ constexpr void check_kernel(Checks& checks, const Policy& policy, const Kernel& 
 
 inline constexpr const char* whole_tiles_help =
     "without a bounds guard, the job must be whole tiles and clusters; pad the tensors";
-inline constexpr const char* base_help =
-    "pass the base in a wider type, or let the host move the pointers";
 
-/// Checks what a kernel needs of a whole job with this `extent`, however that is cut.
-constexpr void check_job(Checks& checks, const Policy& policy, const Kernel& kernel,
-                         const Sizes& extent) noexcept {
+/// Checks that a kernel without a bounds guard gets only whole tiles of this `extent`.
+constexpr void check_whole_tiles(Checks& checks, const Policy& policy, const Kernel& kernel,
+                                 const Sizes& extent) noexcept {
   for (int axis = 0; axis < 3; ++axis) {
-    const ErrorAxis on = grid_axis(axis);
-    const Size cluster_items = kernel.tile[axis] * kernel.cluster[axis];
-    if (kernel.whole_tiles) {
-      // A group that folds or loops finds out for itself that it has no tile.
-      const bool is_direct = policy.oversize() != Fold && !loops_on(policy.oversize(), axis);
-      checks.multiple("extent", extent[axis],
-                      (is_direct ? cluster_items : kernel.tile[axis]).value(), whole_tiles_help,
-                      on);
-    }
-    if (kernel.takes_base) {
-      checks.at_most(ErrorCode::index_limit, "base plus coordinate",
-                     max_of(extent[axis], last_of(round_up(extent[axis], cluster_items))),
-                     index_max(policy.index_width()), base_help, on);
-    }
+    // A group that folds or loops finds out for itself that it has no tile.
+    const bool is_direct = policy.oversize() != Fold && !loops_on(policy.oversize(), axis);
+    const Size unit = kernel.tile[axis] * (is_direct ? kernel.cluster[axis] : 1);
+    checks.multiple("extent", extent[axis], unit.unchecked(), whole_tiles_help, grid_axis(axis));
   }
 }
 
@@ -122,7 +110,7 @@ constexpr void check_budgets(Checks& checks, const Kernel& kernel, const Checked
                              const Xyz<uint64_t>& tiles, const Xyz<uint64_t>& groups) noexcept {
   if (kernel.max_tiles.given()) {
     checks.at_most(Exceeded::grid, "tiles in one launch", volume(tiles),
-                   kernel.max_tiles.value_or(0).value(),
+                   kernel.max_tiles.value_or(0).unchecked(),
                    "that limit is the kernel's max_tiles; allow pieces, or raise it");
   }
   if (kernel.all_resident) {
@@ -162,9 +150,9 @@ constexpr Error for_one_launch(Error error) noexcept {
       detail::check_registers(checks, policy.limits(), threads, kernel.registers.value_or(0));
       return checks.ok();
     };
-    size = detail::bisect(1, size.value(), runs);
+    size = detail::bisect(1, size.unchecked(), runs);
   }
-  return kernel.power_of_two_group ? detail::highest_bit(size.value()) : size;
+  return kernel.power_of_two_group ? detail::highest_bit(size.unchecked()) : size;
 }
 
 }  // namespace DISPATCHPLAN_ABI

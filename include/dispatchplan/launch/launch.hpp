@@ -23,8 +23,7 @@ enum Oversize : uint8_t {
   /// always finds its tile with `fold_tile`, even where the grid kept its shape.
   Fold = 8,
   /// The host covers the grid with several launches, in each of which the group ids restart at 0.
-  /// The host or the kernel must add `Launch::base`, and the kernel must not derive strides from
-  /// the grid's size. This is `Refuse` together with `Policy::with_pieces`.
+  /// This is `Refuse` together with `Policy::with_pieces`.
   Split = 9,
 };
 
@@ -79,7 +78,7 @@ struct Launch {
     for (int axis = 0; oversize != Fold && axis < 3; ++axis) {
       busy[axis] = detail::smaller<uint64_t>(tiles[axis], groups[axis]);
     }
-    return detail::volume(groups).value() - detail::volume(busy).value();
+    return detail::volume(groups).unchecked() - detail::volume(busy).unchecked();
   }
 };
 
@@ -146,7 +145,8 @@ DISPATCHPLAN_INLINE constexpr Xyz<T> groups_within(const Xyz<T>& tiles, const Xy
 DISPATCHPLAN_INLINE constexpr Xyz<uint32_t> fewer_groups(const Xyz<uint64_t>& tiles,
                                                          const Xyz<uint32_t>& groups,
                                                          Oversize oversize) noexcept {
-  return as_index<uint32_t>(groups_within(tiles, as_index<uint64_t>(groups), oversize));
+  return detail::convert<uint32_t>(
+      groups_within(tiles, detail::convert<uint64_t>(groups), oversize));
 }
 
 }  // namespace detail

@@ -30,7 +30,11 @@ class Policy {
   /// `index` type and has the `oversize` strategy. If the limits make no sense, every plan is
   /// refused.
   constexpr Policy(const Limits& limits, IndexWidth index, Oversize oversize = Refuse) noexcept
-      : limits_(limits), index_(index), oversize_(oversize), allows_pieces_(oversize == Split) {
+      : limits_(limits),
+        index_(index),
+        offsets_(index),
+        oversize_(oversize),
+        allows_pieces_(oversize == Split) {
     Checks checks;
     checks.adopt(detail::fault_in(limits));
     checks.known("index width", index, IndexWidth::i64);
@@ -52,9 +56,13 @@ class Policy {
   /// Gives a policy under which the host may cut a job into several launches, however the kernel
   /// finds its tiles. `Split` allows that already.
   [[nodiscard]] constexpr Policy with_pieces() const noexcept {
-    Policy policy = *this;
-    policy.allows_pieces_ = true;
-    return policy;
+    return detail::with(*this, &Policy::allows_pieces_, true);
+  }
+
+  /// Gives a policy for a kernel that computes its offsets in 64 bits, as in `int64_t{y} * width +
+  /// x`. Only its coordinates must then fit the index type.
+  [[nodiscard]] constexpr Policy with_wide_offsets() const noexcept {
+    return detail::with(*this, &Policy::offsets_, IndexWidth::i64);
   }
 
   /// The limits of the device that this policy plans for.
@@ -63,9 +71,8 @@ class Policy {
   /// The integer type that the kernel indexes with.
   [[nodiscard]] constexpr IndexWidth index_width() const noexcept { return index_; }
 
-  /// Another name for `index_width()`. A file that includes X11's Xos.h cannot call it, since
-  /// `index` is a macro there; the parentheses keep that macro from breaking this header.
-  [[nodiscard]] constexpr IndexWidth(index)() const noexcept { return index_; }
+  /// The integer type of the kernel's offsets: its index type, or i64 after `with_wide_offsets`.
+  [[nodiscard]] constexpr IndexWidth offset_width() const noexcept { return offsets_; }
 
   /// The kernel's strategy for a job that has more tiles than the device allows groups.
   [[nodiscard]] constexpr Oversize oversize() const noexcept { return oversize_; }
@@ -83,7 +90,7 @@ class Policy {
   [[nodiscard]] constexpr Size fit_group_size(Size wanted) const noexcept {
     if (wanted.raw() <= 0 || error_.code != ErrorCode::ok) return wanted;
     const uint64_t allowed = detail::smaller(limits_.max_group_threads, limits_.max_group_size.x);
-    const uint64_t size = detail::smaller(wanted.value(), detail::api_limit(allowed));
+    const uint64_t size = detail::smaller(wanted.unchecked(), detail::api_limit(allowed));
     if (size < limits_.subgroup_size) return size;
     return detail::previous_multiple(static_cast<uint32_t>(size),
                                      static_cast<uint32_t>(limits_.subgroup_size));
@@ -97,43 +104,32 @@ class Policy {
 
   /// Plans a kernel whose groups each compute a `tile` of items.
   ///
-  /// The device accepts every launch, and together they hold each tile exactly once. The extent
-  /// and the last padded coordinate on each axis fit the index type, as does a fold's linear id.
-  /// An extent with a zero is a skip, once the rest of the request has been found valid. This call
-  /// sees no tensor: to guard offsets and bindings too, use `plan_problem`.
+  /// The device accepts every launch, and together they hold each tile exactly once. The index type
+  /// holds each coordinate, a fold's linear id, a loop's last increment, and any offset such as `y
+  /// * width + x`, all with the padding of the tiles. An extent with a zero is a skip, once the
+  /// rest of the request has been found valid. To guard other strides and bindings, use
+  /// `plan_problem`.
   DISPATCHPLAN_INLINE constexpr Result<Dispatch> plan_dispatch(
       const Sizes& extent, const Sizes& tile, const Sizes& group_size,
       Size shared_bytes = 0) const noexcept {
-    Checks checks;
-    Dispatch plan;
-    plan_dispatch(checks, plan, extent, tile, group_size, shared_bytes);
-    if (!checks.ok()) return checks.error();
-    return plan;
-  }
-
-  /// Plans a kernel as the other overloads do, but writes the launches to `plan` and any refusal to
-  /// `checks`. This is for a planner that keeps a `Dispatch` in its own plan, since copying one
-  /// there would take longer than planning it.
-  DISPATCHPLAN_INLINE constexpr void plan_dispatch(Checks& checks, Dispatch& plan,
-                                                   const Sizes& extent, const Sizes& tile,
-                                                   const Sizes& group_size,
-                                                   Size shared_bytes = 0) const noexcept {
     Grid grid = fast_grid(extent, tile, group_size, shared_bytes);
     if (DISPATCHPLAN_UNLIKELY(grid.launches == 0)) {
       const Result<Grid> full = full_grid(extent, tile, group_size, shared_bytes);
-      plan.count_ = 0;
-      if (!full) return checks.adopt(full.error());
+      if (!full) return full.error();
       grid = *full;
     }
+    Dispatch plan;
     plan.count_ = grid.launches;
     plan.whole_.groups = grid.groups;
-    plan.whole_.group_size = as_index<uint32_t>(detail::values(group_size));
-    plan.whole_.shared_bytes = detail::align_up(shared_bytes.value(), limits_.shared_granule_bytes);
+    plan.whole_.group_size = detail::convert<uint32_t>(detail::values(group_size));
+    plan.whole_.shared_bytes =
+        detail::align_up(shared_bytes.unchecked(), limits_.shared_granule_bytes);
     plan.whole_.tile = detail::values(tile);
     plan.whole_.tiles = grid.tiles;
     plan.whole_.extent = detail::values(extent);
     plan.whole_.oversize = oversize_;
     plan.whole_.shared_opt_in = plan.whole_.shared_bytes > limits_.shared_opt_in_bytes;
+    return plan;
   }
 
  private:
@@ -152,11 +148,9 @@ class Policy {
     Xyz<uint32_t> groups = {};
     uint64_t count = 0;       // The most tiles in a launch that needs no fold.
     uint64_t fold_count = 0;  // The most tiles in a fold onto x and y.
+    uint64_t load = 0;        // The most padded items, and the most threads, of all tiles together.
     uint64_t shared_bytes = 0;
   };
-
-  // An extent and a tile up to this size add up to no more than the narrowest index type holds.
-  static constexpr uint64_t fast_size = uint64_t{1} << 30;
 
   [[nodiscard]] constexpr FastBounds fast_bounds() const noexcept {
     using detail::smaller;
@@ -165,16 +159,14 @@ class Policy {
       fast.groups[axis] = static_cast<uint32_t>(detail::api_limit(limits_.max_groups[axis]));
       fast.group_size[axis] = smaller(limits_.max_group_size[axis], uint64_t{1024});
     }
-    const uint64_t threads =
-        smaller(smaller(limits_.max_axis_threads, limits_.max_total_threads), size_max);
-    const uint64_t group_threads =
-        smaller(limits_.max_group_threads, detail::volume(fast.group_size).value());
-    fast.count = smaller(limits_.max_total_groups, threads / group_threads);
-    if (oversize_ == Fold) {
-      fast.count = smaller(fast.count, detail::api_limit(index_max(index_)));
-      // A fold less than doubles the groups, so half of the count is always safe.
+    const uint64_t threads = smaller(limits_.max_axis_threads, limits_.max_total_threads);
+    // The last increment of a loop at most doubles its counter.
+    const bool loops = oversize_ != Refuse && oversize_ <= Loop;
+    fast.load = smaller(threads, index_max(index_) / (loops ? 2 : 1));
+    fast.count = detail::api_limit(limits_.max_total_groups);
+    // A fold less than doubles the groups, so half of each limit is always safe.
+    if (oversize_ == Fold)
       fast.fold_count = smaller(fast.count / 2, uint64_t{fast.groups.x} * fast.groups.y);
-    }
     fast.shared_bytes =
         smaller(limits_.max_shared_bytes, size_max) & ~(limits_.shared_granule_bytes - 1);
     return fast;
@@ -183,38 +175,43 @@ class Policy {
   // Whether any of three sizes lies outside [1, most].
   DISPATCHPLAN_INLINE static constexpr bool is_outside(const Sizes& v,
                                                        const Xyz<uint64_t>& most) noexcept {
-    return DISPATCHPLAN_UNLIKELY(v.x == 0 || v.x.value() > most.x) ||
-           DISPATCHPLAN_UNLIKELY(v.y == 0 || v.y.value() > most.y) ||
-           DISPATCHPLAN_UNLIKELY(v.z == 0 || v.z.value() > most.z);
+    return DISPATCHPLAN_UNLIKELY(v.x == 0 || v.x.unchecked() > most.x) ||
+           DISPATCHPLAN_UNLIKELY(v.y == 0 || v.y.unchecked() > most.y) ||
+           DISPATCHPLAN_UNLIKELY(v.z == 0 || v.z.unchecked() > most.z);
   }
 
   // Gives one launch, or none if the job is not within the fast bounds.
   [[nodiscard]] DISPATCHPLAN_INLINE constexpr Grid fast_grid(const Sizes& extent, const Sizes& tile,
                                                              const Sizes& group_size,
                                                              Size shared_bytes) const noexcept {
-    constexpr Xyz<uint64_t> most = {fast_size, fast_size, fast_size};
-    if (is_outside(extent, most) || is_outside(tile, most) ||
+    constexpr Xyz<uint64_t> most_items = {1 << 30, 1 << 30, 1 << 30};
+    constexpr Xyz<uint64_t> largest_tile = {1 << 15, 1 << 10, 1 << 6};
+    const auto volume = [](const Sizes& v) {
+      return v.x.unchecked() * v.y.unchecked() * v.z.unchecked();
+    };
+    if (is_outside(extent, most_items) || is_outside(tile, largest_tile) ||
         is_outside(group_size, fast_.group_size) ||
-        group_size.x.value() * group_size.y.value() * group_size.z.value() >
-            limits_.max_group_threads ||
-        shared_bytes.value() > fast_.shared_bytes) {
+        volume(group_size) > limits_.max_group_threads ||
+        shared_bytes.unchecked() > fast_.shared_bytes) {
       return {};
     }
-    const Xyz<uint32_t> tiles = detail::cover(as_index<uint32_t>(detail::values(extent)),
-                                              as_index<uint32_t>(detail::values(tile)));
+    const Xyz<uint32_t> tiles = detail::cover(detail::convert<uint32_t>(detail::values(extent)),
+                                              detail::convert<uint32_t>(detail::values(tile)));
     const uint64_t layer = uint64_t{tiles.x} * tiles.y;
     if (DISPATCHPLAN_UNLIKELY(layer > UINT32_MAX)) return {};  // The next product could wrap.
     const uint64_t count = layer * tiles.z;
     if (DISPATCHPLAN_UNLIKELY(count > fast_.count)) return {};
-    if (detail::within(tiles, fast_.groups)) return {1, tiles, as_index<uint64_t>(tiles)};
-    if (count > fast_.fold_count) return {};
+    const uint64_t load = count * detail::larger(volume(tile), volume(group_size));  // Below 2^63.
+    if (DISPATCHPLAN_UNLIKELY(load > fast_.load)) return {};
+    if (detail::within(tiles, fast_.groups)) return {1, tiles, detail::convert<uint64_t>(tiles)};
+    if (count > fast_.fold_count || load * 2 > fast_.load) return {};
     return {1, detail::fold_groups(static_cast<uint32_t>(count), fast_.groups),
-            as_index<uint64_t>(tiles)};
+            detail::convert<uint64_t>(tiles)};
   }
 
   DISPATCHPLAN_NOINLINE constexpr Result<Grid> full_grid(Sizes extent, Sizes tile, Sizes group_size,
                                                          Size shared_bytes) const noexcept {
-    const detail::GridRules rules{limits_, index_max(index_), oversize_};
+    const detail::GridRules rules{limits_, index_max(index_), index_max(offsets_), oversize_};
     Checks checks;
     checks.adopt(error_);
     const Xyz<uint64_t> items = detail::check_extent(checks, extent);
@@ -223,9 +220,11 @@ class Policy {
     if (!checks.ok() || detail::has_zero(items)) return checks.result(Grid{});
 
     rules.fit(checks, launch, items);
+    rules.check_dense_offsets(checks, launch, items);
     if (!checks.ok() && allows_pieces_) {
       checks = {};
       rules.fit(checks, launch, rules.largest_box(launch, items));
+      rules.check_dense_offsets(checks, launch, items);
     }
     const Size count = detail::volume(detail::cover(items, launch.extent));
     return checks.result(Grid{checks.size("launch count", count), launch.groups, launch.tiles});
@@ -233,6 +232,7 @@ class Policy {
 
   Limits limits_{};
   IndexWidth index_ = IndexWidth::i32;
+  IndexWidth offsets_ = IndexWidth::i32;
   Oversize oversize_ = Refuse;
   bool allows_pieces_ = false;
   Error error_{ErrorCode::bad_limits, "number of devices in the policy", 0, 1,
@@ -241,7 +241,7 @@ class Policy {
 };
 
 /// A `Policy` whose index type and strategy are fixed at compile time. `Index` is the 32- or 64-bit
-/// integer type in which the kernel computes its coordinates.
+/// integer type in which the kernel computes its coordinates and offsets.
 ///
 ///     constexpr DispatchSizePolicy<std::uint32_t, Fold> policy{devices::webgpu};
 template <class Index, Oversize Strategy = Refuse>
@@ -267,7 +267,8 @@ class DispatchSizePolicy : public Policy {
 namespace detail {
 
 constexpr GridRules grid_rules(const Policy& policy) noexcept {
-  return {policy.limits(), index_max(policy.index_width()), policy.oversize()};
+  return {policy.limits(), index_max(policy.index_width()), index_max(policy.offset_width()),
+          policy.oversize()};
 }
 
 }  // namespace detail

@@ -41,7 +41,7 @@ fn dp_loop_trips(id: u32, groups: u32, tiles: u32) -> u32 {
 fn dp_loop_tile(id: u32, groups: u32, trip: u32) -> u32 { return id + trip * groups; }
 
 fn dp_tile_items(index: u32, tile: u32, extent: u32) -> DpSpan {
-  return DpSpan(index * tile, min(tile, extent - index * tile));
+  return DpSpan(index * tile, min(tile, extent - min(index * tile, extent)));
 }
 )";
 
@@ -71,7 +71,7 @@ DpIndex dp_loop_trips(DpIndex id, DpIndex groups, DpIndex tiles) {
 DpIndex dp_loop_tile(DpIndex id, DpIndex groups, DpIndex trip) { return id + trip * groups; }
 
 DpSpan dp_tile_items(DpIndex index, DpIndex tile, DpIndex extent) {
-  return (DpSpan){index * tile, min(tile, extent - index * tile)};
+  return (DpSpan){index * tile, min(tile, extent - min(index * tile, extent))};
 }
 )";
 

@@ -27,7 +27,7 @@ constexpr void for_each_point(const Xyz<uint64_t>& counts, const Visit& visit) {
 template <class Visit>
 constexpr void for_each_tile(const Launch& launch, Visit&& visit) {
   using Point = Xyz<uint64_t>;
-  const Point groups = as_index<uint64_t>(launch.groups);
+  const Point groups = detail::convert<uint64_t>(launch.groups);
   const auto items = [&](int axis, uint64_t index) {
     const Span<> local = tile_items(index, launch.tile[axis], launch.extent[axis]);
     return Span<>{launch.base[axis] + local.first, local.count};
