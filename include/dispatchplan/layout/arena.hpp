@@ -32,11 +32,13 @@ struct ArenaBuffer {
 };
 
 /// The place that `plan_arena` gives a buffer: one of the device buffers, called arenas, and a
-/// range in it. An empty buffer takes no room, and its arena, offset and size are 0.
+/// range in it. An empty buffer takes no room, and its arena, offset and size are 0. Until a
+/// call has filled it, a place lies past the end of any buffer, where no API accepts it.
 struct ArenaPlace {
-  uint64_t arena = 0;  ///< The number of the device buffer that holds the buffer, counted from 0.
+  /// The number of the device buffer that holds the buffer, counted from 0.
+  uint64_t arena = size_max;
   /// The buffer's start in its arena, at an offset that the device can bind.
-  uint64_t offset_bytes = 0;
+  uint64_t offset_bytes = size_max;
   /// The size to bind, which is the buffer's bytes rounded up to `Limits::binding_granule_bytes`.
   uint64_t size_bytes = 0;
   uint64_t link = 0;  ///< `plan_arena` works in this field, which means nothing afterwards.
@@ -59,8 +61,9 @@ struct ArenaRequest {
   Size count;                            ///< The number of entries in `buffers`, and in `places`.
   /// The caller's array that receives each buffer's place, in the order of the buffers.
   ArenaPlace* places = nullptr;
-  /// Whether buffers that are live at the same time may lie in one device buffer.
-  ArenaSharing sharing = ArenaSharing::ranges;
+  /// Whether buffers that are live at the same time may lie in one device buffer. By default they
+  /// may if the device `allows_aliasing`, which WebGPU does not.
+  ArenaSharing sharing = detail::unset<ArenaSharing>;
   /// Every buffer's offset is a multiple of this power of two, and of the device's binding
   /// alignment.
   Size alignment_bytes = 16;
@@ -74,15 +77,29 @@ struct ArenaLayout {
   uint64_t peak_live_bytes = 0;
 };
 
-/// The size to allocate for device buffer number `arena`, after `plan_arena` has filled the places
-/// of this request.
-[[nodiscard]] constexpr uint64_t arena_bytes(const ArenaRequest& request, uint64_t arena) noexcept {
+namespace detail {
+
+constexpr uint64_t arena_end(const ArenaRequest& request, uint64_t arena) noexcept {
   uint64_t end = 0;
-  for (uint64_t i = 0; i < request.count.value(); ++i) {
+  for (uint64_t i = 0; i < request.count.unchecked(); ++i) {
     const ArenaPlace& place = request.places[i];
-    if (place.arena == arena) end = detail::larger(end, place.offset_bytes + place.size_bytes);
+    if (place.arena == arena) end = larger(end, place.offset_bytes + place.size_bytes);
   }
   return end;
+}
+
+}  // namespace detail
+
+/// The size to allocate for device buffer number `arena`, after `plan_arena` has filled the places
+/// of this request. If it has not, because it refused the request, the program stops.
+[[nodiscard]] constexpr uint64_t arena_bytes(const ArenaRequest& request, uint64_t arena) noexcept {
+  const uint64_t count = request.count.value();
+  if (count > max_arena_buffers ||
+      (count != 0 && (request.places == nullptr || request.places[0].arena == size_max))) {
+    detail::read_of_a_refused_result(
+        {ErrorCode::not_set, "layout of the arenas", 0, 0, "test the result of plan_arena"});
+  }
+  return detail::arena_end(request, arena);
 }
 
 namespace detail {
@@ -98,8 +115,8 @@ class ArenaPacker {
       : request_(request),
         rules_(rules),
         max_bytes_(max_bytes),
-        alignment_(larger(request.alignment_bytes.value(), rules.alignment_bytes)),
-        count_(request.count.value()) {}
+        alignment_(larger(request.alignment_bytes.unchecked(), rules.alignment_bytes)),
+        count_(request.count.unchecked()) {}
 
   /// Places every buffer, and gives the layout without its peak.
   constexpr ArenaLayout pack(Order order) noexcept {
@@ -113,7 +130,7 @@ class ArenaPacker {
       layout.arenas = larger(layout.arenas, request_.places[i].arena + 1);
     }
     for (uint64_t arena = 0; arena < layout.arenas; ++arena) {
-      layout.total_bytes += arena_bytes(request_, arena);
+      layout.total_bytes += arena_end(request_, arena);
     }
     return layout;
   }
@@ -122,15 +139,15 @@ class ArenaPacker {
   [[nodiscard]] constexpr uint64_t first_unplaced(Order order) const noexcept {
     const auto rank = [&](const ArenaBuffer& buffer) {
       if (order == Order::largest) return uint64_t{0};
-      return (order == Order::earliest ? size_max : buffer.last_launch.value()) -
-             buffer.first_launch.value();
+      return (order == Order::earliest ? size_max : buffer.last_launch.unchecked()) -
+             buffer.first_launch.unchecked();
     };
     uint64_t best = count_;
     uint64_t best_rank = 0;
     uint64_t best_bytes = 0;
     for (uint64_t i = 0; i < count_; ++i) {
       const uint64_t bytes =
-          request_.places[i].size_bytes == 0 ? request_.buffers[i].bytes.value() : 0;
+          request_.places[i].size_bytes == 0 ? request_.buffers[i].bytes.unchecked() : 0;
       const uint64_t own = bytes == 0 ? 0 : rank(request_.buffers[i]);
       if (own < best_rank || (own == best_rank && bytes <= best_bytes)) continue;
       best = i;
@@ -145,7 +162,7 @@ class ArenaPacker {
   constexpr void place(uint64_t i, uint64_t arenas) noexcept {
     ArenaPlace* const places = request_.places;
     const ArenaBuffer& buffer = request_.buffers[i];
-    ArenaPlace best = {arenas, 0, rules_.allocated(buffer.bytes).value()};
+    ArenaPlace best = {arenas, 0, rules_.allocated(buffer.bytes).unchecked()};
     uint64_t best_gap = UINT64_MAX;
     for (uint64_t arena = 0, j = head_; arena < arenas; ++arena) {
       uint64_t free = 0;
@@ -156,7 +173,8 @@ class ArenaPacker {
       };
       for (; j != count_ && places[j].arena == arena; j = places[j].link) {
         const ArenaBuffer& other = request_.buffers[j];
-        if (other.last_launch < buffer.first_launch || buffer.last_launch < other.first_launch)
+        if (less(other.last_launch, buffer.first_launch) ||
+            less(buffer.last_launch, other.first_launch))
           continue;
         if (request_.sharing == ArenaSharing::arenas) free = UINT64_MAX;
         offer(places[j].offset_bytes,
@@ -220,18 +238,20 @@ constexpr void check_arena(Checks& checks, const Limits& limits,
 
 /// Fills `request.places` so that buffers which are live together never overlap, every buffer can
 /// be bound, and no arena passes the device's limit on a buffer. A refusal writes nothing.
-constexpr Result<ArenaLayout> plan_arena(const Limits& limits,
-                                         const ArenaRequest& request) noexcept {
+constexpr Result<ArenaLayout> plan_arena(const Limits& limits, ArenaRequest request) noexcept {
+  request.sharing = detail::given_or(
+      request.sharing, limits.allows_aliasing ? ArenaSharing::ranges : ArenaSharing::arenas);
   Checks checks;
   detail::check_arena(checks, limits, request);
   if (!checks.ok()) return checks.error();
   uint64_t peak = 0;
-  for (uint64_t i = 0; i < request.count.value(); ++i) {
+  for (uint64_t i = 0; i < request.count.unchecked(); ++i) {
     const Size now = request.buffers[i].first_launch;
     uint64_t live = 0;
-    for (uint64_t j = 0; j < request.count.value(); ++j) {
+    for (uint64_t j = 0; j < request.count.unchecked(); ++j) {
       const ArenaBuffer& other = request.buffers[j];
-      if (other.first_launch <= now && now <= other.last_launch) live += other.bytes.value();
+      if (other.first_launch.fits(now) && now.fits(other.last_launch))
+        live += other.bytes.unchecked();
     }
     peak = detail::larger(peak, live);
   }

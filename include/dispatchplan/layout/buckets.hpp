@@ -54,7 +54,7 @@ class BucketTable {
   /// Adds one bucket, which must be larger than all those so far. Its key is its size, unless one
   /// is given.
   constexpr BucketTable& add(Size size, OptionalSize key = {}) & noexcept {
-    return add_row(size, size.value(), key.value_or(size));
+    return add_row(size, size.unchecked(), key.value_or(size));
   }
 
   /// Adds a bucket for each multiple of `step` that lies above the buckets so far, up to and
@@ -72,9 +72,11 @@ class BucketTable {
     return add_row(checks_.power_of_two("bucket size", last), doubling, last);
   }
 
-  /// Sets the key that `find` gives for a size that has no bucket, which is 0 by default.
+  /// Sets the key that `find` gives for a size that has no bucket. Without this, it refuses such a
+  /// size.
   constexpr BucketTable& otherwise(Size key) & noexcept {
     fallback_.key = checks_.size("fallback key", key);
+    has_fallback_ = true;
     return *this;
   }
 
@@ -91,21 +93,27 @@ class BucketTable {
   /// Sets a temporary table's key for sizes that have no bucket, and returns a copy.
   constexpr BucketTable otherwise(Size key) && noexcept { return otherwise(key); }
 
-  /// The key that `find` gives for a size that has no bucket.
-  [[nodiscard]] constexpr uint64_t fallback_key() const noexcept { return fallback_.key; }
+  /// The key that was given to `otherwise`, if any.
+  [[nodiscard]] constexpr OptionalSize fallback_key() const noexcept {
+    return has_fallback_ ? fallback_.key : OptionalSize{};
+  }
 
-  /// Rounds `size` to a bucket. If there is none, the answer has `found` false and the fallback
-  /// key. A bucket may be smaller than `size`, so use this for look-ups, and `padded_size` for
-  /// launches.
+  /// Rounds `size` to a bucket. If there is none, the call is refused, or after `otherwise` gives
+  /// that key with `found` false. A bucket may be smaller than `size`, so use this for look-ups,
+  /// and `padded_size` for launches.
   constexpr Result<Bucket> find(Size size) const noexcept {
     Checks checks = built();
     const uint64_t n = checks.size("size", size);
     if (!checks.ok()) return checks.error();
-    if (rounding_ == Rounding::up) return above(n);
-    const Bucket low = below(n);
-    if (rounding_ == Rounding::down) return low;
-    const Bucket high = above(n);
-    return low.found && (!high.found || n - low.size <= high.size - n) ? low : high;
+    const Bucket bucket = rounded(n);
+    if (bucket.found || has_fallback_) return bucket;
+    const char* help = "the table has no bucket for it; add one, or give the table `otherwise`";
+    if (rounding_ == Rounding::down && above(n).found) {
+      checks.fail(ErrorCode::too_small, "size", n, above(n).size, help);
+    } else {
+      checks.fail(ErrorCode::too_large, "size", n, below(n).size, help);
+    }
+    return checks.error();
   }
 
   /// The size to launch if a job is padded to a bucket: the least bucket that holds `size`,
@@ -166,6 +174,14 @@ class BucketTable {
     return *this;
   }
 
+  [[nodiscard]] constexpr Bucket rounded(uint64_t n) const noexcept {
+    if (rounding_ == Rounding::up) return above(n);
+    const Bucket low = below(n);
+    if (rounding_ == Rounding::down) return low;
+    const Bucket high = above(n);
+    return low.found && (!high.found || n - low.size <= high.size - n) ? low : high;
+  }
+
   [[nodiscard]] constexpr Bucket above(uint64_t size) const noexcept {
     const uint64_t n = detail::larger(size, uint64_t{1});
     for (const Row& row : rows_) {
@@ -192,6 +208,7 @@ class BucketTable {
 
   List<Row, max_bucket_rows> rows_{};
   Bucket fallback_{};
+  bool has_fallback_ = false;
   Rounding rounding_;
   Checks checks_{};
 };
@@ -211,8 +228,9 @@ class BucketList : public detail::Range<BucketList> {
     return count;
   }
 
-  /// Returns bucket i. For i >= size(), this is a default `Bucket`.
+  /// Returns bucket i, for i < size().
   constexpr Bucket operator[](uint64_t i) const noexcept {
+    detail::require_index(i, size());
     uint64_t before = 0;
     for (const BucketTable::Row& row : rows_) {
       const uint64_t skipped = row.count_through(before);
@@ -262,7 +280,7 @@ constexpr void visit_bucket(const Bucket& found, Use& use) {
 }  // namespace detail
 
 /// Finds the bucket of `size` and calls `use(BucketConstant<size, key>{})`, so a key and its
-/// template instance come from one table. `use` is instantiated for every bucket and for the
+/// template instance come from one table. `use` is instantiated for every bucket and for any
 /// fallback, so the table may have at most 4096 buckets.
 template <const BucketTable& Table, class Use>
 constexpr Result<Bucket> with_bucket(Size size, Use&& use) {
@@ -273,8 +291,8 @@ constexpr Result<Bucket> with_bucket(Size size, Use&& use) {
   if (!bucket) return bucket;
   if (bucket->found) {
     detail::visit_bucket<Table, 0, count <= 4096 ? count : 0>(*bucket, use);
-  } else {
-    use(BucketConstant<0, Table.fallback_key()>{});
+  } else if constexpr (Table.fallback_key().given()) {
+    use(BucketConstant<0, Table.fallback_key().value_or(0).unchecked()>{});
   }
   return bucket;
 }

@@ -127,11 +127,9 @@ inline constexpr BlockFormat q8_k = self_contained(256, 292);
 /// The format IQ4_XS of ggml, which stores 256 weights in 136 bytes.
 inline constexpr BlockFormat iq4_xs = self_contained(256, 136);
 
-/// An older name of `ggml_mxfp4`. MLX's format of this name is `mlx_mxfp4`, which has other
-/// strides.
-inline constexpr BlockFormat mxfp4 = ggml_mxfp4;
-
 }  // namespace formats
+
+namespace detail {
 
 /// Records a fault in `checks` if `format` is invalid, or if `has_zero_points` is true for a format
 /// that cannot have any.
@@ -146,8 +144,7 @@ constexpr void check_block_format(Checks& checks, const BlockFormat& format,
   if (format.packing == Packing::blocks) {
     const uint64_t block = checks.positive("block size", format.block);
     checks.at_least(ErrorCode::too_small, "block bytes", format.block_bytes,
-                    max_of(detail::bytes_of(block, bits), 1).value(),
-                    "a block must hold its codes");
+                    max_of(bytes_of(block, bits), 1).unchecked(), "a block must hold its codes");
     checks.supported("has_zero_points", true, !has_zero_points,
                      "only ONNX formats have zero points");
     return;
@@ -168,6 +165,8 @@ constexpr void check_block_format(Checks& checks, const BlockFormat& format,
   }
   checks.supported("has_biases", true, !format.has_biases, "ONNX formats have zero points instead");
 }
+
+}  // namespace detail
 
 }  // namespace DISPATCHPLAN_ABI
 }  // namespace dispatchplan

@@ -20,7 +20,7 @@ enum class OffsetLimit : uint8_t {
 
 /// A tensor as a kernel addresses it, for `index_width` to find its largest offset.
 struct IndexRequest {
-  Shape shape;         ///< The length of each axis, outermost first.
+  Shape shape = detail::unset_shape();  ///< The length of each axis, outermost first.
   Shape strides = {};  ///< The strides in elements, or none for a contiguous tensor.
   /// The kernel's tile on each axis, if it also computes offsets for the padding that fills up its
   /// last tiles. Leave this empty if it does not.
@@ -28,8 +28,8 @@ struct IndexRequest {
   Size element_bits = 8;  ///< The bits of one element.
 };
 
-/// The largest offsets that a kernel computes, and the narrowest types that hold them. An empty
-/// tensor has offsets of 0.
+/// The largest offsets that a kernel computes, and the narrowest types that hold them and their
+/// count. An empty tensor has offsets of 0.
 struct IndexVerdict {
   /// The largest offset that the kernel computes, counted in elements.
   uint64_t max_offset_elements = 0;
@@ -45,6 +45,7 @@ namespace detail {
 
 /// Validates a shape or strides, and gives them as plain numbers.
 constexpr Dims check_dims(Checks& checks, const char* quantity, const Shape& shape) noexcept {
+  checks.required(quantity, is_set(shape), "give the length of each axis, or {} for a scalar");
   checks.at_most(ErrorCode::too_large, "rank", shape.given(), max_rank, "merge some axes first");
   Dims dims;
   for (uint32_t axis = 0; axis < shape.size(); ++axis) {
@@ -61,7 +62,7 @@ constexpr Dims check_strides(Checks& checks, const Dims& shape, const Shape& str
   }
   Dims contiguous;
   for (uint32_t axis = 0; axis < shape.size(); ++axis) {
-    const Size stride = product(shape).value() == 0 ? 0 : product(shape, axis + 1);
+    const Size stride = product(shape).unchecked() == 0 ? 0 : product(shape, axis + 1);
     contiguous.push_back(checks.size("stride", stride, tensor_axis(axis)));
   }
   return contiguous;
@@ -79,7 +80,7 @@ constexpr Size last_offset(const Dims& shape, const Dims& strides) noexcept {
 /// The offset of the last byte of the element at `offset`.
 constexpr Size last_byte(Size offset, uint64_t bits) noexcept {
   if (!offset.ok()) return offset;
-  return Size{offset.value() / 8} * bits + last_of(bytes_of(offset.value() % 8 + 1, bits));
+  return Size{offset.unchecked() / 8} * bits + last_of(bytes_of(offset.unchecked() % 8 + 1, bits));
 }
 
 constexpr bool counts_bytes(OffsetLimit limit) noexcept {
@@ -92,7 +93,7 @@ constexpr OffsetLimit in_bytes(IndexWidth index) noexcept {
   return index == IndexWidth::i32 ? OffsetLimit::i32_bytes : OffsetLimit::u32_bytes;
 }
 
-/// The last offset that a limit allows, in its own unit, for a kernel whose index is `index`.
+/// The largest number that a limit allows, for a kernel whose offsets have the type `index`.
 constexpr uint64_t max_offset(OffsetLimit limit, IndexWidth index) noexcept {
   if (limit == OffsetLimit::i32_elements || limit == OffsetLimit::i32_bytes) return INT32_MAX;
   if (limit == OffsetLimit::u32_elements || limit == OffsetLimit::u32_bytes) return UINT32_MAX;
@@ -108,7 +109,7 @@ constexpr Result<IndexVerdict> index_width(const IndexRequest& tensor) noexcept 
   Dims shape = detail::check_dims(checks, "shape", tensor.shape);
   const Dims strides = detail::check_strides(checks, shape, tensor.strides);
   const uint64_t bits = checks.positive("element bits", tensor.element_bits);
-  const bool empty = detail::product(shape).value() == 0;
+  const bool empty = detail::product(shape).unchecked() == 0;
   if (tensor.pad_to.size() != 0) {
     checks.equal("length of pad_to", tensor.pad_to.given(), shape.size(),
                  "give one per axis, or none");

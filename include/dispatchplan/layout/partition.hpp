@@ -17,9 +17,10 @@ struct Parts : detail::Range<Parts> {
   /// The number of parts.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr uint64_t size() const noexcept { return count; }
 
-  /// Returns the first unit and the number of units of part i, for i < size().
+  /// Returns the first unit and the number of units of part i. There may be fewer parts than were
+  /// asked for, so any i from size() on gets an empty span.
   DISPATCHPLAN_HOST_DEVICE constexpr Span<> operator[](uint64_t i) const noexcept {
-    return detail::nth_span(total, per_part, i);
+    return i < count ? detail::nth_span(total, per_part, i) : Span<>{total, 0};
   }
 };
 
@@ -51,7 +52,7 @@ constexpr Result<Waves> count_waves(Size groups, Size at_once) noexcept {
   const uint64_t total = checks.size("groups", groups);
   const uint64_t each = checks.positive("slots", at_once);
   const uint64_t count = detail::divide_up(total, each);
-  return checks.result(Waves{count, total - detail::last_of(count).value() * each});
+  return checks.result(Waves{count, total - detail::last_of(count).unchecked() * each});
 }
 
 /// The work items that one core gets if items are dealt out to the cores in turn, as a range of
@@ -66,6 +67,7 @@ struct RoundRobin : detail::Range<RoundRobin> {
 
   /// Returns the number of the core's i-th item, for i < size().
   DISPATCHPLAN_HOST_DEVICE constexpr uint64_t operator[](uint64_t i) const noexcept {
+    detail::require_index(i, count);
     return first + i * stride;
   }
 };

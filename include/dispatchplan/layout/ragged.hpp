@@ -131,7 +131,7 @@ constexpr Result<uint64_t> write_ragged_table(const Runs& lengths, Size tile,
   uint64_t next = 0;
   for (uint64_t run = 0; run < runs; ++run) {
     table.first_items[run] = static_cast<Int>(next);
-    for (uint64_t i = 0, count = ceil_div(lengths[run], tile).value(); i < count; ++i, ++next) {
+    for (uint64_t i = 0, count = ceil_div(lengths[run], tile).unchecked(); i < count; ++i, ++next) {
       table.items[2 * next] = static_cast<Int>(run);
       table.items[2 * next + 1] = static_cast<Int>(i);
     }

@@ -61,8 +61,10 @@ struct BindingRules {
                                          uint64_t block_bytes) const noexcept {
     // Each round makes one more low bit of the remainder equal that of the offset.
     Size bytes = 0;
-    while (bytes <= offset_bytes && ((bytes.value() ^ offset_bytes) & (alignment_bytes - 1)) != 0) {
-      const uint64_t blocks = lowest_bit(bytes.value() ^ offset_bytes) / lowest_bit(block_bytes);
+    while (bytes.fits(offset_bytes) &&
+           ((bytes.unchecked() ^ offset_bytes) & (alignment_bytes - 1)) != 0) {
+      const uint64_t blocks =
+          lowest_bit(bytes.unchecked() ^ offset_bytes) / lowest_bit(block_bytes);
       bytes = blocks == 0 ? Size{overflowed} : bytes + Size{blocks} * block_bytes;
     }
     return bytes;
@@ -72,7 +74,7 @@ struct BindingRules {
   constexpr uint64_t check_remainder(Checks& checks, uint64_t offset_bytes,
                                      uint64_t block_bytes) const noexcept {
     const Size bytes = remainder(offset_bytes, block_bytes);
-    if (bytes <= offset_bytes) return bytes.value();
+    if (bytes.fits(offset_bytes)) return bytes.unchecked();
     checks.fail(
         ErrorCode::not_multiple, "offset in bytes", offset_bytes, block_bytes,
         "nor is it a whole number of blocks past an offset that can be bound; move the tensor");
@@ -85,7 +87,8 @@ struct BindingRules {
   }
 
   [[nodiscard]] constexpr Binding bind_rows(Span<> rows, uint64_t row_bits) const noexcept {
-    return bind(bytes_of(rows.first, row_bits).value(), bytes_of(rows.count, row_bits).value());
+    return bind(bytes_of(rows.first, row_bits).unchecked(),
+                bytes_of(rows.count, row_bits).unchecked());
   }
 
   /// The fewest rows of `row_bits` >= 1 that end on an aligned offset. This is a power of two.
@@ -106,8 +109,8 @@ struct BindingRules {
                              uint64_t row_bits) const noexcept {
     checks.at_most(
         Exceeded::buffer_size, quantity, bytes_of(rows, row_bits), smaller(max_bytes, size_max / 8),
-        rows.value() == 1 ? "a single row is too long for a binding; use shorter rows"
-                          : "use shorter rows, or pad each row to the binding alignment");
+        rows.unchecked() == 1 ? "a single row is too long for a binding; use shorter rows"
+                              : "use shorter rows, or pad each row to the binding alignment");
   }
 };
 
@@ -133,7 +136,7 @@ class Segments : public detail::Range<Segments> {
 
   /// Returns segment i, for i < size().
   constexpr Segment operator[](uint64_t i) const noexcept {
-    if (i >= size()) return {};
+    detail::require_index(i, size());
     const Span<> span = detail::nth_span(rows, rows_per_segment, i);
     return {span, rules_.bind_rows(span, row_bits)};
   }
@@ -161,7 +164,7 @@ constexpr Result<Segments> plan_segments(const Limits& limits, Size rows, Size r
     const Size least = rules.aligned_rows(plan.row_bits);
     rules.check_least(checks, "bytes of the smallest aligned segment", least, plan.row_bits);
     plan.rows_per_segment =
-        detail::previous_multiple(rules.most_rows(plan.row_bits), least.value());
+        detail::previous_multiple(rules.most_rows(plan.row_bits), least.unchecked());
   }
   return checks.result(plan);
 }

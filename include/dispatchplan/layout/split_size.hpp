@@ -71,16 +71,16 @@ template <class RunAt>
 constexpr uint64_t least_split(uint64_t runs, const RunAt& run_at, uint64_t tile, uint64_t longest,
                                Size items) noexcept {
   const auto is_too_short = [&](uint64_t tiles) {
-    return count_items(runs, run_at, Size{tiles} * tile) > items;
+    return less(items, count_items(runs, run_at, Size{tiles} * tile));
   };
   return bisect(0, longest - 1, is_too_short) + 1;
 }
 
 /// The groups that one size of a split makes. A split is long if it has more than half that size.
 struct SplitGroups {
-  Size all;
-  Size long_ones;
-  Size short_length;  ///< The elements of all the groups that are not long.
+  Size all = 0;
+  Size long_ones = 0;
+  Size short_length = 0;  ///< The elements of all the groups that are not long.
 };
 
 /// Counts the groups at `tiles` per split, which is at most the tiles of the longest run.
@@ -91,8 +91,8 @@ constexpr SplitGroups count_groups(const SplitTarget& target, uint64_t runs, con
   SplitGroups items;
   for (uint64_t i = 0; i < runs; ++i) {
     const SerialRun run = run_at(i);
-    const uint64_t before = last_of(run.length).value() / size;
-    const uint64_t last = run.length.value() - before * size;
+    const uint64_t before = last_of(run.length).unchecked() / size;
+    const uint64_t last = run.length.unchecked() - before * size;
     const bool is_long = last > tiles / 2 * target.tile;
     items.all = items.all + run.copies * (before + 1);
     items.long_ones = items.long_ones + run.copies * (is_long ? before + 1 : before);
@@ -143,7 +143,7 @@ constexpr uint64_t best_split(const SplitTarget& target, uint64_t runs, const Ru
                               uint64_t longest, const SplitCosts& costs = {}) noexcept {
   const SplitGroups whole_runs = count_groups(target, runs, run_at, longest);
   const auto filling = [&](Size groups, uint64_t most_tiles) {
-    if (groups <= whole_runs.all) return most_tiles;
+    if (!less(whole_runs.all, groups)) return most_tiles;
     return least_split(runs, run_at, target.tile, most_tiles, groups / target.groups_per_item);
   };
   const Size wave = Size{target.cores} * target.resident_groups;
@@ -155,13 +155,14 @@ constexpr uint64_t best_split(const SplitTarget& target, uint64_t runs, const Ru
   // Keeps a size if it is the best so far, and tells whether a shorter one could still be better.
   const auto consider = [&](uint64_t tiles) {
     const auto groups = tiles == longest ? whole_runs : count_groups(target, runs, run_at, tiles);
-    if (groups.all > whole_runs.all + wave * most_waves) return false;
+    if (less(whole_runs.all + wave * most_waves, groups.all)) return false;
     const Size overhead = overhead_ns(target, costs, groups.all, divide_up(longest, tiles));
-    if (const Size lost_ns = overhead + idle_ns(target, costs, groups, tiles); lost_ns < least_ns) {
+    if (const Size lost_ns = overhead + idle_ns(target, costs, groups, tiles);
+        less(lost_ns, least_ns)) {
       least_ns = lost_ns;
       best = tiles;
     }
-    return overhead < least_ns;
+    return less(overhead, least_ns);
   };
   consider(longest);
   if (per_core * 2 < longest) consider(per_core * 2);

@@ -70,7 +70,7 @@ constexpr Result<Step> solve_step(const StepRequest& request, const Footprint& f
   }
   checks.at_most(Exceeded::shared_memory, "bytes needed at the smallest step", bytes, budget,
                  "shrink the other dimensions, or give a larger budget");
-  return checks.result(Step{step, detail::divide_up(extent, step), bytes.value()});
+  return checks.result(Step{step, detail::divide_up(extent, step), bytes.unchecked()});
 }
 
 }  // namespace DISPATCHPLAN_ABI

@@ -17,7 +17,7 @@ constexpr bool fill_cores(uint64_t runs, uint64_t items_per_run, const Weight& w
   uint64_t core = 0;
   uint64_t room = load;
   for (uint64_t run = 0; run < runs; ++run) {
-    const uint64_t weight = Size{weight_of(run)}.value();
+    const uint64_t weight = Size{weight_of(run)}.unchecked();
     uint64_t left = items_per_run;
     while (left * weight > room) {
       left -= room / weight;
@@ -57,7 +57,7 @@ constexpr Result<uint64_t> partition_weighted(Size runs, Size items_per_run,
   if (!checks.ok()) return checks.error();
 
   // Filling up to the mean plus one item always succeeds. Take off as much of that item as works.
-  const uint64_t cores = starts_count.value() - 1;
+  const uint64_t cores = starts_count.unchecked() - 1;
   const uint64_t mean = detail::divide_up(total, cores);
   const uint64_t ample = mean + heaviest;
   const uint64_t load =

@@ -3,7 +3,7 @@
 // A workspace comes out short when its size is summed in one place and its offsets in another. Here
 // both come from one layout, with checked arithmetic and the alignment of each region.
 //
-//     auto layout = WorkspaceBuilder{}.add("keys", Size{n} * 4, 256).add("sums", 64).finish();
+//     auto layout = WorkspaceBuilder{}.add("keys", Size{n} * 4, 256).add("sums", 64, 16).finish();
 //     allocate(layout->total_bytes);
 #pragma once
 
@@ -28,8 +28,9 @@ struct Region {
 
 /// The layout of one allocation of temporary memory, as `WorkspaceBuilder::finish` returns it.
 struct Workspace {
-  List<Region, max_regions> regions = {};  ///< The regions, in the order in which they were added.
-  uint64_t required_bytes = 0;             ///< The offset at which the last region ends.
+  detail::PlannedList<Region, max_regions> regions =
+      {};                       ///< The regions, in the order in which they were added.
+  uint64_t required_bytes = 0;  ///< The offset at which the last region ends.
   /// The bytes to allocate: `required_bytes`, or the least size that the caller asked for if that
   /// is more.
   uint64_t total_bytes = 0;
@@ -50,7 +51,7 @@ namespace detail {
 /// Alignments are powers of two.
 class ByteCounter {
  public:
-  /// Like those of `WorkspaceBuilder`, `add` and `overlay` place a region. They give its offset.
+  /// Places a region behind all others, and gives its offset.
   constexpr uint64_t add(const char* /*name*/, Size bytes, uint64_t alignment) noexcept {
     const uint64_t offset = align_up(end_, alignment);
     start_ = offset & size_max;
@@ -58,6 +59,7 @@ class ByteCounter {
     return offset;
   }
 
+  /// Places a region over that of the latest `add`, and gives its offset.
   constexpr uint64_t overlay(const char* /*name*/, Size bytes, uint64_t alignment) noexcept {
     const uint64_t offset = align_up(start_, alignment);
     end_ = larger(end_, end_of(offset, bytes));
@@ -72,8 +74,8 @@ class ByteCounter {
 
  private:
   constexpr uint64_t end_of(uint64_t offset, Size bytes) noexcept {
-    const uint64_t end = offset + (bytes.value() & size_max);
-    seen_ |= bytes.value() | end;
+    const uint64_t end = offset + (bytes.unchecked() & size_max);
+    seen_ |= bytes.unchecked() | end;
     ++regions_;
     return end & size_max;
   }
@@ -103,7 +105,8 @@ constexpr uint64_t check_total(Checks& checks, Size required, Size floor,
 /// Lays out named regions in one allocation of temporary memory. A mistake in any call is
 /// remembered, and `finish` then refuses with it.
 ///
-///     auto workspace = WorkspaceBuilder{}.add("keys", Size{n} * 4, 256).add("sums", 64).finish();
+///     auto workspace = WorkspaceBuilder{}.add("keys", Size{n} * 4, 256).add("sums", 64,
+///     16).finish();
 class WorkspaceBuilder {
  public:
   constexpr WorkspaceBuilder() noexcept = default;
@@ -112,12 +115,14 @@ class WorkspaceBuilder {
   /// offset and total still counts from the start of the buffer.
   constexpr explicit WorkspaceBuilder(Size offset_bytes) noexcept {
     counter_.skip(checks_.size("workspace offset", offset_bytes));
+    is_at_start_ = false;
   }
 
   /// Adds a region of `bytes` behind all others, at a multiple of `alignment_bytes`, which must be
-  /// a power of two.
+  /// a power of two. Only the region that starts the buffer may leave the alignment out.
   constexpr WorkspaceBuilder& add(const char* name, Size bytes,
-                                  Size alignment_bytes = 1) & noexcept {
+                                  OptionalSize alignment_bytes = {}) & noexcept {
+    is_at_start_ = is_at_start_ && counter_.regions() == 0;
     return record(name, bytes, counter_.add(name, bytes, align(alignment_bytes)));
   }
 
@@ -125,21 +130,21 @@ class WorkspaceBuilder {
   /// never in use at the same time. It starts where that region does, or at the next multiple of
   /// its own alignment.
   constexpr WorkspaceBuilder& overlay(const char* name, Size bytes,
-                                      Size alignment_bytes = 1) & noexcept {
+                                      OptionalSize alignment_bytes = {}) & noexcept {
     return record(name, bytes, counter_.overlay(name, bytes, align(alignment_bytes)));
   }
 
   /// Adds a region to a temporary builder, and returns a copy, so that no reference to it can
   /// dangle.
   constexpr WorkspaceBuilder add(const char* name, Size bytes,
-                                 Size alignment_bytes = 1) && noexcept {
+                                 OptionalSize alignment_bytes = {}) && noexcept {
     return add(name, bytes, alignment_bytes);
   }
 
   /// Adds a region that shares memory with the latest added one to a temporary builder, and returns
   /// a copy, so that no reference to it can dangle.
   constexpr WorkspaceBuilder overlay(const char* name, Size bytes,
-                                     Size alignment_bytes = 1) && noexcept {
+                                     OptionalSize alignment_bytes = {}) && noexcept {
     return overlay(name, bytes, alignment_bytes);
   }
 
@@ -150,14 +155,20 @@ class WorkspaceBuilder {
     Checks checks = checks_;
     detail::check_regions(checks, counter_.regions());
     Workspace layout = layout_;
-    layout.required_bytes = counter_.bytes().value();
+    layout.required_bytes = counter_.bytes().unchecked();
     layout.total_bytes = detail::check_total(checks, counter_.bytes(), floor_bytes, max_bytes);
     return checks.result(layout);
   }
 
  private:
-  constexpr uint64_t align(Size alignment_bytes) noexcept {
-    const uint64_t alignment = checks_.power_of_two("region alignment", alignment_bytes);
+  constexpr uint64_t align(OptionalSize alignment_bytes) noexcept {
+    checks_.of_entry("region", layout_.regions.given(), [&] {
+      checks_.required("alignment", alignment_bytes.given() || is_at_start_,
+                       "it may start at any byte otherwise; pass what its kernel needs, such as "
+                       "256, or 1 for none");
+    });
+    const uint64_t alignment =
+        checks_.power_of_two("region alignment", alignment_bytes.value_or(1));
     layout_.alignment_bytes = detail::larger(layout_.alignment_bytes, alignment);
     return alignment;
   }
@@ -165,12 +176,13 @@ class WorkspaceBuilder {
   constexpr WorkspaceBuilder& record(const char* name, Size bytes, uint64_t offset) noexcept {
     checks_.of_entry("region", layout_.regions.given(),
                      [&] { checks_.size("size in bytes", bytes); });
-    layout_.regions.push_back({name, offset, bytes.value()});
+    layout_.regions.push_back({name, offset, bytes.unchecked()});
     return *this;
   }
 
   Workspace layout_{};
   detail::ByteCounter counter_{};
+  bool is_at_start_ = true;  // Whether the latest `add` lies at byte 0, whatever the sizes are.
   Checks checks_{};
 };
 

@@ -20,22 +20,25 @@ template <uint32_t Kernels, uint32_t Tensors>
 constexpr Result<> audit(const Policy& policy, const Problem<Kernels, Tensors>& problem,
                          const Sizes& groups, bool is_bound = false) noexcept {
   Checks checks;
-  detail::Solution solution;
-  detail::KernelSolution solved[Kernels] = {};
-  detail::TensorSolution spans[Tensors] = {};
-  detail::Solver solver{policy, problem, detail::Planner::general, solution, solved, spans};
   detail::check_room(checks, policy, problem);
   checks.equal("number of kernels", problem.kernels().given(), 1, "audit each kernel on its own");
-  if (checks.ok()) solver.validate(checks);
   if (!checks.ok()) return checks.error();
-  const PlacedKernel& placed = problem.kernels()[0];
-  detail::audit_grid(
-      checks, policy, placed.kernel,
-      solution.working_kernels == 0 ? Sizes{0} : detail::grid_extent(placed, solution.pieces.shape),
-      groups, is_bound);
-  if (checks.ok() && solution.working_kernels != 0) {
+  detail::CheckedKernel checked[Kernels] = {};
+  detail::Job job{policy, problem, checked};
+  detail::validate(checks, job);
+  if (!checks.ok()) return checks.error();
+  const detail::PlacedKernel& placed = job.kernels[0];
+  const Dims& work = job.work.shape;
+  const bool has_work = detail::has_work(placed, work);
+  detail::audit_grid(checks, policy, placed.kernel,
+                     has_work ? detail::grid_extent(placed, work) : Sizes{0}, groups, is_bound,
+                     placed.tensors.count != 0);
+  if (checks.ok() && has_work) {
     Checks tensors;
-    solver.check_whole_tensors(tensors);
+    tensors.at_most(ErrorCode::too_large, "number of segments", job.work.count(), 1,
+                    "one launch binds one segment");
+    detail::check_tensors(tensors, job, 0, job.work, work);
+    detail::check_workspace(tensors, job, work);
     Error fault = tensors.error();
     if (policy.allows_pieces())
       fault.help = "one launch cannot take the job; see what plan_problem makes of it";

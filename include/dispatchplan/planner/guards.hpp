@@ -1,232 +1,161 @@
-// The guards of a problem: what must hold of its description, and what must hold of each piece.
+// What must hold of each piece of a valid job. A trial applies these guards to one box of the work.
 #pragma once
 
-#include "../launch/kernel_rules.hpp"
-#include "reach.hpp"
+#include "job.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-/// Checks that the policy is usable, and that the problem holds all that was added to it.
-template <uint32_t Kernels, uint32_t Tensors>
-constexpr void check_room(Checks& checks, const Policy& policy,
-                          const Problem<Kernels, Tensors>& problem) noexcept {
-  const char* room_help = "give the problem more room, as in Problem<4, 32>";
-  checks.adopt(policy.error());
-  checks.at_most(ErrorCode::too_large, "number of axes", problem.axes().given(), max_rank,
-                 "merge some axes first");
-  checks.positive("number of kernels", problem.kernels().given());
-  checks.at_most(ErrorCode::too_large, "number of kernels", problem.kernels().given(), Kernels,
-                 room_help);
-  checks.at_most(ErrorCode::too_large, "number of tensors", problem.tensors().given(), Tensors,
-                 room_help);
-  checks.equal("tensors before the first kernel", problem.kernels()[0].tensors.first, 0,
-               "add a kernel, and then its tensors");
-}
-
-/// Checks that `along` names an axis of the work, and that its numbers are positive.
-constexpr void check_along(Checks& checks, const Along& along, const Dims& work) noexcept {
-  checks.at_most(ErrorCode::too_large, "axes up to the one named", Size{along.axis} + 1,
-                 work.size(),
-                 "use a value that this problem's add_axis gave; a grid has no whole axis");
-  checks.positive("items per entry", along.items);
-}
-
-/// Validates how the axes of the work lie on a kernel's grid, and the number of its tensors.
-constexpr void check_placement(Checks& checks, const PlacedKernel& placed,
-                               const Dims& work) noexcept {
-  checks.at_most(ErrorCode::too_large, "axes on one grid", placed.axes.given(), max_rank,
-                 "merge some axes first");
-  checks.at_most(ErrorCode::too_large, "tensors of one kernel", placed.tensors.count, max_tensors,
-                 "attach only the tensors whose guards differ");
-  for (uint32_t i = 0; i < placed.axes.size(); ++i) {
-    check_along(checks, placed.axes[i], work);
-    for (uint32_t earlier = 0; earlier < i; ++earlier) {
-      checks.supported("an axis that lies on a grid twice", true,
-                       placed.axes[earlier].axis != placed.axes[i].axis, "place each axis once");
-    }
-  }
-}
-
-/// Validates a tensor's description, and that its shape is that of the work which walks it.
-constexpr void check_tensor(Checks& checks, const PlacedKernel& placed, const Tensor& tensor,
-                            const Dims& work) noexcept {
-  checks.supported("a tensor without a name", true, tensor.name != nullptr && *tensor.name != '\0',
-                   "give it one");
-  checks.known("access", tensor.access, Access::update);
-  checks.known("offset limit", tensor.limit, OffsetLimit::i64);
-  checks.size("bits of a block",
-              Size{checks.positive("block bytes", tensor.block_bytes.value_or(1))} * 8);
-  checks.bits("element type", tensor.type);
-  checks.power_of_two("stride alignment", tensor.stride_alignment_bytes.value_or(1));
-  checks.size("offset in bytes", tensor.offset_bytes);
-  const uint32_t rank = tensor.shape.size();
-  checks.at_most(ErrorCode::too_large, "rank", tensor.shape.given(), max_rank,
-                 "merge some axes first");
-  const char* each_help = "give one per dimension, or none";
-  if (tensor.walks.size() != 0)
-    checks.equal("number of walks", tensor.walks.given(), rank, each_help);
-  if (tensor.strides.size() != 0)
-    checks.equal("number of strides", tensor.strides.given(), rank, each_help);
-  for (uint32_t i = 0; checks.ok() && i < rank; ++i) {
-    const Along& along = walk_of(tensor, i);
-    checks.size("shape", tensor.shape[i], tensor_axis(i));
-    checks.size("stride", tensor.strides[i], tensor_axis(i));
-    checks.positive("padding", along.pad, tensor_axis(i));
-    checks.supported("per on a whole dimension", true, !along.is_whole() || along.items == 1,
-                     "only an axis of the work has items to share");
-    if (along.is_whole()) continue;
-    checks.supported("along_x, along_y or along_z", true,
-                     !along.names_grid_axis || is_own_grid_axis(placed, along.axis),
-                     "this grid holds other axes; use the values that add_axis gave");
-    check_along(checks, along, work);
-    if (!checks.ok()) return;
-    checks.equal("shape", tensor.shape[i], entries(along, work),
-                 "it must equal the extent that walks it, divided by any per; shapes are outermost "
-                 "first, and a part of a larger tensor needs strides",
-                 tensor_axis(i));
-  }
-  checks.supported("an offset or strides in the workspace", true,
-                   !tensor.is_workspace || (tensor.offset_bytes == 0 && tensor.strides.size() == 0),
-                   "the plan lays out the workspace; use the problem's workspace_offset_bytes");
-}
-
-/// Validates the stored segments of a valid tensor that has some, and records them in `pieces`.
-constexpr void check_segments(Checks& checks, const Tensor& tensor, Pieces& pieces) noexcept {
-  const Along& along = walk_of(tensor, 0);
-  checks.supported("segments in the workspace, or of a whole first dimension", true,
-                   !tensor.is_workspace && !along.is_whole(),
-                   "a launch binds one segment, so an axis of the work must walk them");
-  const Size items =
-      along.items * checks.positive("rows per segment", tensor.rows_per_segment.value_or(0));
-  if (!checks.ok() || items >= pieces.shape[along.axis]) return;
-  if (pieces.segment_axis == max_rank) {
-    pieces.segment_axis = along.axis;
-    pieces.segment_items = items.value();
-  }
-  const char* help = "all tensors in segments must have the same ones";
-  checks.equal("axis of the segments", along.axis, pieces.segment_axis, help);
-  checks.equal("items per segment", items, pieces.segment_items, help);
-}
-
-/// Checks a valid tensor against the alignment that a kernel's copies need.
-constexpr void check_stride_alignment(Checks& checks, const PlacedKernel& placed,
-                                      const Tensor& tensor, const Dims& strides) noexcept {
-  const uint64_t alignment = stride_alignment(placed.kernel, tensor);
-  const uint64_t bits = element_bits(tensor);
-  const char* help = "the kernel's copies need that alignment; pad the rows, or use another kernel";
-  checks.multiple("offset in bytes", tensor.offset_bytes, alignment, help);
-  const auto aligned = [&](const char* quantity, Size elements, uint32_t i) {
-    checks.multiple("4-bit elements in a stride or tile", elements, bits < 8 ? 2 : 1, help,
-                    tensor_axis(i));
-    checks.multiple(quantity, bytes_of(elements, bits), alignment, help, tensor_axis(i));
-  };
-  for (uint32_t i = 0; i < strides.size(); ++i) {
-    const bool is_used = tensor.shape[i] != 1;  // The stride of a single entry is never used.
-    if (is_used && strides[i] != 1) aligned("stride in bytes", strides[i], i);
-    for (uint32_t j = 0; is_used && strides[i] == 1 && j < placed.axes.size(); ++j) {
-      if (placed.axes[j].axis != walk_of(tensor, i).axis) continue;
-      const Size tile = placed.axes[j].items * placed.kernel.tile[placed.grid_axis(j)];
-      aligned("bytes in a row of a tile", ceil_div(tile, tensor.walks[i].items), i);
-    }
-  }
-}
-
-/// Checks that a kernel can reach the start of a valid tensor, and can copy its rows.
-constexpr void check_alignment(Checks& checks, const BindingRules& rules,
-                               const PlacedKernel& placed, const Tensor& tensor,
-                               const Dims& work) noexcept {
-  if (stride_alignment(placed.kernel, tensor) > 1 && bytes_of_box(tensor, work) != 0) {
-    check_stride_alignment(checks, placed, tensor, strides_of(tensor, work));
-  }
-  const uint64_t offset = tensor.offset_bytes.value();
-  if (offset == 0) return;
-  if (!tensor.block_bytes.given()) {
-    checks.multiple("offset in bytes", offset, element_bytes(tensor),
-                    "an element must be aligned to its own size");
-  }
-  if (placed.kernel.adds_remainders) {
-    rules.check_remainder(checks, offset, element_bytes(tensor));
-  } else {
-    checks.multiple("offset in bytes", offset, rules.alignment_bytes,
-                    "the device cannot bind there; align the tensor, or set adds_remainders if the "
-                    "kernel adds the gap");
-  }
-}
-
-/// Checks the first mention of a workspace tensor's name.
-constexpr void check_first_mention(Checks& checks, const Tensor& tensor) noexcept {
-  checks.supported("reading a workspace tensor that no earlier kernel writes", true,
-                   tensor.access != Access::read, "check its name, and the order of the kernels");
-}
-
-/// Checks two mentions of one name. Each kernel binds a tensor once, and kernels that share a
-/// workspace tensor must agree on its size.
-constexpr void check_same_name(Checks& checks, const Tensor& earlier, const Tensor& tensor,
-                               bool in_one_kernel) noexcept {
-  checks.supported("a name that one kernel uses twice", true, !in_one_kernel,
-                   "attach the tensor once, with updates() if the kernel reads and writes it");
-  checks.equal("rows per segment", tensor.rows_per_segment.value_or(0),
-               earlier.rows_per_segment.value_or(0).value(),
-               "every kernel must give a tensor the same segments");
-  if (!earlier.is_workspace && !tensor.is_workspace) return;
-  const char* help = "every kernel must describe a workspace tensor alike";
-  checks.equal("is_workspace", tensor.is_workspace ? 1 : 0, earlier.is_workspace ? 1 : 0, help);
-  checks.equal("element bits", element_bits(tensor), element_bits(earlier), help);
-  checks.equal("rank", tensor.shape.size(), earlier.shape.size(), help);
-  for (uint32_t i = 0; i < tensor.shape.size(); ++i) {
-    checks.equal("shape", tensor.shape[i], earlier.shape[i].value(), help, tensor_axis(i));
-  }
-}
-
-/// Checks that a kernel can compute the offset `last` into a tensor, after a binding's remainder.
+/// Checks that a kernel can compute the offset `last` into a tensor, after a binding's remainder,
+/// and can also count the offsets up to there.
 constexpr void check_last_offset(Checks& checks, const Policy& policy, OffsetLimit limit,
                                  uint64_t bits, Size last, Size remainder_bytes = 0) noexcept {
+  const char* help = "the kernel's offsets would wrap; use a wider index type, or allow pieces";
   const bool in_bytes = counts_bytes(limit);
-  checks.at_most(ErrorCode::index_limit, in_bytes ? "last byte offset" : "last offset",
-                 in_bytes ? last_byte(last, bits) + remainder_bytes
-                          : last + (remainder_bytes == 0 ? 0 : ceil_div(remainder_bytes * 8, bits)),
-                 max_offset(limit, policy.index_width()),
-                 "the kernel's offsets would wrap; use a wider index type, or allow pieces");
+  const uint64_t most = max_offset(limit, policy.offset_width());
+  const uint64_t offset = checks.at_most(
+      ErrorCode::index_limit, in_bytes ? "last byte offset" : "last offset",
+      in_bytes ? last_byte(last, bits) + remainder_bytes
+               : last + (remainder_bytes == 0 ? 0 : ceil_div(remainder_bytes * 8, bits)),
+      most, help);
+  checks.at_most(ErrorCode::index_limit, "number of offsets", offset + 1, most, help);
 }
 
 /// Checks the offsets and the binding of a tensor for one box, whose binding may have a remainder
 /// of up to `remainder_bytes`.
-constexpr void check_reach(Checks& checks, const Policy& policy, const BindingRules& rules,
-                           const Tensor& tensor, const Reach& reach,
+constexpr void check_reach(Checks& checks, const Job& job, const Tensor& tensor, const Reach& reach,
                            Size remainder_bytes) noexcept {
-  check_last_offset(checks, policy, tensor.limit, element_bits(tensor), reach.last_offset,
+  check_last_offset(checks, job.policy, tensor.limit, element_bits(tensor), reach.last_offset,
                     remainder_bytes);
+  checks.at_most(ErrorCode::index_limit, "end of a loop over one dimension",
+                 smaller(reach.counter, size_max),
+                 max_offset(tensor.limit, job.policy.offset_width()),
+                 "the loop's counter would wrap; use a wider index type");
   checks.size("end in bytes", reach.bytes + tensor.offset_bytes);
   checks.at_most(Exceeded::buffer_size, "size in bytes", reach.bytes + remainder_bytes,
-                 rules.max_bytes,
+                 job.rules.max_bytes,
                  "that is too much for one binding; allow pieces, or use the live device's limits");
 }
 
-/// Checks that a kernel can hold the coordinates of the axes that its grid counts in tiles.
-constexpr void check_tiled_axes(Checks& checks, const Policy& policy, const PlacedKernel& placed,
-                                const Dims& box, const char* help = index_help) noexcept {
+/// The largest remainder that a binding of a tensor can have, when the work is cut into `pieces`
+/// that start at multiples of `granules`.
+///
+/// Take fp32 rows of 24 elements, cut after every 2 rows, on a device that binds at 256 bytes. A
+/// binding can start after each period of 64 elements. Pieces start at multiples of 48 elements, so
+/// their remainders are multiples of the spacing gcd(48, 64) = 16, and the largest is 64 - 16.
+constexpr Size max_remainder(const BindingRules& rules, const Tensor& tensor, const Pieces& pieces,
+                             const Dims& granules) noexcept {
+  if (rules.alignment_bytes == 1 || tensor.is_workspace) return 0;
+  const uint64_t bits = element_bits(tensor);
+  const Size own = rules.remainder(tensor.offset_bytes.unchecked(), element_bytes(tensor));
+  const Size period = rules.aligned_rows(bits);
+  // In elements, every remainder is the tensor's own plus a multiple of this.
+  Size spacing = period;
+  const auto visit = [&](uint32_t i, const Along& along, Size granule, Size stride) {
+    if (along.is_whole() || stride == 0) return;
+    const uint32_t axis = along.axis;
+    const bool starts_anew = i == 0 && has_segments(tensor);
+    if (pieces.box[axis] == (starts_anew ? pieces.longest(axis) : pieces.shape[axis])) return;
+    uint64_t starts = pieces.box[axis] == pieces.longest(axis) ? 0 : granule.unchecked();
+    if (axis == pieces.segment_axis && !starts_anew)
+      starts |= pieces.segment_items / along.items.unchecked();
+    const Size step = Size{lowest_bit(starts)} * lowest_bit(stride.unchecked());
+    if (less(step, spacing)) spacing = step;
+  };
+  for_each_dimension(tensor, granules, visit);
+  if (spacing == period) return own;
+  return bytes_of(period - spacing + own * 8 / bits % spacing, bits);
+}
+
+/// Guards the tensors of kernel k, and the axes that its grid counts in tiles, for one piece.
+constexpr void check_tensors(Checks& checks, const Job& job, uint32_t k, const Pieces& pieces,
+                             const Dims& granules) noexcept {
+  const PlacedKernel& placed = job.kernels[k];
+  const Dims padded = padded_box(placed, pieces.box);
+  const uint64_t threads = volume(job.checked[k].launch.group_size).unchecked();
+  const uint32_t first = placed.tensors.first;
+  for (uint32_t t = first; checks.ok() && t < first + placed.tensors.count; ++t) {
+    of_tensor(checks, job, t, [&](const Tensor& tensor) {
+      const Reach reach = reach_of(tensor, pieces.box, padded, threads);
+      if (reach.bytes == 0) return;
+      check_reach(checks, job, tensor, reach, max_remainder(job.rules, tensor, pieces, granules));
+    });
+  }
   for (const Along& along : placed.axes) {
     if (along.items == 1) continue;
-    checks.at_most(ErrorCode::index_limit, "padded extent", round_up(box[along.axis], along.items),
-                   index_max(policy.index_width()), help, tensor_axis(along.axis));
+    checks.at_most(ErrorCode::index_limit, "padded extent",
+                   round_up(pieces.box[along.axis], along.items),
+                   index_max(job.policy.index_width()), index_help, tensor_axis(along.axis));
   }
 }
 
-/// Checks what a kernel needs of the whole job, which is not empty.
-constexpr void check_work(Checks& checks, const Policy& policy, const PlacedKernel& placed,
-                          const Dims& work) noexcept {
-  check_bindings(checks, policy.limits(), placed.tensors.count);
-  if (!placed.kernel.whole_tiles && !placed.kernel.takes_base) return;
-  check_job(checks, policy, placed.kernel, grid_extent(placed, work));
-  if (placed.kernel.takes_base) check_tiled_axes(checks, policy, placed, work, base_help);
-  for (uint32_t i = 0; placed.kernel.whole_tiles && i < placed.axes.size(); ++i) {
-    const Along& along = placed.axes[i];
-    checks.multiple("extent", work[along.axis], along.items.value(), whole_tiles_help,
-                    tensor_axis(along.axis));
+/// Guards the grid of kernel k for a box, and gives its launch.
+constexpr Launch check_grid(Checks& checks, const Job& job, uint32_t k, const Dims& box) noexcept {
+  const PlacedKernel& placed = job.kernels[k];
+  const GridRules rules = grid_rules(job.policy);
+  const Xyz<uint64_t> extent = check_extent(checks, grid_extent(placed, box));
+  Launch launch = job.checked[k].launch;
+  if (!checks.ok()) return launch;
+  rules.fit(checks, launch, extent, job.checked[k].resident_groups);
+  check_budgets(checks, placed.kernel, job.checked[k], launch.tiles,
+                convert<uint64_t>(launch.groups));
+  if (placed.tensors.count == 0) {
+    const Sizes all = grid_extent(placed, job.work.shape);
+    rules.check_dense_offsets(
+        checks, launch,
+        {smaller(all.x.unchecked(), size_max), smaller(all.y.unchecked(), size_max), 1});
   }
+  return launch;
+}
+
+/// Gives each workspace tensor a region for a box, in the order of first mention, and returns the
+/// bytes to allocate. Unless `starts` is null, it receives each such tensor's offset. A region
+/// starts where it can be bound, and on 16 bytes at least, which suits the widest vector loads.
+constexpr Size lay_out_workspace(const Job& job, const Dims& box, uint64_t* starts) noexcept {
+  uint64_t alignment = 0;
+  for (const PlacedKernel& placed : job.kernels) {
+    for (const Tensor& tensor : job.tensors_of(placed)) {
+      if (tensor.is_workspace)
+        alignment = larger(alignment, stride_alignment(placed.kernel, tensor));
+    }
+  }
+  if (alignment == 0) return 0;
+  alignment = larger(larger(alignment, job.rules.alignment_bytes), uint64_t{16});
+  Size end = job.workspace_offset;
+  for (uint32_t t = 0; t < job.tensors.count; ++t) {
+    if (!job.tensors[t].is_workspace) continue;
+    const uint32_t first = job.first_mention(t);
+    const Size start = round_up(end, alignment);
+    if (starts != nullptr) starts[t] = first == t ? start.unchecked() : starts[first];
+    if (first == t) end = start + bytes_of_box(job.tensors[t], box);
+  }
+  return job.rules.allocated(end);
+}
+
+constexpr void check_workspace(Checks& checks, const Job& job, const Dims& box) noexcept {
+  const uint64_t bytes = checks.at_most(
+      Exceeded::buffer_size, "workspace bytes", lay_out_workspace(job, box, nullptr),
+      job.policy.limits().max_buffer_bytes, "that is too much for one buffer; allow pieces");
+  checks.at_most(ErrorCode::too_large, "workspace bytes", bytes, job.workspace_cap.unchecked(),
+                 "raise max_workspace_bytes, or allow pieces");
+}
+
+/// A trial: the first guard that fails if the work is cut into this `box`, with every piece
+/// starting at a multiple of `granules`. The code is `ok` if all pass.
+constexpr Error try_box(const Job& job, const Dims& box, const Dims& granules) noexcept {
+  Checks checks;
+  const Pieces pieces = job.work.with_box(box);
+  for (uint32_t k = 0; checks.ok() && k < job.kernels.count; ++k) {
+    if (!has_work(job.kernels[k], box)) continue;
+    of_kernel(checks, job, k, [&] {
+      check_tensors(checks, job, k, pieces, granules);
+      check_grid(checks, job, k, box);
+    });
+  }
+  if (checks.ok()) check_workspace(checks, job, box);
+  return checks.error();
 }
 
 }  // namespace detail

@@ -40,7 +40,7 @@ constexpr Result<IndirectPlan> plan_indirect(const Result<Plan>& largest,
   const auto all = launches(*largest);
   checks.at_most(ErrorCode::too_large, "launch count", all.size(), 1,
                  "an indirect dispatch is one launch; plan one kernel, and let it fold");
-  if (all.empty()) return checks.result(plan);
+  if (all.size() == 0) return checks.result(plan);
   const Launch launch = all[0].launch;
   const bool is_one_row = launch.tiles == Xyz<uint64_t>{launch.groups.x, 1, 1};
   checks.supported("this oversize strategy", launch.oversize, launch.oversize == Fold || is_one_row,

@@ -1,9 +1,8 @@
 // Plans any job that is described as a `Problem`, with all the library's guarantees.
 //
-// The planner first tries the whole job as one piece: it guards each tensor's offsets and binding,
-// and fits each kernel's grid. If something is past a limit and the policy allows pieces, it finds
-// the largest box of the work that passes the same guards, and covers the job with such boxes. Each
-// piece runs all the kernels in turn. Only one box is stored, and a launch is computed on demand.
+// The planner guards each tensor's offsets and binding, and fits each kernel's grid. If something
+// is past a limit and the policy allows pieces, it cuts the job, as solver.hpp explains. Each piece
+// runs all the kernels in turn. Only one piece is stored, and a launch is computed on demand.
 //
 //     const Problem problem{kernel, {rows}, {reads("x", type, {rows, n}, {along_x, whole})}};
 //     auto plan = plan_problem(policy.with_pieces(), problem);
@@ -22,6 +21,23 @@ struct NoRule {
   constexpr Error operator()(const Dims& /*box*/) const noexcept { return {}; }
 };
 
+/// Whether the launches of a plan say where their piece starts.
+enum class Bases : uint8_t {
+  given,
+  zero,  ///< The host moves every pointer instead, so a kernel that adds the base stays right.
+};
+
+/// Whether two pieces can write the same place of a tensor.
+constexpr bool pieces_collide(const Tensor& tensor, const Pieces& pieces) noexcept {
+  for (uint32_t axis = 0; tensor.access != Access::read && axis < pieces.box.size(); ++axis) {
+    const bool is_cut = pieces.box[axis] != pieces.shape[axis];
+    if (is_cut && (tensor.is_workspace || !is_walked_by(tensor, axis))) return true;
+  }
+  return false;
+}
+
+struct Solver;
+
 }  // namespace detail
 
 /// The plan that `plan_problem` makes of a `Problem`. Walk its launches with `launches(plan)`. If
@@ -32,31 +48,7 @@ class ProblemPlan {
   /// Makes a plan without launches.
   constexpr ProblemPlan() = default;
 
-  /// Makes a plan without launches, which holds a problem for `fill` to plan.
-  constexpr explicit ProblemPlan(const Problem<Kernels, Tensors>& problem) noexcept
-      : problem_(problem) {}
-
-  /// Plans a job in place, into a plan that has no launches yet, and records any fault in `checks`.
-  /// `describe_job(problem)` must fill in the empty problem that it is given. This saves an
-  /// operator two large copies; other callers use `plan_problem`.
-  template <class Describe, class Rule = detail::NoRule>
-  constexpr void fill(Checks& checks, const Policy& policy, const Describe& describe_job,
-                      const Rule& rule = {},
-                      detail::Planner planner = detail::Planner::general) noexcept {
-    describe_job(problem_);
-    detail::check_room(checks, policy, problem_);
-    if (!checks.ok()) return;
-    has_base_ = planner == detail::Planner::general;
-    detail::Solver solver{policy, problem_, planner, solution_, solved_, spans_};
-    solver.validate(checks);
-    if (!checks.ok() || solution_.working_kernels == 0) return;
-    solver.solve(checks, rule);
-    if (!checks.ok()) return;
-    count_ = checks.size("number of pieces", solution_.pieces.count());
-    checks.size("launch count", Size{count_} * solution_.working_kernels);
-  }
-
-  /// Whether the plan has no launches, because the job has no work or was refused.
+  /// Whether the plan has no launches, because the job has no work.
   [[nodiscard]] constexpr bool empty() const noexcept { return count_ == 0; }
 
   /// The number of pieces that the job was cut into, which is 1 if it fits whole.
@@ -64,39 +56,41 @@ class ProblemPlan {
 
   /// Returns the part of the job's work that piece i covers, for i < piece_count().
   [[nodiscard]] constexpr Piece piece(uint64_t i) const noexcept {
-    return i < count_ ? solution_.pieces[i] : Piece{};
+    detail::require_index(i, count_);
+    return pieces_[i];
   }
 
   /// Returns a kernel's launch for one part of this plan's job. `k` is the kernel's place in the
   /// problem, and `piece` comes from `piece(i)`.
   [[nodiscard]] constexpr Launch launch(uint32_t k, const Piece& piece) const noexcept {
-    if (count_ == 1) return solved_[k].launch;
-    Launch launch = detail::launch_of(problem_.kernels()[k], solved_[k].launch, piece);
-    if (!has_base_) launch.base = {0, 0, 0};
+    detail::require_index(k, problem_.kernels().size());
+    if (count_ == 1) return launches_[k];
+    Launch launch = detail::launch_of(problem_.kernels()[k], launches_[k], piece);
+    if (bases_ == detail::Bases::zero) launch.base = {0, 0, 0};
     return launch;
   }
 
   /// The offset, in elements, at which one part of this plan's job starts in a tensor. `t` is the
   /// tensor's place in the problem, and `piece` comes from `piece(i)`.
   [[nodiscard]] constexpr uint64_t offset_elements(uint32_t t, const Piece& piece) const noexcept {
+    detail::require_index(t, problem_.tensors().size());
     return count_ == 1 ? 0 : detail::offset_of(problem_.tensors()[t], piece);
   }
 
   /// The range of a tensor's buffer to bind for one part of this plan's job. `t` is the tensor's
   /// place in the problem, and `piece` comes from `piece(i)`.
   [[nodiscard]] constexpr Binding binding(uint32_t t, const Piece& piece) const noexcept {
+    const uint64_t offset = offset_elements(t, piece);
     const Tensor& tensor = problem_.tensors()[t];
-    const Size bytes =
-        count_ == 1 ? spans_[t].piece_bytes : detail::bytes_of_box(tensor, piece.shape);
-    return detail::binding_of(tensor, spans_[t].offset_bytes, offset_elements(t, piece), bytes,
-                              solution_.rules);
+    const uint64_t start =
+        tensor.is_workspace ? region_starts_[t] : tensor.offset_bytes.unchecked();
+    return detail::binding_of(tensor, start, offset, detail::bytes_of_box(tensor, piece.shape),
+                              rules_);
   }
 
   /// The size to allocate for the buffer that holds the plan's temporary tensors. All launches
   /// share that buffer.
-  [[nodiscard]] constexpr uint64_t workspace_bytes() const noexcept {
-    return solution_.workspace_bytes;
-  }
+  [[nodiscard]] constexpr uint64_t workspace_bytes() const noexcept { return workspace_bytes_; }
 
   /// The description of the job that this plan was made from.
   [[nodiscard]] constexpr const Problem<Kernels, Tensors>& problem() const noexcept {
@@ -106,21 +100,22 @@ class ProblemPlan {
   /// The number of launches that `launches(plan)` walks: one for each kernel that has work, times
   /// the parts that the job was cut into.
   [[nodiscard]] constexpr uint64_t launch_count() const noexcept {
-    return count_ * solution_.working_kernels;
+    return count_ * working_kernels_;
   }
 
-  /// Returns launch i in the order of execution. For i >= launch_count(), this has no groups.
+  /// Returns launch i in the order of execution. An index past the end stops the program.
   [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
+    detail::require_index(i, launch_count());
     KernelLaunch next;
-    if (i >= launch_count()) return next;
-    const uint32_t k = working_kernel(i % solution_.working_kernels);
-    const PlacedKernel& placed = problem_.kernels()[k];
+    const uint32_t k = working_kernel(i % working_kernels_);
+    const detail::PlacedKernel& placed = problem_.kernels()[k];
     next.kernel = placed.kernel.name;
-    next.part = i / solution_.working_kernels;
-    next.piece = solution_.pieces[next.part];
+    next.part = i / working_kernels_;
+    next.piece = pieces_[next.part];
     next.launch = launch(k, next.piece);
-    next.waits = i != 0 && solution_.working_kernels > 1;
-    next.workspace_bytes = solution_.workspace_bytes;
+    next.waits = i == 0 || working_kernels_ > 1;
+    next.workspace_bytes = workspace_bytes_;
+    bool writes_workspace = false;
     for (uint32_t t = placed.tensors.first; t < placed.tensors.first + placed.tensors.count; ++t) {
       const Tensor& tensor = problem_.tensors()[t];
       TensorRange& range = next.tensors.emplace_back();
@@ -130,28 +125,93 @@ class ProblemPlan {
       range.strides = detail::strides_of(tensor, next.piece.shape);
       range.is_workspace = tensor.is_workspace;
       range.segment = detail::segment_of(tensor, next.piece);
-      next.waits = next.waits || (i != 0 && detail::pieces_collide(tensor, solution_.pieces));
+      range.element_bits = detail::element_bits(tensor);
+      next.waits = next.waits || detail::pieces_collide(tensor, pieces_);
+      writes_workspace = writes_workspace || (tensor.is_workspace && tensor.access != Access::read);
+    }
+    if (!writes_workspace || allows_aliasing_) return next;
+    for (TensorRange& range : next.tensors) {
+      if (range.is_workspace && range.access == Access::read) range.access = Access::update;
     }
     return next;
   }
 
  private:
+  friend struct detail::Solver;
+
   // The number in the problem of the n-th kernel that has work.
   [[nodiscard]] constexpr uint32_t working_kernel(uint64_t n) const noexcept {
     uint32_t k = 0;
-    for (; !solved_[k].has_work || n > 0; ++k) {
-      if (solved_[k].has_work) --n;
+    for (; launches_[k].groups.x == 0 || n > 0; ++k) {
+      if (launches_[k].groups.x != 0) --n;
     }
     return k;
   }
 
   Problem<Kernels, Tensors> problem_;
-  bool has_base_ = true;  // The operators of version 1.0 give their pieces offsets, but no base.
-  detail::Solution solution_;
-  detail::KernelSolution solved_[Kernels] = {};  // Each has its launch for a piece of full size.
-  detail::TensorSolution spans_[Tensors] = {};
+  detail::BindingRules rules_;
+  detail::Pieces pieces_;
+  Launch launches_[Kernels] = {};  // Each is for a piece of full size, or has no groups.
+  uint64_t region_starts_[Tensors] = {};
+  uint64_t workspace_bytes_ = 0;
+  uint64_t working_kernels_ = 0;
   uint64_t count_ = 0;
+  detail::Bases bases_ = detail::Bases::given;
+  bool allows_aliasing_ = true;
 };
+
+namespace detail {
+
+/// Fills in a `ProblemPlan`. This is a struct only so that the plan can name it as a friend.
+struct Solver {
+  template <uint32_t Kernels, uint32_t Tensors>
+  static constexpr Problem<Kernels, Tensors>& problem_of(
+      ProblemPlan<Kernels, Tensors>& plan) noexcept {
+    return plan.problem_;
+  }
+
+  /// Plans the problem that `plan` holds, and records any fault in `checks`.
+  template <uint32_t Kernels, uint32_t Tensors, class Rule>
+  static constexpr void solve(Checks& checks, const Policy& policy,
+                              ProblemPlan<Kernels, Tensors>& plan, const Rule& rule,
+                              Bases bases) noexcept {
+    check_room(checks, policy, plan.problem_);
+    if (!checks.ok()) return;
+    CheckedKernel checked[Kernels] = {};
+    Job job{policy, plan.problem_, checked};
+    validate(checks, job);
+    if (!checks.ok()) return;
+    for (const PlacedKernel& placed : job.kernels) {
+      if (has_work(placed, job.work.shape)) ++plan.working_kernels_;
+    }
+    if (plan.working_kernels_ != 0) plan.pieces_ = checks.take(find_pieces(job, rule));
+    checks.adopt(missing_walks(job));
+    if (!checks.ok() || plan.working_kernels_ == 0) return;
+
+    const Dims& box = plan.pieces_.box;
+    for (uint32_t k = 0; k < job.kernels.count; ++k) {
+      if (has_work(job.kernels[k], box)) plan.launches_[k] = check_grid(checks, job, k, box);
+    }
+    plan.workspace_bytes_ = lay_out_workspace(job, box, plan.region_starts_).unchecked();
+    plan.count_ = checks.size("number of pieces", plan.pieces_.count());
+    checks.size("launch count", Size{plan.count_} * plan.working_kernels_);
+    plan.rules_ = job.rules;
+    plan.bases_ = bases;
+    plan.allows_aliasing_ = policy.limits().allows_aliasing;
+  }
+};
+
+/// Does what `plan_problem` does, inside the `plan` of an operator, which must still be empty.
+/// `describe(problem)` fills in the problem that the plan holds, so that neither is copied.
+template <uint32_t Kernels, uint32_t Tensors, class Describe, class Rule = NoRule>
+constexpr void plan_in_place(Checks& checks, const Policy& policy,
+                             ProblemPlan<Kernels, Tensors>& plan, const Describe& describe,
+                             Bases bases = Bases::given, const Rule& rule = {}) noexcept {
+  describe(Solver::problem_of(plan));
+  Solver::solve(checks, policy, plan, rule, bases);
+}
+
+}  // namespace detail
 
 /// Plans a job of any kernels with their tensors. The device accepts every launch and every
 /// binding, each launch meets the needs of its `Kernel`, and no coordinate or offset overflows the
@@ -168,9 +228,10 @@ constexpr Result<ProblemPlan<Kernels, Tensors>> plan_problem(
     const Policy& policy, const Problem<Kernels, Tensors>& problem,
     const Rule& rule = {}) noexcept {
   using Plan = ProblemPlan<Kernels, Tensors>;
-  const auto as_given = [](const auto& /*problem*/) {};
-  return Checks::build<Plan>(
-      [&](Checks& checks, Plan& plan) { plan.fill(checks, policy, as_given, rule); }, problem);
+  return detail::build<Plan>([&](Checks& checks, Plan& plan) {
+    const auto describe = [&](Problem<Kernels, Tensors>& own) { own = problem; };
+    detail::plan_in_place(checks, policy, plan, describe, detail::Bases::given, rule);
+  });
 }
 
 }  // namespace DISPATCHPLAN_ABI

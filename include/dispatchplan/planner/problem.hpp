@@ -9,6 +9,8 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
+namespace detail {
+
 /// One axis of a job's work, such as its rows or its heads, as `Problem::add_axis` records it.
 struct WorkAxis {
   Size extent;  ///< The number of items along the axis.
@@ -32,6 +34,8 @@ struct PlacedKernel {
     return (i >= axis_counts.x ? 1 : 0) + (i >= axis_counts.x + axis_counts.y ? 1 : 0);
   }
 };
+
+}  // namespace detail
 
 /// A job for `plan_problem`, with room for `Kernels` kernels and for `Tensors` tensors of them all.
 /// A plan holds a copy of its problem, so less room makes a smaller and quicker plan.
@@ -91,11 +95,12 @@ class Problem {
   /// its `per`, rounding up. The kernel's tile then divides that extent.
   ///
   /// An axis that is missing from some kernel's grid is never cut, since that kernel works through
-  /// all of it. Neither is an axis along which two kernels walk a written tensor differently.
+  /// all of it. Neither is an axis along which two kernels walk a written tensor differently,
+  /// nor one that walks none of a kernel's tensors, unless that kernel `takes_base`.
   template <class OnX = std::initializer_list<Along>>
   constexpr void add_kernel(const Kernel& kernel, const OnX& x, std::initializer_list<Along> y = {},
                             std::initializer_list<Along> z = {}) noexcept {
-    PlacedKernel& placed = kernels_.emplace_back();
+    detail::PlacedKernel& placed = kernels_.emplace_back();
     placed.kernel = kernel;
     placed.tensors = {tensors_.size(), 0};
     const auto place = [&](const auto& axes) {
@@ -137,10 +142,10 @@ class Problem {
   }
 
   /// The axes of the job's work, in the order in which they were added.
-  [[nodiscard]] constexpr const List<WorkAxis>& axes() const noexcept { return axes_; }
+  [[nodiscard]] constexpr const List<detail::WorkAxis>& axes() const noexcept { return axes_; }
 
   /// The kernels, in the order in which they run.
-  [[nodiscard]] constexpr const List<PlacedKernel, Kernels>& kernels() const noexcept {
+  [[nodiscard]] constexpr const List<detail::PlacedKernel, Kernels>& kernels() const noexcept {
     return kernels_;
   }
 
@@ -148,8 +153,8 @@ class Problem {
   [[nodiscard]] constexpr const List<Tensor, Tensors>& tensors() const noexcept { return tensors_; }
 
  private:
-  List<WorkAxis> axes_;
-  List<PlacedKernel, Kernels> kernels_;
+  List<detail::WorkAxis> axes_;
+  List<detail::PlacedKernel, Kernels> kernels_;
   List<Tensor, Tensors> tensors_;
 };
 

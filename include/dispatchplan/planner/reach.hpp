@@ -11,7 +11,7 @@ inline namespace DISPATCHPLAN_ABI {
 namespace detail {
 
 constexpr uint64_t element_bits(const Tensor& tensor) noexcept {
-  return tensor.block_bytes.given() ? (tensor.block_bytes.value_or(0) * 8).value()
+  return tensor.block_bytes.given() ? (tensor.block_bytes.value_or(0) * 8).unchecked()
                                     : bits_of(tensor.type);
 }
 
@@ -22,7 +22,7 @@ constexpr uint64_t element_bytes(const Tensor& tensor) noexcept {
 
 /// The alignment that a kernel needs of a tensor's strides.
 constexpr uint64_t stride_alignment(const Kernel& kernel, const Tensor& tensor) noexcept {
-  return tensor.stride_alignment_bytes.value_or(kernel.stride_alignment_bytes).value();
+  return tensor.stride_alignment_bytes.value_or(kernel.stride_alignment_bytes).unchecked();
 }
 
 constexpr const Along& walk_of(const Tensor& tensor, uint32_t dimension) noexcept {
@@ -31,7 +31,7 @@ constexpr const Along& walk_of(const Tensor& tensor, uint32_t dimension) noexcep
 
 /// The entries of a dimension, or of a grid axis, that the items of `box` take.
 DISPATCHPLAN_INLINE constexpr uint64_t entries(const Along& along, const Dims& box) noexcept {
-  return along.items == 1 ? box[along.axis] : divide_up(box[along.axis], along.items.value());
+  return along.items == 1 ? box[along.axis] : divide_up(box[along.axis], along.items.unchecked());
 }
 
 /// The extent of a kernel's launch over a box.
@@ -49,6 +49,15 @@ constexpr bool is_own_grid_axis(const PlacedKernel& placed, uint32_t axis) noexc
     const int on = placed.grid_axis(i);
     if (placed.axes[i].axis == axis)
       return static_cast<uint32_t>(on) == axis && placed.axis_counts[on] == 1;
+  }
+  return false;
+}
+
+/// Whether the pieces of an axis use different parts of a tensor.
+constexpr bool is_walked_by(const Tensor& tensor, uint32_t axis) noexcept {
+  for (uint32_t i = 0; i < tensor.walks.size(); ++i) {
+    const bool moves = tensor.strides.size() == 0 || tensor.strides[i] != 0;
+    if (tensor.walks[i].axis == axis && moves) return true;
   }
   return false;
 }
@@ -74,7 +83,7 @@ constexpr Dims padded_box(const PlacedKernel& placed, Dims box) noexcept {
   for (uint32_t i = 0; i < placed.axes.size(); ++i) {
     const uint32_t axis = placed.axes[i].axis;
     const Size unit = cluster_items(placed, i);
-    if (unit != 1) box[axis] = round_up(box[axis], unit).value();
+    if (unit != 1) box[axis] = round_up(box[axis], unit).unchecked();
   }
   return box;
 }
@@ -100,7 +109,7 @@ constexpr Dims strides_of(const Tensor& tensor, const Dims& box) noexcept {
   Dims strides;
   for_each_dimension(tensor, box, [&](uint32_t i, const Along&, Size, Size stride) {
     strides.emplace_back();
-    strides[i] = stride.value();
+    strides[i] = stride.unchecked();
   });
   return strides;
 }
@@ -109,22 +118,28 @@ constexpr Dims strides_of(const Tensor& tensor, const Dims& box) noexcept {
 struct Reach {
   Size bytes;        ///< The bytes through the box's last element, or 0 if it has none.
   Size last_offset;  ///< The last offset that the kernel computes, with its padding.
+  /// The most that a loop over one dimension counts to, with the increment that ends the loop.
+  uint64_t counter = 0;
 };
 
-/// The reach of a `box`, which becomes `padded` with the padding of the kernel's tiles.
+/// The reach of a `box`, which becomes `padded` with the padding of the kernel's tiles. The
+/// `threads` of a group may step through a `whole` dimension together.
 DISPATCHPLAN_FLATTEN constexpr Reach reach_of(const Tensor& tensor, const Dims& box,
-                                              const Dims& padded) noexcept {
+                                              const Dims& padded, uint64_t threads = 1) noexcept {
+  uint64_t counter = 0;
   Size last = 0;
   Size padding = 0;
   bool is_empty = false;
   for_each_dimension(tensor, box, [&](uint32_t, const Along& along, Size length, Size stride) {
     Size reached = along.is_whole() ? length : entries(along, padded);
     if (along.pad != 1) reached = round_up(reached, along.pad);
-    if (length > 1) last = last + (length - 1) * stride;
+    counter = larger(counter, reached.unchecked());
+    if (along.is_whole()) counter = larger(counter, last_of(length).unchecked() + threads);
+    if (less(1, length)) last = last + (length - 1) * stride;
     if (reached != length && tensor.has_padding) padding = padding + (reached - length) * stride;
     is_empty = is_empty || length == 0;
   });
-  return {is_empty ? 0 : bytes_of(last + 1, element_bits(tensor)), last + padding};
+  return {is_empty ? 0 : bytes_of(last + 1, element_bits(tensor)), last + padding, counter};
 }
 
 /// The bytes from the first element of a tensor that a box reaches through the last.
@@ -132,10 +147,16 @@ constexpr Size bytes_of_box(const Tensor& tensor, const Dims& box) noexcept {
   return reach_of(tensor, box, box).bytes;
 }
 
+/// Whether a tensor is stored in more than one segment.
+constexpr bool has_segments(const Tensor& tensor) noexcept {
+  return tensor.rows_per_segment.given() &&
+         less(tensor.rows_per_segment.value_or(0), tensor.shape[0]);
+}
+
 /// The stored segment of a tensor in which a piece lies.
 constexpr uint64_t segment_of(const Tensor& tensor, const Piece& piece) noexcept {
-  if (!tensor.rows_per_segment.given()) return 0;
-  return entries(tensor.walks[0], piece.first) / tensor.rows_per_segment.value_or(1).value();
+  if (!has_segments(tensor)) return 0;
+  return entries(tensor.walks[0], piece.first) / tensor.rows_per_segment.value_or(1).unchecked();
 }
 
 /// The elements of a tensor, or of its stored segment, before the first one of a piece.
@@ -143,12 +164,12 @@ constexpr uint64_t offset_of(const Tensor& tensor, const Piece& piece) noexcept 
   if (tensor.is_workspace) return 0;
   Size offset = 0;
   const auto add = [&](uint32_t i, const Along& along, Size first, Size stride) {
-    if (i == 0 && tensor.rows_per_segment.given())
-      first = first % tensor.rows_per_segment.value_or(1);
+    if (i == 0 && has_segments(tensor)) first = first % tensor.rows_per_segment.value_or(1);
     if (!along.is_whole() && first != 0) offset = offset + first * stride;
   };
   for_each_dimension(tensor, piece.first, add);
-  return offset.ok() ? offset.value() : 0;  // Only the offset into an empty tensor can overflow.
+  return offset.ok() ? offset.unchecked()
+                     : 0;  // Only the offset into an empty tensor can overflow.
 }
 
 /// The binding of a tensor for the `bytes` that start `offset_elements` into it. The tensor itself
@@ -156,9 +177,9 @@ constexpr uint64_t offset_of(const Tensor& tensor, const Piece& piece) noexcept 
 constexpr Binding binding_of(const Tensor& tensor, uint64_t offset_bytes, uint64_t offset_elements,
                              Size bytes, const BindingRules& rules) noexcept {
   if (bytes == 0) return {};
-  const uint64_t start = offset_bytes + bytes_of(offset_elements, element_bits(tensor)).value();
+  const uint64_t start = offset_bytes + bytes_of(offset_elements, element_bits(tensor)).unchecked();
   const Size remainder = tensor.is_workspace ? 0 : rules.remainder(start, element_bytes(tensor));
-  return rules.bind(start, bytes.value(), remainder.value());
+  return rules.bind(start, bytes.unchecked(), remainder.unchecked());
 }
 
 /// The launch of a kernel for one piece, from its launch for a piece of full size.
@@ -169,11 +190,11 @@ constexpr Launch launch_of(const PlacedKernel& placed, Launch launch, const Piec
   }
   const Xyz<uint64_t> extent = values(grid_extent(placed, piece.shape));
   if (extent == launch.extent) return launch;
-  const Xyz<uint32_t> cluster = as_index<uint32_t>(launch.cluster);
+  const Xyz<uint32_t> cluster = detail::convert<uint32_t>(launch.cluster);
   const Xyz<uint32_t> most = cover(launch.groups, cluster);
   launch.extent = extent;
   launch.tiles = cover(extent, launch.tile);
-  const Xyz<uint64_t> clusters = cover(launch.tiles, as_index<uint64_t>(cluster));
+  const Xyz<uint64_t> clusters = cover(launch.tiles, detail::convert<uint64_t>(cluster));
   launch.groups = groups_of(fewer_groups(clusters, most, launch.oversize), cluster);
   return launch;
 }

@@ -16,6 +16,8 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
+namespace detail {
+
 /// Says what decides the size at which a `SplitRule` splits long serial work among groups.
 enum class SplitBy : uint8_t {
   /// The planner chooses the size for which it estimates the least time on the device.
@@ -25,11 +27,13 @@ enum class SplitBy : uint8_t {
   size,  ///< The caller gives the number of elements in each part.
 };
 
+}  // namespace detail
+
 /// Says how a planner splits long serial work, such as a sequence's keys, among several groups.
 /// Take one from `splits`.
 struct SplitRule {
   /// Whether the device, a count of parts or a size of parts decides the split.
-  SplitBy by = SplitBy::device;
+  detail::SplitBy by = detail::SplitBy::device;
   Size value = 1;  ///< The count or the size of the parts, whichever `by` names.
 };
 
@@ -42,16 +46,16 @@ DISPATCHPLAN_DETAIL_CONSTANT SplitRule fill_device = {};
 
 /// Leaves each row or sequence to one group, so there are no partial results and no launch to
 /// combine them.
-DISPATCHPLAN_DETAIL_CONSTANT SplitRule none = {SplitBy::count, 1};
+DISPATCHPLAN_DETAIL_CONSTANT SplitRule none = {detail::SplitBy::count, 1};
 
 /// Splits the longest row or sequence into at most `count` parts, and the others into parts of the
 /// same size.
-constexpr SplitRule fixed_count(Size count) noexcept { return {SplitBy::count, count}; }
+constexpr SplitRule fixed_count(Size count) noexcept { return {detail::SplitBy::count, count}; }
 
 /// Splits every row or sequence after each `size` elements. That must be a multiple of the elements
 /// that a group takes at a time, such as attention's `key_tile`. A row is then split alike whatever
 /// else is in its batch, so its result does not depend on the batch.
-constexpr SplitRule fixed_size(Size size) noexcept { return {SplitBy::size, size}; }
+constexpr SplitRule fixed_size(Size size) noexcept { return {detail::SplitBy::size, size}; }
 
 }  // namespace splits
 
@@ -88,14 +92,14 @@ class Splitter {
       : rule_(rule) {
     const Limits& limits = policy.limits();
     checks.adopt(policy.error());
-    checks.known("split rule", rule.by, SplitBy::size);
+    checks.known("split rule", rule.by, detail::SplitBy::size);
     target_.tile = checks.positive("tile", work.tile);
     target_.tile_bytes = checks.positive("bytes of a tile", work.tile * work.element_bytes);
     target_.groups_per_item = checks.positive("groups per work item", work.groups_per_item);
     target_.partial_bytes = work.partial_bytes;
     target_.shared_bytes = kernel.shared_bytes + kernel.static_shared_bytes;
-    if (rule.by == SplitBy::count) checks.positive("number of splits", rule.value);
-    if (rule.by == SplitBy::size) {
+    if (rule.by == detail::SplitBy::count) checks.positive("number of splits", rule.value);
+    if (rule.by == detail::SplitBy::size) {
       checks.multiple("split size", checks.positive("split size", rule.value), target_.tile,
                       "a split is whole tiles");
     }
@@ -120,14 +124,14 @@ class Splitter {
   /// The most parts, over all rows together, into which `choose` can split up to `copies` rows or
   /// sequences, each of up to `length` elements.
   [[nodiscard]] constexpr Size max_items(Size copies, Size length) const noexcept {
-    if (rule_.by == SplitBy::size) return copies * count_splits(length, rule_.value);
+    if (rule_.by == detail::SplitBy::size) return copies * count_splits(length, rule_.value);
     const Size tiles = count_splits(length, target_.tile);
-    if (rule_.by == SplitBy::count) return copies * min_of(tiles, rule_.value);
+    if (rule_.by == detail::SplitBy::count) return copies * min_of(tiles, rule_.value);
     const Size extra = Size{target_.cores} * target_.resident_groups * detail::most_waves /
                        target_.groups_per_item;
-    if (copies >= affordable_) return copies;
+    if (!detail::less(copies, affordable_)) return copies;
     const Size items = min_of(copies + extra, affordable_);
-    return copies * tiles < items ? copies * tiles : items;
+    return detail::less(copies * tiles, items) ? copies * tiles : items;
   }
 
   /// Chooses the number of elements after which to split rows or sequences of different lengths.
@@ -137,7 +141,7 @@ class Splitter {
   template <class RunAt>
   [[nodiscard]] constexpr Size choose(uint64_t runs, const RunAt& run_at,
                                       Size most_items = size_max) const noexcept {
-    if (rule_.by == SplitBy::size) return rule_.value;
+    if (rule_.by == detail::SplitBy::size) return rule_.value;
     Size length = 0;
     Size copies = 0;
     for (uint64_t i = 0; i < runs; ++i) {
@@ -145,12 +149,12 @@ class Splitter {
       if (run.copies != 0) length = max_of(length, run.length);
       copies = copies + run.copies;
     }
-    const uint64_t longest = count_splits(length, target_.tile).value();
-    if (rule_.by == SplitBy::count) return ceil_div(longest, rule_.value) * target_.tile;
+    const uint64_t longest = count_splits(length, target_.tile).unchecked();
+    if (rule_.by == detail::SplitBy::count) return ceil_div(longest, rule_.value) * target_.tile;
     const Size most = min_of(most_items, max_items(copies, length));
-    if (!most.ok() || most <= copies) return Size{longest} * target_.tile;
+    if (!most.ok() || !detail::less(copies, most)) return Size{longest} * target_.tile;
     uint64_t tiles = detail::best_split(target_, runs, run_at, longest);
-    if (detail::count_items(runs, run_at, Size{tiles} * target_.tile) > most) {
+    if (!detail::count_items(runs, run_at, Size{tiles} * target_.tile).fits(most)) {
       tiles = detail::least_split(runs, run_at, target_.tile, longest, most);
     }
     return Size{tiles} * target_.tile;
@@ -168,13 +172,15 @@ class Splitter {
   Size affordable_ = 0;  // The most work items whose partials fit the workspace.
 };
 
+namespace detail {
+
 /// Returns the `Plan` that `fill(checks, plan, rule)` makes. If the rule is `splits::fill_device`
 /// and that plan is refused, the job is planned again with `splits::none`. A split adds groups,
 /// bindings and padding, and one that the caller did not ask for must not be the reason for a
 /// refusal.
 template <class Plan, class Fill>
 constexpr Result<Plan> split_where_it_fits(SplitRule rule, const Fill& fill) noexcept {
-  return Checks::build<Plan>([&](Checks& checks, Plan& plan) {
+  return build<Plan>([&](Checks& checks, Plan& plan) {
     fill(checks, plan, rule);
     if (checks.ok() || rule.by != SplitBy::device) return;
     checks = {};
@@ -182,6 +188,13 @@ constexpr Result<Plan> split_where_it_fits(SplitRule rule, const Fill& fill) noe
     fill(checks, plan, splits::none);
   });
 }
+
+/// Whether `rule` may split any work, so that partial results may be needed.
+constexpr bool may_split(SplitRule rule) noexcept {
+  return rule.by != SplitBy::count || rule.value != 1;
+}
+
+}  // namespace detail
 
 }  // namespace DISPATCHPLAN_ABI
 }  // namespace dispatchplan

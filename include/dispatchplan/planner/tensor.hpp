@@ -73,8 +73,8 @@ struct Tensor {
   ElementType type = ElementType::fp32;  ///< The type of the tensor's elements.
   Shape shape = {};                      ///< The length of each dimension, outermost first.
   /// For each dimension, the axis of the work that indexes it, such as `along_x`, or `whole` if any
-  /// group may touch any entry. If the list is empty, every dimension is `whole`, but a job that
-  /// writes such a tensor is refused where it would have to be cut.
+  /// group may touch any entry. The list may be left empty for all `whole`, unless the policy
+  /// allows pieces or some tensor has several segments.
   List<Along> walks = {};
   Shape strides = {};     ///< The strides in elements, or none for a contiguous tensor.
   Size offset_bytes = 0;  ///< Where the tensor starts in its buffer.
@@ -152,7 +152,7 @@ struct Tensor {
 };
 
 /// Describes a contiguous tensor that the kernel only reads. `walks` says for each dimension which
-/// axis of the work indexes it. Leave it empty if any group may touch any element.
+/// axis of the work indexes it.
 ///
 ///     reads("x", ElementType::fp16, {rows, hidden}, {along_x, whole})
 [[nodiscard]] constexpr Tensor reads(const char* name, ElementType type, const Shape& shape,

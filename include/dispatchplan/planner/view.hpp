@@ -8,8 +8,8 @@
 #pragma once
 
 #include "../launch/dispatch.hpp"
-#include "../layout/pieces.hpp"
 #include "../layout/segments.hpp"
+#include "pieces.hpp"
 #include "tensor.hpp"
 
 namespace dispatchplan {
@@ -21,8 +21,8 @@ inline constexpr uint32_t max_tensors = 16;
 /// The part of a tensor that one launch uses.
 struct TensorRange {
   const char* name = "";  ///< The name that the tensor was described with.
-  /// How the kernel uses the range. WebGPU lets no launch bind one buffer both read-only and
-  /// writable, so there a kernel declares every range of the workspace as writable.
+  /// How the kernel uses the range. Where a device forbids a read-only and a writable range of
+  /// one buffer, as WebGPU does, a launch that writes the workspace has all of it as writable.
   Access access = Access::read;
   /// The range to bind, in the tensor's buffer. The launch's first element lies `remainder_bytes`
   /// into it, so with an API of pointers, add both `offset_bytes` and that to the buffer's address.
@@ -34,26 +34,24 @@ struct TensorRange {
   /// Whether the tensor lies in the plan's temporary buffer, and not in one of the caller's
   /// tensors.
   bool is_workspace = false;
-  /// Whether the host must zero the tensor. Zero a range of the workspace, such as the locks of a
-  /// GEMM's serial split, before each launch that has it. Zero any other tensor, such as the C of
-  /// an atomic split-K, whole and once, before the plan's first launch.
-  bool must_be_zeroed = false;
   /// The number of the buffer that holds the range, for a tensor that is stored in several (see
   /// `Tensor::rows_per_segment`) or a reduction with two scratch buffers. Otherwise this is 0. The
   /// binding counts from the start of that buffer.
   uint64_t segment = 0;
+  /// The bits of one element, which `strides` count, or 0 where there are no strides.
+  uint64_t element_bits = 0;
 };
 
 /// One launch of any plan, with all that the host needs to run it.
 struct KernelLaunch {
   const char* kernel = "";  ///< The kernel's name, which is empty in a plan of `plan_dispatch`.
   /// The grid, the group size and the other arguments of the launch. The tensors' ranges already
-  /// start at `launch.base`, except on `whole` dimensions, and in plans of the gather, of chunked
-  /// layers and of attention, whose kernels must add it.
+  /// start at `launch.base`, except on `whole` dimensions. An operator gives a base only to a
+  /// kernel that has said `takes_base`.
   Launch launch = {};
-  /// Whether the earlier launches of this plan must have finished before this one starts, because
-  /// it reads or overwrites what they use. The plan's first launch never waits.
-  bool waits = false;
+  /// Whether all earlier launches must have finished before this one starts, because it may read or
+  /// overwrite what they use. A plan's first launch always waits, for the plans before it.
+  bool waits = true;
   /// The number of the part of the job that this launch belongs to, if the job was cut or takes
   /// several passes. An operator's `plan[part]` has further numbers for the kernel.
   uint64_t part = 0;
@@ -61,7 +59,7 @@ struct KernelLaunch {
   /// The size of the buffer that the plan needs for temporary tensors, or 0 if it needs none.
   uint64_t workspace_bytes = 0;
   /// The range to bind for each of the kernel's tensors, in the order in which they were described.
-  List<TensorRange, max_tensors> tensors = {};
+  detail::PlannedList<TensorRange, max_tensors> tensors = {};
 };
 
 namespace detail {
@@ -82,35 +80,31 @@ constexpr KernelLaunch launch_at(const Dispatch& plan, uint64_t i) noexcept {
   const Launch launch = plan[i];
   return {"",
           launch,
-          false,
+          i == 0,
           i,
           {{launch.base.x, launch.base.y, launch.base.z},
            {launch.extent.x, launch.extent.y, launch.extent.z}}};
 }
 
-}  // namespace detail
-
 /// The range of `KernelLaunch` that `launches` gives. It refers to a plan that has a name, and owns
 /// one that was a temporary.
 template <class Plan>
-class Launches : public detail::Range<Launches<Plan>> {
+class Launches : public Range<Launches<Plan>> {
  public:
-  /// Makes the range of the launches of `plan`. Callers use `launches(plan)`.
   constexpr explicit Launches(const std::remove_reference_t<Plan>& plan) noexcept : plan_(plan) {}
 
-  /// The number of launches.
   [[nodiscard]] constexpr uint64_t size() const noexcept { return detail::launch_count(plan_); }
 
-  /// Returns launch i. For i >= size(), this is a default `KernelLaunch`, which has no groups.
   constexpr KernelLaunch operator[](uint64_t i) const noexcept {
-    return i < size() ? detail::launch_at(plan_, i) : KernelLaunch{};
+    require_index(i, size());
+    KernelLaunch next = detail::launch_at(plan_, i);
+    next.waits = next.waits || i == 0;
+    return next;
   }
 
  private:
   Plan plan_;
 };
-
-namespace detail {
 
 struct MakeLaunches {
   template <class Plan>
@@ -122,9 +116,10 @@ struct MakeLaunches {
 
 }  // namespace detail
 
-/// `launches(plan)` walks the launches of any plan, in the order of execution. Each is computed
-/// when it is asked for. A type of your own is a plan if it derives from `ProblemPlan`, or if it
-/// has the members `uint64_t launch_count() const` and `KernelLaunch launch_at(uint64_t i) const`.
+/// `launches(plan)` walks the launches of any plan, in the order of execution. The range has
+/// `size()` and `[i]`, and computes each launch when it is asked for. A type of your own is a plan
+/// if it derives from `ProblemPlan`, or if it has the members `uint64_t launch_count() const` and
+/// `KernelLaunch launch_at(uint64_t i) const`.
 ///
 /// This is an object, so that it never competes with an engine's own function of the same name.
 DISPATCHPLAN_DETAIL_CONSTANT detail::MakeLaunches launches = {};

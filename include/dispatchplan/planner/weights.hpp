@@ -33,7 +33,7 @@ constexpr uint64_t add_weights(Checks& checks, Problem<Kernels, Tensors>& proble
                                const List<Along>& walks, Size k, Size tile_k,
                                ElementType scale_type) noexcept {
   const BlockFormat& format = weights.format;
-  check_block_format(checks, format, weights.has_zero_points);
+  detail::check_block_format(checks, format, weights.has_zero_points);
   const uint64_t scale_bits =
       checks.size("scale bits", format.scale_bits.value_or(checks.bits("scale type", scale_type)));
   if (scale_bits != 4)
@@ -58,21 +58,21 @@ constexpr uint64_t add_weights(Checks& checks, Problem<Kernels, Tensors>& proble
     return tensor;
   };
   const Size per_byte = format.packing == Packing::bytes ? 8 / format.bits : 1;
-  const uint64_t code_bits = format.packing == Packing::flat ? format.bits.value() : 8;
+  const uint64_t code_bits = format.packing == Packing::flat ? format.bits.unchecked() : 8;
   if (format.packing == Packing::blocks) {
-    checks.multiple("K", k, format.block.value(), "this format has whole blocks only");
+    checks.multiple("K", k, format.block.unchecked(), "this format has whole blocks only");
     Tensor& blocks =
         add("weights", format.block, checks.size("block bits", format.block_bytes * 8));
-    if (format.block != 1) blocks.limit = detail::in_bytes(policy.index_width());
+    if (format.block != 1) blocks.limit = detail::in_bytes(policy.offset_width());
   } else {
-    checks.multiple("K", k, per_byte.value(), "a row of this format is whole bytes");
+    checks.multiple("K", k, per_byte.unchecked(), "a row of this format is whole bytes");
     add("weights", per_byte, code_bits);
   }
   if (scale_bits != 0) add("scales", format.block == 0 ? size_max : format.block, scale_bits);
   if (scale_bits != 0 && format.has_biases) add("zero_points", format.block, scale_bits);
   if (weights.has_zero_points) add("zero_points", format.block * per_byte, code_bits);
   if (format.has_table_scale)
-    problem.add_tensor("table_scale", Access::read, ElementType::fp32, {1});
+    problem.add_tensor("table_scale", Access::read, ElementType::fp32, {1}, {whole});
   return checks.size("weight bytes", bytes + (format.has_table_scale ? 4 : 0));
 }
 

@@ -32,6 +32,11 @@ struct Pieces {
     return axis == segment_axis ? segment_items : shape[axis];
   }
 
+  /// The same shape and segments, cut into other boxes.
+  [[nodiscard]] constexpr Pieces with_box(const Dims& other) const noexcept {
+    return {shape, other, segment_axis, segment_items};
+  }
+
   [[nodiscard]] constexpr uint64_t boxes_on(uint32_t axis) const noexcept {
     const uint64_t each = longest(axis);
     return shape[axis] / each * divide_up(each, box[axis]) +
@@ -108,14 +113,11 @@ constexpr bool frees_room(const Pieces& pieces, uint32_t axis, uint64_t length,
 /// pass.
 ///
 /// The plain cut keeps the inner axes longest. That can fill a limit so exactly that only slivers
-/// are left for the outer axes, as in a transpose, so this also tries shorter inner axes. It takes
-/// such a cut if that has fewer pieces by a factor of `least_gain` or more.
+/// are left for the outer axes, as in a transpose, so this also tries shorter inner axes.
 template <class Fits>
-constexpr Pieces cut_pieces(const Pieces& smallest, uint64_t least_gain,
-                            const Fits& fits) noexcept {
-  const Pieces plain = grow_box(smallest, smallest.shape, fits);
-  if (plain.count() <= Size{least_gain} * 2) return plain;
-  Pieces best = plain;
+constexpr Pieces cut_pieces(const Pieces& smallest, const Fits& fits) noexcept {
+  Pieces best = grow_box(smallest, smallest.shape, fits);
+  if (best.count().fits(2)) return best;
   Dims most = smallest.shape;
   for (uint32_t rest = most.size(); rest > 1; --rest) {
     const uint32_t axis = rest - 1;
@@ -123,16 +125,16 @@ constexpr Pieces cut_pieces(const Pieces& smallest, uint64_t least_gain,
     const uint64_t longest = larger(best.box[axis], uint64_t{1});
     const uint64_t one_more = divide_up(most[axis], divide_up(most[axis], longest) + 1);
     for (uint64_t length = smaller(one_more, best.box[axis] - granule); length > 0; length /= 2) {
-      if (!frees_room(best, axis, round_up(length, granule).value(), fits)) break;
+      if (!frees_room(best, axis, round_up(length, granule).unchecked(), fits)) break;
       Dims shorter = most;
       shorter[axis] = length;
       const Pieces next = grow_box(smallest, shorter, fits);
-      if (next.count() >= best.count()) break;
+      if (!less(next.count(), best.count())) break;
       best = next;
       most = shorter;
     }
   }
-  return best.count() * least_gain <= plain.count() ? best : plain;
+  return best;
 }
 
 }  // namespace detail

@@ -41,7 +41,8 @@ constexpr StridedTensors merge_axes(const StridedTensors& tensors, bool keep_las
     const uint64_t length = tensors.shape[axis];
     uint32_t last = merged.shape.size() - 1;
     for (uint32_t i = 0; i < count; ++i) {
-      joins = joins && merged.strides[i][last] == (Size{tensors.strides[i][axis]} * length).value();
+      joins =
+          joins && merged.strides[i][last] == (Size{tensors.strides[i][axis]} * length).unchecked();
     }
     if (!joins && merged.shape[last] != 1) {
       merged.shape.push_back(1);

@@ -1,0 +1,108 @@
+// Keeps the pieces of a contiguous tensor contiguous.
+//
+// A kernel that computes y[row * columns + column] uses one number as its bound and as its stride.
+// If the columns are cut, that is right only for a piece of a single row. So unless a kernel says
+// `takes_strides`, an axis is cut only where the dimensions around it have one entry.
+#pragma once
+
+#include "job.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+/// Calls `visit(inner, outer)` with the walks of each two dimensions of a tensor of which the outer
+/// one steps over exactly the inner one, so that a kernel may take its stride from the extent.
+template <class Visit>
+constexpr void for_each_nesting(const Tensor& tensor, const Dims& work,
+                                const Visit& visit) noexcept {
+  if (tensor.is_workspace || bytes_of_box(tensor, work) == 0) return;
+  const Dims strides = strides_of(tensor, work);
+  for (uint32_t inner = 0; inner < tensor.walks.size(); ++inner) {
+    if (tensor.walks[inner].is_whole() || tensor.shape[inner] == 1 || strides[inner] == 0) continue;
+    for (uint32_t outer = 0; outer < strides.size(); ++outer) {
+      if (tensor.shape[outer] != 1 && tensor.shape[inner] * strides[inner] == strides[outer])
+        visit(tensor.walks[inner], tensor.walks[outer]);
+    }
+  }
+}
+
+/// Does the same for all kernels that take no strides. A kernel that describes no tensor, and
+/// leaves its base to the host, is taken to have one in the shape of its grid.
+template <class Visit>
+constexpr void for_each_nesting(const Job& job, const Visit& visit) noexcept {
+  const Dims& work = job.work.shape;
+  for (const PlacedKernel& placed : job.kernels) {
+    if (placed.kernel.takes_strides || job.supposed.takes_strides || !has_work(placed, work))
+      continue;
+    for (const Tensor& tensor : job.tensors_of(placed)) {
+      for_each_nesting(tensor, work, visit);
+    }
+    if (placed.tensors.count != 0 || placed.kernel.takes_base) continue;
+    for (uint32_t inner = 0; inner < placed.axes.size(); ++inner) {
+      for (uint32_t outer = inner; outer < placed.axes.size(); ++outer) {
+        if (placed.grid_axis(inner) < placed.grid_axis(outer) &&
+            entries(placed.axes[outer], work) > 1)
+          visit(placed.axes[inner], placed.axes[outer]);
+      }
+    }
+  }
+}
+
+/// Whether a box of the work needs no stride of its own in any kernel that takes none.
+constexpr bool is_contiguous(const Job& job, const Dims& box) noexcept {
+  bool is_strided = false;
+  for_each_nesting(job, [&](const Along& inner, const Along& outer) {
+    const bool is_cut = entries(inner, box) != entries(inner, job.work.shape);
+    is_strided = is_strided || (is_cut && (outer.is_whole() || entries(outer, box) > 1));
+  });
+  return !is_strided;
+}
+
+/// A set of the axes of the work, with one bit for each.
+using AxisSet = uint32_t;
+
+constexpr bool has_axis(AxisSet axes, uint32_t axis) noexcept { return (axes >> axis & 1) != 0; }
+
+/// For each axis of the work, the axes that must have a single entry wherever it is cut.
+struct OuterAxes {
+  /// The mark of an axis that is never cut, because a dimension around it is `whole`, or because it
+  /// also lies around those that lie around it, as in a transpose.
+  static constexpr AxisSet never = AxisSet{1} << max_rank;
+  AxisSet of[max_rank] = {};
+};
+
+constexpr OuterAxes outer_axes(const Job& job) noexcept {
+  OuterAxes outer;
+  for_each_nesting(job, [&](const Along& inner, const Along& around) {
+    outer.of[inner.axis] |= around.is_whole() ? OuterAxes::never : AxisSet{1} << around.axis;
+  });
+  // An axis that is brought down to a single entry is cut itself, and so has its own demands.
+  const uint32_t rank = job.work.shape.size();
+  for (uint32_t via = 0; via < rank; ++via) {
+    if (has_axis(outer.of[via], via)) outer.of[via] |= OuterAxes::never;
+    for (uint32_t axis = 0; axis < rank; ++axis) {
+      if (has_axis(outer.of[axis], via)) outer.of[axis] |= outer.of[via];
+    }
+  }
+  return outer;
+}
+
+/// The axes that may be cut at will while those of `single` have one entry. There are none if some
+/// axis of `single` is not needed for that, so that no way of cutting is tried twice.
+constexpr AxisSet free_axes(const OuterAxes& outer, uint32_t rank, AxisSet single) noexcept {
+  AxisSet free = 0;
+  AxisSet needed = 0;
+  for (uint32_t axis = 0; axis < rank; ++axis) {
+    if (has_axis(single, axis) || (outer.of[axis] & ~single) != 0) continue;
+    free |= AxisSet{1} << axis;
+    needed |= outer.of[axis];
+  }
+  return needed == single ? free : 0;
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,99 @@
+// A problem as the solver sees it. From here on nothing is a template over the problem's room.
+#pragma once
+
+#include "../launch/kernel_rules.hpp"
+#include "reach.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+/// A view of consecutive entries of a problem's lists.
+template <class T>
+struct Slice {
+  const T* first = nullptr;
+  uint32_t count = 0;
+
+  [[nodiscard]] constexpr const T* begin() const noexcept { return first; }
+  [[nodiscard]] constexpr const T* end() const noexcept { return first + count; }
+  constexpr const T& operator[](uint32_t i) const noexcept { return first[i]; }
+};
+
+/// Abilities that the solver supposes of every kernel, whatever the kernel says. It supposes some
+/// only to word a refusal, which then names the field that would have made a plan possible.
+struct Supposed {
+  bool takes_strides = false;
+  bool adds_remainders = false;
+  bool takes_base = false;
+};
+
+/// A problem together with its policy. `validate` fills in `work` and `checked`.
+struct Job {
+  template <uint32_t Kernels, uint32_t Tensors>
+  constexpr Job(const Policy& its_policy, const Problem<Kernels, Tensors>& problem,
+                CheckedKernel (&room)[Kernels]) noexcept
+      : policy(its_policy),
+        rules(its_policy.limits()),
+        axes(problem.axes()),
+        kernels{problem.kernels().begin(), problem.kernels().size()},
+        tensors{problem.tensors().begin(), problem.tensors().size()},
+        workspace_offset(problem.workspace_offset_bytes),
+        workspace_cap(problem.max_workspace_bytes.value_or(size_max)),
+        checked(room) {}
+
+  const Policy& policy;
+  BindingRules rules;
+  const List<WorkAxis>& axes;
+  Slice<PlacedKernel> kernels;
+  Slice<Tensor> tensors;
+  Size workspace_offset;
+  Size workspace_cap;
+  CheckedKernel* checked;  ///< One group of each kernel.
+  /// The shape of the work and its stored segments. The box is all of the work, or one segment.
+  Pieces work = {};
+  Supposed supposed = {};
+
+  [[nodiscard]] constexpr Slice<Tensor> tensors_of(const PlacedKernel& placed) const noexcept {
+    return {tensors.first + placed.tensors.first, placed.tensors.count};
+  }
+
+  [[nodiscard]] constexpr bool is_in_segments() const noexcept {
+    return work.segment_axis != max_rank;
+  }
+
+  [[nodiscard]] constexpr bool adds_remainders(const Kernel& kernel) const noexcept {
+    return kernel.adds_remainders || supposed.adds_remainders;
+  }
+
+  [[nodiscard]] constexpr bool same_name(uint32_t t, uint32_t u) const noexcept {
+    return same_text(tensors[t].name, tensors[u].name);
+  }
+
+  /// The number of the first tensor that has the name of tensor t.
+  [[nodiscard]] constexpr uint32_t first_mention(uint32_t t) const noexcept {
+    uint32_t first = 0;
+    while (!same_name(first, t)) {
+      ++first;
+    }
+    return first;
+  }
+};
+
+/// Runs `tests()` on kernel k of a job. A fault gets the kernel's number if there are several.
+template <class Tests>
+constexpr void of_kernel(Checks& checks, const Job& job, uint32_t k, const Tests& tests) noexcept {
+  job.kernels.count == 1 ? tests() : checks.of_entry("kernel", k, tests);
+}
+
+/// Runs `tests(tensor)` on tensor t of a job. A fault gets the tensor's number and name.
+template <class Tests>
+constexpr void of_tensor(Checks& checks, const Job& job, uint32_t t, const Tests& tests) noexcept {
+  const Tensor& tensor = job.tensors[t];
+  checks.of_entry("tensor", t, [&] { tests(tensor); }, tensor.name != nullptr ? tensor.name : "");
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

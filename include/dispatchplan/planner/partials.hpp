@@ -1,0 +1,29 @@
+// The type of the partial results that an operator keeps in its workspace.
+#pragma once
+
+#include "../core/checks.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+/// Gives the `partial_type` of a request, which is fp32 if that was left out. Only for an `input`
+/// that is a float of up to 32 bits is that sure to be wide enough, so for any other the field is
+/// required wherever the plan `may_need` partial results.
+constexpr ElementType check_partial_type(Checks& checks, ElementType partial_type,
+                                         ElementType input, bool may_need = true) noexcept {
+  checks.required("partial_type",
+                  !may_need || partial_type != unset<ElementType> ||
+                      partial_type_of(input) == ElementType::fp32,
+                  "only floats of up to 32 bits default to fp32; give the type in which the kernel "
+                  "stores its partial results");
+  const ElementType type = given_or(partial_type, ElementType::fp32);
+  checks.bits("partial type", type);
+  return type;
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

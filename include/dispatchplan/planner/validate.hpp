@@ -1,0 +1,291 @@
+// What must hold of a problem's description, however its work is cut.
+#pragma once
+
+#include "job.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+/// Checks that the policy is usable, and that the problem holds all that was added to it.
+template <uint32_t Kernels, uint32_t Tensors>
+constexpr void check_room(Checks& checks, const Policy& policy,
+                          const Problem<Kernels, Tensors>& problem) noexcept {
+  const char* room_help = "give the problem more room, as in Problem<4, 32>";
+  checks.adopt(policy.error());
+  checks.at_most(ErrorCode::too_large, "number of axes", problem.axes().given(), max_rank,
+                 "merge some axes first");
+  checks.positive("number of kernels", problem.kernels().given());
+  checks.at_most(ErrorCode::too_large, "number of kernels", problem.kernels().given(), Kernels,
+                 room_help);
+  checks.at_most(ErrorCode::too_large, "number of tensors", problem.tensors().given(), Tensors,
+                 room_help);
+  checks.equal("tensors before the first kernel", problem.kernels()[0].tensors.first, 0,
+               "add a kernel, and then its tensors");
+}
+
+/// Checks that `along` names an axis of the work, and that its numbers are positive.
+constexpr void check_along(Checks& checks, const Along& along, const Dims& work) noexcept {
+  checks.at_most(ErrorCode::too_large, "axes up to the one named", Size{along.axis} + 1,
+                 work.size(),
+                 "use a value that this problem's add_axis gave; a grid has no whole axis");
+  checks.positive("items per entry", along.items);
+}
+
+/// Validates how the axes of the work lie on a kernel's grid, and the number of its tensors.
+constexpr void check_placement(Checks& checks, const PlacedKernel& placed,
+                               const Dims& work) noexcept {
+  checks.at_most(ErrorCode::too_large, "axes on one grid", placed.axes.given(), max_rank,
+                 "merge some axes first");
+  checks.at_most(ErrorCode::too_large, "tensors of one kernel", placed.tensors.count, max_tensors,
+                 "attach only the tensors whose guards differ");
+  for (uint32_t i = 0; i < placed.axes.size(); ++i) {
+    check_along(checks, placed.axes[i], work);
+    for (uint32_t earlier = 0; earlier < i; ++earlier) {
+      checks.supported("an axis that lies on a grid twice", true,
+                       placed.axes[earlier].axis != placed.axes[i].axis, "place each axis once");
+    }
+  }
+}
+
+/// Validates a tensor's description, and that its shape is that of the work which walks it.
+constexpr void check_tensor(Checks& checks, const PlacedKernel& placed, const Tensor& tensor,
+                            const Dims& work) noexcept {
+  checks.supported("a tensor without a name", true, tensor.name != nullptr && *tensor.name != '\0',
+                   "give it one");
+  checks.known("access", tensor.access, Access::update);
+  checks.known("offset limit", tensor.limit, OffsetLimit::i64);
+  checks.size("bits of a block",
+              Size{checks.positive("block bytes", tensor.block_bytes.value_or(1))} * 8);
+  checks.bits("element type", tensor.type);
+  checks.power_of_two("stride alignment", tensor.stride_alignment_bytes.value_or(1));
+  checks.size("offset in bytes", tensor.offset_bytes);
+  const uint32_t rank = tensor.shape.size();
+  checks.at_most(ErrorCode::too_large, "rank", tensor.shape.given(), max_rank,
+                 "merge some axes first");
+  const char* each_help = "give one per dimension, or none";
+  if (tensor.walks.size() != 0)
+    checks.equal("number of walks", tensor.walks.given(), rank, each_help);
+  if (tensor.strides.size() != 0)
+    checks.equal("number of strides", tensor.strides.given(), rank, each_help);
+  for (uint32_t i = 0; checks.ok() && i < rank; ++i) {
+    const Along& along = walk_of(tensor, i);
+    checks.size("shape", tensor.shape[i], tensor_axis(i));
+    if (tensor.strides.size() != 0) checks.size("stride", tensor.strides[i], tensor_axis(i));
+    checks.positive("padding", along.pad, tensor_axis(i));
+    checks.supported("per on a whole dimension", true, !along.is_whole() || along.items == 1,
+                     "only an axis of the work has items to share");
+    if (along.is_whole()) continue;
+    checks.supported("along_x, along_y or along_z", true,
+                     !along.names_grid_axis || is_own_grid_axis(placed, along.axis),
+                     "this grid holds other axes; use the values that add_axis gave");
+    check_along(checks, along, work);
+    if (!checks.ok()) return;
+    checks.equal("shape", tensor.shape[i], entries(along, work),
+                 "it must equal the extent that walks it, divided by any per; shapes are outermost "
+                 "first, and a part of a larger tensor needs strides",
+                 tensor_axis(i));
+  }
+  checks.supported("an offset or strides in the workspace", true,
+                   !tensor.is_workspace || (tensor.offset_bytes == 0 && tensor.strides.size() == 0),
+                   "the plan lays out the workspace; use the problem's workspace_offset_bytes");
+}
+
+/// Validates the stored segments of a valid tensor that has some, and records them in `pieces`.
+constexpr void check_segments(Checks& checks, const Tensor& tensor, Pieces& pieces) noexcept {
+  const Along& along = walk_of(tensor, 0);
+  checks.supported("segments in the workspace, or of a whole first dimension", true,
+                   !tensor.is_workspace && !along.is_whole(),
+                   "a launch binds one segment, so an axis of the work must walk them");
+  const Size items =
+      along.items * checks.positive("rows per segment", tensor.rows_per_segment.value_or(0));
+  if (!checks.ok() || !has_segments(tensor)) return;
+  if (pieces.segment_axis == max_rank) {
+    pieces.segment_axis = along.axis;
+    pieces.segment_items = items.unchecked();
+  }
+  const char* help = "all tensors in segments must have the same ones";
+  checks.equal("axis of the segments", along.axis, pieces.segment_axis, help);
+  checks.equal("items per segment", items, pieces.segment_items, help);
+}
+
+/// Checks a valid tensor against the alignment that a kernel's copies need.
+constexpr void check_stride_alignment(Checks& checks, const PlacedKernel& placed,
+                                      const Tensor& tensor, const Dims& strides) noexcept {
+  const uint64_t alignment = stride_alignment(placed.kernel, tensor);
+  const uint64_t bits = element_bits(tensor);
+  const char* help = "the kernel's copies need that alignment; pad the rows, or use another kernel";
+  checks.multiple("offset in bytes", tensor.offset_bytes, alignment, help);
+  const auto aligned = [&](const char* quantity, Size elements, uint32_t i) {
+    checks.multiple("4-bit elements in a stride or tile", elements, bits < 8 ? 2 : 1, help,
+                    tensor_axis(i));
+    checks.multiple(quantity, bytes_of(elements, bits), alignment, help, tensor_axis(i));
+  };
+  for (uint32_t i = 0; i < strides.size(); ++i) {
+    const bool is_used = tensor.shape[i] != 1;  // The stride of a single entry is never used.
+    if (is_used && strides[i] != 1) aligned("stride in bytes", strides[i], i);
+    for (uint32_t j = 0; is_used && strides[i] == 1 && j < placed.axes.size(); ++j) {
+      if (placed.axes[j].axis != walk_of(tensor, i).axis) continue;
+      const Size tile = placed.axes[j].items * placed.kernel.tile[placed.grid_axis(j)];
+      aligned("bytes in a row of a tile", ceil_div(tile, tensor.walks[i].items), i);
+    }
+  }
+}
+
+/// Checks that a kernel can reach the start of a valid tensor, and can copy its rows.
+constexpr void check_alignment(Checks& checks, const BindingRules& rules,
+                               const PlacedKernel& placed, const Tensor& tensor,
+                               const Dims& work) noexcept {
+  if (stride_alignment(placed.kernel, tensor) > 1 && bytes_of_box(tensor, work) != 0) {
+    check_stride_alignment(checks, placed, tensor, strides_of(tensor, work));
+  }
+  const uint64_t offset = tensor.offset_bytes.unchecked();
+  if (offset == 0) return;
+  if (!tensor.block_bytes.given()) {
+    checks.multiple("offset in bytes", offset, element_bytes(tensor),
+                    "an element must be aligned to its own size");
+  }
+  if (placed.kernel.adds_remainders) {
+    rules.check_remainder(checks, offset, element_bytes(tensor));
+  } else {
+    checks.multiple("offset in bytes", offset, rules.alignment_bytes,
+                    "the device cannot bind there; align the tensor, or set adds_remainders if the "
+                    "kernel adds the gap");
+  }
+}
+
+/// Checks the first mention of a workspace tensor's name.
+constexpr void check_first_mention(Checks& checks, const Tensor& tensor) noexcept {
+  checks.supported("reading a workspace tensor that no earlier kernel writes", true,
+                   tensor.access != Access::read, "check its name, and the order of the kernels");
+}
+
+/// Checks two mentions of one name. Each kernel binds a tensor once, and kernels that share a
+/// workspace tensor must agree on its size.
+constexpr void check_same_name(Checks& checks, const Tensor& earlier, const Tensor& tensor,
+                               bool in_one_kernel) noexcept {
+  checks.supported("a name that one kernel uses twice", true, !in_one_kernel,
+                   "attach the tensor once, with updates() if the kernel reads and writes it");
+  checks.equal("rows per segment", tensor.rows_per_segment.value_or(0),
+               earlier.rows_per_segment.value_or(0).unchecked(),
+               "every kernel must give a tensor the same segments");
+  if (!earlier.is_workspace && !tensor.is_workspace) return;
+  const char* help = "every kernel must describe a workspace tensor alike";
+  checks.equal("is_workspace", tensor.is_workspace ? 1 : 0, earlier.is_workspace ? 1 : 0, help);
+  checks.equal("element bits", element_bits(tensor), element_bits(earlier), help);
+  checks.equal("rank", tensor.shape.size(), earlier.shape.size(), help);
+  for (uint32_t i = 0; i < tensor.shape.size(); ++i) {
+    checks.equal("shape", tensor.shape[i], earlier.shape[i].unchecked(), help, tensor_axis(i));
+  }
+}
+
+/// The end of the furthest tile of `unit` items on an axis. Tiles start anew in each segment.
+constexpr Size padded_end(const Pieces& work, uint32_t axis, Size unit) noexcept {
+  const uint64_t each = work.longest(axis);
+  const uint64_t last_start = previous_multiple(work.shape[axis] - 1, each);
+  const Size end = round_up(work.shape[axis] - last_start, unit) + last_start;
+  return last_start == 0 ? end : max_of(end, round_up(each, unit) + (last_start - each));
+}
+
+/// Checks that a kernel which adds its base can hold every coordinate of the whole job.
+constexpr void check_true_coordinates(Checks& checks, const Job& job,
+                                      const PlacedKernel& placed) noexcept {
+  const char* help = "pass the base in a wider type, or let the host move the pointers";
+  const uint64_t max_index = index_max(job.policy.index_width());
+  const Sizes extent = grid_extent(placed, job.work.shape);
+  Size items = 1;
+  for (int on = 0; on < 3; ++on) {
+    const Size padded = round_up(extent[on], placed.kernel.tile[on] * placed.kernel.cluster[on]);
+    items = items * checks.at_most(ErrorCode::index_limit, "base plus padded extent", padded,
+                                   max_index, help, grid_axis(on));
+  }
+  for (uint32_t i = 0; i < placed.axes.size(); ++i) {
+    const Along& along = placed.axes[i];
+    const auto check_end = [&](Size end) {
+      checks.at_most(ErrorCode::index_limit, "base plus padded extent", end, max_index, help,
+                     tensor_axis(along.axis));
+    };
+    check_end(padded_end(job.work, along.axis, along.items));
+    check_end(padded_end(job.work, along.axis, cluster_items(placed, i)) / along.items);
+  }
+  if (placed.tensors.count == 0 && job.policy.offset_width() != IndexWidth::i64) {
+    checks.at_most(ErrorCode::index_limit, "padded items in all", items, max_index,
+                   "the kernel adds its base, so pieces do not help; use wider offsets");
+  }
+}
+
+/// Checks what a kernel needs of the whole job, which is not empty.
+constexpr void check_work(Checks& checks, const Job& job, const PlacedKernel& placed) noexcept {
+  const Dims& work = job.work.shape;
+  check_bindings(checks, job.policy.limits(), placed.tensors.count);
+  if (placed.kernel.takes_base) check_true_coordinates(checks, job, placed);
+  if (!placed.kernel.whole_tiles) return;
+  check_whole_tiles(checks, job.policy, placed.kernel, grid_extent(placed, work));
+  for (const Along& along : placed.axes) {
+    checks.multiple("extent", work[along.axis], along.items.unchecked(), whole_tiles_help,
+                    tensor_axis(along.axis));
+  }
+}
+
+/// Validates kernel k and its tensors, each of which is held against earlier mentions of its name.
+constexpr void validate_kernel(Checks& checks, Job& job, uint32_t k) noexcept {
+  const PlacedKernel& placed = job.kernels[k];
+  const uint32_t first = placed.tensors.first;
+  check_kernel(checks, job.policy, placed.kernel, job.checked[k]);
+  check_placement(checks, placed, job.work.shape);
+  for (uint32_t t = first; checks.ok() && t < first + placed.tensors.count; ++t) {
+    of_tensor(checks, job, t, [&](const Tensor& tensor) {
+      check_tensor(checks, placed, tensor, job.work.shape);
+      if (checks.ok() && tensor.rows_per_segment.given()) check_segments(checks, tensor, job.work);
+      for (uint32_t u = 0; checks.ok() && u < t; ++u) {
+        if (job.same_name(t, u)) check_same_name(checks, job.tensors[u], tensor, u >= first);
+      }
+      if (!checks.ok()) return;
+      if (tensor.is_workspace && job.first_mention(t) == t) check_first_mention(checks, tensor);
+      check_alignment(checks, job.rules, placed, tensor, job.work.shape);
+    });
+  }
+}
+
+/// Validates a job whose problem has passed `check_room`, and fills in its `work` and `checked`.
+constexpr void validate(Checks& checks, Job& job) noexcept {
+  checks.size("workspace offset", job.workspace_offset);
+  checks.size("workspace cap", job.workspace_cap);
+  for (uint32_t axis = 0; axis < job.axes.size(); ++axis) {
+    // An error calls the axes x, y and z where the first kernel has those of an extent.
+    const ErrorAxis on = {static_cast<int>(axis), job.kernels[0].axes[axis].names_grid_axis};
+    job.work.shape.push_back(checks.size("extent", job.axes[axis].extent, on));
+    checks.positive("cut multiple", job.axes[axis].cut_multiple, on);
+  }
+  for (uint32_t k = 0; checks.ok() && k < job.kernels.count; ++k) {
+    of_kernel(checks, job, k, [&] { validate_kernel(checks, job, k); });
+  }
+  job.work.box = job.work.shape;
+  if (job.is_in_segments()) job.work.box[job.work.segment_axis] = job.work.segment_items;
+  for (uint32_t k = 0; checks.ok() && k < job.kernels.count; ++k) {
+    if (!has_work(job.kernels[k], job.work.shape)) continue;
+    of_kernel(checks, job, k, [&] { check_work(checks, job, job.kernels[k]); });
+  }
+}
+
+/// Refuses a tensor without walks in a valid job that may be cut. Every piece would bind it from
+/// its start, which is right only if the kernel finds its own places. Far more often the caller
+/// forgot the walks, so this is refused even while the job is small.
+constexpr Error missing_walks(const Job& job) noexcept {
+  Checks checks;
+  if (!job.policy.allows_pieces() && !job.is_in_segments()) return {};
+  for (uint32_t t = 0; t < job.tensors.count; ++t) {
+    of_tensor(checks, job, t, [&](const Tensor& tensor) {
+      checks.equal("number of walks", tensor.walks.size(), tensor.shape.size(),
+                   "the job may be cut, so give each dimension its axis, such as along_x, or "
+                   "`whole` if every piece uses all of it");
+    });
+  }
+  return checks.error();
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan
