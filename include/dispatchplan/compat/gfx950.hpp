@@ -19,7 +19,7 @@ constexpr Error gfx950_guard(const Limits& limits, const GemmRequest& request, S
   const uint32_t a_bits = bits_of(request.a.type);
   const uint32_t b_bits = bits_of(request.b.type);
   const Size bytes = ceil_div(
-      (m.value() > n.value() ? m : n) * request.k * (a_bits > b_bits ? a_bits : b_bits), 8);
+      (m.unchecked() > n.unchecked() ? m : n) * request.k * (a_bits > b_bits ? a_bits : b_bits), 8);
   return bytes.fits(UINT32_MAX) ? Error{}
                                 : refusal("max(M, N) * K * element bytes", bytes, UINT32_MAX);
 }

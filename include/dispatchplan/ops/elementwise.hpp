@@ -11,8 +11,8 @@
 //     auto plan = plan_elementwise(policy, add);
 #pragma once
 
-#include "../layout/axes.hpp"
 #include "../planner/plan.hpp"
+#include "axes.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -32,7 +32,7 @@ struct ElementwiseOperand {
 
 /// The operands of an elementwise kernel, which all have one shape.
 struct ElementwiseRequest {
-  Shape shape;                                      ///< The length of each axis, outermost first.
+  Shape shape = detail::unset_shape();              ///< The length of each axis, outermost first.
   List<ElementwiseOperand, max_operands> operands;  ///< All inputs and outputs of the kernel.
   /// The consecutive elements that each thread takes. By default the planner chooses the widest
   /// legal vector. A given width that some operand cannot load is refused.
@@ -42,6 +42,10 @@ struct ElementwiseRequest {
   /// The elements of a quantization block, or 1 if there are none. Blocks run along the last axis,
   /// and start anew in each row. No vector and no cut of the job divides a block.
   Size quant_block = 1;
+  /// Whether the kernel adds each binding's `remainder_bytes`, as `Kernel::adds_remainders` says.
+  bool adds_remainders = false;
+  /// Whether the kernel takes its strides apart from its extent, as `Kernel::takes_strides` says.
+  bool takes_strides = false;
 };
 
 /// One launch of an elementwise job, with the part of each operand that it covers. The launch's
@@ -51,10 +55,10 @@ struct ElementwisePiece {
   Dims shape = {};  ///< The length of this part of the job on each of the plan's merged axes.
   /// For each operand, the offset at which this part starts. The host adds it to the operand's
   /// address.
-  List<uint64_t> offset_elements = {};
+  detail::PlannedList<uint64_t> offset_elements = {};
   /// For each operand, the bytes from its offset to the end of the range to bind. That end is a
   /// multiple of `Limits::binding_granule_bytes`.
-  List<uint64_t> size_bytes = {};
+  detail::PlannedList<uint64_t> size_bytes = {};
   Launch launch = {};  ///< The grid and the group size to launch.
   /// Whether the last group has threads without an element, so that the kernel needs a bounds
   /// check.
@@ -78,7 +82,7 @@ constexpr uint64_t widest_vector(const ElementwiseOperand& operand, const Dims& 
   const uint32_t inner = strides.size() - 1;
   if (strides[inner] == 0) return size_max;  // One value serves the whole vector.
   if (strides[inner] != 1) return 1;
-  uint64_t steps = operand.offset_bytes.value() % 16 * 8 / bits_of(operand.type);
+  uint64_t steps = operand.offset_bytes.unchecked() % 16 * 8 / bits_of(operand.type);
   for (uint32_t axis = 0; axis < inner; ++axis) {
     steps |= strides[axis];
   }
@@ -89,8 +93,8 @@ constexpr uint64_t widest_vector(const ElementwiseOperand& operand, const Dims& 
 constexpr uint64_t check_vector_width(Checks& checks, const ElementwiseRequest& request,
                                       const StridedTensors& tensors) noexcept {
   const uint32_t inner = tensors.shape.size() - 1;
-  const uint64_t pinned = request.vector_width.value_or(1).value();
-  const uint64_t block = request.quant_block.value();
+  const uint64_t pinned = request.vector_width.value_or(1).unchecked();
+  const uint64_t block = request.quant_block.unchecked();
   uint64_t width = lowest_bit(tensors.shape[inner] | (block > 1 ? block : 0));
   checks.at_most(ErrorCode::too_large, "vector width", pinned, width,
                  "it must divide the row and the block");
@@ -118,23 +122,11 @@ class ElementwisePlan : public detail::Range<ElementwisePlan> {
   uint64_t vector_width = 0;  ///< The consecutive elements that each thread must take.
   uint64_t group_size = 0;    ///< The threads of each group.
 
-  /// Plans the request in place, into a plan that is still empty, and records any fault in
-  /// `checks`. Callers use `plan_elementwise`.
-  constexpr void fill(Checks& checks, const Policy& policy,
-                      const ElementwiseRequest& request) noexcept {
-    choose(checks, policy, request);
-    if (!checks.ok()) return;
-    plan_.fill(
-        checks, policy, [&](auto& job) { describe_job(job, policy, request); }, {},
-        detail::Planner::released);
-  }
-
   /// The number of pieces that the job was cut into, each of which is one launch.
   [[nodiscard]] constexpr uint64_t size() const noexcept { return plan_.piece_count(); }
 
   /// Returns piece i of the job, for i < size().
   constexpr ElementwisePiece operator[](uint64_t i) const noexcept {
-    if (i >= size()) return {};
     const Piece box = plan_.piece(i);
     ElementwisePiece piece{box.shape, {}, {}, plan_.launch(0, box)};
     piece.needs_guard = piece.launch.idle_items().x != 0;
@@ -157,6 +149,9 @@ class ElementwisePlan : public detail::Range<ElementwisePlan> {
   }
 
  private:
+  friend constexpr Result<ElementwisePlan> plan_elementwise(const Policy&,
+                                                            const ElementwiseRequest&) noexcept;
+
   // Validates the request, and fills the public fields. The shape stays empty for an empty job.
   constexpr void choose(Checks& checks, const Policy& policy,
                         const ElementwiseRequest& request) noexcept {
@@ -185,14 +180,10 @@ class ElementwisePlan : public detail::Range<ElementwisePlan> {
     vector_width = detail::check_vector_width(checks, request, tensors);
   }
 
-  // All merged axes lie on the grid's x. The last is cut at whole vectors and blocks, and a single
-  // axis also at offsets that can be bound.
-  constexpr void describe_job(Problem<1, max_operands>& job, const Policy& policy,
+  // All merged axes lie on the grid's x, and the last is cut at whole vectors and blocks.
+  constexpr void describe_job(Problem<1, max_operands>& job,
                               const ElementwiseRequest& request) const noexcept {
-    const uint64_t bindable =
-        shape.size() == 1 ? detail::BindingRules{policy.limits()}.alignment_bytes : 1;
-    const Size multiple =
-        common_multiple(detail::larger(vector_width, bindable), request.quant_block);
+    const Size multiple = common_multiple(vector_width, request.quant_block);
     List<Along> axes;
     for (uint32_t axis = 0; axis + 1 < shape.size(); ++axis) {
       axes.push_back(job.add_axis(shape[axis]));
@@ -200,7 +191,8 @@ class ElementwisePlan : public detail::Range<ElementwisePlan> {
     axes.push_back(job.add_axis(shape.size() == 0 ? 0 : shape[shape.size() - 1],
                                 multiple.ok() ? multiple : size_max));
     Kernel kernel{"elementwise", {group_size}, {Size{group_size} * vector_width}};
-    kernel.adds_remainders = true;
+    kernel.adds_remainders = request.adds_remainders;
+    kernel.takes_strides = request.takes_strides;
     job.add_kernel(kernel, axes);
     const char* const names[max_operands] = {"0", "1", "2", "3", "4", "5", "6", "7"};
     for (uint32_t i = 0; i < strides.size(); ++i) {
@@ -223,13 +215,12 @@ class ElementwisePlan : public detail::Range<ElementwisePlan> {
 /// is otherwise refused.
 constexpr Result<ElementwisePlan> plan_elementwise(const Policy& policy,
                                                    const ElementwiseRequest& request) noexcept {
-  auto plan = Checks::build<ElementwisePlan>(
-      [&](Checks& checks, ElementwisePlan& made) { made.fill(checks, policy, request); });
-  if (Error fault = plan.error(); *fault.tensor != '\0') {
-    fault.entry_name = "operand";
-    plan = fault;
-  }
-  return plan;
+  return detail::build<ElementwisePlan>([&](Checks& checks, ElementwisePlan& plan) {
+    plan.choose(checks, policy, request);
+    if (!checks.ok()) return;
+    const auto describe = [&](auto& job) { plan.describe_job(job, request); };
+    detail::plan_in_place(checks, policy, plan.plan_, describe, detail::Bases::zero);
+  });
 }
 
 }  // namespace DISPATCHPLAN_ABI

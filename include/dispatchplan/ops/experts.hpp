@@ -65,7 +65,7 @@ constexpr Result<ExpertTables> size_expert_tables(const Routing& routing) noexce
   const uint64_t tiles = checks.take(max_ragged_tiles(rows, experts, tile));
   checks.narrow<int32_t>("experts", experts);
   checks.narrow<int32_t>("sorted entries", Size{tiles} * tile);
-  return checks.result(ExpertTables{rows, tiles, (Size{tiles} * tile).value()});
+  return checks.result(ExpertTables{rows, tiles, (Size{tiles} * tile).unchecked()});
 }
 
 /// The launches that sort tokens by expert, or those of the experts' GEMM, together with the sizes
@@ -83,25 +83,29 @@ struct ExpertsPlan : ProblemPlan<2, 12>, ExpertTables {
 /// "scatter" has a thread for each routed row, which takes its entry from "cursors" atomically.
 constexpr Result<ExpertsPlan> plan_expert_sort(const Policy& policy, const Routing& routing,
                                                OptionalSize group_size = {}) noexcept {
-  return Checks::build<ExpertsPlan>([&](Checks& checks, ExpertsPlan& plan) {
+  return detail::build<ExpertsPlan>([&](Checks& checks, ExpertsPlan& plan) {
     checks.adopt(policy.error());
     static_cast<ExpertTables&>(plan) = checks.take(size_expert_tables(routing));
     const Size threads = group_size.value_or(policy.fit_group_size(256));
-    plan.fill(checks, policy, [&](auto& job) {
+    detail::plan_in_place(checks, policy, plan, [&](auto& job) {
       constexpr ElementType word = ElementType::i32;
       const Along once = job.add_axis(min_of(plan.routed_rows, 1));
       const Along rows = job.add_axis(plan.routed_rows);
       job.add_kernel(Kernel{"count", {threads}, {1}, routing.experts * 4}, {once});
       job.add_tensor("expert_ids", Access::read, word, {plan.routed_rows},
                      {whole.padded_to(threads)});
-      job.add_tensor("cursors", Access::write, word, {routing.experts}).is_workspace = true;
-      job.add_tensor("sorted_rows", Access::write, word, {plan.row_tiles, routing.tile_m});
-      job.add_tensor("tile_experts", Access::write, word, {plan.row_tiles});
-      job.add_tensor("tile_count", Access::write, word, {1});
+      job.add_tensor("cursors", Access::write, word, {routing.experts}, {whole}).is_workspace =
+          true;
+      job.add_tensor("sorted_rows", Access::write, word, {plan.row_tiles, routing.tile_m},
+                     {whole, whole});
+      job.add_tensor("tile_experts", Access::write, word, {plan.row_tiles}, {whole});
+      job.add_tensor("tile_count", Access::write, word, {1}, {whole});
       job.add_kernel(Kernel{"scatter", {threads}, {threads}}, {rows});
       job.add_tensor("expert_ids", Access::read, word, {plan.routed_rows}, {rows});
-      job.add_tensor("cursors", Access::update, word, {routing.experts}).is_workspace = true;
-      job.add_tensor("sorted_rows", Access::update, word, {plan.row_tiles, routing.tile_m});
+      job.add_tensor("cursors", Access::update, word, {routing.experts}, {whole}).is_workspace =
+          true;
+      job.add_tensor("sorted_rows", Access::update, word, {plan.row_tiles, routing.tile_m},
+                     {whole, whole});
     });
     checks.advise(ErrorCode::index_limit, "use a wider index type, or fewer tokens at a time");
     checks.advise(Exceeded::buffer_size, "route fewer tokens at a time");
@@ -129,7 +133,7 @@ struct ExpertGemm {
 constexpr Result<ExpertsPlan> plan_expert_gemm(const Policy& policy, const Routing& routing,
                                                const ExpertGemm& gemm,
                                                const Kernel& kernel) noexcept {
-  return Checks::build<ExpertsPlan>([&](Checks& checks, ExpertsPlan& plan) {
+  return detail::build<ExpertsPlan>([&](Checks& checks, ExpertsPlan& plan) {
     checks.adopt(policy.error());
     static_cast<ExpertTables&>(plan) = checks.take(size_expert_tables(routing));
     const Size n = checks.size("N", gemm.n);
@@ -139,7 +143,7 @@ constexpr Result<ExpertsPlan> plan_expert_gemm(const Policy& policy, const Routi
     checks.supported("experts in segments", true, !gemm.weights.rows_per_segment.given(),
                      "plan the experts of each segment as a layer of their own");
     if (!checks.ok()) return;
-    plan.fill(checks, policy, [&](auto& job) {
+    detail::plan_in_place(checks, policy, plan, [&](auto& job) {
       const Along tiles = job.add_axis(plan.row_tiles);
       // Rows lie far apart, so cutting the columns would shorten a range by almost nothing.
       const Along columns = job.add_axis(n, size_max);

@@ -12,6 +12,7 @@
 //     auto plan = plan_linear(policy, request, matvec);
 #pragma once
 
+#include "../planner/partials.hpp"
 #include "../planner/plan.hpp"
 #include "../planner/splitter.hpp"
 #include "../planner/weights.hpp"
@@ -37,15 +38,18 @@ struct LinearRequest {
   /// The most memory that the partial sums of a split K may take.
   OptionalSize max_workspace_bytes = {};
   /// The threads of the kernel that adds up the splits, by default up to 256. Each thread takes
-  /// four columns, and the kernel adds remainders if the main one does.
+  /// four columns, and the kernel adds remainders and takes strides if the main one does.
   OptionalSize sum_group_size = {};
+  /// The type of the partial sums of a split K. It is fp32 by default if the input is a float of up
+  /// to 32 bits, and is otherwise required.
+  ElementType partial_type = detail::unset<ElementType>;
 };
 
 /// The launches of a linear layer. A piece is (rows, columns, splits of K).
 ///
 /// The caller's kernel has the columns on x, the rows on y and the splits on z. Its tensors are
 /// "x", "weights", "scales" and "zero_points" where the format has them, and "y". If K is split, it
-/// writes fp32 "partials" [splits, rows, columns] instead, and the kernel "sum" reads those and
+/// writes "partials" [splits, rows, columns] instead, and the kernel "sum" reads those and
 /// writes "y", with the columns on x and the rows on y.
 struct LinearPlan : ProblemPlan<2, 12> {
   /// The number of parts that K is split into, which is 1 if it stays whole. No part is empty.
@@ -73,25 +77,28 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
     checks.supported("an output that is only read", true, request.output_access != Access::read,
                      "use write or update");
     const BlockFormat& format = request.weights.format;
-    check_block_format(checks, format, request.weights.has_zero_points);
+    detail::check_block_format(checks, format, request.weights.has_zero_points);
+    const ElementType partial_type = detail::check_partial_type(
+        checks, request.partial_type, request.input_type, detail::may_split(request.split));
     if (!checks.ok()) return;
 
     // A step of K reads about a byte for each column of a tile, and two for each row. A kernel that
     // states a short `tile_k` still has many steps in flight, so the device is filled in longer
     // ones.
     const Size unit = common_multiple(tile_k, max_of(format.block, 1));
-    const SplitWork work = {rule.by == SplitBy::device ? round_up(128, unit) : unit,
-                            kernel.tile.x + kernel.tile.y * 2, kernel.tile.x * kernel.tile.y * 4, 1,
-                            request.max_workspace_bytes};
+    const SplitWork work = {rule.by == detail::SplitBy::device ? round_up(128, unit) : unit,
+                            kernel.tile.x + kernel.tile.y * 2,
+                            detail::bytes_of(kernel.tile.x * kernel.tile.y, bits_of(partial_type)),
+                            1, request.max_workspace_bytes};
     const Splitter splitter{checks, policy, kernel, rule, work};
     checks.size("tiles", tiles);
     if (!checks.ok()) return;
     plan.k_per_split = checks.size("K per split", splitter.choose({k, tiles}));
-    plan.split_k = count_splits(k, plan.k_per_split).value();
+    plan.split_k = count_splits(k, plan.k_per_split).unchecked();
     checks.at_most(ErrorCode::index_limit, "padded K", Size{plan.k_per_split} * plan.split_k,
                    index_max(policy.index_width()), "K is never cut; use a wider index type");
 
-    plan.fill(checks, policy, [&](auto& job) {
+    detail::plan_in_place(checks, policy, plan, [&](auto& job) {
       const Along rows = job.add_axis(m);
       const Along columns = job.add_axis(n);
       const Along splits_of_k = job.add_axis(plan.split_k, size_max);
@@ -102,13 +109,14 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
       plan.weight_bytes = add_weights(checks, job, policy, request.weights, {n}, {columns}, k,
                                       tile_k, request.output_type);
       if (plan.split_k > 1) {
-        const Tensor partials = writes("partials", ElementType::fp32, {plan.split_k, m, n},
-                                       {splits_of_k, rows, columns})
-                                    .in_workspace();
+        const Tensor partials =
+            writes("partials", partial_type, {plan.split_k, m, n}, {splits_of_k, rows, columns})
+                .in_workspace();
         job.add_tensors({partials});
         const Size threads = request.sum_group_size.value_or(policy.fit_group_size(256));
         Kernel sum{"sum", {threads}, {threads * 4}};
         sum.adds_remainders = kernel.adds_remainders;
+        sum.takes_strides = kernel.takes_strides;
         job.add_kernel(sum, {columns}, {rows});
         job.add_tensors({partials.with_access(Access::read)});
       }
@@ -116,7 +124,7 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
     });
     checks.advise(ErrorCode::too_large, "raise max_workspace_bytes, or use fewer splits");
   };
-  return split_where_it_fits<LinearPlan>(request.split, fill);
+  return detail::split_where_it_fits<LinearPlan>(request.split, fill);
 }
 
 }  // namespace DISPATCHPLAN_ABI

@@ -13,6 +13,7 @@
 #pragma once
 
 #include "../layout/workspace.hpp"
+#include "../planner/partials.hpp"
 #include "../planner/plan.hpp"
 #include "fill.hpp"
 
@@ -25,27 +26,31 @@ struct ReduceRequest {
   Size length;                  ///< The number of items in each row.
   ReduceOp op = ReduceOp::sum;  ///< The operation that combines the items.
   ElementType type = ElementType::fp32;  ///< The type of the input.
-  /// The type of the partial results between passes, and of the output. It is fp32 by default
-  /// whatever the input is, so set it for a kernel with wider sums.
-  ElementType partial_type = ElementType::fp32;
+  /// The type of the partial results between passes, and of the output. It is fp32 by default if
+  /// the input is a float of up to 32 bits, and is otherwise required.
+  ElementType partial_type = detail::unset<ElementType>;
   /// The elements from one input row to the next, by default a row's length. With a single row,
   /// any number will do.
   OptionalSize row_stride_elements = {};
   /// The threads of each group. By default the planner chooses up to 256.
   OptionalSize group_size = {};
   Size items_per_thread = 8;  ///< The number of a row's items that each thread reduces in one pass.
-  /// Whether a maximum or minimum is padded with an infinity. WGSL has none, so its kernels need
-  /// `Extremes::finite`.
-  Extremes extremes = Extremes::infinite;
-  /// Whether the passes write their partial results to two scratch buffers in turn, and not to two
-  /// regions of one. From three passes on, one launch reads partial results and writes others, and
-  /// WebGPU forbids that in one buffer if the input is declared read-only.
+  /// Whether a maximum or minimum is padded with an infinity. By default it is if the device
+  /// `has_infinities`, which WebGPU has not.
+  Extremes extremes = detail::unset<Extremes>;
+  /// Whether the passes write their partial results to two scratch buffers in turn on any device.
+  /// From three passes on, one launch reads partial results and writes others, so a device that
+  /// forbids aliasing, as WebGPU does, always gets two.
   bool has_two_scratch_buffers = false;
+  /// Whether the kernel adds each binding's `remainder_bytes`, as `Kernel::adds_remainders` says.
+  bool adds_remainders = false;
+  /// Whether the kernel takes its strides apart from its extent, as `Kernel::takes_strides` says.
+  bool takes_strides = false;
 };
 
 /// A part of a pass, and its one launch, whose extent is (items of a row, rows). The group of tile
-/// t and row r reduces the tile's valid items, and writes to r * output_length + t. For an empty
-/// axis the extent on x is 1, but there is nothing to read.
+/// t and row r reduces the tile's valid items, and writes to r * output_length + t. A row without
+/// items still gets one group, whose extent on x is 0.
 struct ReducePiece {
   /// The offset at which this piece starts in the pass's input. The host adds it to the input's
   /// address.
@@ -60,7 +65,8 @@ struct ReducePiece {
 
 /// One pass of a reduction, which turns each tile of each row into one value. It is a range of
 /// `ReducePiece`, and has one unless it was too large for one launch.
-struct ReducePass : detail::Range<ReducePass> {
+class ReducePass : public detail::Range<ReducePass> {
+ public:
   uint64_t length = 0;               ///< The items of each row that the pass reads.
   uint64_t row_stride_elements = 0;  ///< The distance from one row of the pass's input to the next.
   /// The number of values that the pass writes for each row, which is 1 in the last pass.
@@ -74,21 +80,22 @@ struct ReducePass : detail::Range<ReducePass> {
   /// The region of the scratch buffer that the pass writes. It is empty in the last pass, which
   /// writes the caller's output.
   Region output = {};
-  /// The plan of this pass as `plan_problem` would give it, with the axes (rows, items). Most
-  /// callers use `operator[]` instead.
-  ProblemPlan<1, 2> plan = {};
-
   /// The number of pieces of this pass, each of which is one launch.
-  [[nodiscard]] constexpr uint64_t size() const noexcept { return plan.piece_count(); }
+  [[nodiscard]] constexpr uint64_t size() const noexcept { return plan_.piece_count(); }
 
   /// Returns launch i of this pass of a reduction, with the offsets of the rows that it covers, for
   /// i < size().
   constexpr ReducePiece operator[](uint64_t i) const noexcept {
-    if (i >= size()) return {};
-    const Piece box = plan.piece(i);
-    return {plan.offset_elements(0, box), plan.offset_elements(1, box),
-            detail::smaller(box.shape[1], length), plan.launch(0, box)};
+    const Piece box = plan_.piece(i);
+    ReducePiece piece = {plan_.offset_elements(0, box), plan_.offset_elements(1, box),
+                         detail::smaller(box.shape[1], length), plan_.launch(0, box)};
+    piece.launch.extent.x = piece.length;
+    return piece;
   }
+
+ private:
+  friend class ReducePlan;
+  ProblemPlan<1, 2> plan_ = {};  // Its axes are (rows, items).
 };
 
 /// The plan of a row reduction, as a range of `ReducePass` to run in order. There is no pass if
@@ -101,57 +108,17 @@ class ReducePlan : public detail::Range<ReducePlan> {
   uint64_t group_size = 0;  ///< The threads of each group.
   /// The size to allocate for the device buffer that holds the partial results between passes.
   uint64_t scratch_bytes = 0;
-  /// The size to allocate for the second buffer of partial results: as much as the first, or 0 if
-  /// the request did not ask for two or the plan needs only one. The second, fourth and further
-  /// even-numbered passes write there, and a `TensorRange` in that buffer has `segment` 1.
+  /// The size to allocate for the second buffer of partial results, or 0 if the plan has only one.
+  /// The second, fourth and further even-numbered passes write there, and a `TensorRange` in that
+  /// buffer has `segment` 1.
   uint64_t second_scratch_bytes = 0;
-
-  /// Plans the request in place, into a plan that is still empty, and records any fault in
-  /// `checks`. Callers use `plan_reduce`.
-  constexpr void fill(Checks& checks, const Policy& policy, const ReduceRequest& request) noexcept {
-    policy_ = policy;
-    request_ = request;
-    checks.adopt(policy.error());
-    const uint64_t rows = checks.size("rows", request.rows);
-    const uint64_t length = checks.size("row length", request.length);
-    checks.at_least(ErrorCode::too_small, "row stride",
-                    request.row_stride_elements.value_or(length), rows > 1 ? length : 0,
-                    "a stride holds a whole row");
-    checks.adopt(fill_bits(request.op, request.type, request.extremes).error());
-    checks.bits("partial type", request.partial_type);
-    group_size =
-        checks.positive("group size", request.group_size.value_or(policy.fit_group_size(256)));
-    tile = checks.at_least(ErrorCode::too_small, "items per group",
-                           request.items_per_thread * group_size, 2,
-                           "a group must combine at least two items");
-    kernel_ = Kernel{"reduce", {group_size}, {tile}}.with_adds_remainders();
-    if (!checks.ok()) return;
-
-    const detail::BindingRules rules{policy.limits()};
-    Size end = partial_bytes(0);
-    if (partial_bytes(1) != 0) {
-      odd_offset_ = round_up(end, detail::larger(rules.alignment_bytes, uint64_t{8}));
-      end = odd_offset_ + partial_bytes(1);
-    }
-    scratch_bytes = checks.at_most(Exceeded::buffer_size, "scratch bytes", rules.allocated(end),
-                                   policy.limits().max_buffer_bytes, "use more items per thread");
-    // The second buffer has the first one's layout, so a launcher that has only one stays right.
-    if (request.has_two_scratch_buffers && odd_offset_ != 0) second_scratch_bytes = scratch_bytes;
-    Size count = 0;
-    for (uint32_t i = 0; checks.ok() && (i == 0 || left_after(i) > 1); ++i) {
-      count = count +
-              (i < kept ? plan_pass(checks, first_passes_[i], i) : later_pass(checks, i).size());
-      if (count == 0) return;  // There are no rows, and the kernel was found valid.
-      ends_.push_back(checks.size("launch count", count));
-    }
-  }
 
   /// The number of passes that the reduction takes.
   [[nodiscard]] constexpr uint64_t size() const noexcept { return ends_.size(); }
 
   /// Returns pass i, for i < size().
   constexpr ReducePass operator[](uint64_t i) const noexcept {
-    if (i >= size()) return {};
+    detail::require_index(i, size());
     if (i < kept) return first_passes_[i];
     Checks checks;
     return later_pass(checks, i);
@@ -164,20 +131,19 @@ class ReducePlan : public detail::Range<ReducePlan> {
 
   /// Launch i, for `launches(plan)`. The first pass's kernel is "reduce", and that of the others is
   /// "reduce_partials". Each reads one tensor and writes one: "input", "output", or "even_partials"
-  /// and "odd_partials" in the workspace. The piece is (rows, items). A kernel must take its valid
-  /// items from there, since for empty rows the launch's extent on x is still 1.
+  /// and "odd_partials" in the workspace. The piece is (rows, items).
   [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
-    if (i >= launch_count()) return {};
+    detail::require_index(i, launch_count());
     uint32_t part = 0;
     while (i >= ends_[part]) {
       ++part;
     }
     const uint64_t piece = part == 0 ? i : i - ends_[part - 1];
-    KernelLaunch next = part < kept ? first_passes_[part].plan.launch_at(piece)
-                                    : (*this)[part].plan.launch_at(piece);
+    KernelLaunch next = part < kept ? first_passes_[part].plan_.launch_at(piece)
+                                    : (*this)[part].plan_.launch_at(piece);
     next.kernel = part == 0 ? "reduce" : "reduce_partials";
     next.part = part;
-    next.waits = part != 0 && piece == 0;
+    next.waits = piece == 0;
     next.workspace_bytes = scratch_bytes;
     next.tensors[0].is_workspace = part != 0;
     next.tensors[1].is_workspace = part + 1 != size();
@@ -187,19 +153,70 @@ class ReducePlan : public detail::Range<ReducePlan> {
     }
     if (request_.length == 0) {
       next.tensors[0].binding = {};
-      next.piece.shape[1] = 0;
+      next.piece.shape[1] = next.launch.extent.x = 0;
     }
     return next;
   }
 
  private:
+  friend constexpr Result<ReducePlan> plan_reduce(const Policy&, const ReduceRequest&) noexcept;
+
+  // Validates the request, and plans it into this default plan.
+  constexpr void plan(Checks& checks, const Policy& policy, const ReduceRequest& request) noexcept {
+    policy_ = policy;
+    request_ = request;
+    checks.adopt(policy.error());
+    const uint64_t rows = checks.size("rows", request.rows);
+    const uint64_t length = checks.size("row length", request.length);
+    checks.at_least(ErrorCode::too_small, "row stride",
+                    request.row_stride_elements.value_or(length), rows > 1 ? length : 0,
+                    "a stride holds a whole row");
+    const Limits& limits = policy.limits();
+    request_.extremes = detail::given_or(
+        request.extremes, limits.has_infinities ? Extremes::infinite : Extremes::finite);
+    request_.has_two_scratch_buffers = request.has_two_scratch_buffers || !limits.allows_aliasing;
+    checks.adopt(fill_bits(request.op, request.type, request_.extremes).error());
+    request_.partial_type = detail::check_partial_type(checks, request.partial_type, request.type);
+    group_size =
+        checks.positive("group size", request.group_size.value_or(policy.fit_group_size(256)));
+    tile = checks.at_least(ErrorCode::too_small, "items per group",
+                           request.items_per_thread * group_size, 2,
+                           "a group must combine at least two items");
+    kernel_ = Kernel{"reduce", {group_size}, {tile}};
+    kernel_.adds_remainders = request.adds_remainders;
+    kernel_.takes_strides = request.takes_strides;
+    if (!checks.ok()) return;
+
+    // Passes 1, 3 and so on write the smaller region, which comes first. A second buffer then needs
+    // only that region's size, and a host that keeps both regions in one buffer is right too.
+    const detail::BindingRules rules{limits};
+    even_offset_ = round_up(partial_bytes(1), detail::larger(rules.alignment_bytes, uint64_t{8}));
+    scratch_bytes = checks.at_most(Exceeded::buffer_size, "scratch bytes",
+                                   rules.allocated(even_offset_ + partial_bytes(0)),
+                                   limits.max_buffer_bytes, "use more items per thread");
+    if (request_.has_two_scratch_buffers)
+      second_scratch_bytes = rules.allocated(partial_bytes(1)).unchecked();
+    Size count = 0;
+    for (uint32_t i = 0; checks.ok() && (i == 0 || left_after(i) > 1); ++i) {
+      count = count +
+              (i < kept ? plan_pass(checks, first_passes_[i], i) : later_pass(checks, i).size());
+      if (count == 0) break;  // There are no rows, and the kernel was found valid.
+      ends_.push_back(checks.size("launch count", count));
+    }
+    if (checks.error().axis.index == 1 && !policy.allows_pieces()) {
+      checks.advise(
+          Exceeded::grid,
+          "rows lie on y; fold, allow pieces, or use plan_split_reduce, which has them on x");
+    }
+  }
+
   // The values of each row that are left after some passes.
   [[nodiscard]] constexpr uint64_t left_after(uint64_t passes) const noexcept {
     Size left = request_.length;
     for (uint64_t i = 0; i < passes; ++i) {
       left = max_of(ceil_div(left, kernel_.tile.x), 1);
     }
-    return left.value();
+    return left.unchecked();
   }
 
   // The bytes that pass i writes to the scratch buffer.
@@ -209,8 +226,9 @@ class ReducePlan : public detail::Range<ReducePlan> {
   }
 
   [[nodiscard]] constexpr Region partials(uint64_t i) const noexcept {
-    const uint64_t bytes = partial_bytes(i).value();
-    return bytes == 0 ? Region{} : Region{"partials", i % 2 == 0 ? 0 : odd_offset_.value(), bytes};
+    const uint64_t bytes = partial_bytes(i).unchecked();
+    return bytes == 0 ? Region{}
+                      : Region{"partials", i % 2 == 0 ? even_offset_.unchecked() : 0, bytes};
   }
 
   // Plans pass i into a default `pass`, and gives the number of its pieces.
@@ -218,10 +236,10 @@ class ReducePlan : public detail::Range<ReducePlan> {
     const ElementType type = i == 0 ? request_.type : request_.partial_type;
     pass.length = left_after(i);
     pass.row_stride_elements =
-        i == 0 ? request_.row_stride_elements.value_or(pass.length).value() : pass.length;
+        i == 0 ? request_.row_stride_elements.value_or(pass.length).unchecked() : pass.length;
     pass.output_length = left_after(i + 1);
-    pass.tail = pass.length - (pass.output_length - 1) * kernel_.tile.x.value();
-    pass.fill_bits = *fill_bits(request_.op, type, request_.extremes);
+    pass.tail = pass.length - (pass.output_length - 1) * kernel_.tile.x.unchecked();
+    pass.fill_bits = checks.take(fill_bits(request_.op, type, request_.extremes));
     if (i != 0) pass.input = partials(i - 1);
     pass.output = partials(i);
     const auto describe_job = [&](Problem<1, 2>& job) {
@@ -240,7 +258,7 @@ class ReducePlan : public detail::Range<ReducePlan> {
           {request_.rows, pass.output_length}, {rows, items.per(kernel_.tile.x)});
       output.offset_bytes = pass.output.offset_bytes;
     };
-    pass.plan.fill(checks, policy_, describe_job, {}, detail::Planner::released);
+    detail::plan_in_place(checks, policy_, pass.plan_, describe_job, detail::Bases::zero);
     return pass.size();
   }
 
@@ -255,7 +273,7 @@ class ReducePlan : public detail::Range<ReducePlan> {
   Policy policy_{};
   ReduceRequest request_{};
   Kernel kernel_{};
-  Size odd_offset_;            // Where the odd passes write in the scratch buffer.
+  Size even_offset_ = 0;       // Where passes 0, 2 and so on write in the scratch buffer.
   List<uint64_t, 63> ends_{};  // The launches up to the end of each pass.
 };
 
@@ -264,8 +282,8 @@ class ReducePlan : public detail::Range<ReducePlan> {
 /// policy allows pieces, and is otherwise refused.
 constexpr Result<ReducePlan> plan_reduce(const Policy& policy,
                                          const ReduceRequest& request) noexcept {
-  return Checks::build<ReducePlan>(
-      [&](Checks& checks, ReducePlan& made) { made.fill(checks, policy, request); });
+  return detail::build<ReducePlan>(
+      [&](Checks& checks, ReducePlan& made) { made.plan(checks, policy, request); });
 }
 
 }  // namespace DISPATCHPLAN_ABI

@@ -78,7 +78,7 @@ class RowsPlan : public ProblemPlan<2, 12> {
     const Size length = checks.size("row length", request.length);
     const Size each = checks.positive("items per thread", request.items_per_thread);
     checks.at_least(ErrorCode::too_small, "row stride",
-                    request.row_stride_elements.value_or(length), length.value(),
+                    request.row_stride_elements.value_or(length), length.unchecked(),
                     "it spans a whole row");
     checks.at_most(ErrorCode::too_large, "fields of a payload",
                    max_of(payload.partials.given(), payload.results.given()), 3,
@@ -98,7 +98,8 @@ class RowsPlan : public ProblemPlan<2, 12> {
     kernel.adds_remainders = request.adds_remainders;
     kernel.power_of_two_group = !request.group_size.given();
     Size wanted = 256;
-    while (wanted / 2 >= max_of(ceil_div(length, each), max_of(policy.limits().subgroup_size, 1))) {
+    while (
+        max_of(ceil_div(length, each), max_of(policy.limits().subgroup_size, 1)).fits(wanted / 2)) {
       wanted = wanted / 2;
     }
     kernel.group_size = {request.group_size.value_or(fit_group_size(policy, kernel, wanted))};
@@ -115,12 +116,13 @@ class RowsPlan : public ProblemPlan<2, 12> {
     items_per_split = checks.size(
         "items per split",
         splitter.choose(1, [&](uint64_t) { return SerialRun{length, rows}; }, rows * most_splits));
-    splits = count_splits(length, items_per_split).value();
+    splits = count_splits(length, items_per_split).unchecked();
 
     const Size rows_with_results =
         checks.size("values of the results", result_values) == 0 ? 0 : rows;
-    fill(checks, policy,
-         [&](auto& job) { describe_job(job, request, payload, kernel, rows_with_results); });
+    detail::plan_in_place(checks, policy, *this, [&](auto& job) {
+      describe_job(job, request, payload, kernel, rows_with_results);
+    });
   }
 
   constexpr void describe_job(Problem<2, 12>& job, const RowsRequest& request,
@@ -157,22 +159,15 @@ class RowsPlan : public ProblemPlan<2, 12> {
   }
 };
 
-/// The usual type of partial sums and maxima of `input`: fp32 for floats of up to 32 bits, i64 for
-/// integers that it holds, and otherwise `input` itself.
-[[nodiscard]] constexpr ElementType partial_type_of(ElementType input) noexcept {
-  if (input >= ElementType::fp8_e4m3) return input == ElementType::fp64 ? input : ElementType::fp32;
-  return input == ElementType::u64 ? input : ElementType::i64;
-}
-
 /// Plans a reduction of each row whose partial and final results are the tensors of `payload`. A
 /// long row is split among groups, and a second launch combines their results. A row without items
 /// still gets its results written.
 constexpr Result<RowsPlan> plan_split_reduce(const Policy& policy, const RowsRequest& request,
                                              const Payload& payload) noexcept {
-  return split_where_it_fits<RowsPlan>(request.split,
-                                       [&](Checks& checks, RowsPlan& made, SplitRule rule) {
-                                         made.plan(checks, policy, request, payload, rule);
-                                       });
+  return detail::split_where_it_fits<RowsPlan>(request.split,
+                                               [&](Checks& checks, RowsPlan& made, SplitRule rule) {
+                                                 made.plan(checks, policy, request, payload, rule);
+                                               });
 }
 
 /// Plans a softmax of each row, into "output", which has the input's type. The partials are

@@ -57,6 +57,7 @@ constexpr void describe_keys(Writer& out, const ChunkedPlan& plan,
   const char* const conventions[] = {"plain", "fla-0.5", "fla-0.6", "fla-0.6.1"};
   if (!plan.empty()) out.line("step", shown.kernel);
   out.line("convention", conventions[smaller(static_cast<int>(plan.convention), 3)]);
+  write_step(out, "zero", plan.zero_step);
   write_step(out, "gate", plan.gate_step);
   write_step(out, "kkt", plan.kkt_step);
   write_step(out, "solve", plan.solve_step);

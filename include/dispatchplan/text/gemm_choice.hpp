@@ -11,9 +11,9 @@ namespace detail {
 
 /// Gives a kernel's first seven numbers, in the order of its fields.
 constexpr Dims numbers_of(const GemmKernel& kernel) noexcept {
-  return {kernel.tile_m.value(),      kernel.tile_n.value(),  kernel.tile_k.value(),
-          kernel.stages.value(),      kernel.threads.value(), kernel.registers.value(),
-          kernel.shared_bytes.value()};
+  return {kernel.tile_m.unchecked(),      kernel.tile_n.unchecked(),  kernel.tile_k.unchecked(),
+          kernel.stages.unchecked(),      kernel.threads.unchecked(), kernel.registers.unchecked(),
+          kernel.shared_bytes.unchecked()};
 }
 
 constexpr void write(Writer& out, const GemmChoice& choice) noexcept {

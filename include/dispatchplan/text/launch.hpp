@@ -58,9 +58,10 @@ constexpr void describe_keys(Writer& /*out*/, PlanWithoutKeys /*plan*/,
 
 template <class Plan, class = decltype(&Plan::launch_at)>
 constexpr void write(Writer& out, const Plan& plan) noexcept {
-  const KernelLaunch shown = launches(plan)[out.launch];
+  const KernelLaunch shown =
+      out.launch < plan.launch_count() ? launches(plan)[out.launch] : KernelLaunch{};
   if (out.outcome(plan.launch_count())) write(out, shown);
-  describe_keys(out, plan, shown);
+  if (out.checks.ok()) describe_keys(out, plan, shown);
 }
 
 }  // namespace detail

@@ -19,8 +19,13 @@ constexpr void describe_keys(Writer& out, const ReducePlan& plan,
     out.line("pass_output_length", pass.output_length);
     out.line("pass_tail", pass.tail).line("pass_fill_bits", pass.fill_bits);
     out.part("pass_input_", pass.input).part("pass_output_", pass.output);
-    out.line("piece_input_offset_elements", pass.plan.offset_elements(0, shown.piece));
-    out.line("piece_output_offset_elements", pass.plan.offset_elements(1, shown.piece));
+    // Each pass's launches follow those of the passes before it.
+    uint64_t i = out.launch;
+    for (uint64_t earlier = 0; earlier < shown.part; ++earlier) {
+      i -= plan[earlier].size();
+    }
+    out.line("piece_input_offset_elements", pass[i].input_offset_elements);
+    out.line("piece_output_offset_elements", pass[i].output_offset_elements);
     out.line("piece_length", shown.piece.shape[1]);
   }
   out.line("passes", plan.size())

@@ -14,7 +14,7 @@ inline namespace DISPATCHPLAN_ABI {
 /// that says so.
 template <class T>
 std::string to_string(const T& subject, Size launch = 0) {
-  detail::Writer counter{nullptr, 0, launch.value()};
+  detail::Writer counter{nullptr, 0, launch.unchecked()};
   write(counter, subject);
   std::string text(static_cast<std::size_t>(counter.length()), '\0');
   const Result<uint64_t> written = describe(subject, text.data(), text.size() + 1, launch);

@@ -54,7 +54,7 @@ class Writer {
   /// Writes the first lines of a plan, and says whether it has a launch to describe.
   constexpr bool outcome(uint64_t count) noexcept {
     line("outcome", count == 0 ? "skip" : "launch").line("launches", count);
-    checks.at_most(ErrorCode::too_large, "launch to describe", launch, last_of(count).value(),
+    checks.at_most(ErrorCode::too_large, "launch to describe", launch, last_of(count).unchecked(),
                    "launches count from 0");
     return launch < count;
   }
@@ -152,11 +152,11 @@ using KeyWriter = detail::Writer;
 template <class T>
 constexpr Result<uint64_t> describe(const T& subject, char* buffer, Size capacity,
                                     Size launch = 0) noexcept {
-  detail::Writer counter{nullptr, 0, launch.value()};
+  detail::Writer counter{nullptr, 0, launch.unchecked()};
   write(counter, subject);
   counter.checks.storage("text buffer bytes", buffer, capacity, counter.length() + 1);
   if (!counter.checks.ok()) return counter.checks.error();
-  detail::Writer out{buffer, capacity.value(), launch.value()};
+  detail::Writer out{buffer, capacity.unchecked(), launch.unchecked()};
   write(out, subject);
   out.put_char('\0');
   return counter.length();

@@ -20,11 +20,11 @@ inline namespace DISPATCHPLAN_ABI {
 
 /// The launches of an attention layer, and the table of each step.
 ///
-/// The kernel "attention" has item * kv_heads + key head on x, to which it adds `Launch::base`. Its
+/// The kernel "attention" has item * kv_heads + key head on x. Its
 /// tensors are "table", "q" [tokens, heads, head_dim], "key_pool", "value_pool", "page_table"
 /// [batch, table_columns] for a paged cache, and "output" [tokens, heads, value_dim].
 ///
-/// If `work.is_split`, that kernel is called "split_attention", and writes the fp32 "partials"
+/// If `work.is_split`, that kernel is called "split_attention", and writes "partials"
 /// [groups, query_rows, value_dim] and "log_sums" [groups, query_rows] in place of the output.
 /// The kernel "combine_attention" then has token * heads + head on x, and the tensors "table",
 /// "partials", "log_sums" and "output".
@@ -48,7 +48,7 @@ class AttentionPlan : public ProblemPlan<2, 12>, public AttentionTable {
                                     max_of(request.head_dim, request.value_dim.value_or(0))),
                     "it spans a whole page");
     if (!checks.ok()) return;
-    fill(checks, policy, [&](auto& job) { describe_job(job, request); });
+    detail::plan_in_place(checks, policy, *this, [&](auto& job) { describe_job(job, request); });
     checks.advise(ErrorCode::index_limit,
                   "any group may reach all of a tensor, however short its sequence; use a wider "
                   "index type or cache.limit, a smaller pool or fewer tokens");
@@ -56,7 +56,9 @@ class AttentionPlan : public ProblemPlan<2, 12>, public AttentionTable {
                   "any group may reach all of a tensor, however short its sequence; use a smaller "
                   "pool, fewer tokens or fewer splits");
     checks.advise(ErrorCode::too_large, "raise max_workspace_bytes, or use fewer splits");
-    checks.advise(Exceeded::grid, "let the kernels fold, or use fewer tokens or fewer splits");
+    checks.advise(Exceeded::grid,
+                  "let the kernels fold, or use fewer tokens or fewer splits; unsplit keys can "
+                  "also run in pieces, if the kernel says takes_base");
   }
 
   constexpr void describe_job(Problem<2, 12>& job, const AttentionRequest& request) const noexcept {
@@ -77,17 +79,17 @@ class AttentionPlan : public ProblemPlan<2, 12>, public AttentionTable {
       pool.limit = cache.limit;
     };
     const auto add_partials = [&](Access access, Along walk) {
-      job.add_tensor("partials", access, ElementType::fp32, {groups, query_rows, value_dim},
+      job.add_tensor("partials", access, partial_type_, {groups, query_rows, value_dim},
                      {walk, whole, whole})
           .is_workspace = true;
-      job.add_tensor("log_sums", access, ElementType::fp32, {groups, query_rows}, {walk, whole})
+      job.add_tensor("log_sums", access, partial_type_, {groups, query_rows}, {walk, whole})
           .is_workspace = true;
     };
 
-    Kernel main = request.kernel.kernel.with_tile({1}).with_takes_base();
+    Kernel main = request.kernel.kernel.with_tile({1});
     main.name = work.is_split ? "split_attention" : "attention";
     job.add_kernel(main, {group});
-    job.add_tensor("table", Access::read, ElementType::i32, {table_entries});
+    job.add_tensor("table", Access::read, ElementType::i32, {table_entries}, {whole});
     job.add_tensor("q", Access::read, request.type, {tokens_, request.heads, request.head_dim},
                    {tokens, whole, whole});
     add_pool("key_pool", request.head_dim);
@@ -103,7 +105,7 @@ class AttentionPlan : public ProblemPlan<2, 12>, public AttentionTable {
       const Kernel combine{
           "combine_attention", {request.kernel.combine_group_size.value_or(threads)}, {1}};
       job.add_kernel(combine, {job.add_axis(request.heads * tokens_)});
-      job.add_tensor("table", Access::read, ElementType::i32, {table_entries});
+      job.add_tensor("table", Access::read, ElementType::i32, {table_entries}, {whole});
       add_partials(Access::read, whole);
     }
     job.add_tensor("output", Access::write, request.type, {tokens_, request.heads, value_dim},
@@ -117,7 +119,7 @@ class AttentionPlan : public ProblemPlan<2, 12>, public AttentionTable {
 constexpr Result<AttentionPlan> plan_attention(const Policy& policy,
                                                const AttentionRequest& request,
                                                const AttentionStep& step) noexcept {
-  return split_where_it_fits<AttentionPlan>(
+  return detail::split_where_it_fits<AttentionPlan>(
       request.split, [&](Checks& checks, AttentionPlan& made, SplitRule rule) {
         made.plan(checks, policy, request, rule, {}, &step);
       });
@@ -128,7 +130,7 @@ constexpr Result<AttentionPlan> plan_attention(const Policy& policy,
 constexpr Result<AttentionPlan> plan_attention_bound(const Policy& policy,
                                                      const AttentionRequest& request,
                                                      const AttentionBound& bound) noexcept {
-  return split_where_it_fits<AttentionPlan>(
+  return detail::split_where_it_fits<AttentionPlan>(
       request.split, [&](Checks& checks, AttentionPlan& made, SplitRule rule) {
         made.plan(checks, policy, request, rule, bound, nullptr);
       });

@@ -3,13 +3,11 @@
 
 #include "../../layout/index_width.hpp"
 #include "../../layout/ragged.hpp"
+#include "../../planner/partials.hpp"
 #include "../../planner/splitter.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
-
-/// The default of `KvCache::type`, which stands for the type of the request's queries.
-inline constexpr ElementType type_of_queries = static_cast<ElementType>(UINT8_MAX);
 
 /// Describes the cache of one attention layer. The keys and the values each have a pool of the
 /// shape [pages, page_tokens, kv_heads, head size]. A layout with the heads outside the tokens
@@ -20,13 +18,13 @@ struct KvCache {
   bool is_paged = false;
   /// The number of pages in the whole pool. In a contiguous cache, this is the number of sequences.
   Size pages;
-  Size page_tokens;                    ///< The number of tokens that one page has room for.
-  ElementType type = type_of_queries;  ///< The type in which keys and values are stored.
+  Size page_tokens;  ///< The number of tokens that one page has room for.
+  /// The type in which keys and values are stored, by default that of the queries.
+  ElementType type = detail::unset<ElementType>;
   /// The elements from one page to the next, where keys, values or layers interleave.
   OptionalSize page_stride_elements = {};
-  /// The length of one sequence's row in the page table. By default it is the most pages that any
-  /// sequence holds.
-  OptionalSize table_columns = {};
+  /// The length of one sequence's row in the page table. A paged cache requires it.
+  Size table_columns = {};
   /// Whether sequences may share pages, as with a common prefix, and so hold more than the pool.
   bool shares_pages = false;
   /// The integer type of the kernel's offsets into the cache, if it is not the policy's index type.
@@ -39,14 +37,14 @@ struct KvCache {
 /// Describes a key and value cache of `pages` pages with `page_tokens` tokens each, which a table
 /// of 32-bit page numbers deals out to the sequences.
 constexpr KvCache paged_cache(Size pages, Size page_tokens,
-                              ElementType type = type_of_queries) noexcept {
+                              ElementType type = detail::unset<ElementType>) noexcept {
   return {true, pages, page_tokens, type};
 }
 
 /// Describes a key and value cache without a page table, which has room for `capacity` tokens for
 /// each of its `sequences`.
 constexpr KvCache contiguous_cache(Size sequences, Size capacity,
-                                   ElementType type = type_of_queries) noexcept {
+                                   ElementType type = detail::unset<ElementType>) noexcept {
   return {false, sequences, capacity, type};
 }
 
@@ -54,13 +52,13 @@ constexpr KvCache contiguous_cache(Size sequences, Size capacity,
 /// head, and one split of that sequence's keys.
 struct AttentionKernel {
   /// The compiled kernel's group size, registers and shared memory. The planner itself sets the
-  /// name, the tile and `takes_base`.
+  /// name and the tile. A grid is cut into several launches only if this says `takes_base`.
   Kernel kernel = Kernel{}.with_group_size({128});
   Size key_tile = 128;  ///< The number of keys that a group takes in each step of its loop.
   /// The query rows that one group computes and stores. The query heads that share a key head are
-  /// packed, so row r is token r / g and head r % g of those g. By default a group has the g rows
-  /// of one token. A kernel that stores a whole padded tile of partials must give that tile's rows.
-  OptionalSize query_rows = {};
+  /// packed, so row r is token r / g and head r % g of those g. A decode kernel has the g rows of
+  /// one token, or more if it pads them to a tile. This sizes the workspace, and so is required.
+  Size query_rows = {};
   /// The threads per group of the kernel that combines the results of split keys. By default it has
   /// as many as the main kernel.
   OptionalSize combine_group_size = {};
@@ -95,18 +93,20 @@ struct AttentionRequest {
   OptionalSize max_workspace_bytes = {};
   /// Whether the keys come from other tokens than the queries, and so may be fewer than those.
   bool is_cross_attention = false;
+  /// The type of the partial results of split keys. It is fp32 by default if the queries are floats
+  /// of up to 32 bits, and is otherwise required.
+  ElementType partial_type = detail::unset<ElementType>;
 };
 
 /// The lengths of the sequences in one step (one forward pass) of a model, for `plan_attention`.
 struct AttentionStep {
   /// The number of keys that each sequence attends to, including those of this step's own tokens.
-  Lengths keys;
+  Lengths keys = {static_cast<const int*>(nullptr), Size{}};
   /// The number of query tokens of each sequence. If the list is empty, each has one, as in a
   /// decode.
   Lengths queries = {};
   /// The number of cache pages that each sequence holds, which may be left out. They are checked
-  /// against the keys and the pool, and unless `KvCache::table_columns` is set, the largest becomes
-  /// the row length of the page table.
+  /// against the keys, the page table and the pool.
   Lengths pages = {};
 
   /// The number of query tokens of sequence i.

@@ -73,10 +73,10 @@ class AttentionTable {
     table[0] = static_cast<Int>(own.keys_per_split);
     first_tokens[0] = 0;
     for (uint64_t i = 0; i < batch; ++i) {
-      const bool is_padding = i >= step.keys.size();
+      const bool is_padding = i >= step.keys.size().unchecked();
       first_tokens[i + 1] =
-          first_tokens[i] + static_cast<Int>(is_padding ? 0 : step.queries_of(i).value());
-      keys[i] = static_cast<Int>(is_padding ? 0 : step.keys[i].value());
+          first_tokens[i] + static_cast<Int>(is_padding ? 0 : step.queries_of(i).unchecked());
+      keys[i] = static_cast<Int>(is_padding ? 0 : step.keys[i].unchecked());
     }
     const auto items_of = [&](uint64_t i) {
       return tiles_of(first_tokens[i + 1] - first_tokens[i]) * count_splits(keys[i], table[0]);
@@ -105,32 +105,26 @@ class AttentionTable {
                    keys_help);
     check_room(checks, keys_);
     if (!cache_.is_paged) {
-      checks.at_most(ErrorCode::too_large, "batch", batch, cache_.pages.value(),
+      checks.at_most(ErrorCode::too_large, "batch", batch, cache_.pages.unchecked(),
                      "the cache has no room for more sequences");
     }
     checks.narrow<int32_t>("query tokens", tokens_);
     if (!checks.ok()) return;
-    if (cache_.is_paged) {
-      Size columns = ceil_div(keys_, cache_.page_tokens);
-      for (uint64_t i = 0; step != nullptr && i < step->pages.size(); ++i) {
-        columns = max_of(columns, step->pages[i]);
-      }
-      cache_.table_columns = table_columns = cache_.table_columns.value_or(columns).value();
-    }
     if (step != nullptr) {
       work = split(checks, *step, size_max);
     } else {
       const Size tiles =
           min_of(max_ragged_tiles(packed_ * tokens_, batch, query_rows), tiles_of(1) * tokens_);
-      most_queries_ = bound.tokens.value_or(1).value();
+      most_queries_ = bound.tokens.value_or(1).unchecked();
       Size items = splitter_.max_items(tiles, keys_);
-      if (rule.by == SplitBy::size && !cache_.shares_pages) {
+      if (rule.by == detail::SplitBy::size && !cache_.shares_pages) {
         // Each split of a sequence but its last is full, and the pool holds only so many.
         const Size full = cache_.pages * cache_.page_tokens / rule.value;
-        if (const Size held = tiles + tiles_of(most_queries_) * full; held < items) items = held;
+        if (const Size held = tiles + tiles_of(most_queries_) * full; detail::less(held, items))
+          items = held;
       }
       work.work_items = checks.size("work items", items);
-      work.is_split = work.work_items > tiles;
+      work.is_split = detail::less(tiles, work.work_items);
     }
     table_entries = checks.narrow<uint32_t>("entries of the table",
                                             (Size{batch} + 1) * 3 + Size{work.work_items} * 2);
@@ -141,7 +135,9 @@ class AttentionTable {
     checks.adopt(policy.error());
     const AttentionKernel& kernel = request.kernel;
     cache_ = request.cache;
-    if (cache_.type == type_of_queries) cache_.type = request.type;
+    cache_.type = detail::given_or(cache_.type, request.type);
+    partial_type_ = detail::check_partial_type(checks, request.partial_type, request.type,
+                                               detail::may_split(request.split));
     is_cross_attention_ = request.is_cross_attention;
     const uint64_t heads = checks.positive("heads", request.heads);
     const uint64_t kv_heads = checks.positive("key heads", request.kv_heads);
@@ -152,25 +148,30 @@ class AttentionTable {
                     cache_.is_paged || cache_.pages == 0 ? 1 : 0,
                     "describe the cache with paged_cache or contiguous_cache");
     checks.narrow<int32_t>("pages of the pool", cache_.pages);
-    checks.size("columns of the page table", cache_.table_columns.value_or(0));
+    checks.required("cache.table_columns", !cache_.is_paged || detail::is_set(cache_.table_columns),
+                    "give the length of one sequence's row in the page table");
+    checks.required("kernel.query_rows", detail::is_set(kernel.query_rows),
+                    "give the rows that one group stores, which is heads / kv_heads for a decode "
+                    "kernel that does not pad them");
+    table_columns = cache_.is_paged ? checks.size("cache.table_columns", cache_.table_columns) : 0;
     packed_ = heads / kv_heads;
-    query_rows = checks.positive("query rows", kernel.query_rows.value_or(packed_));
+    query_rows = checks.positive("kernel.query_rows", kernel.query_rows);
     const Size key_bytes = ceil_div((key_dim + (cache_.has_values_in_keys ? 0 : value_dim)) *
                                         checks.bits("cache type", cache_.type),
                                     8);
     const SplitWork each = {checks.positive("key tile", kernel.key_tile), key_bytes,
-                            (value_dim + 1) * query_rows * 4, kv_heads,
-                            request.max_workspace_bytes};
+                            detail::bytes_of((value_dim + 1) * query_rows, bits_of(partial_type_)),
+                            kv_heads, request.max_workspace_bytes};
     splitter_ = Splitter{checks, policy, kernel.kernel, rule, each};
     checks.at_most(ErrorCode::too_large, "split size", rule.value,
-                   rule.by == SplitBy::size ? max_attention_keys : size_max, "use splits::none");
+                   rule.by == detail::SplitBy::size ? max_attention_keys : size_max,
+                   "use splits::none");
   }
 
   // Checks that the cache can hold a sequence of `keys`.
   constexpr void check_room(Checks& checks, Size keys) const noexcept {
-    const Size room =
-        cache_.page_tokens * (cache_.is_paged ? cache_.table_columns.value_or(keys) : 1);
-    checks.at_most(ErrorCode::too_large, "keys", keys, room.value(),
+    const Size room = cache_.page_tokens * (cache_.is_paged ? table_columns : 1);
+    checks.at_most(ErrorCode::too_large, "keys", keys, room.unchecked(),
                    cache_.is_paged ? "the page table has no columns for more"
                                    : "the cache has no room for more");
   }
@@ -193,9 +194,10 @@ class AttentionTable {
         const uint64_t keys =
             checks.at_most(ErrorCode::too_large, "keys", step.keys[i], most_keys, keys_help);
         longest = max_of(longest, keys);
-        tokens = tokens + checks.at_most(ErrorCode::too_large, "queries", step.queries_of(i),
-                                         is_cross_attention_ ? size_max : max_of(keys, 1).value(),
-                                         "a sequence's keys include those of its queries");
+        tokens =
+            tokens + checks.at_most(ErrorCode::too_large, "queries", step.queries_of(i),
+                                    is_cross_attention_ ? size_max : max_of(keys, 1).unchecked(),
+                                    "a sequence's keys include those of its queries");
         checks.at_most(ErrorCode::too_large, "queries", step.queries_of(i), most_queries_,
                        "give the bound more tokens");
         check_room(checks, keys);
@@ -203,13 +205,12 @@ class AttentionTable {
         const Size needed = ceil_div(keys, cache_.page_tokens);
         const Size pages =
             checks.at_least(ErrorCode::too_small, "pages", has_pages ? step.pages[i] : needed,
-                            needed.value(), "the sequence's keys need more pages");
-        checks.at_most(ErrorCode::too_large, "pages", pages,
-                       cache_.table_columns.value_or(size_max).value(),
+                            needed.unchecked(), "the sequence's keys need more pages");
+        checks.at_most(ErrorCode::too_large, "pages", pages, table_columns,
                        "the page table has no columns for more");
         held = cache_.shares_pages ? pages : held + pages;
         checks.at_most(
-            ErrorCode::too_large, "pages in use", held, cache_.pages.value(),
+            ErrorCode::too_large, "pages in use", held, cache_.pages.unchecked(),
             cache_.shares_pages
                 ? "the pool has no more"
                 : "the pool has no more; set shares_pages if sequences have pages in common");
@@ -225,7 +226,7 @@ class AttentionTable {
   // Splits a valid step, at the plan's own size if it has one.
   constexpr AttentionWork split(Checks& checks, const AttentionStep& step,
                                 Size most_items) const noexcept {
-    const uint64_t count = step.keys.size().value();
+    const uint64_t count = step.keys.size().unchecked();
     const bool is_decode = step.queries.size() == 0;
     const Size decode_tiles = tiles_of(1);
     const auto run_at = [&](uint64_t i) {
@@ -240,7 +241,7 @@ class AttentionTable {
       tiles = tiles + run.copies;
       items = items + run.copies * count_splits(run.length, size);
     }
-    return {size.value(), checks.size("work items", items), items != tiles};
+    return {size.unchecked(), checks.size("work items", items), items != tiles};
   }
 
   uint64_t keys_ = 0;                 // The most keys of a sequence.
@@ -248,6 +249,7 @@ class AttentionTable {
   uint64_t most_queries_ = size_max;  // The most query tokens of a sequence.
   Size packed_ = 1;                   // The query heads that share a key head.
   KvCache cache_ = {};
+  ElementType partial_type_ = ElementType::fp32;
   Splitter splitter_ = {};
   bool is_cross_attention_ = false;
 };

@@ -52,9 +52,10 @@ struct AscendRequest {
   /// The workspace that each core in use needs for staging. The kernel's revision decides it.
   Size per_core_bytes = ascend_core_bytes::two_slots;
   Size floor_bytes = 33554432;  ///< The least workspace to allocate.
-  /// The bytes that the system keeps at the start of the workspace, a multiple of 32. Set this if
-  /// the kernel calls GetUserWorkspace, which skips them; otherwise it can write past the end.
-  Size reserve_bytes = 0;
+  /// The bytes that the kernel skips at the start of the workspace, a multiple of 32. This is
+  /// required: give one of `ascend_reserve_bytes` if the kernel calls GetUserWorkspace, and 0 if it
+  /// does not or if the host adds the reserve itself.
+  Size reserve_bytes = {};
 };
 
 /// The numbers with which an Ascend NPU runs a chunked linear-attention layer. If the layer has no
@@ -89,7 +90,8 @@ struct AscendTiling {
   uint64_t block_dim = 0;  ///< The number of cores to launch.
   /// The length of a row of the state, which is dv padded to a multiple of 8.
   uint64_t state_row_elements = 0;
-  uint64_t state_bytes = 0;  ///< The size of the FP32 state, [batch, value head, dk, row].
+  uint64_t reserve_bytes = 0;  ///< The bytes that the system keeps ahead of the state.
+  uint64_t state_bytes = 0;    ///< The size of the FP32 state, [batch, value head, dk, row].
   /// The bytes of the workspace that are in use: the system's reserve, the state, and each core's
   /// staging area.
   uint64_t required_bytes = 0;
@@ -99,9 +101,8 @@ struct AscendTiling {
   bool fast_path = false;
   /// One launch of `block_dim` groups, or no launch if the layer has no work.
   Dispatch dispatch = {};
-  uint64_t reserve_bytes = 0;  ///< The bytes that the system keeps ahead of the state.
 
-  /// Whether the plan has no launch, because the layer has no work or was refused.
+  /// Whether the plan has no launch, because the layer has no work.
   [[nodiscard]] constexpr bool empty() const noexcept { return dispatch.empty(); }
 
   /// The number of launches, for `launches(plan)`.
@@ -110,8 +111,7 @@ struct AscendTiling {
   /// The launch of the kernel "chunked", for `launches(plan)`. Its only tensor is the workspace,
   /// since the kernel takes plain addresses and the caller sizes the others.
   [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
-    if (i >= launch_count()) return {};
-    KernelLaunch next{"chunked", dispatch[0], false, 0, {{0}, {items}}, workspace_bytes};
+    KernelLaunch next{"chunked", dispatch[i], true, 0, {{0}, {items}}, workspace_bytes};
     next.tensors.push_back({"workspace", Access::update, {0, workspace_bytes}, {}, true});
     return next;
   }
@@ -153,7 +153,10 @@ constexpr void check_ascend(Checks& checks, const Policy& policy, const AscendRe
   plan.cores = checks.size("cores", limits.cores);
   plan.buffer_bytes = checks.size("unified buffer bytes", limits.max_shared_bytes);
   checks.size("bytes per core", request.per_core_bytes);
-  checks.multiple("reserve bytes", request.reserve_bytes, ascend_alignment,
+  checks.required(
+      "reserve_bytes", is_set(request.reserve_bytes),
+      "give one of ascend_reserve_bytes if the kernel calls GetUserWorkspace, or else 0");
+  checks.multiple("reserve_bytes", request.reserve_bytes, ascend_alignment,
                   "the state lies behind the reserve, and must be aligned");
   check_packed(checks, plan.dims);
   checks.size("workspace floor", request.floor_bytes);
@@ -193,7 +196,7 @@ constexpr void plan_ascend_step(Checks& checks, const BucketTable& buckets,
   plan.v_step = step->size;
   plan.v_tile_count = step->count;
   plan.queue_bytes =
-      Size{footprint.queue_bytes({dims.chunk, plan.align_k, plan.v_step, dims.dv})}.value();
+      Size{footprint.queue_bytes({dims.chunk, plan.align_k, plan.v_step, dims.dv})}.unchecked();
   plan.scratch_bytes = step->footprint_bytes - plan.queue_bytes;
   plan.rest_bytes = plan.buffer_bytes - plan.queue_bytes;
   plan.fast_path = dims.chunk == 64 && dims.tokens >= 64 && plan.v_step == plan.cube_dk;
@@ -204,31 +207,33 @@ constexpr void plan_ascend_launch(Checks& checks, const Policy& policy,
                                   const AscendRequest& request, AscendTiling& plan) noexcept {
   const ChunkedDims& dims = plan.dims;
   const Size heads = Size{dims.batch} * dims.value_heads;
-  plan.state_row_elements = round_up(dims.dv, 8).value();
+  plan.state_row_elements = round_up(dims.dv, 8).unchecked();
   const Size state_elements = heads * dims.dk * plan.state_row_elements;
   const Size widest_row = Size{dims.value_heads} * larger(dims.dk, dims.dv);
   plan.items = checks.size("work items", heads * plan.v_tile_count);
-  const auto check_index = [&](const char* quantity, Size value) {
-    checks.at_most(ErrorCode::index_limit, quantity, value, index_max(policy.index_width()),
+  const auto check_index = [&](const char* quantity, Size value, IndexWidth width) {
+    checks.at_most(ErrorCode::index_limit, quantity, value, index_max(width),
                    "use a wider index type, or fewer sequences or tokens");
   };
-  check_index("work items", plan.items);
-  check_index("last state offset", last_of(state_elements));
-  check_index("last padded token offset",
-              last_of((Size{dims.tokens} + plan.pad_size) * widest_row));
+  check_index("work items", plan.items, policy.index_width());
+  check_index("elements of the state", state_elements, policy.offset_width());
+  check_index("padded elements of all tokens", (Size{dims.tokens} + plan.pad_size) * widest_row,
+              policy.offset_width());
 
   plan.block_dim = smaller(plan.items, plan.cores);
-  policy.plan_dispatch(checks, plan.dispatch, {plan.block_dim}, {1}, {1},
-                       Size{plan.queue_bytes} + plan.scratch_bytes);
-  checks.at_most(Exceeded::grid, "cores in use", plan.block_dim, plan.dispatch[0].groups.x,
-                 "each core is one group of a single launch");
+  plan.dispatch = checks.take(policy.plan_dispatch({plan.block_dim}, {1}, {1},
+                                                   Size{plan.queue_bytes} + plan.scratch_bytes));
+  if (!plan.dispatch.empty()) {
+    checks.at_most(Exceeded::grid, "cores in use", plan.block_dim, plan.dispatch[0].groups.x,
+                   "each core is one group of a single launch");
+  }
 
   plan.state_bytes = checks.size("state bytes", state_elements * 4);
-  plan.reserve_bytes = request.reserve_bytes.value();
+  plan.reserve_bytes = request.reserve_bytes.unchecked();
   // The reserve and each row of the state are multiples of the alignment, so there are no gaps.
   const Size required =
       request.reserve_bytes + plan.state_bytes + request.per_core_bytes * plan.block_dim;
-  plan.required_bytes = required.value();
+  plan.required_bytes = required.unchecked();
   plan.workspace_bytes = check_total(checks, required, request.floor_bytes, SIZE_MAX);
   checks.at_most(Exceeded::buffer_size, "workspace bytes", plan.workspace_bytes,
                  smaller(policy.limits().max_buffer_bytes, policy.limits().max_binding_bytes),
@@ -269,10 +274,10 @@ template <class Footprint = DeltaRuleFootprint>
 DISPATCHPLAN_FLATTEN constexpr Result<AscendPlan<Footprint>> plan_ascend_chunked(
     const Policy& policy, const AscendRequest& request, const Footprint& footprint = {},
     const BucketTable& buckets = cube_dk_buckets) noexcept {
-  return Checks::build<AscendPlan<Footprint>>([&](Checks& checks, AscendPlan<Footprint>& plan) {
+  return detail::build<AscendPlan<Footprint>>([&](Checks& checks, AscendPlan<Footprint>& plan) {
     plan.footprint = footprint;
     detail::check_ascend(checks, policy, request, plan);
-    if (!checks.ok() || detail::is_empty(plan.dims)) return;
+    if (!checks.ok() || !detail::has_state(plan.dims) || plan.dims.tokens == 0) return;
     detail::plan_ascend_step(checks, buckets, footprint, plan);
     detail::plan_ascend_launch(checks, policy, request, plan);
   });

@@ -39,7 +39,7 @@ struct DeltaRuleFootprint {
     layout.add("decay_mask", per_token * t.chunk);
     layout.add("v", per_token * t.v);
     layout.add("scores", per_token * t.chunk);
-    if (overlay || t.v >= t.dv) {
+    if (overlay || t.dv.fits(t.v)) {
       layout.overlay("state", state);
     } else {
       layout.add("state", state);

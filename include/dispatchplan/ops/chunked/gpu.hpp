@@ -6,12 +6,13 @@
 // tensor. Families of kernels arrange the same work differently, and the request names the family.
 //
 //     ChunkedRequest request{shape};
-//     request.convention = ChunkedConvention::fla_0_5;
+//     request.convention = ChunkedConvention::fla_0_6_1;
 //     const auto plan = plan_chunked(policy, request);
 #pragma once
 
 #include "../../launch/policy.hpp"
 #include "../../layout/ragged.hpp"
+#include "../../planner/zero.hpp"
 #include "steps.hpp"
 
 namespace dispatchplan {
@@ -37,17 +38,25 @@ struct ChunkedRequest {
   Size output_v_tile = 64;
   /// The needs of the kernel that sums the gates within each chunk.
   ChunkedKernel gate_kernel = {};
+  /// The needs of the kernel that computes K K^T, in conventions that have a separate one.
+  ChunkedKernel kkt_kernel = {};
   /// The needs of the kernel that inverts each chunk's triangular matrix.
   ChunkedKernel solve_kernel = {};
   ChunkedKernel wu_kernel = {};  ///< The needs of the kernel that computes the tensors w and u.
   /// The needs of the kernel that carries the state from chunk to chunk.
   ChunkedKernel scan_kernel = {};
   ChunkedKernel output_kernel = {};  ///< The needs of the kernel that writes the layer's output.
-  /// The family of the kernels. Those of flash-linear-attention neither fold, loop nor add a base,
-  /// so for them a grid that is too large is refused, whatever the policy's strategy is.
-  ChunkedConvention convention = ChunkedConvention::plain;
-  /// The needs of the kernel that computes K K^T, in conventions that have a separate one.
-  ChunkedKernel kkt_kernel = {};
+  /// The family of the kernels, which is required. Those of flash-linear-attention neither fold,
+  /// loop nor add a base, so for them a grid that is too large is refused under any policy.
+  ChunkedConvention convention = detail::unset<ChunkedConvention>;
+  /// Whether the kernels add `Launch::base` to their ids, so that a grid may be cut anywhere.
+  /// Otherwise only a dense batch is cut, at whole sequences.
+  bool takes_base = false;
+  /// Whether the host runs launches of the kernel "zero", which flash-linear-attention needs for
+  /// the tensor `a`, except under `fla_0_6_1` with chunks of 32 or 64.
+  bool has_zero_kernel = false;
+  /// The kernel "zero" has groups of this many threads, by default up to 256.
+  OptionalSize zero_group_size = {};
 };
 
 /// The caller's arrays for a packed batch: one that the planner reads, and two that it fills.
@@ -71,12 +80,23 @@ struct ChunkTables {
 
 namespace detail {
 
+/// Whether the solve leaves the blocks above each chunk's diagonal unwritten, as those of
+/// flash-linear-attention do except where they work in runs of 32 tokens.
+constexpr bool needs_zeroed_a(ChunkedConvention convention, uint64_t chunk) noexcept {
+  return convention != ChunkedConvention::plain &&
+         chunk_solve(convention, chunk) != ChunkSolve::runs;
+}
+
 /// Validates what a request says of its kernels.
 constexpr void check_chunked_kernels(Checks& checks, const ChunkedRequest& request,
-                                     const ChunkedDims& dims) noexcept {
+                                     const ChunkedPlan& plan) noexcept {
+  const ChunkedDims& dims = plan.dims;
   checks.bits("input type", request.input_type);
   checks.positive("V tile of the scan", request.scan_v_tile);
   checks.positive("V tile of the output", request.output_v_tile);
+  checks.required("convention", request.convention != unset<ChunkedConvention>,
+                  "a kernel computes the wrong items on another family's grid; name plain, or a "
+                  "release of flash-linear-attention");
   if (request.convention == ChunkedConvention::plain) return;
   checks.known("chunked convention", request.convention, ChunkedConvention::fla_0_6_1);
   const char* const help = "flash-linear-attention has kernels for chunks of 16, 32 and 64";
@@ -87,18 +107,65 @@ constexpr void check_chunked_kernels(Checks& checks, const ChunkedRequest& reque
                  "flash-linear-attention's scan holds no longer keys");
   checks.power_of_two("V tile of the scan", request.scan_v_tile);
   checks.power_of_two("V tile of the output", request.output_v_tile);
+  checks.supported("a packed batch without its tables", true, !plan.is_bound,
+                   "flash-linear-attention runs every chunk that is launched; pass ChunkTables");
+  if (needs_zeroed_a(request.convention, dims.chunk))
+    require_zero_kernel(checks, request.has_zero_kernel);
 }
 
-/// Plans the grid of each step, as the request's convention arranges it.
+/// The same policy without pieces, for a kernel that has the `oversize` strategy.
+constexpr Policy uncut(const Policy& policy, Oversize oversize) noexcept {
+  return Policy{policy.limits(), policy.index_width(), oversize == Split ? Refuse : oversize}
+      .with_wide_offsets();
+}
+
+/// Cuts the grid of a step at whole sequences, which are the slowest factor on its `axis`. Each
+/// launch starts where all tensors can be bound.
+constexpr Result<Dispatch> cut_at_sequences(const Policy& policy, const ChunkedPlan& plan,
+                                            const Sizes& extent, int axis,
+                                            const Kernel& kernel) noexcept {
+  const Policy one_launch = uncut(policy, policy.oversize());
+  const auto plan_of = [&](uint64_t sequences) {
+    Sizes part = extent;
+    part[axis] = extent[axis] / plan.dims.batch * sequences;
+    return one_launch.plan_dispatch(part, kernel.tile, kernel.group_size, kernel.shared_bytes);
+  };
+  const BindingRules rules{policy.limits()};
+  uint64_t sequences = 0;
+  if (plan.is_cut_at_sequences) {
+    Size unit = 1;
+    for (const ChunkedTensor& tensor :
+         {plan.gate_sums, plan.a, plan.w, plan.u, plan.h, plan.final_state, plan.keys, plan.beta}) {
+      if (tensor.bytes != 0) unit = max_of(unit, rules.aligned_rows(tensor.sequence_bits));
+    }
+    const auto fits = [&](uint64_t n) { return static_cast<bool>(plan_of(n * unit.unchecked())); };
+    sequences = bisect(0, plan.dims.batch / unit.unchecked(), fits) * unit.unchecked();
+  }
+  for (Launch first : plan_of(sequences).value_or({})) {
+    first.oversize = policy.oversize();
+    return DispatchMaker::repeated(first, values(extent));
+  }
+  Error fault =
+      one_launch.plan_dispatch(extent, kernel.tile, kernel.group_size, kernel.shared_bytes).error();
+  fault.help =
+      "no cut at whole sequences fits; let the kernels fold, or say takes_base if they "
+      "add launch.base";
+  return fault;
+}
+
+/// Plans the grid of each kernel of the request's convention. The tensors are guarded apart.
 constexpr void plan_chunked_grids(Checks& checks, const Policy& policy,
                                   const ChunkedRequest& request, ChunkedPlan& plan) noexcept {
   const ChunkedDims& dims = plan.dims;
-  const auto step = [&](Dispatch& dispatch, const ChunkedKernel& kernel, const Sizes& extent,
+  const auto step = [&](Dispatch& dispatch, const ChunkedKernel& needs, const Sizes& extent,
                         Size tile = 1) {
-    const uint64_t threads =
-        checks.positive("group size", kernel.group_size.value_or(policy.fit_group_size(256)));
-    policy.plan_dispatch(checks, dispatch, is_empty(dims) ? Sizes{0} : extent, {tile}, {threads},
-                         kernel.shared_bytes);
+    const Kernel kernel = {
+        "", {needs.group_size.value_or(policy.fit_group_size(256))}, {tile}, needs.shared_bytes};
+    dispatch = checks.take(policy.plan_dispatch(has_state(dims) ? extent : Sizes{0}, kernel.tile,
+                                                kernel.group_size, kernel.shared_bytes));
+    if (dispatch.size() <= 1 || request.takes_base) return;
+    const int axis = &dispatch == &plan.scan_step ? 0 : (&dispatch == &plan.output_step ? 2 : 1);
+    dispatch = checks.take(cut_at_sequences(policy, plan, extent, axis, kernel));
   };
   const Size chunks = plan.num_chunks;
   const Size heads = Size{request.packed ? 1 : dims.batch} * dims.value_heads;
@@ -108,8 +175,12 @@ constexpr void plan_chunked_grids(Checks& checks, const Policy& policy,
   const bool merges = plan.convention >= ChunkedConvention::fla_0_6;
   const ChunkSolve solve = chunk_solve(plan.convention, dims.chunk);
   const bool in_runs = solve == ChunkSolve::runs;
-  plan.scan_v_tiles = divide_up(dims.dv, request.scan_v_tile.value());
+  plan.scan_v_tiles = divide_up(dims.dv, request.scan_v_tile.unchecked());
 
+  if (needs_zeroed_a(plan.convention, dims.chunk)) {
+    const Kernel zero = zero_kernel(policy, request.zero_group_size);
+    step(plan.zero_step, {zero.group_size.x}, {heads * dims.tokens * dims.chunk}, zero.tile.x);
+  }
   step(plan.gate_step, request.gate_kernel, merges ? merged : by_chunk);
   if (solve == ChunkSolve::staged) step(plan.kkt_step, request.kkt_kernel, by_chunk);
   step(plan.solve_step, request.solve_kernel,
@@ -121,7 +192,7 @@ constexpr void plan_chunked_grids(Checks& checks, const Policy& policy,
     step(plan.scan_step, request.scan_kernel, {states * plan.scan_v_tiles});
   }
   if (merges) {
-    const uint64_t v_tiles = divide_up(dims.dv, request.output_v_tile.value());
+    const uint64_t v_tiles = divide_up(dims.dv, request.output_v_tile.unchecked());
     step(plan.output_step, request.output_kernel, {chunks * v_tiles, heads});
   } else {
     step(plan.output_step, request.output_kernel, {dims.dv, chunks, heads}, request.output_v_tile);
@@ -136,12 +207,12 @@ constexpr void plan_chunked_grids(Checks& checks, const Policy& policy,
 constexpr void plan_chunked_tensors(Checks& checks, const Policy& policy,
                                     const ChunkedRequest& request, ChunkedPlan& plan) noexcept {
   const ChunkedDims& dims = plan.dims;
-  const uint64_t v_padding = larger(next_multiple(dims.dv, request.scan_v_tile.value()),
-                                    next_multiple(dims.dv, request.output_v_tile.value())) -
+  const uint64_t v_padding = larger(next_multiple(dims.dv, request.scan_v_tile.unchecked()),
+                                    next_multiple(dims.dv, request.output_v_tile.unchecked())) -
                              dims.dv;
   const uint64_t bits = bits_of(request.input_type);
   const BindingRules rules{policy.limits()};
-  uint64_t max_index = index_max(policy.index_width());
+  uint64_t max_index = index_max(policy.offset_width());
   const char* offset_help = "use a 64-bit index, or fewer sequences or tokens";
   const auto tensor = [&](const char* bytes_name, const char* offset_name, Size elements,
                           Size padding, uint64_t element_bits) {
@@ -150,7 +221,9 @@ constexpr void plan_chunked_tensors(Checks& checks, const Policy& policy,
         rules.max_bytes, "run fewer sequences or tokens at a time");
     const uint64_t last = checks.at_most(ErrorCode::index_limit, offset_name,
                                          last_of(elements) + padding, max_index, offset_help);
-    return ChunkedTensor{bytes, width_for(last)};
+    checks.at_most(ErrorCode::index_limit, "number of offsets", last + 1, max_index, offset_help);
+    const Size sequence_bits = request.packed ? 0 : elements / dims.batch * element_bits;
+    return ChunkedTensor{bytes, width_for(last), checks.size(bytes_name, sequence_bits)};
   };
   // The last chunk of a packed batch may hold a single token.
   const uint64_t pad_tokens =
@@ -196,14 +269,14 @@ constexpr void plan_chunked_tensors(Checks& checks, const Policy& policy,
 constexpr void plan_chunked_steps(Checks& checks, const Policy& policy,
                                   const ChunkedRequest& request, ChunkedPlan& plan) noexcept {
   plan.convention = request.convention;
-  check_chunked_kernels(checks, request, plan.dims);
-  if (checks.ok() && request.convention == ChunkedConvention::plain) {
-    plan_chunked_grids(checks, policy, request, plan);
-  } else if (checks.ok()) {
-    plan_chunked_grids(checks, {policy.limits(), policy.index_width(), Refuse}, request, plan);
-  }
-  if (!checks.ok() || is_empty(plan.dims)) return;
-  plan_chunked_tensors(checks, policy, request, plan);
+  plan.input_type = request.input_type;
+  plan.is_cut_at_sequences = !request.takes_base && !request.packed;
+  check_chunked_kernels(checks, request, plan);
+  if (checks.ok() && has_state(plan.dims)) plan_chunked_tensors(checks, policy, request, plan);
+  if (!checks.ok()) return;
+  const bool is_plain = request.convention == ChunkedConvention::plain;
+  plan_chunked_grids(checks, is_plain ? policy.with_wide_offsets() : uncut(policy, Refuse), request,
+                     plan);
   checks.size("launch count", plan.launch_count());
 }
 
@@ -214,7 +287,7 @@ constexpr void plan_chunked_steps(Checks& checks, const Policy& policy,
 /// make.
 constexpr Result<ChunkedPlan> plan_chunked(const Policy& policy,
                                            const ChunkedRequest& request) noexcept {
-  return Checks::build<ChunkedPlan>([&](Checks& checks, ChunkedPlan& plan) {
+  return detail::build<ChunkedPlan>([&](Checks& checks, ChunkedPlan& plan) {
     checks.adopt(policy.error());
     plan.dims = detail::check_chunked(checks, request.shape);
     const ChunkedDims& dims = plan.dims;

@@ -6,9 +6,8 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// A layer that runs the gated delta rule in chunks. Zero batch, tokens, heads or dv is a skip: no
-/// kernel runs, so if the final state has its own buffer, the caller copies the initial state
-/// there. A packed batch that has tokens but no sequence to hold them is refused.
+/// A layer that runs the gated delta rule in chunks. Zero batch, heads or dv is a skip. A packed
+/// batch that has tokens but no sequence to hold them is refused.
 struct ChunkedShape {
   Size batch;   ///< The number of sequences.
   Size tokens;  ///< The tokens of all sequences if they are packed, and otherwise of each.
@@ -77,8 +76,9 @@ constexpr void check_packed(Checks& checks, const ChunkedDims& dims) noexcept {
                   "packed tokens need a sequence; give the number of sequences, or no tokens");
 }
 
-constexpr bool is_empty(const ChunkedDims& dims) noexcept {
-  return dims.batch == 0 || dims.tokens == 0 || dims.value_heads == 0 || dims.dv == 0;
+/// Whether the layer has any recurrent state. If it has, even a batch without tokens writes that.
+constexpr bool has_state(const ChunkedDims& dims) noexcept {
+  return dims.batch != 0 && dims.value_heads != 0 && dims.dv != 0;
 }
 
 /// Checks that `cu_seqlens` has batch + 1 entries that rise from 0 to the token count.
@@ -94,7 +94,8 @@ constexpr void check_cu_seqlens(Checks& checks, const ChunkedDims& dims, const I
   for (uint64_t i = 0; checks.ok() && i < dims.batch; ++i) {
     checks.of_entry("entry", i + 1, [&] {
       checks.at_least(ErrorCode::too_small, "cu_seqlens", cu_seqlens[i + 1],
-                      Size{cu_seqlens[i]}.value(), "it holds running totals, which never decrease");
+                      Size{cu_seqlens[i]}.unchecked(),
+                      "it holds running totals, which never decrease");
     });
   }
   checks.equal("last entry of cu_seqlens", cu_seqlens[dims.batch], dims.tokens,
@@ -104,7 +105,7 @@ constexpr void check_cu_seqlens(Checks& checks, const ChunkedDims& dims, const I
 /// The tokens of sequence i, from valid `cu_seqlens`.
 template <class Int>
 constexpr uint64_t sequence_length(const Int* cu_seqlens, uint64_t i) noexcept {
-  return Size{cu_seqlens[i + 1]}.value() - Size{cu_seqlens[i]}.value();
+  return Size{cu_seqlens[i + 1]}.unchecked() - Size{cu_seqlens[i]}.unchecked();
 }
 
 }  // namespace detail

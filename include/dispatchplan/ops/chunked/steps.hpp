@@ -28,16 +28,19 @@ struct ChunkedTensor {
   /// The narrowest index type that holds the tensor's element offsets, with the padding of chunks
   /// and tiles.
   IndexWidth index = IndexWidth::i32;
+  uint64_t sequence_bits = 0;  ///< The bits of one sequence of a dense batch, and otherwise 0.
 };
 
 /// The launches of each step of a chunked layer, and the tensors between them. A step is one
-/// kernel. In a skip, all steps and tensors are empty. A split launch may start at any head, so its
-/// kernel must add `Launch::base` to its ids.
+/// kernel. In a skip, all steps and tensors are empty. Without tokens there is only the
+/// scan, which writes the final state.
 ///
 /// The members' comments give the extents of the plain convention, and docs/chunked.md gives those
 /// of the others. In them, heads are value heads, and a packed batch counts as a batch of 1.
 struct ChunkedPlan {
   ChunkedDims dims = {};  ///< The layer's shape, as it was validated.
+  ChunkedConvention convention = ChunkedConvention::plain;  ///< The kernels that the plan is for.
+  ElementType input_type = ElementType::bf16;  ///< The type of every tensor that is not FP32.
   /// The number of chunks: in each sequence of a dense batch, or in all of a packed one.
   uint64_t num_chunks = 0;
   /// Whether `num_chunks` is an upper bound, so that kernels must skip chunks past the true count.
@@ -45,8 +48,17 @@ struct ChunkedPlan {
   /// The number of tiles into which the kernel that carries the state cuts the columns of V.
   uint64_t scan_v_tiles = 0;
 
+  /// Whether a step that has several launches is cut at whole sequences. `launches(plan)` then
+  /// moves the tensors' ranges, and gives no base. Otherwise the request has said `takes_base`.
+  bool is_cut_at_sequences = false;
+
+  /// The launch that clears the elements of `a`, for kernels that write only a part of it.
+  Dispatch zero_step = {};
   /// The launches that sum the gates within each chunk, by default over (chunks, batch * heads).
   Dispatch gate_step = {};
+  /// The launches that compute K K^T, over (chunks, batch * heads). There are none unless the
+  /// convention has a kernel for it, as flash-linear-attention does for short chunks.
+  Dispatch kkt_step = {};
   /// The launches that invert the triangular matrix of each chunk's K K^T, by default over (chunks,
   /// batch * heads).
   Dispatch solve_step = {};
@@ -64,6 +76,10 @@ struct ChunkedPlan {
   /// The bytes and the index width of A, each chunk's inverted triangular matrix: [batch, tokens,
   /// heads, chunk size].
   ChunkedTensor a = {};
+  /// The size of an FP32 copy of the triangular matrices, which passes from `kkt_step` to
+  /// `solve_step`, or under `fla_0_6_1` with chunks of 64 from `solve_step` to `wu_step`. It has no
+  /// bytes if no step uses it.
+  ChunkedTensor a_fp32 = {};
   /// The bytes and the index width of w, the product of A and the weighted keys: [batch, tokens,
   /// heads, key length].
   ChunkedTensor w = {};
@@ -86,29 +102,19 @@ struct ChunkedPlan {
   /// The bytes and the index width of the input beta. The gates are as large as `gate_sums`.
   ChunkedTensor beta = {};
 
-  ChunkedConvention convention = ChunkedConvention::plain;  ///< The kernels that the plan is for.
-  /// The launches that compute K K^T ahead of `solve_step`, over (chunks, batch * heads). There are
-  /// none unless the convention has a kernel for it, as flash-linear-attention does for short
-  /// chunks.
-  Dispatch kkt_step = {};
-  /// The size of an FP32 copy of the triangular matrices, which passes from `kkt_step` to
-  /// `solve_step`, or under `fla_0_6_1` with chunks of 64 from `solve_step` to `wu_step`. It has no
-  /// bytes if no step uses it.
-  ChunkedTensor a_fp32 = {};
-
-  /// Whether the plan has no launches, because the layer has no work or was refused.
-  [[nodiscard]] constexpr bool empty() const noexcept { return output_step.empty(); }
+  /// Whether the plan has no launches, because the layer has no work.
+  [[nodiscard]] constexpr bool empty() const noexcept { return scan_step.empty(); }
 
   /// The number of launches of all the layer's kernels, which `launches(plan)` walks.
   [[nodiscard]] constexpr uint64_t launch_count() const noexcept {
-    return (Size{gate_step.size()} + kkt_step.size() + solve_step.size() + wu_step.size() +
-            scan_step.size() + output_step.size())
-        .value();
+    return (Size{zero_step.size()} + gate_step.size() + kkt_step.size() + solve_step.size() +
+            wu_step.size() + scan_step.size() + output_step.size())
+        .unchecked();
   }
 
-  /// Launch i, for `launches(plan)`. The kernels are "gate", "kkt", "solve", "wu", "scan" and
-  /// "output", and `part` counts those that the plan has. Each binds whole tensors. The tables of a
-  /// packed batch are not listed.
+  /// Launch i, for `launches(plan)`. The kernels are "zero", "gate", "kkt", "solve", "wu", "scan"
+  /// and "output", and `part` counts those that the plan has. The tables of a packed batch are not
+  /// listed.
   [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept;
 };
 
@@ -130,46 +136,78 @@ constexpr ChunkSolve chunk_solve(ChunkedConvention convention, uint64_t chunk) n
 }  // namespace detail
 
 constexpr KernelLaunch ChunkedPlan::launch_at(uint64_t i) const noexcept {
-  const Dispatch* const steps[] = {&gate_step, &kkt_step,  &solve_step,
+  enum StepId : uint32_t { zero, gate, kkt, solve, wu, scan, out };
+  const Dispatch* const steps[] = {&zero_step, &gate_step, &kkt_step,   &solve_step,
                                    &wu_step,   &scan_step, &output_step};
-  const char* const names[] = {"gate", "kkt", "solve", "wu", "scan", "output"};
-  if (i >= launch_count()) return {};
+  const char* const names[] = {"zero", "gate", "kkt", "solve", "wu", "scan", "output"};
+  detail::require_index(i, launch_count());
   uint32_t step = 0;
+  uint64_t part = 0;
   for (; i >= steps[step]->size(); ++step) {
     i -= steps[step]->size();
+    if (!steps[step]->empty()) ++part;
   }
+  KernelLaunch next = detail::launch_at(*steps[step], i);
+  next.kernel = names[step];
+  next.part = part;
+  if (step == zero) {
+    next.piece = {{0}, {next.launch.extent.x}};
+    const uint64_t bits = bits_of(input_type);
+    next.tensors.push_back({"a", Access::write, {0, a.bytes}, {1}, false, 0, bits});
+    return next;
+  }
+
+  // The sequences are the slowest factor of a grid's last axis.
+  const bool moves = is_cut_at_sequences && steps[step]->size() > 1;
+  Span<> sequences;
+  if (moves) {
+    const int axis = step == scan ? 0 : (step == out ? 2 : 1);
+    const uint64_t each = dims.value_heads * (step == scan ? scan_v_tiles : 1);
+    sequences = {next.launch.base[axis] / each, next.launch.extent[axis] / each};
+    next.launch.base = {0, 0, 0};
+  }
+  // Lists a tensor if this step is among its `readers` or its `writers`.
+  const auto add = [&](const char* name, const ChunkedTensor& tensor,
+                       std::initializer_list<StepId> writers,
+                       std::initializer_list<StepId> readers) {
+    const auto has_step = [&](std::initializer_list<StepId> users) {
+      bool found = false;
+      for (const StepId user : users) {
+        found = found || user == step;
+      }
+      return found;
+    };
+    if (!has_step(writers) && !has_step(readers)) return;
+    Access access = has_step(readers) ? Access::read : Access::write;
+    if (has_step(writers) && has_step(readers)) access = Access::update;
+    Binding binding = {0, tensor.bytes};
+    if (moves) {
+      const auto start_of = [&](uint64_t n) {
+        return n == dims.batch ? tensor.bytes
+                               : detail::bytes_of(n, tensor.sequence_bits).unchecked();
+      };
+      binding.offset_bytes = start_of(sequences.first);
+      binding.size_bytes = start_of(sequences.first + sequences.count) - binding.offset_bytes;
+    }
+    next.tensors.push_back({name, access, binding});
+  };
   const bool staged = !kkt_step.empty();
   const bool joins = !staged && a_fp32.bytes != 0;
-  // Flash-linear-attention's solves leave the blocks above the diagonal unwritten, except where
-  // they work in runs of 32 tokens.
-  const bool zeroes_a = convention != ChunkedConvention::plain &&
-                        detail::chunk_solve(convention, dims.chunk) != detail::ChunkSolve::runs;
-  KernelLaunch next = launches(*steps[step])[i];
-  next.kernel = names[step];
-  next.waits = step != 0 && i == 0;
-  next.part = staged || step == 0 ? step : step - 1;
-  // Each letter of `uses` says whether that step reads, writes or updates the tensor.
-  const auto add = [&](const char* name, const ChunkedTensor& tensor, const char* uses,
-                       bool zeroed = false) {
-    const Access access =
-        uses[step] == 'r' ? Access::read : (uses[step] == 'w' ? Access::write : Access::update);
-    if (uses[step] == '-' || tensor.bytes == 0) return;
-    next.tensors.push_back({name, access, {0, tensor.bytes}, {}, false, zeroed});
-  };
-  add("q", keys, "-----r");
-  add("k", keys, staged ? "-r-rrr" : "--rrrr");
-  add("v", u, "---r--");
-  add("beta", beta, staged ? "-r-r--" : "--rr--");
-  add("gates", gate_sums, "r-----");
-  add("gate_sums", gate_sums, staged ? "wr-rrr" : "w-rrrr");
-  add("a", a, joins ? "--wu--" : "--wr--", zeroes_a);
-  add("a_fp32", a_fp32, staged ? "-wr---" : "--wr--");
-  add("w", w, "---wr-");
-  add("u", u, "---wr-");
-  add("new_v", new_v, "----wr");
-  add("h", h, "----wr");
-  add("final_state", final_state, "----u-");
-  add("output", output, "-----w");
+  const StepId products = staged ? kkt : solve;  // The step that computes K K^T.
+  add("q", keys, {}, {out});
+  add("k", keys, {}, {products, wu, scan, out});
+  add("v", u, {}, {wu});
+  add("beta", beta, {}, {products, wu});
+  add("gates", gate_sums, {}, {gate});
+  add("gate_sums", gate_sums, {gate}, {products, wu, scan, out});
+  add("a", a, {solve, joins ? wu : solve}, {wu});
+  if (staged || joins) add("a_fp32", a_fp32, {products}, {staged ? solve : wu});
+  add("w", w, {wu}, {scan});
+  add("u", u, {wu}, {scan});
+  add("new_v", new_v, {scan}, {out});
+  add("h", h, {scan}, {out});
+  add("final_state", final_state, {scan}, {scan});
+  add("output", output, {out}, {});
   return next;
 }
 

@@ -20,6 +20,13 @@ constexpr void check_gather_offset(Checks& checks, const Policy& policy, const c
                  cut_help);
 }
 
+/// Checks that the kernel's index type holds each of `count` offsets, and that count too.
+constexpr void check_gather_offsets(Checks& checks, const Policy& policy, const char* last_name,
+                                    Size count) noexcept {
+  check_gather_offset(checks, policy, last_name, last_of(count));
+  check_gather_offset(checks, policy, "number of offsets", count);
+}
+
 /// Finds how many rows a segment can have, for several buffers that are cut at the same rows.
 class RowCut {
  public:
@@ -40,7 +47,7 @@ class RowCut {
   constexpr void align(const GatherBuffer& buffer, uint64_t rows_per_row = 1) noexcept {
     if (buffer.bytes == 0) return;
     granule_ = max_of(granule_, rules_.aligned_rows(buffer.row_stride_bits) * rows_per_row);
-    limit((Size{rules_.most_rows(buffer.row_stride_bits)} * rows_per_row).value());
+    limit((Size{rules_.most_rows(buffer.row_stride_bits)} * rows_per_row).unchecked());
   }
 
   constexpr void limit(uint64_t rows) noexcept { most_ = smaller(most_, rows); }
@@ -58,7 +65,7 @@ class RowCut {
   /// The rows of each segment. This is never 0, so that the index guards can name what does not
   /// fit.
   [[nodiscard]] constexpr uint64_t rows(uint64_t total) const noexcept {
-    return smaller(total, larger(most_ & ~(granule_.value() - 1), granule_.value()));
+    return smaller(total, larger(most_ & ~(granule_.unchecked() - 1), granule_.unchecked()));
   }
 
  private:
@@ -80,7 +87,7 @@ constexpr void check_source_offsets(Checks& checks, const Policy& policy,
                                     const GatherGeometry& geometry, uint64_t rows) noexcept {
   const GatherMap<uint64_t>& map = geometry.map;
   if (source_span(geometry, map.rows).fits(index_max(policy.index_width()))) return;
-  check_gather_offset(checks, policy, "last source offset", last_of(source_span(geometry, rows)));
+  check_gather_offsets(checks, policy, "last source offset", source_span(geometry, rows));
   check_gather_offset(checks, policy, "table rows", map.rows);
   check_gather_offset(checks, policy, "lines that have or share scales",
                       larger(map.scale_x_share, map.scale_x_count));
@@ -102,7 +109,7 @@ constexpr uint64_t cut_table(Checks& checks, const Policy& policy, const Binding
   const uint64_t max_index = index_max(policy.index_width());
   const uint64_t row_span = larger(map.row_elements, map.row_stride);
   const Size span = source_span(geometry, map.rows);
-  const bool for_index = cuts_for_index(policy, geometry) && !last_of(span).fits(max_index);
+  const bool for_index = cuts_for_index(policy, geometry) && !span.fits(max_index);
   uint64_t rows = map.rows;
   const GatherBuffer scales = geometry.rows_share_scales ? GatherBuffer{} : tensors.scales;
   checks.at_most(Exceeded::buffer_size, "scale bytes", tensors.scales.bytes - scales.bytes,
@@ -138,10 +145,10 @@ constexpr uint64_t check_stored_rows(Checks& checks, const Policy& policy,
   const auto guard = [&](const char* quantity, const GatherBuffer& buffer, uint64_t rows_per_row) {
     if (buffer.bytes == 0) return;
     const Size on_a_byte = BindingRules{}.aligned_rows(buffer.row_stride_bits) * rows_per_row;
-    checks.multiple("rows per segment", rows == map.rows ? 0 : rows, on_a_byte.value(),
+    checks.multiple("rows per segment", rows == map.rows ? 0 : rows, on_a_byte.unchecked(),
                     "a segment holds whole bytes and blocks");
     const Size bytes = bytes_of(divide_up(rows, rows_per_row), buffer.row_stride_bits);
-    checks.at_most(Exceeded::buffer_size, quantity, smaller(bytes, Size{buffer.bytes}),
+    checks.at_most(Exceeded::buffer_size, quantity, smaller(bytes.unchecked(), buffer.bytes),
                    BindingRules{policy.limits()}.max_bytes, "store the table in smaller segments");
   };
   guard("data bytes of a segment", tensors.data, 1);
@@ -152,17 +159,20 @@ constexpr uint64_t check_stored_rows(Checks& checks, const Policy& policy,
   return rows;
 }
 
-/// The tokens of one output segment, with every offset into it guarded. The indices are bound with
-/// a remainder, so they need no alignment.
-constexpr uint64_t cut_output(Checks& checks, const Policy& policy, const BindingRules& rules,
-                              const GatherGeometry& geometry, const GatherTensors& tensors,
-                              uint64_t tile) noexcept {
+/// The tokens of one output segment, with every offset into it guarded. It has at most
+/// `most_elements`, if a cut at aligned tokens can see to that. For a kernel that `takes_base`, the
+/// range of the indices may start some entries early, so they need no alignment.
+constexpr uint64_t cut_output(Checks& checks, const Policy& policy, const GatherGeometry& geometry,
+                              const GatherTensors& tensors, uint64_t tile, bool takes_base,
+                              uint64_t most_elements = size_max) noexcept {
   const GatherMap<uint64_t>& map = geometry.map;
-  const uint64_t max_index = index_max(policy.index_width());
+  const BindingRules rules{policy.limits()};
+  most_elements = smaller(most_elements, previous_multiple(index_max(policy.index_width()), tile));
   const bool for_index =
-      cuts_for_index(policy, geometry) && !round_up(geometry.output_elements, tile).fits(max_index);
+      cuts_for_index(policy, geometry) && geometry.output_elements > most_elements;
   const uint64_t index_bytes = tensors.indices.row_stride_bits / 8;
-  const uint64_t spare_bytes = rules.alignment_bytes - smaller(rules.alignment_bytes, index_bytes);
+  const uint64_t spare_bytes =
+      takes_base ? rules.alignment_bytes - smaller(rules.alignment_bytes, index_bytes) : 0;
   uint64_t tokens = map.tokens;
   RowCut cut{checks, rules, geometry.gather_axis};
   if (cut.needs("output bytes", tensors.output) || cut.needs("index bytes", tensors.indices) ||
@@ -170,19 +180,20 @@ constexpr uint64_t cut_output(Checks& checks, const Policy& policy, const Bindin
     if (tensors.indices.bytes > rules.max_bytes) {
       cut.limit((rules.max_bytes - smaller(rules.max_bytes, spare_bytes)) / index_bytes);
     }
-    if (for_index) cut.limit(previous_multiple(max_index, tile) / map.row_elements);
+    if (for_index) cut.limit(most_elements / map.row_elements);
     cut.align(tensors.output);
+    if (!takes_base) cut.align(tensors.indices);
     cut.check_least("output bytes of the smallest aligned segment", tensors.output);
     tokens = cut.rows(tokens);
   }
   const Size bound_bytes =
-      smaller((Size{tokens} * index_bytes + spare_bytes).value(), tensors.indices.bytes);
+      smaller((Size{tokens} * index_bytes + spare_bytes).unchecked(), tensors.indices.bytes);
   const Size padded = round_up(Size{tokens} * geometry.outer * map.row_elements, tile);
   checks.at_most(Exceeded::buffer_size, "index bytes of the smallest aligned segment", bound_bytes,
                  rules.max_bytes, "gather fewer indices at a time");
   check_gather_offset(checks, policy, "entries of the indices' binding",
                       ceil_div(bound_bytes, index_bytes));
-  check_gather_offset(checks, policy, "last padded output offset", last_of(padded));
+  check_gather_offsets(checks, policy, "last padded output offset", padded);
   return tokens;
 }
 

@@ -1,7 +1,7 @@
 // From an output element to its code, scale and zero point: one formula for host and kernel.
 #pragma once
 
-#include "../../core/config.hpp"
+#include "../../core/stop.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -14,7 +14,8 @@ inline namespace DISPATCHPLAN_ABI {
 template <class Index>
 struct GatherMap {
   Index tokens = 0;  ///< The number of indices that this pass looks up.
-  /// The entry of the bound range of indices at which this pass's first index lies.
+  /// The entry of the bound range of indices at which this pass's first index lies. It is 0 unless
+  /// the request says `takes_base`.
   Index first_token = 0;
   /// The number of rows in the whole table, against which an index is checked.
   Index table_rows = 0;
@@ -52,20 +53,19 @@ struct GatherMap {
   Index scale_z_count = 0;
 };
 
-/// Converts a gather pass's map to the kernel's index type, without a check, since the plan has
-/// made sure that every field fits.
+/// Applies `as_index` to each field of a gather pass's map.
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr GatherMap<Index> as_index(
     const GatherMap<uint64_t>& map) noexcept {
-  return {static_cast<Index>(map.tokens),        static_cast<Index>(map.first_token),
-          static_cast<Index>(map.table_rows),    static_cast<Index>(map.first_row),
-          static_cast<Index>(map.rows),          static_cast<Index>(map.row_elements),
-          static_cast<Index>(map.row_stride),    static_cast<Index>(map.quant_length),
-          static_cast<Index>(map.quant_stride),  static_cast<Index>(map.block),
-          static_cast<Index>(map.blocks),        static_cast<Index>(map.zero_point_blocks),
-          static_cast<Index>(map.bits),          static_cast<Index>(map.block_bytes),
-          static_cast<Index>(map.scale_x_share), static_cast<Index>(map.scale_x_count),
-          static_cast<Index>(map.scale_z_share), static_cast<Index>(map.scale_z_count)};
+  return {as_index<Index>(map.tokens),        as_index<Index>(map.first_token),
+          as_index<Index>(map.table_rows),    as_index<Index>(map.first_row),
+          as_index<Index>(map.rows),          as_index<Index>(map.row_elements),
+          as_index<Index>(map.row_stride),    as_index<Index>(map.quant_length),
+          as_index<Index>(map.quant_stride),  as_index<Index>(map.block),
+          as_index<Index>(map.blocks),        as_index<Index>(map.zero_point_blocks),
+          as_index<Index>(map.bits),          as_index<Index>(map.block_bytes),
+          as_index<Index>(map.scale_x_share), as_index<Index>(map.scale_x_count),
+          as_index<Index>(map.scale_z_share), as_index<Index>(map.scale_z_count)};
 }
 
 /// The coordinates of one element of a gather's output, as `gather_position` finds them.

@@ -36,8 +36,8 @@ constexpr uint64_t widest_run(const GatherMap<uint64_t>& map, uint64_t wanted) n
 
 /// The work of one table segment on one output segment. Bind these ranges, pass `map` to the
 /// kernel, and launch `dispatch`, whose items are the output segment's elements, counted flat.
-/// A launch may start inside a row, so the kernel must add `Launch::base` to its item before it
-/// decodes it. The sum always fits the kernel's index.
+/// That is one launch, unless the request says `takes_base`. The sum of the base and an item always
+/// fits the kernel's index.
 struct GatherPass {
   /// The number of the part of the table that this pass reads, counted from 0.
   uint64_t table_segment = 0;
@@ -81,10 +81,6 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
   /// fewer.
   uint64_t tokens_per_segment = 0;
 
-  /// Plans the request in place, into a plan that is still empty, and records any fault in
-  /// `checks`. Callers use `plan_gather`.
-  constexpr void fill(Checks& checks, const Policy& policy, const GatherRequest& request) noexcept;
-
   /// The number of passes, which is the parts that the table is cut into times the parts that the
   /// output is cut into. Usually it is 1.
   [[nodiscard]] constexpr uint64_t size() const noexcept {
@@ -93,7 +89,7 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
 
   /// Returns pass i, for i < size(). The passes that read one part of the table follow each other.
   constexpr GatherPass operator[](uint64_t i) const noexcept {
-    if (i >= size()) return {};
+    detail::require_index(i, size());
     const GatherMap<uint64_t>& map = geometry_.map;
     const uint64_t per_scale_row = geometry_.rows_per_scale_row;
     GatherPass pass;
@@ -114,6 +110,7 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
     pass.map.block = detail::smaller(map.block, map.quant_length);
     pass.map.tokens = pass.tokens.count;
     pass.map.first_token = pass.indices.remainder_bytes / (indices.row_stride_bits / 8);
+    pass.indices.remainder_bytes = 0;  // The map holds the gap, so nothing may add it again.
     pass.map.first_row = rows.first;
     pass.map.rows = rows.count;
     pass.dispatch = pass.output_segment + 1 == output_segments ? last_ : full_;
@@ -129,15 +126,15 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
   /// its tensors are "data", then "scales", "zero_points" and "table_scale" if there are any,
   /// "indices" and "output".
   [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
-    if (i >= launch_count()) return {};
+    detail::require_index(i, launch_count());
     const uint64_t within = i % launches_per_segment();
-    const uint64_t per_pass = output_segments == 1 ? last_.size() : full_.size();
+    const uint64_t per_pass = full_.size();
     const uint64_t part = i / launches_per_segment() * output_segments + within / per_pass;
     const GatherPass pass = (*this)[part];
     KernelLaunch next{
         "gather",
         pass.dispatch[within % per_pass],
-        false,
+        i == 0,
         part,
         {{pass.map.first_row, pass.tokens.first}, {pass.map.rows, pass.tokens.count}}};
     next.tensors.push_back({"data", Access::read, pass.data});
@@ -147,7 +144,7 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
     for (TensorRange& of_table : next.tensors) {
       of_table.segment = is_stored_in_segments_ ? pass.table_segment : 0;
     }
-    if (geometry_.rows_share_scales) next.tensors[1].segment = 0;
+    if (geometry_.rows_share_scales) next.tensors.begin()[1].segment = 0;
     if (has_table_scale_) next.tensors.push_back({"table_scale", Access::read, rules_.bind(0, 4)});
     next.tensors.push_back({"indices", Access::read, pass.indices});
     next.tensors.push_back({"output", Access::write, pass.output});
@@ -155,6 +152,12 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
   }
 
  private:
+  friend constexpr Result<GatherPlan> plan_gather(const Policy&, const GatherRequest&) noexcept;
+
+  // Plans the request into this default plan, for a kernel that `takes_base` or does not.
+  DISPATCHPLAN_FLATTEN constexpr void plan(Checks& checks, const Policy& policy,
+                                           const GatherRequest& request, bool takes_base) noexcept;
+
   // The launches of one table segment. Only its last pass can have fewer than the others.
   [[nodiscard]] constexpr uint64_t launches_per_segment() const noexcept {
     return empty() ? 0 : full_.size() * (output_segments - 1) + last_.size();
@@ -164,8 +167,8 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
       const GatherBuffer& buffer, Span<> rows, uint64_t segments,
       bool is_own_buffer = false) const noexcept {
     if (segments == 1) return rules_.bind(0, buffer.bytes);
-    const uint64_t offset = detail::bytes_of(rows.first, buffer.row_stride_bits).value();
-    const uint64_t bytes = detail::bytes_of(rows.count, buffer.row_stride_bits).value();
+    const uint64_t offset = detail::bytes_of(rows.first, buffer.row_stride_bits).unchecked();
+    const uint64_t bytes = detail::bytes_of(rows.count, buffer.row_stride_bits).unchecked();
     // The last row has no stride after it.
     return rules_.bind(is_own_buffer ? 0 : offset, detail::smaller(bytes, buffer.bytes - offset));
   }
@@ -178,8 +181,8 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
   Dispatch last_{};
 };
 
-constexpr void GatherPlan::fill(Checks& checks, const Policy& policy,
-                                const GatherRequest& request) noexcept {
+constexpr void GatherPlan::plan(Checks& checks, const Policy& policy, const GatherRequest& request,
+                                bool takes_base) noexcept {
   checks.adopt(policy.error());
   detail::check_gather(checks, request, geometry_, *this);
   if (!checks.ok()) return;
@@ -196,14 +199,14 @@ constexpr void GatherPlan::fill(Checks& checks, const Policy& policy,
       checks.positive("rows per segment", request.rows_per_segment.value_or(size_max));
   const Size source = detail::source_span(geometry_, map.rows);
   const Size padded_output = round_up(geometry_.output_elements, tile);
-  source_index = detail::width_for(detail::last_of(source).value());
-  output_index = detail::width_for(detail::last_of(padded_output).value());
-  const auto dispatch = [&](Dispatch& plan, uint64_t tokens) {
+  source_index = detail::width_for(detail::last_of(source).unchecked());
+  output_index = detail::width_for(detail::last_of(padded_output).unchecked());
+  const auto dispatch = [&](uint64_t tokens) {
     const Size elements = Size{tokens} * geometry_.outer * map.row_elements;
-    policy.plan_dispatch(checks, plan, {elements}, {tile}, {group_size});
+    return checks.take(policy.plan_dispatch({elements}, {tile}, {group_size}));
   };
   if (geometry_.output_elements == 0) {
-    dispatch(last_, 0);  // The job is a skip, once the kernel is found valid.
+    dispatch(0);  // The job is a skip, once the kernel is found valid.
     return;
   }
 
@@ -215,7 +218,6 @@ constexpr void GatherPlan::fill(Checks& checks, const Policy& policy,
   rows_per_segment = map.rows;
   tokens_per_segment = map.tokens;
   table_segments = 1;
-  output_segments = 1;
 
   const uint64_t max_index = index_max(policy.index_width());
   is_stored_in_segments_ = request.rows_per_segment.given();
@@ -228,11 +230,20 @@ constexpr void GatherPlan::fill(Checks& checks, const Policy& policy,
     table_segments = detail::divide_up(map.rows, rows_per_segment);
   }
   if (!padded_output.fits(max_index) || (output.bytes | indices.bytes) > rules_.max_bytes) {
-    tokens_per_segment = detail::cut_output(checks, policy, rules_, geometry_, *this, tile);
-    output_segments = detail::divide_up(map.tokens, tokens_per_segment);
+    tokens_per_segment = detail::cut_output(checks, policy, geometry_, *this, tile, takes_base);
   }
-  dispatch(last_, map.tokens - (output_segments - 1) * tokens_per_segment);
-  if (output_segments > 1) dispatch(full_, tokens_per_segment);
+  full_ = dispatch(tokens_per_segment);
+  if (full_.size() > 1 && !takes_base) {
+    const uint64_t most = full_[0].extent.x;
+    tokens_per_segment = detail::cut_output(checks, policy, geometry_, *this, tile, false, most);
+    checks.at_most(Exceeded::grid, "elements of the smallest aligned part of the output",
+                   Size{tokens_per_segment} * geometry_.outer * map.row_elements, most,
+                   "let the kernel fold, or say takes_base");
+    full_ = dispatch(tokens_per_segment);
+  }
+  output_segments = detail::divide_up(map.tokens, tokens_per_segment);
+  last_ = output_segments == 1 ? full_
+                               : dispatch(map.tokens - (output_segments - 1) * tokens_per_segment);
   checks.size("launch count",
               (Size{full_.size()} * (output_segments - 1) + last_.size()) * table_segments);
   for (GatherBuffer* buffer : {&data, &scales, &zero_points, &indices, &output}) {
@@ -243,10 +254,18 @@ constexpr void GatherPlan::fill(Checks& checks, const Policy& policy,
 /// Plans a lookup of rows in a quantized table. A table or an output that is too large for one
 /// binding is cut into parts. If the policy allows pieces, so is one whose offsets would overflow
 /// the kernel's index type. Only a gather on axis 0 can be cut.
-DISPATCHPLAN_FLATTEN constexpr Result<GatherPlan> plan_gather(
-    const Policy& policy, const GatherRequest& request) noexcept {
-  return Checks::build<GatherPlan>(
-      [&](Checks& checks, GatherPlan& made) { made.fill(checks, policy, request); });
+constexpr Result<GatherPlan> plan_gather(const Policy& policy,
+                                         const GatherRequest& request) noexcept {
+  return detail::build<GatherPlan>([&](Checks& checks, GatherPlan& made) {
+    made.plan(checks, policy, request, request.takes_base);
+    if (checks.ok() || request.takes_base) return;
+    Checks with_base;
+    GatherPlan{}.plan(with_base, policy, request, true);
+    if (!with_base.ok()) return;
+    checks.advise(checks.error().code,
+                  "no cut at aligned tokens fits; say takes_base if the kernel adds launch.base "
+                  "and map.first_token");
+  });
 }
 
 }  // namespace DISPATCHPLAN_ABI

@@ -10,8 +10,9 @@ inline namespace DISPATCHPLAN_ABI {
 
 /// A lookup in a block-quantized table, with the contract of ONNX Runtime's GatherBlockQuantized.
 struct GatherRequest {
-  Shape data_shape;         ///< The shape of the table, outermost axis first.
-  Shape indices_shape;      ///< The shape of the indices, which is `{}` for a scalar.
+  Shape data_shape = detail::unset_shape();  ///< The shape of the table, outermost axis first.
+  /// The shape of the indices, which is `{}` for a scalar.
+  Shape indices_shape = detail::unset_shape();
   BlockFormat format = {};  ///< The format in which the table is quantized.
   /// The table's axis that the indices select from. A negative axis counts from the end.
   int64_t gather_axis = 0;
@@ -40,6 +41,9 @@ struct GatherRequest {
   /// The rows of each buffer, for a table that is already stored in segments and gathered on axis
   /// 0. The plan cuts the table just there, and its bindings count from each segment's start.
   OptionalSize rows_per_segment = {};
+  /// Whether the kernel adds `Launch::base` to its item, and `GatherMap::first_token` to its token,
+  /// as `gather_position` does. Otherwise the output is cut only where both are 0.
+  bool takes_base = false;
 };
 
 /// The size of one of a gather's buffers. Both fields are 0 if the format has no such buffer.
@@ -152,11 +156,11 @@ constexpr GatherBuffer check_data(Checks& checks, const GatherRequest& request,
                  "only a table gathered on axis 0 can have a row stride");
     const uint64_t bytes = checks.at_least(
         ErrorCode::too_small, "row stride bytes", request.row_stride_bytes.value_or(0),
-        bytes_of(map.row_stride, unit_bits).value(), "a stride holds a whole row");
+        bytes_of(map.row_stride, unit_bits).unchecked(), "a stride holds a whole row");
     map.row_stride = checks.size("row stride", Size{bytes} * (8 / unit_bits));
   }
   const Size rows = Size{geometry.outer} * map.rows;
-  const Size units = rows.value() == 0 ? 0 : last_of(rows) * map.row_stride + row;
+  const Size units = rows.unchecked() == 0 ? 0 : last_of(rows) * map.row_stride + row;
   return {checks.size("data bytes", bytes_of(units, unit_bits)),
           checks.size("data row bits", Size{map.row_stride} * unit_bits)};
 }
@@ -216,7 +220,7 @@ constexpr void check_scales(Checks& checks, const GatherRequest& request, const 
 
   uint64_t zero_point_bits = map.bits;
   if (request.format.packing == Packing::bytes) {
-    shape[axis] = bytes_of(map.blocks, map.bits).value();  // Each line starts a new byte.
+    shape[axis] = bytes_of(map.blocks, map.bits).unchecked();  // Each line starts a new byte.
     map.zero_point_blocks = shape[axis] * (8 / map.bits);
     zero_point_bits = 8;
     tensors.default_zero_point = uint64_t{1} << (map.bits - 1);
@@ -269,9 +273,9 @@ constexpr void check_gather(Checks& checks, const GatherRequest& request, Gather
   const BlockFormat& format = request.format;
   check_block_format(checks, format, request.has_zero_points);
   if (!checks.ok()) return;
-  map.bits = format.bits.value();
-  map.block = format.block.value();
-  map.block_bytes = format.packing == Packing::blocks ? format.block_bytes.value() : 0;
+  map.bits = format.bits.unchecked();
+  map.block = format.block.unchecked();
+  map.block_bytes = format.packing == Packing::blocks ? format.block_bytes.unchecked() : 0;
   const Dims table = check_table(checks, request, geometry);
   if (!checks.ok()) return;
   map.table_rows = table[geometry.gather_axis];

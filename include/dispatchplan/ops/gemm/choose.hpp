@@ -6,7 +6,7 @@
 // least bound, and estimates only the kernels and splits that could still win. It plans only the
 // winners, to be sure that `plan_gemm` accepts them. The result is that of estimating everything.
 //
-//     auto choice = choose_gemm(policy, request, kernels, gemm_options(policy.limits()));
+//     auto choice = choose_gemm(policy, request, kernels);
 //     if (!choice) return choice.error();
 //     request.split_k = choice->split_k;
 //     auto plan = plan_gemm(policy, request, choice->kernel);
@@ -27,8 +27,7 @@ inline constexpr uint32_t max_gemm_ranked = 8;
 /// Lists the kernels that an engine has. Make it from braces, or as `GemmKernels{first, last}`.
 using GemmKernels = List<GemmKernel, max_gemm_candidates>;
 
-/// Says how `choose_gemm` chooses. Start from `gemm_options(device)`, because default options
-/// assume a mid-range card without matrix units, whatever the device is.
+/// Says how `choose_gemm` chooses. To change one of them, start from `gemm_options(device)`.
 struct GemmChoiceOptions {
   /// The device's rates and the measured constants from which each candidate kernel's running time
   /// is estimated.
@@ -49,12 +48,12 @@ struct GemmChoiceOptions {
 [[nodiscard]] constexpr GemmChoiceOptions gemm_options(const Limits& device) noexcept {
   GemmChoiceOptions options;
   options.model.rates = detail::likely_rates(device);
-  options.model.amd_cores = GemmAmdCores::from_limits;
+
   return options;
 }
 
 /// Holds a chosen kernel and its split. `plan_gemm` accepts the request with this kernel and this
-/// `split_k`.
+/// `split_k`, provided that it says `has_zero_kernel` if the split is atomic or serial.
 struct GemmChoice {
   uint32_t index = 0;      ///< The kernel has this place among the candidates, counted from 0.
   GemmKernel kernel = {};  ///< This is a copy of the chosen candidate.
@@ -66,7 +65,7 @@ struct GemmChoice {
 /// Lists choices of different kernels, the fastest first. Among equals, kernels without a schedule
 /// come first, in the order of the candidates. The others follow in an order that only their fields
 /// decide.
-using GemmRanking = List<GemmChoice, max_gemm_ranked>;
+using GemmRanking = detail::PlannedList<GemmChoice, max_gemm_ranked>;
 
 namespace detail {
 
@@ -75,7 +74,7 @@ namespace detail {
 constexpr Result<GemmPlan> plan_choice(const Policy& policy, GemmRequest request,
                                        const GemmKernel& kernel, uint64_t split) noexcept {
   request.split_k = request.split_k.value_or(split);
-  return plan_gemm(policy, request, kernel);
+  return plan_for_any_host(policy, request, kernel);
 }
 
 /// Whether the kernel `a` wins a tie with `b`, given whether it comes earlier in the list.
@@ -102,13 +101,13 @@ class GemmSearch {
                        const GemmChoiceOptions& options) noexcept
       : policy_(policy), kernels_(kernels), estimator_{{policy.limits(), request, options.model}} {
     if (request.split_k.given() || request.reduction == ReductionOrder::none) {
-      least_split_ = request.split_k.value_or(1).value();
+      least_split_ = request.split_k.value_or(1).unchecked();
     } else {
       for (const Size split : options.splits) {
-        least_split_ = smaller(least_split_, split.value());
+        least_split_ = smaller(least_split_, split.unchecked());
       }
       for (const Size split : options.splits) {
-        if (split.value() > least_split_) other_splits_.push_back(split.value());
+        if (split.unchecked() > least_split_) other_splits_.push_back(split.unchecked());
       }
     }
     for (uint32_t index = 0; index < kernels.size(); ++index) {
@@ -157,7 +156,7 @@ class GemmSearch {
     const Size locks = is_serial ? count_tiles(kernel, request.batch, request.m, request.n) : 0;
     return (bytes_of(count_partials(request, kernel, split), job_.partial_bits) +
             lock_region_bytes(job_.limits, locks * 4))
-        .fits(request.max_workspace_bytes.value_or(0).value());
+        .fits(request.max_workspace_bytes.value_or(0).unchecked());
   }
 
   [[nodiscard]] constexpr GemmRanking rank(uint64_t count, bool verify_each) const noexcept {
@@ -166,17 +165,18 @@ class GemmSearch {
       // The favourite goes first, since an early good time rules out the most.
       const uint32_t index = turn == 0 ? favourite_ : turn - (turn <= favourite_ ? 1 : 0);
       const bool is_full = ranking.size() == count;
-      const GemmChoice& last = ranking[static_cast<uint32_t>(count) - 1];
+      GemmChoice* const ranked = ranking.begin();
+      const GemmChoice& last = ranked[count - 1];
       if (is_full && !passes(index, job_.reported(costs_[index].bound), last)) continue;
       const Timed choice =
           best_split(index, is_full ? last.picoseconds + 1 : UINT64_MAX, verify_each);
       if (choice.split_k == 0 || (is_full && !passes(index, choice.picoseconds, last))) continue;
       if (!is_full) ranking.emplace_back();
       uint32_t place = ranking.size() - 1;
-      for (; place > 0 && passes(index, choice.picoseconds, ranking[place - 1]); --place) {
-        ranking[place] = ranking[place - 1];
+      for (; place > 0 && passes(index, choice.picoseconds, ranked[place - 1]); --place) {
+        ranked[place] = ranked[place - 1];
       }
-      ranking[place] = {index, kernels_[index], choice.split_k, choice.picoseconds};
+      ranked[place] = {index, kernels_[index], choice.split_k, choice.picoseconds};
     }
     return ranking;
   }
@@ -190,8 +190,8 @@ class GemmSearch {
     if (kernel.split == GemmSplit::none && least_split_ > 1) return best;
 
     // As in plan_gemm, a slice is made of units, and a unit of whole tiles and whole blocks.
-    const uint64_t block = job_.request.quant_block.value();
-    const uint64_t unit = block == 1 ? 1 : block / gcd(kernel.tile_k.value(), block);
+    const uint64_t block = job_.request.quant_block.unchecked();
+    const uint64_t unit = block == 1 ? 1 : block / gcd(kernel.tile_k.unchecked(), block);
     const uint64_t units =
         larger(unit == 1 ? cost.steps : divide_up(cost.steps, unit), uint64_t{1});
     uint64_t resident = unlimited;
@@ -238,10 +238,10 @@ class GemmSearch {
         continue;
       }
       if (miss.code != ErrorCode::device_limit && miss.code != ErrorCode::index_limit) return miss;
-      const bool runs = static_cast<bool>(plan_gemm(policy_, {}, kernels_[index]));
+      const bool runs = static_cast<bool>(plan_gemm(policy_, {0, 0, 0}, kernels_[index]));
       const uint64_t excess =
-          (runs ? 0 : saturated) +
-          times(Size{miss.value}.value(), 65536) / larger(Size{miss.limit}.value(), uint64_t{1});
+          (runs ? 0 : saturated) + times(Size{miss.value}.unchecked(), 65536) /
+                                       larger(Size{miss.limit}.unchecked(), uint64_t{1});
       if (excess >= least_excess) continue;
       least_excess = excess;
       nearest = miss;
@@ -279,6 +279,9 @@ constexpr void check_choice(Checks& checks, const GemmRequest& request, const Ge
   checks.size("batch", request.batch);
   checks.positive("quantization block", request.quant_block);
   checks.positive("split_k", request.split_k.value_or(1));
+  check_gemm_partials(
+      checks, request,
+      request.reduction > ReductionOrder::atomic && request.split_k.value_or(2) != 1);
   check_model(checks, options.model);
   checks.positive("invariant_m", options.invariant_m);
   check_count(checks, "number of allowed splits", options.splits.given(), max_gemm_splits);
@@ -295,7 +298,7 @@ constexpr void check_choice(Checks& checks, const GemmRequest& request, const Ge
 constexpr GemmRequest with_fixed_rows(GemmRequest request, Size m) noexcept {
   // The stride of a single row may be anything, but that of `m` rows must span a row.
   const auto at_least = [&](GemmOperand& matrix, Size row) {
-    if (request.m <= 1)
+    if (request.m.fits(1))
       matrix.leading_elements = max_of(matrix.leading_elements.value_or(row), row);
   };
   at_least(request.a, request.k);
@@ -318,19 +321,19 @@ constexpr GemmRequest with_fixed_rows(GemmRequest request, Size m) noexcept {
 /// choice in it cannot run the real job, that is a refusal, never another choice.
 constexpr Result<GemmRanking> rank_gemm(const Policy& policy, const GemmRequest& request,
                                         const GemmKernels& kernels, Size count,
-                                        const GemmChoiceOptions& options = {}) noexcept {
+                                        const GemmChoiceOptions& options) noexcept {
   Checks checks;
   checks.adopt(policy.error());
   detail::check_choice(checks, request, kernels, options);
   detail::check_count(checks, "number of choices", count, max_gemm_ranked);
   if (!checks.ok()) return checks.error();
   if (request.reduction != ReductionOrder::batch_invariant) {
-    return detail::GemmSearch{policy, request, kernels, options}.best(count.value());
+    return detail::GemmSearch{policy, request, kernels, options}.best(count.unchecked());
   }
 
   const GemmRequest fixed = detail::with_fixed_rows(request, options.invariant_m);
   const GemmRanking ranking =
-      checks.take(detail::GemmSearch{policy, fixed, kernels, options}.best(count.value()));
+      checks.take(detail::GemmSearch{policy, fixed, kernels, options}.best(count.unchecked()));
   for (const GemmChoice& choice : ranking) {
     checks.adopt(detail::plan_choice(policy, request, choice.kernel, choice.split_k).error());
   }
@@ -338,13 +341,25 @@ constexpr Result<GemmRanking> rank_gemm(const Policy& policy, const GemmRequest&
 }
 
 /// Gives the kernel and the split of K that should run the request fastest. This is the first
-/// choice of `rank_gemm`, with the same refusals. Pass `gemm_options(device)` as the options.
+/// choice of `rank_gemm`, with the same refusals.
 constexpr Result<GemmChoice> choose_gemm(const Policy& policy, const GemmRequest& request,
                                          const GemmKernels& kernels,
-                                         const GemmChoiceOptions& options = {}) noexcept {
+                                         const GemmChoiceOptions& options) noexcept {
   const Result<GemmRanking> ranking = rank_gemm(policy, request, kernels, 1, options);
   if (!ranking) return ranking.error();
-  return (*ranking)[0];
+  return *ranking->begin();
+}
+
+/// Ranks kernels with the `gemm_options` of the policy's device.
+constexpr Result<GemmRanking> rank_gemm(const Policy& policy, const GemmRequest& request,
+                                        const GemmKernels& kernels, Size count) noexcept {
+  return rank_gemm(policy, request, kernels, count, gemm_options(policy.limits()));
+}
+
+/// Chooses a kernel with the `gemm_options` of the policy's device.
+constexpr Result<GemmChoice> choose_gemm(const Policy& policy, const GemmRequest& request,
+                                         const GemmKernels& kernels) noexcept {
+  return choose_gemm(policy, request, kernels, gemm_options(policy.limits()));
 }
 
 /// Gives candidates for an engine that generates its kernels, with shared memory for every stage of

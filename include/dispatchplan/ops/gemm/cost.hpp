@@ -42,6 +42,14 @@ struct GemmEstimator {
   }
 };
 
+/// Plans a GEMM only to see whether it can run. Whether the host has the kernel "zero" changes
+/// neither a time nor a choice, and is left for the caller's own `plan_gemm` to ask.
+constexpr Result<GemmPlan> plan_for_any_host(const Policy& policy, GemmRequest request,
+                                             const GemmKernel& kernel) noexcept {
+  request.has_zero_kernel = true;
+  return plan_gemm(policy, request, kernel);
+}
+
 }  // namespace detail
 
 /// Estimates the picoseconds that the plan of `plan_gemm` takes, all launches together. An empty
@@ -50,9 +58,9 @@ struct GemmEstimator {
 /// `plan_gemm` refuses, and a rate of zero.
 constexpr Result<uint64_t> estimate_gemm(const Policy& policy, const GemmRequest& request,
                                          const GemmKernel& kernel,
-                                         const GemmModel& model = {}) noexcept {
+                                         const GemmModel& model) noexcept {
   Checks checks;
-  const Result<GemmPlan> plan = plan_gemm(policy, request, kernel);
+  const Result<GemmPlan> plan = detail::plan_for_any_host(policy, request, kernel);
   checks.adopt(plan.error());
   detail::check_model(checks, model);
   if (!checks.ok()) return checks.error();
@@ -60,9 +68,15 @@ constexpr Result<uint64_t> estimate_gemm(const Policy& policy, const GemmRequest
   const detail::GemmEstimator estimator{{policy.limits(), request, model}};
   const detail::GemmCost cost = estimator.cost(kernel);
   const uint64_t split = plan->split_k;
-  const uint64_t steps = detail::divide_up(plan->k_slice(0).count, kernel.tile_k.value());
+  const uint64_t steps = detail::divide_up(plan->k_slice(0).count, kernel.tile_k.unchecked());
   return estimator.job.estimate(cost, estimator.pace(kernel, cost, split > 1), split, steps,
                                 estimator.job.resident_groups(kernel));
+}
+
+/// Estimates a GEMM with the model that `gemm_options` gives for the policy's device.
+constexpr Result<uint64_t> estimate_gemm(const Policy& policy, const GemmRequest& request,
+                                         const GemmKernel& kernel) noexcept {
+  return estimate_gemm(policy, request, kernel, {detail::likely_rates(policy.limits())});
 }
 
 }  // namespace DISPATCHPLAN_ABI

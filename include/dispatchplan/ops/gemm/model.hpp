@@ -2,7 +2,7 @@
 // constants for each family of kernels. bench/gemm/calibrate.py fits the constants to your own.
 #pragma once
 
-#include "../../device/rates.hpp"
+#include "rates.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -103,14 +103,6 @@ constexpr GemmScheduleConstants specialized_constants() noexcept {
 
 }  // namespace detail
 
-/// Says where an estimate on an AMD preset learns how many groups a core holds.
-enum class GemmAmdCores : uint8_t {
-  /// The estimate uses `GemmRates`, as version 1.0 did, whose AMD presets had no `Limits::core`.
-  /// A batch-invariant caller so keeps its kernels, and with them its bits.
-  assumed,
-  from_limits,  ///< The estimate uses `Limits::core`, as on any other device.
-};
-
 /// Holds all that an estimate knows beyond the policy's limits. `gemm_options(device).model` is the
 /// one for a device.
 struct GemmModel {
@@ -127,9 +119,6 @@ struct GemmModel {
   /// threads only load (`GemmSchedule::pingpong` and `cooperative`). The defaults are fitted to
   /// CUTLASS's Hopper kernels on an H100.
   GemmScheduleConstants specialized = detail::specialized_constants();
-  /// Says how an estimate of a GEMM's time on an AMD preset finds the number of groups that share a
-  /// core.
-  GemmAmdCores amd_cores = GemmAmdCores::assumed;
 };
 
 namespace detail {

@@ -18,8 +18,8 @@ constexpr void store_as(Checks& checks, Tensor& tensor, const GemmOperand& opera
   const Size lines = shape[operand.transposed ? 2 : 1];
   const Size leading =
       checks.at_least(ErrorCode::too_small, leading_name, operand.leading_elements.value_or(line),
-                      lines > 1 ? line.value() : 0, "it spans a whole stored row");
-  const Size matrix = shape[0] > 1 ? lines * max_of(leading, line) : 0;
+                      less(1, lines) ? line.unchecked() : 0, "it spans a whole stored row");
+  const Size matrix = less(1, shape[0]) ? lines * max_of(leading, line) : 0;
   const Size batch_stride = checks.size(batch_name, operand.batch_stride_elements.value_or(matrix));
   tensor.strides.push_back(batch_stride);
   tensor.strides.push_back(operand.transposed ? 1 : leading);
@@ -34,37 +34,13 @@ constexpr void store_as(Checks& checks, Tensor& tensor, const GemmOperand& opera
 constexpr void check_distinct_outputs(Checks& checks, const Tensor& c, bool transposed) noexcept {
   const Size line = c.shape[transposed ? 1 : 2];
   const Size leading = c.strides[transposed ? 2 : 1];
-  const bool interleave = c.strides[0] >= line && (c.shape[0] - 1) * c.strides[0] + line <= leading;
+  const bool interleave =
+      line.fits(c.strides[0]) && ((c.shape[0] - 1) * c.strides[0] + line).fits(leading);
   const Size matrix = (c.shape[1] - 1) * c.strides[1] + (c.shape[2] - 1) * c.strides[2] + 1;
   // `matrix` is no valid size if C is empty, or if it overflows, which the plan reports itself.
-  if (c.shape[0] <= 1 || interleave || !matrix.ok()) return;
-  checks.at_least(ErrorCode::too_small, "batch stride of C", c.strides[0], matrix.value(),
+  if (c.shape[0].fits(1) || interleave || !matrix.ok()) return;
+  checks.at_least(ErrorCode::too_small, "batch stride of C", c.strides[0], matrix.unchecked(),
                   "batch entries of the output may not overlap");
-}
-
-/// Gives a GEMM's fault the `quantity` that it had in version 1.0, which programs may compare. That
-/// quantity names the matrix, so the fault needs no entry.
-constexpr Error with_matrix_name(Error fault) noexcept {
-  const char* const names[][4] = {
-      {"", "last offset", "last byte offset", "size in bytes"},
-      {"a", "last padded offset of A", "last padded byte offset of A", "bytes of A"},
-      {"b", "last padded offset of B", "last padded byte offset of B", "bytes of B"},
-      {"c", "last padded offset of C", "last padded byte offset of C", "bytes of C"},
-      {"partials", "last padded offset of the workspace",
-       "last padded byte offset of the workspace", "workspace bytes"}};
-  bool keeps_entry = !same_text(fault.entry_name, "kernel");
-  for (const auto& name : names) {
-    for (int i = 1; i < 4; ++i) {
-      if (!same_text(fault.tensor, name[0]) || !same_text(fault.quantity, names[0][i])) continue;
-      fault.quantity = name[i];
-      keeps_entry = false;
-    }
-  }
-  if (!keeps_entry) {
-    fault.entry = -1;
-    fault.entry_name = "";
-  }
-  return fault;
 }
 
 }  // namespace detail

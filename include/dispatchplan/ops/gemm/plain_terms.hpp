@@ -48,18 +48,18 @@ struct PlainTerms {
   /// Whether loads hold up the matrix units. This is a trait of Triton's code, not of the card: in
   /// large groups, it shows in wide tiles without a split, and in all other tiles with one.
   [[nodiscard]] constexpr bool stalls(const GemmKernel& kernel, bool is_split) const noexcept {
-    const bool is_wide = kernel.tile_n.value() > kernel.tile_m.value();
+    const bool is_wide = kernel.tile_n.unchecked() > kernel.tile_m.unchecked();
     const bool is_large =
-        kernel.threads.value() > times(job.limits.subgroup_size, lockstep_subgroups);
+        kernel.threads.unchecked() > times(job.limits.subgroup_size, lockstep_subgroups);
     return is_large && is_wide != is_split;
   }
 
   [[nodiscard]] constexpr GemmCost cost(const GemmKernel& kernel) const noexcept {
-    const uint64_t tile_m = kernel.tile_m.value();
-    const uint64_t tile_n = kernel.tile_n.value();
-    const uint64_t tile_k = kernel.tile_k.value();
-    const uint64_t tiles_m = clustered_tiles(job.m, tile_m, kernel.cluster_m.value());
-    const uint64_t tiles_n = clustered_tiles(job.n, tile_n, kernel.cluster_n.value());
+    const uint64_t tile_m = kernel.tile_m.unchecked();
+    const uint64_t tile_n = kernel.tile_n.unchecked();
+    const uint64_t tile_k = kernel.tile_k.unchecked();
+    const uint64_t tiles_m = clustered_tiles(job.m, tile_m, kernel.cluster_m.unchecked());
+    const uint64_t tiles_n = clustered_tiles(job.n, tile_n, kernel.cluster_n.unchecked());
     const uint64_t step_bytes = times(tile_m, loaded_row_bytes(tile_k, job.a_bits)) +
                                 times(tile_n, loaded_row_bytes(tile_k, job.b_bits));
     GemmCost result;
@@ -83,26 +83,26 @@ struct PlainTerms {
     // At best the steps spread evenly over the cores, between one ramp and one store.
     const uint64_t work =
         times(larger(result.matrix, result.load), divide_up(all_steps, job.cores));
-    const uint64_t ends = 2 * latency + times(kernel.stages.value(), result.load);
+    const uint64_t ends = 2 * latency + times(kernel.stages.unchecked(), result.load);
     result.bound = overlap(work + ends, result.traffic, result.contention_percent);
     return result;
   }
 
   [[nodiscard]] constexpr GemmPace pace(const GemmKernel& kernel, const GemmCost& cost,
                                         bool is_split) const noexcept {
-    const uint64_t tile_m = kernel.tile_m.value();
-    const uint64_t ahead = larger(kernel.stages.value() - 1, uint64_t{1});
+    const uint64_t tile_m = kernel.tile_m.unchecked();
+    const uint64_t ahead = larger(kernel.stages.unchecked() - 1, uint64_t{1});
     // Without matrix units, the same threads load and multiply, so the two times add up.
     const uint64_t unit_stall = stalls(kernel, is_split) ? constants.stall_percent : 0;
     const uint64_t stall_percent = job.rates.matrix_rows > 1 ? unit_stall : 100;
     const uint64_t element_wait = is_short(kernel) ? constants.short_tile_wait_ps : 0;
     const uint64_t tile_bits =
-        times(tile_m, kernel.tile_n.value(), is_split ? job.partial_bits : job.c_bits);
+        times(tile_m, kernel.tile_n.unchecked(), is_split ? job.partial_bits : job.c_bits);
     GemmPace result;
     result.busy = larger(cost.matrix + percent_of(cost.load, stall_percent), cost.load);
-    result.wait = result.busy / ahead + times(tile_m, kernel.tile_k.value(), element_wait);
+    result.wait = result.busy / ahead + times(tile_m, kernel.tile_k.unchecked(), element_wait);
     result.least_step = (latency + result.busy + result.wait) / ahead;
-    result.ramp = latency + times(cost.load + result.wait, kernel.stages.value());
+    result.ramp = latency + times(cost.load + result.wait, kernel.stages.unchecked());
     result.store = latency + time_of(tile_bits / 8, load_fs);
     return result;
   }

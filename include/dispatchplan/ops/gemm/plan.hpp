@@ -15,6 +15,7 @@
 
 #include "../../layout/partition.hpp"
 #include "../../planner/plan.hpp"
+#include "../../planner/zero.hpp"
 #include "operand.hpp"
 #include "order.hpp"
 
@@ -22,8 +23,8 @@ namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
 /// A part of a GEMM that one launch computes: some rows, columns and batch entries, with all of K.
-/// The host adds the offsets to the pointers, and keeps all strides. Pieces share the workspace, so
-/// they run one after the other.
+/// The host adds the offsets to the pointers, and runs `zero`, `launch` and `sum` in turn. Pieces
+/// share the workspace, so they run one after the other.
 struct GemmPiece {
   /// The range of batch entries that this part of the GEMM computes.
   Span<> batch = {};
@@ -43,6 +44,9 @@ struct GemmPiece {
   /// partials lie packed as [slice, batch, m, n] of this piece. The items are the piece's elements,
   /// counted flat.
   Dispatch sum = {};
+  /// This launch clears the piece's part of C for an atomic split, or the locks of a serial split,
+  /// and is otherwise empty. Its items are those elements, counted flat.
+  Dispatch zero = {};
 };
 
 /// The plan of a GEMM is a range of `GemmPiece`. There is usually one piece, and none if M, N or
@@ -64,43 +68,14 @@ class GemmPlan : public detail::Range<GemmPlan> {
   uint64_t k_per_split = 0;
   /// The host allocates this many bytes for the partial sums and the locks of a split.
   uint64_t workspace_bytes = 0;
-  /// If this is true, the slices are added into C atomically, so the host must zero C first.
-  bool must_zero_c = false;
   /// This many groups share a core at a time. The count is 0 if `Limits::core` is unknown.
   uint64_t resident_groups = 0;
   /// The rounds in which the device runs the groups of the GEMM's first launch. They are 0 unless
   /// `Limits::core` and `Limits::cores` are known.
   Waves waves = {};
   /// The bytes at the start of the workspace that hold the locks of a kernel whose parts of K add
-  /// to each tile in turn (`GemmSplit::serial`), and otherwise 0. The host must zero them before
-  /// each launch.
+  /// to each tile in turn (`GemmSplit::serial`), and otherwise 0.
   uint64_t lock_bytes = 0;
-
-  /// Plans the request in place, into a plan that is still empty, and records any fault in
-  /// `checks`. Callers use `plan_gemm`.
-  constexpr void fill(Checks& checks, const Policy& policy, const GemmRequest& request,
-                      const GemmKernel& kernel) noexcept {
-    choose(checks, policy, request, kernel);
-    if (!checks.ok()) return;
-    plan_.fill(
-        checks, policy, [&](auto& job) { describe_job(job, checks, request, kernel); },
-        [&](const Dims& box) { return own_fault(policy, request, box); },
-        detail::Planner::released);
-    if (!checks.ok() || empty()) return;
-    const auto count = [](Size length, Size tile, uint64_t& tiles, uint64_t& tail) {
-      tiles = ceil_div(length, tile).value();
-      tail = (length - detail::last_of(tiles) * tile).value();
-    };
-    count(request.m, kernel.tile_m, tiles_m, tail_m);
-    count(request.n, kernel.tile_n, tiles_n, tail_n);
-    count(request.k, kernel.tile_k, tiles_k, tail_k);
-    workspace_bytes = plan_.workspace_bytes();
-    const Piece first = plan_.piece(0);
-    if (is_serial_) lock_bytes = plan_.binding(2, first).size_bytes;
-    const Dims& box = first.shape;
-    const Size groups = detail::count_tiles(kernel, box[0], box[1], box[2]) * split_k;
-    waves = count_waves(groups, Size{policy.limits().cores} * resident_groups).value_or({});
-  }
 
   /// The number of parts that the GEMM was cut into, which is 1 unless it is too large for one
   /// launch.
@@ -108,25 +83,27 @@ class GemmPlan : public detail::Range<GemmPlan> {
 
   /// Returns part i of the GEMM, with its launch and its offsets, for i < size().
   constexpr GemmPiece operator[](uint64_t i) const noexcept {
-    if (i >= size()) return {};
     const Piece box = plan_.piece(i);
+    const uint32_t a = first_of_gemm();
     const uint32_t c = plan_.problem().tensors().size() - 1;
     GemmPiece piece{{box.first[0], box.shape[0]},
                     {box.first[1], box.shape[1]},
                     {box.first[2], box.shape[2]},
-                    plan_.offset_elements(0, box),
-                    plan_.offset_elements(1, box),
+                    plan_.offset_elements(a, box),
+                    plan_.offset_elements(a + 1, box),
                     plan_.offset_elements(c, box),
                     detail::divide_up(box.shape[1], tile_m_),
                     detail::divide_up(box.shape[2], tile_n_),
-                    plan_.launch(0, box)};
-    if (has_sum()) piece.sum = Dispatch{plan_.launch(1, box)};
+                    plan_.launch(first_of_gemm(), box)};
+    if (has_sum()) piece.sum = detail::DispatchMaker::single(plan_.launch(1, box));
+    if (first_of_gemm() != 0) piece.zero = detail::DispatchMaker::single(plan_.launch(0, box));
     return piece;
   }
 
-  /// Gives the part of K in slice i, for i < split_k.
+  /// Gives the part of K in slice i. There may be fewer slices than were asked for, so any i from
+  /// `split_k` on gets an empty span.
   [[nodiscard]] constexpr Span<> k_slice(uint64_t i) const noexcept {
-    return detail::nth_span(k_, k_per_split, i);
+    return i < split_k ? detail::nth_span(k_, k_per_split, i) : Span<>{k_, 0};
   }
 
   /// The number of launches that `launches(plan)` walks, including those that sum partial results.
@@ -134,18 +111,63 @@ class GemmPlan : public detail::Range<GemmPlan> {
 
   /// Gives launch i, for `launches(plan)`. The kernel "gemm" has the tensors "a", "b" and "c".
   /// After a parallel, ordered split it writes "partials" instead, and the kernel "sum" has
-  /// "partials" and "c". With a serial split it has "a", "b", "locks", "partials" and "c". A piece
+  /// "partials" and "c". With a serial split it has "a", "b", "locks", "partials" and "c". The
+  /// kernel "zero" clears "c" before an atomic split, and "locks" before a serial one. A piece
   /// starts with (batch entries, rows, columns, slices), and each matrix is (batch entries, rows,
   /// columns).
   [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
     KernelLaunch next = plan_.launch_at(i);
-    next.tensors[2].must_be_zeroed = must_zero_c || is_serial_;
+    if (first_of_gemm() == 0 || i % 2 != 0) return next;
+    // The piece of "zero" has the shape of its tensor.
+    const Piece box = next.piece;
+    if (sum_ == Sum::serial) {
+      next.piece = {{0}, {next.launch.extent.x}};
+      next.tensors.begin()->strides = {1};
+    } else {
+      next.piece = {{box.first.begin(), box.first.begin() + 3},
+                    {box.shape.begin(), box.shape.begin() + 3}};
+    }
     return next;
   }
 
  private:
-  [[nodiscard]] constexpr bool has_sum() const noexcept {
-    return split_k > 1 && !must_zero_c && !is_serial_;
+  friend constexpr Result<GemmPlan> plan_gemm(const Policy&, const GemmRequest&,
+                                              const GemmKernel&) noexcept;
+
+  // The way in which the slices of K are added up.
+  enum class Sum : uint8_t { none, atomic, serial, second_launch };
+
+  [[nodiscard]] constexpr bool has_sum() const noexcept { return sum_ == Sum::second_launch; }
+
+  // The number of the kernel "gemm" in the problem, and of its tensor A. Only "zero" and its one
+  // tensor can come before them.
+  [[nodiscard]] constexpr uint32_t first_of_gemm() const noexcept {
+    return sum_ == Sum::atomic || sum_ == Sum::serial ? 1 : 0;
+  }
+
+  // Plans the request into this default plan.
+  constexpr void plan(Checks& checks, const Policy& policy, const GemmRequest& request,
+                      const GemmKernel& kernel) noexcept {
+    choose(checks, policy, request, kernel);
+    if (!checks.ok()) return;
+    detail::plan_in_place(
+        checks, policy, plan_,
+        [&](auto& job) { describe_job(job, checks, policy, request, kernel); }, detail::Bases::zero,
+        [&](const Dims& box) { return own_fault(policy, request, box); });
+    if (!checks.ok() || empty()) return;
+    const auto count = [](Size length, Size tile, uint64_t& tiles, uint64_t& tail) {
+      tiles = ceil_div(length, tile).unchecked();
+      tail = (length - detail::last_of(tiles) * tile).unchecked();
+    };
+    count(request.m, kernel.tile_m, tiles_m, tail_m);
+    count(request.n, kernel.tile_n, tiles_n, tail_n);
+    count(request.k, kernel.tile_k, tiles_k, tail_k);
+    workspace_bytes = plan_.workspace_bytes();
+    const Piece first = plan_.piece(0);
+    if (sum_ == Sum::serial) lock_bytes = plan_.binding(0, first).size_bytes;
+    const Dims& box = first.shape;
+    const Size groups = detail::count_tiles(kernel, box[0], box[1], box[2]) * split_k;
+    waves = count_waves(groups, Size{policy.limits().cores} * resident_groups).value_or({});
   }
 
   // Validates what a problem does not, and chooses the slices of K and the sum's tile.
@@ -168,7 +190,7 @@ class GemmPlan : public detail::Range<GemmPlan> {
     checks.known("grid order", request.grid, GemmGrid::n_m);
     checks.known("reduction order", request.reduction, ReductionOrder::batch_invariant);
     checks.known("offset limit", request.workspace_limit, OffsetLimit::i64);
-    checks.bits("partial type", request.partial_type);
+
     const uint64_t most = checks.positive("split_k", request.split_k.value_or(1));
     if (request.reduction == ReductionOrder::none) {
       checks.at_most(ErrorCode::too_large, "split_k", most, 1,
@@ -178,6 +200,13 @@ class GemmPlan : public detail::Range<GemmPlan> {
       checks.at_most(ErrorCode::too_large, "split_k", most, 1,
                      "the kernel cannot split K; allow a split of 1, or use another kernel");
     }
+    // What a split needs is asked for even where a short K leaves only one slice.
+    sum_ = Sum::second_launch;
+    if (request.reduction == ReductionOrder::atomic) sum_ = Sum::atomic;
+    if (kernel.split == GemmSplit::serial) sum_ = Sum::serial;
+    if (most > 1 && first_of_gemm() != 0)
+      detail::require_zero_kernel(checks, request.has_zero_kernel);
+    partial_type_ = detail::check_gemm_partials(checks, request, most > 1 && sum_ != Sum::atomic);
     const uint64_t block = checks.positive("quantization block", request.quant_block);
     const uint64_t unit = checks.size("least common multiple of tile_k and the block",
                                       common_multiple(kernel.tile_k, block));
@@ -185,13 +214,12 @@ class GemmPlan : public detail::Range<GemmPlan> {
     if (!slices) return checks.adopt(slices.error());
     split_k = detail::larger(slices->count, uint64_t{1});
     k_per_split = slices->per_part;
-    is_serial_ = split_k > 1 && kernel.split == GemmSplit::serial;
-    must_zero_c = split_k > 1 && !is_serial_ && request.reduction == ReductionOrder::atomic;
+    if (split_k == 1) sum_ = Sum::none;
     sum_threads_ =
         checks.positive("group size", request.sum_group_size.value_or(policy.fit_group_size(256)));
     sum_tile_ = checks.positive("items per thread", request.sum_items_per_thread * sum_threads_);
-    tile_m_ = kernel.tile_m.value();
-    tile_n_ = kernel.tile_n.value();
+    tile_m_ = kernel.tile_m.unchecked();
+    tile_n_ = kernel.tile_n.unchecked();
   }
 
   static constexpr void put_in_workspace(Tensor& tensor, const GemmRequest& request) noexcept {
@@ -200,44 +228,68 @@ class GemmPlan : public detail::Range<GemmPlan> {
     tensor.stride_alignment_bytes = 1;
   }
 
-  // Gives each tile of each cluster a lock, and a running sum as large as a whole tile.
-  static constexpr void add_locked_sums(Problem<2, 5>& job, const GemmRequest& request,
-                                        const GemmKernel& kernel, const Along& entries,
-                                        const Along& down, const Along& across) noexcept {
-    const Along rows = down.per(kernel.cluster_m).padded_to(1);
-    const Along columns = across.per(kernel.cluster_n).padded_to(1);
-    const auto add = [&](const char* name, ElementType type, Size tile_elements) {
-      put_in_workspace(job.add_tensor(name, Access::update, type,
-                                      {request.batch, ceil_div(request.m, rows.items),
-                                       ceil_div(request.n, columns.items),
-                                       kernel.cluster_m * kernel.cluster_n * tile_elements},
-                                      {entries, rows, columns, whole}),
-                       request);
-    };
-    add("locks", ElementType::i32, 1);
-    add("partials", request.partial_type, kernel.tile_m * kernel.tile_n);
+  // Attaches a workspace tensor of a serial split, with `elements` for each tile of each cluster.
+  // The `walks` are those of the batch entries, and of the clusters down and across C.
+  static constexpr void add_per_tile(Problem<2, 6>& job, const char* name, Access access,
+                                     ElementType type, Size elements, const GemmRequest& request,
+                                     const List<Along>& walks) noexcept {
+    const Shape shape = {request.batch, ceil_div(request.m, walks[1].items),
+                         ceil_div(request.n, walks[2].items), elements};
+    Tensor& tensor = job.add_tensor(name, access, type);
+    tensor.shape = shape;
+    tensor.walks = {walks[0], walks[1].padded_to(1), walks[2].padded_to(1), whole};
+    put_in_workspace(tensor, request);
   }
 
-  constexpr void describe_job(Problem<2, 5>& job, Checks& checks, const GemmRequest& request,
-                              const GemmKernel& kernel) const noexcept {
+  // Gives a kernel that goes with the GEMM's own the same abilities.
+  static constexpr Kernel beside(Kernel helper, const GemmKernel& kernel) noexcept {
+    helper.adds_remainders = kernel.adds_remainders;
+    helper.takes_strides = kernel.takes_strides;
+    return helper;
+  }
+
+  constexpr void describe_job(Problem<2, 6>& job, Checks& checks, const Policy& policy,
+                              const GemmRequest& request, const GemmKernel& kernel) const noexcept {
     const Along entries = job.add_axis(request.batch);
     const Along rows = job.add_axis(request.m).padded_to(tile_m_);
     const Along columns = job.add_axis(request.n).padded_to(tile_n_);
     const Along slices = job.add_axis(split_k, size_max);
+    // The groups of a cluster are a further axis, which is never cut.
+    const Size cluster_groups = kernel.cluster_m * kernel.cluster_n;
+    const bool has_members = sum_ == Sum::serial || detail::has_cluster(kernel);
+    const Along members = has_members ? job.add_axis(cluster_groups, size_max) : whole;
     const Along depth = whole.padded_to(kernel.tile_k);
-    job.max_workspace_bytes = request.max_workspace_bytes;
-
-    Kernel gemm{"gemm", {kernel.threads}, {1}, kernel.shared_bytes};
-    gemm.stride_alignment_bytes = kernel.stride_alignment_bytes;
-    gemm.adds_remainders = true;
     const Along down = rows.per(tile_m_);
     const Along across = columns.per(tile_n_);
+    const List<Along> clusters = {entries, down.per(kernel.cluster_m),
+                                  across.per(kernel.cluster_n)};
+    job.max_workspace_bytes = request.max_workspace_bytes;
+
+    const auto add_c = [&](Access access) {
+      Tensor& c = job.add_tensor("c", access, request.c.type, {request.batch, request.m, request.n},
+                                 {entries, rows, columns});
+      detail::store_as(checks, c, request.c, "leading dimension of C", "batch stride of C");
+      detail::check_distinct_outputs(checks, c, request.c.transposed);
+    };
+    const auto add_locks = [&](Access access) {
+      add_per_tile(job, "locks", access, ElementType::i32, cluster_groups, request, clusters);
+    };
+    const auto zero = [&] {
+      return beside(detail::zero_kernel(policy, request.zero_group_size), kernel);
+    };
+    if (sum_ == Sum::atomic) {
+      job.add_kernel(zero(), {entries, rows, columns});
+      add_c(Access::write);
+    } else if (sum_ == Sum::serial) {
+      job.add_kernel(zero(), {clusters[0], clusters[1], clusters[2], members});
+      add_locks(Access::write);
+    }
+
+    Kernel gemm = beside({"gemm", {kernel.threads}, {1}, kernel.shared_bytes}, kernel);
+    gemm.stride_alignment_bytes = kernel.stride_alignment_bytes;
     if (request.grid == GemmGrid::flat && detail::has_cluster(kernel)) {
-      // The groups of a cluster follow each other on x, as a further axis that is never cut.
-      gemm.cluster.x = kernel.cluster_m * kernel.cluster_n;
-      const Along members = job.add_axis(gemm.cluster.x, size_max);
-      job.add_kernel(gemm, {down.per(kernel.cluster_m), across.per(kernel.cluster_n), members},
-                     {slices}, {entries});
+      gemm.cluster.x = cluster_groups;
+      job.add_kernel(gemm, {clusters[1], clusters[2], members}, {slices}, {entries});
     } else if (request.grid == GemmGrid::flat) {
       job.add_kernel(gemm, {down, across}, {slices}, {entries});
     } else {
@@ -254,24 +306,22 @@ class GemmPlan : public detail::Range<GemmPlan> {
     detail::store_as(checks, b, request.b, "leading dimension of B", "batch stride of B");
 
     const auto add_partials = [&](Access access) {
-      put_in_workspace(job.add_tensor("partials", access, request.partial_type,
+      put_in_workspace(job.add_tensor("partials", access, partial_type_,
                                       {split_k, request.batch, request.m, request.n},
                                       {slices, entries, rows, columns}),
                        request);
     };
-    if (is_serial_) {
-      add_locked_sums(job, request, kernel, entries, down, across);
+    if (sum_ == Sum::serial) {
+      add_locks(Access::update);
+      add_per_tile(job, "partials", Access::update, partial_type_,
+                   cluster_groups * tile_m_ * tile_n_, request, clusters);
     } else if (has_sum()) {
       add_partials(Access::write);
-      Kernel sum{"sum", {sum_threads_}, {sum_tile_}};
-      sum.adds_remainders = true;
-      job.add_kernel(sum, {entries, rows, columns});
+      job.add_kernel(beside({"sum", {sum_threads_}, {sum_tile_}}, kernel),
+                     {entries, rows, columns});
       add_partials(Access::read);
     }
-    Tensor& c = job.add_tensor("c", must_zero_c ? Access::update : Access::write, request.c.type,
-                               {request.batch, request.m, request.n}, {entries, rows, columns});
-    detail::store_as(checks, c, request.c, "leading dimension of C", "batch stride of C");
-    detail::check_distinct_outputs(checks, c, request.c.transposed);
+    add_c(sum_ == Sum::atomic ? Access::update : Access::write);
   }
 
   // The rules of a GEMM that a problem cannot state, for a box of (batch entries, rows, columns).
@@ -289,8 +339,8 @@ class GemmPlan : public detail::Range<GemmPlan> {
     checks.of_entry(
         "tensor", 2,
         [&] {
-          detail::check_last_offset(checks, policy, request.workspace_limit,
-                                    bits_of(request.partial_type), last);
+          detail::check_last_offset(checks, policy, request.workspace_limit, bits_of(partial_type_),
+                                    last);
         },
         "partials");
     return checks.error();
@@ -301,8 +351,9 @@ class GemmPlan : public detail::Range<GemmPlan> {
   uint64_t tile_n_ = 0;
   uint64_t sum_threads_ = 0;
   uint64_t sum_tile_ = 0;
-  bool is_serial_ = false;
-  ProblemPlan<2, 5> plan_;
+  Sum sum_ = Sum::none;
+  ElementType partial_type_ = ElementType::fp32;
+  ProblemPlan<2, 6> plan_;
 };
 
 /// Plans a GEMM. The offsets into A, B, C and the workspace are guarded, with strides and tile
@@ -311,10 +362,8 @@ class GemmPlan : public detail::Range<GemmPlan> {
 /// fall back. K is never cut, and its slices depend only on K, `tile_k`, the block and `split_k`.
 constexpr Result<GemmPlan> plan_gemm(const Policy& policy, const GemmRequest& request,
                                      const GemmKernel& kernel) noexcept {
-  auto plan = Checks::build<GemmPlan>(
-      [&](Checks& checks, GemmPlan& made) { made.fill(checks, policy, request, kernel); });
-  if (!plan) plan = detail::with_matrix_name(plan.error());
-  return plan;
+  return detail::build<GemmPlan>(
+      [&](Checks& checks, GemmPlan& made) { made.plan(checks, policy, request, kernel); });
 }
 
 /// Gives the bytes of a workspace that serves this kernel and split for every M up to `request.m`,
@@ -327,21 +376,22 @@ constexpr Result<uint64_t> max_workspace_bytes(const Policy& policy, const GemmR
   if (plan->size() <= 1 || plan->workspace_bytes == 0) return plan->workspace_bytes;
   const detail::BindingRules rules{policy.limits()};
   const OffsetLimit limit = request.workspace_limit;
-  const uint64_t bits = bits_of(request.partial_type);
+  const uint64_t bits = bits_of(detail::given_or(request.partial_type, ElementType::fp32));
   const auto most_bytes = [&](Size elements, uint64_t each_bits) {
     const Size addressed =
-        detail::bytes_of(Size{detail::max_offset(limit, policy.index_width())} + 1,
+        detail::bytes_of(Size{detail::max_offset(limit, policy.offset_width())} + 1,
                          detail::counts_bytes(limit) ? 8 : each_bits);
     const Size uncut = detail::bytes_of(elements, each_bits);
-    return detail::smaller(detail::smaller(uncut.value(), addressed.value()), rules.max_bytes);
+    return detail::smaller(detail::smaller(uncut.unchecked(), addressed.unchecked()),
+                           rules.max_bytes);
   };
   Size bytes = most_bytes(detail::count_partials(request, kernel, plan->split_k), bits);
   if (plan->lock_bytes != 0) {
     const Size locks = detail::count_tiles(kernel, request.batch, request.m, request.n);
     bytes = bytes + detail::lock_region_bytes(policy.limits(), most_bytes(locks, 32));
   }
-  const uint64_t cap = request.max_workspace_bytes.value_or(size_max).value();
-  return detail::smaller(detail::smaller(rules.allocated(bytes).value(), cap),
+  const uint64_t cap = request.max_workspace_bytes.value_or(size_max).unchecked();
+  return detail::smaller(detail::smaller(rules.allocated(bytes).unchecked(), cap),
                          policy.limits().max_buffer_bytes);
 }
 

@@ -4,6 +4,7 @@
 #include "../../device/limits.hpp"
 #include "../../layout/index_width.hpp"
 #include "../../layout/segments.hpp"
+#include "../../planner/partials.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -25,8 +26,8 @@ struct GemmOperand {
 /// Says whether K may be split into slices, and how the slices' results are then summed.
 enum class ReductionOrder : uint8_t {
   none,  ///< K may not be split, so one group walks all of it in order.
-  /// K may be split, and its parts are added atomically into a zeroed C, so the bits differ from
-  /// run to run.
+  /// K may be split, and its parts are added atomically into C, which a launch zeroes first. The
+  /// bits differ from run to run.
   atomic,
   /// K may be split, and its parts are summed in a fixed order through a workspace, in the way that
   /// the kernel's `GemmSplit` names. The bits are the same in each run.
@@ -77,8 +78,10 @@ struct GemmRequest {
   /// multiples of this.
   Size quant_block = 1;
 
-  /// The type of the partial sums in the workspace, if K is split among groups.
-  ElementType partial_type = ElementType::fp32;
+  /// The type of the partial sums in the workspace, if K is split among groups. It is fp32 by
+  /// default if A is a float of up to 32 bits and neither B nor C is wider, and is otherwise
+  /// required.
+  ElementType partial_type = detail::unset<ElementType>;
   /// The kernel's offsets into the workspace must fit this.
   OffsetLimit workspace_limit = OffsetLimit::policy;
   /// The most bytes that the partial sums of a split K may take. A GEMM that needs more is cut into
@@ -92,6 +95,12 @@ struct GemmRequest {
   /// An optional function that tests the M and N of each launch against a limit of your own. A GEMM
   /// that fails it is cut into smaller launches, or refused.
   GemmGuard guard = nullptr;
+
+  /// Whether the host runs launches of the kernel "zero". An atomic split needs them for C, and a
+  /// serial split for its locks.
+  bool has_zero_kernel = false;
+  /// The kernel "zero" has groups of this many threads, by default up to 256.
+  OptionalSize zero_group_size = {};
 };
 
 /// Says how a kernel overlaps its loads with its products. The schedule changes the estimate of the
@@ -140,6 +149,12 @@ struct GemmKernel {
   bool swap_ab = false;
   Size cluster_m = 1;  ///< A cluster has this many groups along M, which share their loads of B.
   Size cluster_n = 1;  ///< A cluster has this many groups along N, which share their loads of A.
+
+  /// Whether the kernel adds each binding's `remainder_bytes`, as `Kernel::adds_remainders` says.
+  bool adds_remainders = false;
+  /// Whether the kernel takes its leading dimensions and batch strides apart from M and N, as
+  /// `Kernel::takes_strides` says.
+  bool takes_strides = false;
 };
 
 namespace detail {
@@ -158,8 +173,16 @@ constexpr void check_gemm_kernel(Checks& checks, const GemmKernel& kernel) noexc
   checks.positive("cluster_n", kernel.cluster_n);
 }
 
+/// Gives the type of the partial sums, which is checked only as far as the GEMM `may_need` them.
+constexpr ElementType check_gemm_partials(Checks& checks, const GemmRequest& request,
+                                          bool may_need) noexcept {
+  const bool is_wide = bits_of(request.b.type) > 32 || bits_of(request.c.type) > 32;
+  return check_partial_type(checks, request.partial_type,
+                            is_wide ? ElementType::fp64 : request.a.type, may_need);
+}
+
 constexpr bool has_cluster(const GemmKernel& kernel) noexcept {
-  return (kernel.cluster_m.value() | kernel.cluster_n.value()) != 1;
+  return (kernel.cluster_m.unchecked() | kernel.cluster_n.unchecked()) != 1;
 }
 
 /// Counts the tiles of `batch` outputs of `m` by `n`, with those that only fill a cluster.

@@ -34,7 +34,7 @@ struct ScheduledTerms {
   /// The time in which one core loads or stores a tile of the output.
   [[nodiscard]] constexpr uint64_t tile_time(const GemmKernel& kernel,
                                              uint64_t bits) const noexcept {
-    return time_of(times(kernel.tile_m.value(), kernel.tile_n.value(), bits) / 8, load_fs);
+    return time_of(times(kernel.tile_m.unchecked(), kernel.tile_n.unchecked(), bits) / 8, load_fs);
   }
 
   /// The bytes that the cache serves, where `a` and `b` count each operand once for each cluster
@@ -57,12 +57,13 @@ struct ScheduledTerms {
   /// The time of the whole job in the cache. The groups of a cluster load their common rows once.
   [[nodiscard]] constexpr uint64_t cache_time(const GemmKernel& kernel, uint64_t tiles_m,
                                               uint64_t tiles_n, uint64_t steps) const noexcept {
-    const uint64_t a_reads = tiles_n / kernel.cluster_n.value();
-    const uint64_t b_reads = tiles_m / kernel.cluster_m.value();
+    const uint64_t a_reads = tiles_n / kernel.cluster_n.unchecked();
+    const uint64_t b_reads = tiles_m / kernel.cluster_m.unchecked();
     const uint64_t bytes = served_bytes(kernel, tiles_m, tiles_n, times(job.a_bytes, a_reads),
                                         times(job.b_bytes, b_reads));
-    const uint64_t padding_rows = times(padding(job.m, tiles_m, kernel.tile_m.value()), a_reads) +
-                                  times(padding(job.n, tiles_n, kernel.tile_n.value()), b_reads);
+    const uint64_t padding_rows =
+        times(padding(job.m, tiles_m, kernel.tile_m.unchecked()), a_reads) +
+        times(padding(job.n, tiles_n, kernel.tile_n.unchecked()), b_reads);
     return time_of(bytes, cache_fs) +
            times(times(padding_rows, job.batch), steps, constants.padding_row_ps);
   }
@@ -73,18 +74,18 @@ struct ScheduledTerms {
     const uint64_t least_rows =
         kernel.schedule == GemmSchedule::multistage ? 1 : job.rates.matrix_rows;
     const uint64_t rows = larger(instruction_rows(kernel), least_rows);
-    const uint64_t columns = (kernel.swap_ab ? kernel.tile_m : kernel.tile_n).value();
+    const uint64_t columns = (kernel.swap_ab ? kernel.tile_m : kernel.tile_n).unchecked();
     // Each team of a ping-pong kernel has a tile to itself, and so waits for no other.
-    return time_of(times(rows, columns, kernel.tile_k.value()), matrix_fs) +
+    return time_of(times(rows, columns, kernel.tile_k.unchecked()), matrix_fs) +
            (kernel.schedule == GemmSchedule::pingpong ? 0 : barrier);
   }
 
   [[nodiscard]] constexpr GemmCost cost(const GemmKernel& kernel) const noexcept {
     const bool is_multistage = kernel.schedule == GemmSchedule::multistage;
-    const uint64_t tile_m = kernel.tile_m.value();
-    const uint64_t tile_n = kernel.tile_n.value();
-    const uint64_t tiles_m = clustered_tiles(job.m, tile_m, kernel.cluster_m.value());
-    const uint64_t tiles_n = clustered_tiles(job.n, tile_n, kernel.cluster_n.value());
+    const uint64_t tile_m = kernel.tile_m.unchecked();
+    const uint64_t tile_n = kernel.tile_n.unchecked();
+    const uint64_t tiles_m = clustered_tiles(job.m, tile_m, kernel.cluster_m.unchecked());
+    const uint64_t tiles_n = clustered_tiles(job.n, tile_n, kernel.cluster_n.unchecked());
     const uint64_t column_bits =
         times(tile_m, job.a_bits) + percent_of(times(tile_n, job.b_bits), constants.b_load_percent);
     GemmCost result;
@@ -93,8 +94,8 @@ struct ScheduledTerms {
       result.idle_tiles = kernel.swap_ab ? times(idle_columns(tiles_m), tiles_n, job.batch)
                                          : times(idle_columns(tiles_n), tiles_m, job.batch);
     }
-    result.steps = divide_up(job.k, kernel.tile_k.value());
-    result.load = time_of(times(column_bits, kernel.tile_k.value()) / 8, load_fs);
+    result.steps = divide_up(job.k, kernel.tile_k.unchecked());
+    result.load = time_of(times(column_bits, kernel.tile_k.unchecked()) / 8, load_fs);
     result.matrix = matrix_time(kernel);
     result.traffic = larger(cache_time(kernel, tiles_m, tiles_n, result.steps), memory_time);
     result.contention_percent = constants.contention_percent;
@@ -125,7 +126,8 @@ struct ScheduledTerms {
     } else {
       result.busy = larger(cost.matrix, cost.load);
     }
-    result.least_step = (latency + result.busy) / larger(kernel.stages.value() - 1, uint64_t{1});
+    result.least_step =
+        (latency + result.busy) / larger(kernel.stages.unchecked() - 1, uint64_t{1});
     // A tile begins with one trip to memory and ends with another. In a ping-pong kernel, one team
     // multiplies while the other makes those trips and stores, so a core pays for them only once.
     const uint64_t store = tile_time(kernel, job.c_bits);

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "../../device/occupancy.hpp"
-#include "../../device/presets.hpp"
 #include "model.hpp"
 #include "request.hpp"
 
@@ -90,28 +89,6 @@ struct GemmPace {
   }
 };
 
-/// Tells whether `limits` has the core of an AMD preset, which version 1.0 did not know.
-constexpr bool has_amd_preset_core(const Limits& limits) noexcept {
-  if (limits.architecture.c_str()[0] != 'g') return false;
-  // Device code cannot refer to a preset, so these are copies.
-  constexpr struct {
-    Architecture architecture;
-    CoreResources core;
-  } presets[] = {{"gfx90a", devices::gfx90a.core},
-                 {"gfx942", devices::gfx942.core},
-                 {"gfx950", devices::gfx950.core},
-                 {"gfx1100", devices::gfx1100.core}};
-  const CoreResources& a = limits.core;
-  for (const auto& preset : presets) {
-    if (limits.architecture != preset.architecture) continue;
-    const CoreResources& b = preset.core;
-    return a.max_threads == b.max_threads && a.max_groups == b.max_groups &&
-           a.registers == b.registers && a.register_granule == b.register_granule &&
-           a.shared_bytes == b.shared_bytes && a.shared_granule_bytes == b.shared_granule_bytes;
-  }
-  return false;
-}
-
 /// The facts of one request that all kernels' estimates share, so that they are computed once. The
 /// limits, the request and the rates must be valid.
 struct GemmJob {
@@ -120,17 +97,16 @@ struct GemmJob {
   const GemmModel& model;
 
   const GemmRates& rates = model.rates;
-  bool hides_core = model.amd_cores == GemmAmdCores::assumed && has_amd_preset_core(limits);
-  uint64_t m = request.m.value();
-  uint64_t n = request.n.value();
-  uint64_t k = request.k.value();
-  uint64_t batch = request.batch.value();
+  uint64_t m = request.m.unchecked();
+  uint64_t n = request.n.unchecked();
+  uint64_t k = request.k.unchecked();
+  uint64_t batch = request.batch.unchecked();
   uint64_t outputs = times(batch, m, n);
   uint64_t a_bits = bits_of(request.a.type);
   uint64_t b_bits = bits_of(request.b.type);
   uint64_t c_bits = bits_of(request.c.type);
-  uint64_t partial_bits = bits_of(request.partial_type);
-  uint64_t cores = count_cores();
+  uint64_t partial_bits = bits_of(given_or(request.partial_type, ElementType::fp32));
+  uint64_t cores = limits.cores != 0 ? limits.cores : rates.cores;
 
   uint64_t a_bytes = times(times(batch, m, k), a_bits) / 8;
   uint64_t b_bytes = times(times(batch, n, k), b_bits) / 8;
@@ -140,17 +116,6 @@ struct GemmJob {
   uint64_t a_time = time_of(a_bytes, memory_fs);
   uint64_t c_time = time_of(times(outputs, c_bits) / 8, memory_fs);
   uint64_t partial_time = time_of(partial_bytes, memory_fs);
-
-  [[nodiscard]] constexpr uint64_t count_cores() const noexcept {
-    if (hides_core && limits.architecture == "gfx1100") {
-      // This preset counts pairs of compute units, as a live device does. In version 1.0 the preset
-      // counted each unit.
-      constexpr Limits preset = devices::gfx1100;
-      if (limits.cores == preset.cores && limits.max_groups == preset.max_groups)
-        return 2 * limits.cores;
-    }
-    return limits.cores != 0 ? limits.cores : rates.cores;
-  }
 
   /// The time of one multiply-add on one core.
   [[nodiscard]] constexpr uint64_t multiply_add_fs(uint64_t bits) const noexcept {
@@ -165,7 +130,7 @@ struct GemmJob {
 
   /// The groups that one core holds at once, or 0 if the kernel cannot run.
   [[nodiscard]] constexpr uint64_t resident_groups(const GemmKernel& kernel) const noexcept {
-    if (limits.core.max_threads != 0 && !hides_core) {
+    if (limits.core.max_threads != 0) {
       return occupancy(limits, {kernel.threads, kernel.registers, kernel.shared_bytes})
           .value_or({})
           .resident_groups;
@@ -174,8 +139,8 @@ struct GemmJob {
     check_registers(checks, limits, kernel.threads, kernel.registers);
     if (!checks.ok() || !kernel.threads.fits(limits.max_group_threads)) return 0;
     if (!kernel.shared_bytes.fits(limits.max_shared_bytes)) return 0;
-    const uint64_t shared_bytes = larger(kernel.shared_bytes.value(), uint64_t{1});
-    return larger(uint64_t{1}, smaller(rates.core_threads / kernel.threads.value(),
+    const uint64_t shared_bytes = larger(kernel.shared_bytes.unchecked(), uint64_t{1});
+    return larger(uint64_t{1}, smaller(rates.core_threads / kernel.threads.unchecked(),
                                        rates.core_shared_bytes / shared_bytes));
   }
 
@@ -210,7 +175,7 @@ constexpr uint64_t padding(uint64_t extent, uint64_t tiles, uint64_t tile) noexc
 
 /// The side of a kernel's tile that lies along the rows of the matrix instruction.
 constexpr uint64_t instruction_rows(const GemmKernel& kernel) noexcept {
-  return (kernel.swap_ab ? kernel.tile_n : kernel.tile_m).value();
+  return (kernel.swap_ab ? kernel.tile_n : kernel.tile_m).unchecked();
 }
 
 }  // namespace detail
