@@ -170,7 +170,7 @@ TEST(Requests, AttentionNamesEachBadField) {
                             {bound.keys, "keys", 0}});
     expect_known(plan, r.cache.type, "cache type", last_type);
     expect_known(plan, r.cache.limit, "offset limit", dp::OffsetLimit::i64);
-    expect_known(plan, r.split.by, "split rule", dp::SplitBy::size);
+    expect_known(plan, r.split.by, "split rule", dp::detail::SplitBy::size);
     r.split = dp::splits::fixed_count(2);
     expect_validated(plan, {{r.split.value, "number of splits", 1}});
     r.split = dp::splits::fixed_size(128);

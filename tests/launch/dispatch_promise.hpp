@@ -86,7 +86,7 @@ inline Outcome dispatched_job(Source& source, const dp::Policy& policy, const Jo
   PROMISE(same(shown.piece.first, {shown.launch.base.x, shown.launch.base.y, shown.launch.base.z}));
 
   // Allowing pieces changes no plan that did without them.
-  const dp::Policy uncut{policy.limits(), policy.index(),
+  const dp::Policy uncut{policy.limits(), policy.index_width(),
                          policy.oversize() == dp::Split ? dp::Refuse : policy.oversize()};
   const auto one = uncut.plan_dispatch(job.extent, job.tile, job.size, job.shared_bytes);
   PROMISE(one ? plan->size() == 1 && (*one)[0].groups == shown.launch.groups : plan->size() > 1);
@@ -144,7 +144,7 @@ inline Outcome audit(Source& source) {
   const bool is_bound = source.one_in(3);
   const auto plan = policy.plan_dispatch(job.extent, job.tile, job.size, job.shared_bytes);
   dp::Sizes groups =
-      !plan || plan->empty() ? dp::Sizes{} : dp::as_index<dp::Size>((*plan)[0].groups);
+      !plan || plan->empty() ? dp::Sizes{} : dp::detail::convert<dp::Size>((*plan)[0].groups);
   dp::Size& changed = groups[static_cast<int>(source.below(3))];
   changed = source.size(changed.value() - 1, changed.value() + 1);
 

@@ -52,7 +52,7 @@ TEST(Everyday, AnIndexWidthPickedAtRunTime) {
         dp::devices::h100,
         dp::index_width({{rows, 1536}, {9728, 1}}).field(&dp::IndexVerdict::element_index)};
     EXPECT_EQ(groups(policy.plan_dispatch({rows * 1536}, {256})), grid);
-    EXPECT_EQ(policy.index() == Width::i32, narrow);
+    EXPECT_EQ(policy.index_width() == Width::i32, narrow);
   }
 }
 

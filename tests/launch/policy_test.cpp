@@ -116,7 +116,7 @@ TEST(Policy, WritesEachItemOnceUnderEveryStrategy) {
       const dp::Xyz<uint64_t> extent = {up_to(24), up_to(9), up_to(5)};
       const auto plan =
           dp::Policy{limits, Width::i32, static_cast<dp::Oversize>(oversize)}.plan_dispatch(
-              dp::as_index<dp::Size>(extent), {up_to(5), up_to(3), up_to(2)}, {1});
+              dp::detail::convert<dp::Size>(extent), {up_to(5), up_to(3), up_to(2)}, {1});
       if (!plan) continue;
       ASSERT_EQ(writes(*plan, extent), std::vector<int>(extent.x * extent.y * extent.z, 1));
       ++planned;

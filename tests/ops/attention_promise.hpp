@@ -92,14 +92,14 @@ inline dp::SplitRule draw_split(Source& source, dp::Size tile) {
   const uint64_t kind = source.below(6);
   if (kind == 0) return dp::splits::fixed_count(source.size(1, 9));
   if (kind == 1) return dp::splits::fixed_size(tile * source.magnitude(6));
-  return source.wild() ? dp::SplitRule{source.choice(dp::SplitBy::size), source.magnitude(8)}
+  return source.wild() ? dp::SplitRule{source.choice(dp::detail::SplitBy::size), source.magnitude(8)}
                        : dp::splits::fill_device;
 }
 
 /// Checks that a job which was refused while it filled the device is refused unsplit too.
 template <class Request, class PlanIt>
 void needs_no_split(Request request, const PlanIt& plan) {
-  if (request.split.by != dp::SplitBy::device || plan(request)) return;
+  if (request.split.by != dp::detail::SplitBy::device || plan(request)) return;
   request.split = dp::splits::none;
   PROMISE(!plan(request));
 }

@@ -30,7 +30,7 @@ class Machine {
  public:
   explicit Machine(const Rules& rules) : rules_(rules) {}
 
-  void run(const dp::PlacedKernel& placed, const dp::KernelLaunch& next) {
+  void run(const dp::detail::PlacedKernel& placed, const dp::KernelLaunch& next) {
     ++now_;
     if (next.waits) barrier_ = now_;
     dp::for_each_tile(next.launch, [&](dp::Span<> x, dp::Span<> y, dp::Span<> z) {
@@ -46,7 +46,7 @@ class Machine {
   }
 
   /// The items of its grid that a kernel has computed, all of which were different.
-  [[nodiscard]] Wide computed(const dp::PlacedKernel& placed) { return items_[&placed].size(); }
+  [[nodiscard]] Wide computed(const dp::detail::PlacedKernel& placed) { return items_[&placed].size(); }
 
   /// Whether two launches wrote one place.
   [[nodiscard]] bool overwrote() const { return overwrote_; }
@@ -64,12 +64,12 @@ class Machine {
 
   // The latest kernels of the problem that have written and that have read an element.
   struct Users {
-    const dp::PlacedKernel* writer = nullptr;
-    const dp::PlacedKernel* reader = nullptr;
+    const dp::detail::PlacedKernel* writer = nullptr;
+    const dp::detail::PlacedKernel* reader = nullptr;
   };
 
   // Decodes an item of a launch into an item of the whole job's grid.
-  void compute(const dp::PlacedKernel& placed, const dp::Piece& piece, dp::Xyz<Wide> item) {
+  void compute(const dp::detail::PlacedKernel& placed, const dp::Piece& piece, dp::Xyz<Wide> item) {
     Wide number = 0;
     for (uint32_t i = 0; i < placed.axes.size(); ++i) {
       const uint32_t axis = placed.axes[i].axis;
@@ -84,7 +84,7 @@ class Machine {
     PROMISE(item == dp::Xyz<Wide>{0, 0, 0} && items_[&placed].insert(number).second);
   }
 
-  void touch(const dp::PlacedKernel& placed, const dp::Tensor& tensor, const dp::Piece& piece,
+  void touch(const dp::detail::PlacedKernel& placed, const dp::Tensor& tensor, const dp::Piece& piece,
              const dp::TensorRange& range) {
     const Box strides = strides_of(tensor, rules_.work());
     const Wide bits = bits_of(tensor);
@@ -109,7 +109,7 @@ class Machine {
   }
 
   // Checks that no other launch races for a place, and that the kernels use its element in order.
-  void use(const dp::PlacedKernel& placed, dp::Access access, const Key& key, Place& place) {
+  void use(const dp::detail::PlacedKernel& placed, dp::Access access, const Key& key, Place& place) {
     Users& users = users_[key];
     const auto is_over = [&](uint64_t launch) { return launch < barrier_ || launch == now_; };
     const auto is_earlier = [&](const auto* other) { return other == nullptr || other <= &placed; };
@@ -126,9 +126,9 @@ class Machine {
     users.writer = &placed;
   }
 
-  [[nodiscard]] bool is_written_before(const dp::PlacedKernel& placed,
+  [[nodiscard]] bool is_written_before(const dp::detail::PlacedKernel& placed,
                                        const dp::Tensor& tensor) const {
-    for (const dp::PlacedKernel* earlier : rules_.working()) {
+    for (const dp::detail::PlacedKernel* earlier : rules_.working()) {
       for (uint32_t t = 0; earlier < &placed && t < earlier->tensors.count; ++t) {
         const dp::Tensor& other = rules_.tensor(*earlier, t);
         if (other.access != dp::Access::read && same_name(other.name, tensor.name)) return true;
@@ -138,7 +138,7 @@ class Machine {
   }
 
   const Rules& rules_;
-  std::map<const dp::PlacedKernel*, std::set<Wide>> items_;
+  std::map<const dp::detail::PlacedKernel*, std::set<Wide>> items_;
   std::map<Key, Place> memory_;
   std::map<Key, Users> users_;
   uint64_t now_ = 0;
@@ -166,7 +166,7 @@ inline Outcome small_problem(Source& source) {
     machine.run(*kernels[i++ % kernels.size()], next);
     waits = waits || next.waits;
   }
-  for (const dp::PlacedKernel* placed : kernels) {
+  for (const dp::detail::PlacedKernel* placed : kernels) {
     PROMISE(machine.computed(*placed) == volume(extent_of(*placed, rules.work())));
   }
   // The pieces of a single kernel wait only if they overwrite one another.

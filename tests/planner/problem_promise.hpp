@@ -41,7 +41,7 @@ inline void confirm_refusal(const dp::Policy& policy, const AnyProblem& job,
 
 /// Checks a launch against all that its kernel asks for.
 inline void suits_kernel(const dp::Policy& policy, const Rules& rules,
-                         const dp::PlacedKernel& placed, const dp::KernelLaunch& next) {
+                         const dp::detail::PlacedKernel& placed, const dp::KernelLaunch& next) {
   const dp::Kernel& kernel = placed.kernel;
   const dp::Launch& launch = next.launch;
   const dp::Limits& device = policy.limits();
@@ -76,7 +76,7 @@ inline void suits_kernel(const dp::Policy& policy, const Rules& rules,
 }
 
 /// Checks that a range is the part of a tensor that a piece reaches, and that no offset wraps.
-inline void suits_tensor(const dp::Policy& policy, const dp::PlacedKernel& placed,
+inline void suits_tensor(const dp::Policy& policy, const dp::detail::PlacedKernel& placed,
                          const dp::Tensor& tensor, const dp::Piece& piece,
                          const dp::TensorRange& range) {
   const Box box = box_of(piece.shape);
@@ -111,7 +111,7 @@ inline dp::KernelLaunch suits_problem(const dp::Policy& policy, const AnyPlan& p
   const AnyProblem& job = plan.problem();
   const Rules rules{policy, job};
   const auto kernels = rules.working();
-  const dp::PlacedKernel& placed = *kernels[i % kernels.size()];
+  const dp::detail::PlacedKernel& placed = *kernels[i % kernels.size()];
   const dp::KernelLaunch next = checked_launch(policy, plan, i);
   const dp::Dims full = plan.piece(0).shape;
   const Box unit = rules.smallest(Rules::Start::anywhere);
@@ -211,7 +211,7 @@ inline Outcome problem_audit(Source& source) {
   const auto plan = dp::plan_problem(policy, job);
   dp::Sizes groups;
   if (rules.is_well_formed()) {
-    const dp::PlacedKernel& placed = job.kernels()[0];
+    const dp::detail::PlacedKernel& placed = job.kernels()[0];
     for (int axis = 0; axis < 3; ++axis) {
       const Wide tiles =
           ceiling(extent_of(placed, rules.work())[axis], wide(placed.kernel.tile[axis]));
@@ -219,7 +219,7 @@ inline Outcome problem_audit(Source& source) {
     }
   }
   if (plan && plan->launch_count() == 1)
-    groups = dp::as_index<dp::Size>(plan->launch_at(0).launch.groups);
+    groups = dp::detail::convert<dp::Size>(plan->launch_at(0).launch.groups);
   if (source.one_in(2)) {
     const auto axis = static_cast<int>(source.below(3));
     groups[axis] = groups[axis] + source.size(0, 6) - 3;
@@ -232,7 +232,7 @@ inline Outcome problem_audit(Source& source) {
   } else if (rules.working().empty()) {
     PROMISE(!verdict || is_bound);
   } else if (!is_excused(source, rules, verdict.error())) {
-    const dp::PlacedKernel& placed = job.kernels()[0];
+    const dp::detail::PlacedKernel& placed = job.kernels()[0];
     Faults faults;
     rules.tensor_faults(faults, placed, rules.work(), Rules::Start::aligned);
     rules.workspace_faults(faults, rules.work());

@@ -238,7 +238,7 @@ TEST(Splitter, TakesOneRunAndOneSplitUnlessItIsToldMore) {
         .raw();
   };
   EXPECT_EQ(choice({}), model.choice());
-  EXPECT_EQ(choice({dp::SplitBy::count}), 640);
+  EXPECT_EQ(choice({dp::detail::SplitBy::count}), 640);
 }
 
 }  // namespace

@@ -55,7 +55,7 @@ uint64_t shared_bytes_of(const dp::Limits& limits, const Job& job) {
 std::optional<Point> model_groups(const dp::Policy& policy, const Job& job) {
   const dp::Limits& limits = policy.limits();
   const dp::Oversize oversize = policy.oversize();
-  const uint64_t max_index = dp::index_max(policy.index());
+  const uint64_t max_index = dp::index_max(policy.index_width());
   if (!within(job.group_size, limits.max_group_size) ||
       volume(job.group_size) > limits.max_group_threads ||
       shared_bytes_of(limits, job) > limits.max_shared_bytes) {
@@ -113,8 +113,8 @@ bool is_box(const dp::Launch& launch, const Job& job, const Point& groups, const
 }
 
 dp::Result<dp::Dispatch> plan(const dp::Policy& policy, const Job& job) {
-  return policy.plan_dispatch(dp::as_index<dp::Size>(job.extent), dp::as_index<dp::Size>(job.tile),
-                              dp::as_index<dp::Size>(job.group_size), job.shared_bytes);
+  return policy.plan_dispatch(dp::detail::convert<dp::Size>(job.extent), dp::detail::convert<dp::Size>(job.tile),
+                              dp::detail::convert<dp::Size>(job.group_size), job.shared_bytes);
 }
 
 /// Compares up to 512 launches, or the first and the last 4 of a longer plan.

@@ -72,12 +72,12 @@ inline Wide stride_alignment_of(const dp::Kernel& kernel, const dp::Tensor& tens
 }
 
 /// The grid axis on which a kernel has its i-th axis of the work.
-inline int grid_axis_of(const dp::PlacedKernel& placed, uint32_t i) {
+inline int grid_axis_of(const dp::detail::PlacedKernel& placed, uint32_t i) {
   if (i < placed.axis_counts.x) return 0;
   return i < placed.axis_counts.x + placed.axis_counts.y ? 1 : 2;
 }
 
-inline dp::Xyz<Wide> extent_of(const dp::PlacedKernel& placed, const Box& box) {
+inline dp::Xyz<Wide> extent_of(const dp::detail::PlacedKernel& placed, const Box& box) {
   dp::Xyz<Wide> extent;
   for (uint32_t i = 0; i < placed.axes.size(); ++i) {
     Wide& items = extent[grid_axis_of(placed, i)];
@@ -87,7 +87,7 @@ inline dp::Xyz<Wide> extent_of(const dp::PlacedKernel& placed, const Box& box) {
 }
 
 /// The last offset that a kernel computes into a tensor for a box, with all its padding.
-inline Wide last_offset(const dp::PlacedKernel& placed, const dp::Tensor& tensor, const Box& box) {
+inline Wide last_offset(const dp::detail::PlacedKernel& placed, const dp::Tensor& tensor, const Box& box) {
   Box reached = box;
   for (uint32_t i = 0; tensor.has_padding && i < placed.axes.size(); ++i) {
     const int on = grid_axis_of(placed, i);
@@ -170,19 +170,19 @@ class Rules {
                  job_.kernels().given() >= 1 && job_.kernels().given() <= 3 &&
                  job_.tensors().given() <= 9 && job_.workspace_offset_bytes.ok() &&
                  job_.max_workspace_bytes.value_or(0).ok();
-    for (const dp::WorkAxis& axis : job_.axes()) {
+    for (const dp::detail::WorkAxis& axis : job_.axes()) {
       holds = holds && axis.extent.ok() && wide(axis.cut_multiple) >= 1;
     }
-    for (const dp::PlacedKernel& placed : job_.kernels()) {
+    for (const dp::detail::PlacedKernel& placed : job_.kernels()) {
       holds = holds && is_well_formed(placed);
     }
     return holds;
   }
 
   /// The kernels whose grids have items, in order.
-  [[nodiscard]] std::vector<const dp::PlacedKernel*> working() const {
-    std::vector<const dp::PlacedKernel*> kernels;
-    for (const dp::PlacedKernel& placed : job_.kernels()) {
+  [[nodiscard]] std::vector<const dp::detail::PlacedKernel*> working() const {
+    std::vector<const dp::detail::PlacedKernel*> kernels;
+    for (const dp::detail::PlacedKernel& placed : job_.kernels()) {
       if (volume(extent_of(placed, work_)) != 0) kernels.push_back(&placed);
     }
     return kernels;
@@ -202,14 +202,14 @@ class Rules {
   }
 
   /// The i-th tensor of a kernel.
-  [[nodiscard]] const dp::Tensor& tensor(const dp::PlacedKernel& placed, uint32_t i) const {
+  [[nodiscard]] const dp::Tensor& tensor(const dp::detail::PlacedKernel& placed, uint32_t i) const {
     return job_.tensors()[placed.tensors.first + i];
   }
 
   /// The faults that no cut can help.
   [[nodiscard]] Faults fixed_faults() const {
     Faults faults;
-    for (const dp::PlacedKernel& placed : job_.kernels()) {
+    for (const dp::detail::PlacedKernel& placed : job_.kernels()) {
       group_faults(faults, placed.kernel);
       for (uint32_t i = 0; i < placed.tensors.count; ++i) {
         faults.unless(is_aligned(placed, tensor(placed, i)), dp::ErrorCode::not_multiple,
@@ -221,7 +221,7 @@ class Rules {
   }
 
   /// The faults of the tensors of one kernel, for pieces of the size `box`.
-  void tensor_faults(Faults& faults, const dp::PlacedKernel& placed, const Box& box,
+  void tensor_faults(Faults& faults, const dp::detail::PlacedKernel& placed, const Box& box,
                      Start start) const {
     for (uint32_t i = 0; i < placed.tensors.count; ++i) {
       const dp::Tensor& used = tensor(placed, i);
@@ -246,7 +246,7 @@ class Rules {
   /// a fault, so a box without any surely fits.
   [[nodiscard]] Faults faults_of(const Box& box, Start start) const {
     Faults faults;
-    for (const dp::PlacedKernel* placed : working()) {
+    for (const dp::detail::PlacedKernel* placed : working()) {
       tensor_faults(faults, *placed, box, start);
       grid_faults(faults, placed->kernel, extent_of(*placed, box));
     }
@@ -267,7 +267,7 @@ class Rules {
     Box box = {};
     for (uint32_t axis = 0; axis < job_.axes().size(); ++axis) {
       Wide unit = wide(job_.axes()[axis].cut_multiple);
-      for (const dp::PlacedKernel* placed : working()) {
+      for (const dp::detail::PlacedKernel* placed : working()) {
         unit = least_multiple(unit, kernel_unit(*placed, axis));
         for (uint32_t i = 0; i < placed->tensors.count; ++i) {
           unit = least_multiple(unit, tensor_unit(*placed, i, axis, start));
@@ -293,7 +293,7 @@ class Rules {
   /// The end of the workspace, whose tensors lie one after the other in the order of first mention.
   [[nodiscard]] Wide workspace_bytes(const Box& box) const {
     Wide alignment = 0;
-    for (const dp::PlacedKernel& placed : job_.kernels()) {
+    for (const dp::detail::PlacedKernel& placed : job_.kernels()) {
       for (uint32_t i = 0; i < placed.tensors.count; ++i) {
         if (!tensor(placed, i).is_workspace) continue;
         alignment = std::max({alignment, Wide{16}, binding_alignment(device()),
@@ -352,7 +352,7 @@ class Rules {
     return holds;
   }
 
-  [[nodiscard]] bool is_well_formed(const dp::PlacedKernel& placed) const {
+  [[nodiscard]] bool is_well_formed(const dp::detail::PlacedKernel& placed) const {
     bool holds = is_well_formed(placed.kernel) && placed.axes.given() <= 8;
     for (const dp::Along& along : placed.axes) {
       const auto is_it = [&](const dp::Along& other) { return other.axis == along.axis; };
@@ -434,7 +434,7 @@ class Rules {
     faults.unless(error.code == Code::ok || error.code == Code::device_limit, error.code);
   }
 
-  [[nodiscard]] bool is_aligned(const dp::PlacedKernel& placed, const dp::Tensor& used) const {
+  [[nodiscard]] bool is_aligned(const dp::detail::PlacedKernel& placed, const dp::Tensor& used) const {
     const Wide offset = wide(used.offset_bytes);
     const Wide block = ceiling(bits_of(used), 8);
     const Wide gap = least_remainder(offset, block, binding_alignment(device()));
@@ -457,7 +457,7 @@ class Rules {
     return holds && offset % alignment == 0;
   }
 
-  void tiled_axis_faults(Faults& faults, const dp::PlacedKernel& placed, const Box& box) const {
+  void tiled_axis_faults(Faults& faults, const dp::detail::PlacedKernel& placed, const Box& box) const {
     for (const dp::Along& along : placed.axes) {
       faults.unless(
           along.items == 1 || padded(box[along.axis], wide(along.items)) <= max_index(policy_),
@@ -465,7 +465,7 @@ class Rules {
     }
   }
 
-  void job_faults(Faults& faults, const dp::PlacedKernel& placed) const {
+  void job_faults(Faults& faults, const dp::detail::PlacedKernel& placed) const {
     const dp::Kernel& kernel = placed.kernel;
     const dp::Xyz<Wide> extent = extent_of(placed, work_);
     faults.unless(placed.tensors.count <= device().max_bindings, dp::Exceeded::binding_count);
@@ -519,7 +519,7 @@ class Rules {
   }
 
   // The items of an axis at whose multiples a kernel allows cuts.
-  [[nodiscard]] static Wide kernel_unit(const dp::PlacedKernel& placed, uint32_t axis) {
+  [[nodiscard]] static Wide kernel_unit(const dp::detail::PlacedKernel& placed, uint32_t axis) {
     const char* const allowed[] = {"", "x", "y", "xy", "z", "xz", "yz", "xyz"};
     const dp::Kernel& kernel = placed.kernel;
     for (uint32_t i = 0; !kernel.all_resident && i < placed.axes.size(); ++i) {
@@ -556,7 +556,7 @@ class Rules {
   }
 
   // The items of an axis at whose multiples the i-th tensor of a kernel allows cuts.
-  [[nodiscard]] Wide tensor_unit(const dp::PlacedKernel& placed, uint32_t i, uint32_t axis,
+  [[nodiscard]] Wide tensor_unit(const dp::detail::PlacedKernel& placed, uint32_t i, uint32_t axis,
                                  Start start) const {
     const dp::Tensor& used = tensor(placed, i);
     for (uint32_t t = 0; t < placed.tensors.first; ++t) {

@@ -46,14 +46,14 @@ Wide volume(const dp::Xyz<T>& v) {
 
 inline Wide max_index(const dp::Policy& policy) {
   const int bits[] = {31, 32, 63};
-  return (Wide{1} << bits[static_cast<int>(policy.index())]) - 1;
+  return (Wide{1} << bits[static_cast<int>(policy.index_width())]) - 1;
 }
 
 /// Calls `use` with a zero of the kernel's index type, in which a wrap trips a sanitizer.
 template <class Use>
 void in_index_type(const dp::Policy& policy, const Use& use) {
-  if (policy.index() == dp::IndexWidth::i32) return use(std::int32_t{0});
-  if (policy.index() == dp::IndexWidth::u32) return use(uint32_t{0});
+  if (policy.index_width() == dp::IndexWidth::i32) return use(std::int32_t{0});
+  if (policy.index_width() == dp::IndexWidth::u32) return use(uint32_t{0});
   use(int64_t{0});
 }
 
@@ -191,9 +191,9 @@ inline void launched(const dp::Policy& policy, const dp::Launch& launch) {
   in_index_type(policy, [&](auto zero) { decodes<decltype(zero)>(launch); });
   if (volume(launch.cluster) != 1) return;  // The plain audit knows no clusters.
   PROMISE(
-      dp::audit(policy, {dp::as_index<dp::Size>(launch.extent), dp::as_index<dp::Size>(launch.tile),
-                         dp::as_index<dp::Size>(launch.group_size),
-                         dp::as_index<dp::Size>(launch.groups), launch.shared_bytes}));
+      dp::audit(policy, {dp::detail::convert<dp::Size>(launch.extent), dp::detail::convert<dp::Size>(launch.tile),
+                         dp::detail::convert<dp::Size>(launch.group_size),
+                         dp::detail::convert<dp::Size>(launch.groups), launch.shared_bytes}));
 }
 
 /// Follows box i of a problem that is cut into equal boxes, axis by axis from the fastest. If every

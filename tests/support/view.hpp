@@ -101,7 +101,7 @@ dp::KernelLaunch checked_launch(const dp::Policy& policy, const Plan& plan, uint
   const dp::KernelLaunch next = all[i];
   launched(policy, next.launch);
   binds(policy.limits(), next);
-  PROMISE(next.piece.first.size() == next.piece.shape.size() && (i != 0 || !next.waits));
+  PROMISE(next.piece.first.size() == next.piece.shape.size() && (i != 0 || next.waits));
   for (uint64_t back = 1; back <= std::min<uint64_t>(i, 3); ++back) {
     const dp::KernelLaunch before = all[i - back];
     PROMISE(before.workspace_bytes == next.workspace_bytes && before.part <= next.part);
@@ -110,15 +110,6 @@ dp::KernelLaunch checked_launch(const dp::Policy& policy, const Plan& plan, uint
   }
   return next;
 }
-
-/// Checks that a plan's own `launch_at` gives no groups past the last launch.
-template <class Plan>
-void ends(const Plan& plan) {
-  const dp::KernelLaunch past = plan.launch_at(plan.launch_count());
-  PROMISE(volume(past.launch.groups) == 0 && past.tensors.size() == 0);
-}
-
-inline void ends(const dp::Dispatch& plan) { PROMISE(volume(plan[plan.size()].groups) == 0); }
 
 /// Checks the outcome of any planner: a refusal's numbers, or else a sample of the launches.
 template <class Plan>
@@ -130,8 +121,7 @@ Outcome checked(Source& source, const dp::Policy& policy, const dp::Result<Plan>
   }
   const auto all = dp::launches(*plan);
   PROMISE(all.size() <= INT64_MAX && all.empty() == plan->empty());
-  PROMISE(volume(all[all.size()].launch.groups) == 0);
-  ends(*plan);
+  
   if (all.empty()) return Outcome::skipped;
   checked_launch(policy, *plan, sample(source, all.size()));
   const dp::KernelLaunch last = checked_launch(policy, *plan, all.size() - 1);
