@@ -46,13 +46,8 @@ def simple_choosers(timings: Timings, cores: int) -> dict[str, Floats]:
     return choosers | {"best fixed kernel": timings.shares_of(fixed * unsplit, unsplit)}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("library", type=Path, nargs="?", help="a built model.cpp")
-    parser.add_argument("out", type=Path, help="the image to write")
-    args = parser.parse_args()
-
-    library = load_library(args.library)
+def draw(built: Path | None, out: Path) -> None:
+    library = load_library(built)
     figure, panels = plt.subplots(2, 2, figsize=(10, 7.6), sharey=True, layout="constrained")
     for panel, (device, name, title) in zip(panels.flat, PANELS, strict=True):
         model = Model(library, device)
@@ -74,7 +69,18 @@ def main() -> None:
         panel.legend(title="Geometric mean", loc="lower right")
         panel.grid(alpha=0.3)
     figure.supylabel("Share of autotuned speed, in bf16")
-    figure.savefig(args.out, dpi=100)
+    figure.savefig(out, dpi=100)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("library", type=Path, nargs="?", help="a built model.cpp")
+    parser.add_argument("out", type=Path, help="the image to write")
+    args = parser.parse_args()
+    try:
+        draw(args.library, args.out)
+    except (OSError, ValueError) as error:
+        parser.exit(2, f"{parser.prog}: error: {error}\n")
 
 
 if __name__ == "__main__":

@@ -221,7 +221,8 @@ def main() -> None:
             if time.time() > deadline:
                 print("out of time after", done, "of", len(shapes), "shapes")
                 break
-            rows.writerows(time_shape(*shape, tiles, dtype, scratch))
+            # A shape is timed in full first, so an interrupted sweep leaves only whole shapes.
+            rows.writerows(list(time_shape(*shape, tiles, dtype, scratch)))
     print(torch.cuda.get_device_name(), "triton", triton.__version__, "done")
 
 

@@ -85,7 +85,7 @@ def word(row: Row, column: str, words: tuple[str, ...], default: str) -> str:
     text = row.cells.get(column, "")
     plain = re.sub(r"[\s_-]", "", text.casefold()) or default
     if plain not in words:
-        raise row.error(f"{column} is '{text}', but must be one of {', '.join(words)}")
+        raise row.error(f"{column} is {text!r}, but must be one of {', '.join(words)}")
     return plain
 
 
@@ -175,7 +175,8 @@ def read_timings(path: Path, element_type: str) -> Timings:
         whole = timed.get((shape, name, kind, 1)) or timed.get((shape, name, "none", 1))
         if whole is None:
             raise first_rows[shape].error(
-                f"this shape has no time with a split_k of 1 for the kernel {name}"
+                f"this shape has no time with a split_k of 1 for the kernel {name}; "
+                "if the sweep was interrupted, delete the shape's rows"
             )
         m, n, k, stages, warps, schedule, *layout = kernels[name][0]
         resources = [whole[0].count(column, 0) for column in ("registers", "shared_bytes")]

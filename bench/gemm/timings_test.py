@@ -1,9 +1,12 @@
 """Test that each spelling of a timings file is read right, or refused with its line and cause."""
 
+import bz2
 import gzip
+import lzma
 import re
 import tempfile
 import unittest
+from itertools import product
 from pathlib import Path
 
 from timings import Timings, read_timings
@@ -35,6 +38,14 @@ def read(content: str | bytes, name: str = "timings.csv") -> Timings:
         return read_timings(path, "bf16")
 
 
+def outcome(content: str | bytes) -> str | None:
+    """Give all that is read from a file, or None if it is refused."""
+    try:
+        return repr(read(content))
+    except ValueError:
+        return None
+
+
 class TimingsFile(unittest.TestCase):
     def assert_clean(self, timings: Timings) -> None:
         self.assertEqual(timings.shapes.tolist(), [[1, 2304, 768]])
@@ -55,6 +66,12 @@ class TimingsFile(unittest.TestCase):
             "title": "Timings, m by n; H100\n\n" + CLEAN,
             "rules": CLEAN.replace("a\n", "a\n  \n,,,\n---,---\n# Warm.\n"),
             "repeated header": CLEAN.replace("a\n", "a\n" + joined(TABLE[:1])),
+            "a row commented out": CLEAN + "# " + joined(TABLE[2:3]),
+            "a padded comment": CLEAN + "#Warm" + "," * 12 + "\n",
+            "ids with #": joined([[f"#{i}" if i else "id", *row] for i, row in enumerate(TABLE)]),
+            "no empty cells at the end": CLEAN.replace(",b\n", "\n").replace(",\n", "\n"),
+            "no last line break": CLEAN.rstrip(),
+            "no line break after a time": joined([r[:12] for r in TABLE]).replace(",7\n", ",7.0"),
             "capitals": CLEAN.upper().replace("_", " "),
             "floats": CLEAN.replace("768", "768.0").replace("2304", "2.304000e+03"),
             "Excel UTF-8": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -64,7 +81,6 @@ class TimingsFile(unittest.TestCase):
         for name, content in spellings.items():
             with self.subTest(name):
                 self.assert_clean(read(content))
-        self.assert_clean(read(gzip.compress(CLEAN.encode()), "timings.csv.gz"))
 
     def test_kernels_with_one_tile_stay_apart(self) -> None:
         typed = DESCRIBED.replace("pingpong,2,1,1", "Ping-Pong,2,,TRUE").replace("mk", "m-K")
@@ -82,6 +98,39 @@ class TimingsFile(unittest.TestCase):
         parallel, serial = read(both).by_kind()
         self.assertEqual(parallel.shares()[0].max(axis=1).tolist(), [0.5, 5 / 16, 1])
         self.assertEqual(serial.shares()[0].max(axis=1).tolist(), [0.8, 0.5, 1])
+
+    def test_a_cut_never_changes_a_row(self) -> None:
+        """Cut a file at every byte. What is still accepted must equal some whole lines of it."""
+        lines = joined(TABLE).replace(",7,", ",17.25,").replace("34.5", "34.50").splitlines()
+        table = [line.split(",") for line in lines]
+        files = {
+            "a note last": joined(table),
+            "the time last": joined([row[:12] for row in table]),
+            "no notes": joined([table[0], *(row[:12] for row in table[1:])]),
+            "a count last": joined([[*row[:9], *row[10:12], row[9]] for row in table]),
+            "optional columns last": DESCRIBED,
+            "quoted": joined([[f'"{cell}"' for cell in row[:12]] for row in table]),
+        }
+        for (name, text), encoding in product(files.items(), ("utf-8", "utf-16")):
+            lines = text.splitlines(keepends=True)
+            starts = ("".join(lines[:count]) for count in range(2, len(lines) + 1))
+            whole = {outcome(start) for start in starts}
+            content = text.encode(encoding)
+            with self.subTest(name, encoding=encoding):
+                self.assertIsNotNone(outcome(content))
+                cuts = {outcome(content[:size]) for size in range(len(content))}
+                self.assertEqual(cuts - whole, {None} - whole)
+
+    def test_a_damaged_archive_is_named(self) -> None:
+        packers = {"gz": gzip.compress, "xz": lzma.compress, "bz2": bz2.compress}
+        for suffix, pack in packers.items():
+            name, packed = f"timings.csv.{suffix}", pack(CLEAN.encode())
+            self.assert_clean(read(packed, name))
+            damaged = [packed[:size] for size in range(1, len(packed))] + [CLEAN.encode()]
+            damaged += [packed[:at] + b"\xff" * 8 + packed[at + 8 :] for at in (0, 10, 90)]
+            for content in damaged:
+                with self.assertRaisesRegex(ValueError, f"{name} is cut short or damaged"):
+                    read(content, name)
 
     def test_faults_name_their_line_and_cause(self) -> None:
         faults = [
@@ -101,6 +150,11 @@ class TimingsFile(unittest.TestCase):
             (DESCRIBED.replace("pingpong", "fast"), "line 2: schedule is 'fast'"),
             (DESCRIBED.replace("2,1,1", "2,1,2"), "line 2: swap_ab is '2'"),
             (DESCRIBED.replace("serial", "none"), "line 4: split_k is 2, but split_mode is none"),
+            (CLEAN.replace("a\n1", "a\n#N/A"), "line 3: m is '#N/A'"),
+            (CLEAN.replace("a\n1", "a\n#1"), "line 3: m is '#1'; to leave the row out"),
+            (CLEAN.replace("34.5,", ""), "line 3: the row ends after 12 of 13 cells"),
+            (CLEAN.replace(",b", ""), "line 4: the row ends after 12 of 13 cells"),
+            (joined([TABLE[2], *TABLE[:2], TABLE[3]]), "line 1: this row is above the header"),
             ("", "line 1: a header must name"),
             (joined(TABLE[1:]), "line 1: a header must name"),
             (joined(TABLE[:1]), "line 1: no rows"),
