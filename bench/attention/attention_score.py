@@ -33,21 +33,44 @@ TRIALS = 1000
 TARGETS = (0.985, 0.95)  # The geometric mean and the tenth percentile.
 
 
+def read_curves(path: Path) -> dict[Shape, dict[int, float]]:
+    """Read the microseconds of each shape by its keys per split. A fault raises a ValueError."""
+    try:
+        with lzma.open(path, "rt") if path.suffix == ".xz" else path.open() as file:
+            rows = list(csv.reader(file))
+    except (EOFError, UnicodeError, csv.Error, lzma.LZMAError) as error:
+        raise ValueError(f"{path} is cut short or damaged: {error}") from error
+    if len(rows) < 2 or "keys_per_split" not in rows[0]:
+        raise ValueError(f"{path} must hold the header and the rows of attention_sweep.py")
+    curves: dict[Shape, dict[int, float]] = {}
+    for line, row in enumerate(rows[1:], 2):
+        try:
+            if len(row) != 11:
+                raise ValueError(f"the row has {len(row)} cells, but must have 11")
+            *facts, lengths, keys, us, _ = row
+            heads, kv_heads, dim, tile, threads, registers, shared = map(int, facts)
+            batch = tuple(map(int, lengths.split()))
+            if not (batch and min(tile, int(keys)) > 0 and 0 < float(us) < np.inf):
+                raise ValueError("the row needs lengths, and a key tile, keys and a time above 0")
+        except ValueError as error:
+            raise ValueError(f"{path}, line {line}: {error}") from error
+        shape = Shape(heads, kv_heads, dim, tile, threads, registers, shared, batch)
+        curves.setdefault(shape, {})[int(keys)] = float(us)
+    for shape, curve in curves.items():
+        if max(curve) < max(shape.lengths):  # A sweep writes the time without a split last.
+            raise ValueError(f"{path} may be cut short: {shape} has no time without a split")
+    return curves
+
+
 class Timings:
     """The shapes of some files of timings, and the share of every size of a split."""
 
     def __init__(self, paths: list[Path], rules: Rules) -> None:
-        curves: dict[tuple[int, Shape], dict[int, float]] = {}
-        for source, path in enumerate(paths):
-            with lzma.open(path, "rt") if path.suffix == ".xz" else path.open() as file:
-                rows = list(csv.reader(file))[1:]
-            if not rows:
-                raise ValueError(f"{path} holds no timings")
-            for *facts, lengths, keys, us, _ in rows:
-                heads, kv_heads, dim, tile, threads, registers, shared = map(int, facts)
-                batch = tuple(map(int, lengths.split()))
-                shape = Shape(heads, kv_heads, dim, tile, threads, registers, shared, batch)
-                curves.setdefault((source, shape), {})[int(keys)] = float(us)
+        curves = {
+            (source, shape): curve
+            for source, path in enumerate(paths)
+            for shape, curve in read_curves(path).items()
+        }
         self.rules = rules
         self.curves = list(curves.values())
         self.sources = np.array([source for source, _ in curves])
@@ -165,8 +188,8 @@ def main() -> int:
             fitted = fit(timings, timings.sources >= 0)
             for name, new, old in zip((*MEASURED, *RANGES), fitted, shipped, strict=True):
                 print(f"{name} = {new} (shipped: {old})")
-    except (OSError, ValueError, lzma.LZMAError) as error:
-        parser.error(str(error))
+    except (OSError, ValueError) as error:
+        parser.exit(2, f"{parser.prog}: error: {error}\n")
     return 0 if report(timings, args.timings, choices) or not args.check else 1
 
 

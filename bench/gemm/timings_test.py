@@ -4,12 +4,16 @@ import bz2
 import gzip
 import lzma
 import re
+import sys
 import tempfile
 import unittest
 from itertools import product
 from pathlib import Path
 
 from timings import Timings, read_timings
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "attention"))
+from attention_score import read_curves  # noqa: E402
 
 CLEAN = """m,n,k,tile_m,tile_n,tile_k,stages,warps,registers,shared_bytes,split_k,us,note
 1,2304,768,16,32,128,4,2,64,36864,1,4.69,a
@@ -168,3 +172,33 @@ class TimingsFile(unittest.TestCase):
         for content, message in faults:
             with self.subTest(message), self.assertRaisesRegex(ValueError, re.escape(message)):
                 read(content)
+
+
+class AttentionFile(unittest.TestCase):
+    TEXT = b"""heads,kv_heads,head_dim,key_tile,threads,registers,shared_bytes,lengths,\
+keys_per_split,us,us_again
+9,3,64,128,128,141,71680,200 100,128,18.01,18.00
+9,3,64,128,128,141,71680,200 100,256,27.85,
+"""
+
+    def read(self, content: bytes, name: str) -> list[dict[int, float]]:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, name).write_bytes(content)
+            return list(read_curves(Path(folder, name)).values())
+
+    def test_every_cut_is_refused(self) -> None:
+        files = {"a.csv": self.TEXT.rstrip(), "a.csv.xz": lzma.compress(self.TEXT)}
+        for name, content in files.items():
+            self.assertEqual(self.read(content, name), [{128: 18.01, 256: 27.85}])
+            for size in range(len(content)):
+                with self.assertRaisesRegex(ValueError, name):
+                    self.read(content[:size], name)
+
+    def test_faults_name_their_file(self) -> None:
+        for content, name, message in (
+            (self.TEXT, "a.csv.xz", "a.csv.xz is cut short or damaged"),
+            (self.TEXT.partition(b"\n")[2], "a.csv", "a.csv must hold the header"),
+            (self.TEXT.replace(b"27.85", b"nan"), "a.csv", "a.csv, line 3: .* time above 0"),
+        ):
+            with self.assertRaisesRegex(ValueError, message):
+                self.read(content, name)
