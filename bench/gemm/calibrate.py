@@ -10,6 +10,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 import scipy.optimize
@@ -190,43 +191,41 @@ def calibrate(args: argparse.Namespace) -> bool:
     least = {name: args.least or list(TARGETS[name]) * args.check for name in TARGETS}
     given = [model.shares(timings) for timings in sweeps]
     reached = report("given constants", sweeps, given, least)
-
-    # With a built library, as in version 1.0, each further step must be asked for.
-    does_all = args.library is None and not args.score
-    folds = args.folds or (min(weights, MOST_FOLDS) if does_all else 0)
-    if not (folds or args.fit):
+    if args.score:
         return reached
+
     guesses = free_constants(model, sweeps, {name for name, _ in args.set})
     if not guesses:
         raise ValueError("--set leaves no constant to fit; add --score")
     verdict = "This fit is not cross-validated, so it may not carry over."
+    folds = args.folds or min(weights, MOST_FOLDS)
     if folds > 1:
         unseen = cross_validate(model, sweeps, guesses, folds)
         reached &= report(f"cross-validated, {folds} folds", sweeps, unseen, least)
         before, after = (geometric_mean(np.concatenate(each)[:, 0]) for each in (given, unseen))
         verdict = f"Expect a share of {after:.3f} with this code, and {before:.3f} without it."
-    if does_all or args.fit:
-        progress("Fitting all the timings")
-        fit(model, sweeps, guesses)
-        reached &= report("fitted constants", sweeps, [model.shares(t) for t in sweeps], least)
-        print(f"{verdict}\n\nauto options = dispatchplan::gemm_options(policy.limits());")
-        for name, value in model.values.items():
-            if name in guesses or value != shipped[name]:
-                print(f"options.model.{name} = {value};")
-        splits = sorted({split for timings in sweeps for split in timings.splits.tolist()})
-        print(f"options.splits = {{{', '.join(map(str, splits))}}};")
+    progress("Fitting all the timings")
+    fit(model, sweeps, guesses)
+    reached &= report("fitted constants", sweeps, [model.shares(t) for t in sweeps], least)
+    print(f"{verdict}\n\nauto options = dispatchplan::gemm_options(policy.limits());")
+    for name, value in model.values.items():
+        if name in guesses or value != shipped[name]:
+            print(f"options.model.{name} = {value};")
+    splits = sorted({split for timings in sweeps for split in timings.splits.tolist()})
+    print(f"options.splits = {{{', '.join(map(str, splits))}}};")
     return reached
 
 
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """Stop with one line, without the usage that argparse puts before it."""
+        self.exit(2, f"{self.prog}: error: {message}\n")
+
+
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = Parser(description=__doc__)
     add = parser.add_argument
-    add(
-        "library",
-        type=Path,
-        nargs="?",
-        help="a built model.cpp, with which the default is only to score",
-    )
+    add("library", type=Path, nargs="?", help="a built model.cpp, which saves compiling it")
     add("--device", required=True, help="a preset, such as h100 or sm_89")
     for name in ("bf16", "fp8"):
         text = f"timings with {name} inputs, plain or compressed; repeat it for several files"
@@ -242,18 +241,23 @@ def main() -> int:
         help=text,
     )
     add("--folds", type=int, help=f"by default one for each weight, up to {MOST_FOLDS}")
-    add("--score", action="store_true", help="only score the given constants")
-    add("--fit", action="store_true", help="fit the constants, even with a built library")
+    steps = parser.add_mutually_exclusive_group()
+    steps.add_argument("--score", action="store_true", help="only score the given constants")
+    steps.add_argument("--fit", action="store_true", help="also fit them, which is the default")
     add("--check", action="store_true", help="fail if a figure is below its target for Triton")
     text = f"fail if a figure is below these, in the order {', '.join(FIGURES)}"
     add("--least", type=float, nargs="+", metavar="SHARE", help=text)
     args = parser.parse_args()
     if not (args.bf16 or args.fp8):
         parser.error("give the timings with --bf16 or --fp8")
+    if args.score and args.folds is not None:
+        parser.error("--score fits nothing, so it takes no --folds")
+    if len(args.least or []) > len(FIGURES):
+        parser.error(f"--least takes at most {len(FIGURES)} shares")
     try:
         return 0 if calibrate(args) else 1
     except (OSError, ValueError) as error:
-        parser.exit(2, f"{parser.prog}: error: {error}\n")
+        parser.error(str(error))
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ class Calibrate(unittest.TestCase):
         flags = ["-std=c++17", "-fsyntax-only", f"-I{HERE.parents[1] / 'include'}", "-xc++", "-"]
         subprocess.run(compiler + flags, input=program, text=True, check=True)
 
-    def test_check_keeps_the_targets_of_version_1(self) -> None:
+    def test_check_fails_below_its_targets(self) -> None:
         command = [sys.executable, "-B", str(HERE / "calibrate.py"), "--check", "--score"]
         command += ["--device", "h100", "--bf16", str(HERE / "timings" / "h100-bf16.csv.xz")]
         done = subprocess.run(
@@ -55,6 +55,21 @@ class Calibrate(unittest.TestCase):
         )
         self.assertEqual(done.returncode, 1)
         self.assertIn("below target", done.stdout)
+
+    def test_bad_input_gets_one_line(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "cut.csv.xz").write_bytes(SM90.read_bytes()[:5000])
+            for words, cause in (
+                ("--bf16 cut.csv.xz", "cut.csv.xz is cut short or damaged"),
+                ("--bf16 --score", "--bf16: expected one argument"),
+                ("--bf16 cut.csv.xz --score --folds 2", "takes no --folds"),
+                ("--bf16 cut.csv.xz --least 1 1 1 1 1", "at most 4"),
+            ):
+                command = [sys.executable, "-B", str(HERE / "calibrate.py"), "--device", "h100"]
+                command += words.split()
+                done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+                self.assertEqual((done.returncode, done.stdout), (2, ""))
+                self.assertRegex(done.stderr, rf"\Acalibrate.py: error: .*{cause}.*\n\Z")
 
     def test_fits(self) -> None:
         model = Model(load_library(None), "h100")
