@@ -8,13 +8,13 @@ if(NOT TARGET CLI11::CLI11)
   return()
 endif()
 
-dispatchplan_program(dispatchplan_explain main.cpp flags.cpp basics.cpp grid.cpp gather.cpp
-                     chunked.cpp gemm.cpp formats.cpp model.cpp operators.cpp pictures/svg.cpp
-                     pictures/lattice.cpp pictures/grid.cpp pictures/arena.cpp)
+dispatchplan_program(dispatchplan_explain main.cpp flags.cpp spelling.cpp basics.cpp grid.cpp
+                     gather.cpp chunked.cpp gemm.cpp formats.cpp model.cpp operators.cpp
+                     pictures/svg.cpp pictures/lattice.cpp pictures/grid.cpp pictures/arena.cpp)
 target_link_libraries(dispatchplan_explain PRIVATE CLI11::CLI11)
 set_target_properties(dispatchplan_explain PROPERTIES OUTPUT_NAME dispatchplan)
 
-foreach(subject basics kernels operators gather chunked gemm model usage help)
+foreach(subject basics kernels operators gather chunked gemm model usage spelling help)
   add_test(NAME tool.${subject}
            COMMAND ${CMAKE_COMMAND} -DTOOL=$<TARGET_FILE:dispatchplan_explain> -DSUBJECT=${subject}
                    -P ${CMAKE_CURRENT_SOURCE_DIR}/tests/run.cmake)

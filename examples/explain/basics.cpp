@@ -1,4 +1,5 @@
 // The commands that know no kernel and no operator.
+#include <cctype>
 #include <dispatchplan/compat/bucket_rules.hpp>
 #include <dispatchplan/text/device.hpp>
 #include <dispatchplan/text/layout.hpp>
@@ -15,8 +16,9 @@ Report explain_devices(Flags& flags) {
 }
 
 Report explain_index(Flags& flags) {
-  dp::IndexRequest tensor{flags.shape("--shape"), flags.shape("--strides"),
-                          flags.shape("--pad-to")};
+  const Numbers strides = flags.list("--strides");
+  dp::IndexRequest tensor{
+      flags.shape("--shape"), {strides.begin(), strides.end()}, flags.shape("--pad-to")};
   tensor.element_bits = flags.size("--element-bits", tensor.element_bits);
   return explain(dp::index_width(tensor), flags);
 }
@@ -51,7 +53,7 @@ constexpr Named<const dp::BucketTable*> rules[] = {{"aiter-fine", &dp::bucket_ru
                                                    {"vllm-graph", &dp::bucket_rules::vllm_graph}};
 
 dp::BucketTable bucket_table(Flags& flags) {
-  if (flags.text("--rule").find_first_of("0123456789") != 0) {
+  if (std::isalpha(static_cast<unsigned char>(flags.text("--rule")[0])) != 0) {
     return *flags.pick("--rule", rules).value;
   }
   static constexpr Named<dp::Rounding> roundings[] = {

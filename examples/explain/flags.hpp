@@ -7,43 +7,18 @@
 #include <dispatchplan/launch/policy.hpp>
 #include <map>
 #include <set>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
-namespace dp = dispatchplan;
-using std::uint64_t;
-using Numbers = std::vector<uint64_t>;
+#include "spelling.hpp"
 
-/// Wrong usage, as opposed to a request that the library refuses.
-struct UsageError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
+namespace dp = dispatchplan;
 
 template <class T>
 struct Named {
   const char* name;
   T value;
 };
-
-/// The parts of `text` between its separators, without the spaces around those. An empty text has
-/// one part, which is empty.
-std::vector<std::string> parts_of(const std::string& text, char separator);
-
-/// The numbers between the commas or the x's of `text`, which is the value of `flag` or a part of
-/// it.
-Numbers decimals(const char* flag, const std::string& text);
-
-/// A number of bytes, which may end in KiB, MiB, GiB or TiB.
-uint64_t byte_count(const char* flag, const std::string& text);
-
-/// Whether a user typed a known name, in any letter case and with any of '_', '-' and '.'.
-bool same_name(std::string typed, std::string known);
-
-/// Gives `name`, if it can be a part of a key, which scripts split at '='.
-std::string key_name(const char* flag, const std::string& name);
-
-std::string lowercase(std::string text);
 
 /// Every reader throws `UsageError` for a value that is not exactly what it asks for.
 class Flags {
@@ -60,9 +35,7 @@ class Flags {
   dp::Size needed_size(const char* flag);
   std::int64_t axis(const char* flag, std::int64_t otherwise);
 
-  /// One or more numbers between commas, for each time that the flag is given.
-  std::vector<Numbers> lists(const char* flag);
-  /// Empty if the flag is not given.
+  /// A list and a shape are empty if the flag is not given. Only a shape may be written with x's.
   Numbers list(const char* flag);
   dp::Shape shape(const char* flag);
   dp::Sizes sizes(const char* flag, const dp::Sizes& otherwise = {});

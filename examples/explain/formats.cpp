@@ -27,14 +27,7 @@ constexpr Named<Type> element_types[] = {{"fp16", Type::fp16},
                                          {"i32", Type::i32},
                                          {"u32", Type::u32},
                                          {"i64", Type::i64},
-                                         {"u64", Type::u64},
-                                         {"int4", Type::i4},
-                                         {"uint4", Type::u4},
-                                         {"int8", Type::i8},
-                                         {"uint8", Type::u8},
-                                         {"int32", Type::i32},
-                                         {"uint32", Type::u32},
-                                         {"int64", Type::i64}};
+                                         {"u64", Type::u64}};
 
 constexpr Named<dp::BlockFormat> types[] = {{"int4", formats::onnx_4bit()},
                                             {"uint4", formats::onnx_4bit()},

@@ -8,8 +8,9 @@ namespace {
 Report explain_gather(Flags& flags) {
   static constexpr Named<dp::ElementType> index_types[] = {{"i32", dp::ElementType::i32},
                                                            {"i64", dp::ElementType::i64}};
+  const std::string& indices = flags.text("--indices");
   const bool is_scalar =
-      flags.text("--indices").empty() || same_name(flags.text("--indices"), "scalar");
+      indices.empty() || indices == "[]" || indices == "()" || same_name(indices, "scalar");
   dp::GatherRequest request;
   request.data_shape = flags.shape("--data");
   request.indices_shape = is_scalar ? dp::Shape{} : flags.shape("--indices");

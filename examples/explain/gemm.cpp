@@ -1,4 +1,5 @@
 // dispatchplan gemm
+#include <algorithm>
 #include <dispatchplan/compat/gfx950.hpp>
 #include <dispatchplan/text/gemm.hpp>
 #include <dispatchplan/text/gemm_choice.hpp>
@@ -49,7 +50,7 @@ std::string read_option(const std::string& option, dp::GemmKernel& kernel) {
     return "split";
   }
   if (sides.size() == 2 && same_name(sides[0], "cluster")) {
-    const Numbers cluster = decimals("--tile", sides[1]);
+    const Numbers cluster = dimensions("--tile", sides[1]);
     if (cluster.size() != 2) throw UsageError{"--tile: '" + option + "' is not cluster=MxN"};
     kernel.cluster_m = cluster[0];
     kernel.cluster_n = cluster[1];
@@ -61,7 +62,9 @@ std::string read_option(const std::string& option, dp::GemmKernel& kernel) {
 
 dp::GemmKernel candidate(const std::string& text) {
   const std::vector<std::string> parts = parts_of(text, ':');
-  const Numbers n = decimals("--tile", parts[0]);
+  std::string list = lowercase(parts[0]);  // It starts with a shape, as in 128x256x64,4,...
+  std::replace(list.begin(), std::find(list.begin(), list.end(), ','), 'x', ',');
+  const Numbers n = decimals("--tile", list);
   if (n.size() != 7) throw UsageError{"--tile takes M,N,K,STAGES,THREADS,REGISTERS,SHARED_BYTES"};
   dp::GemmKernel kernel{n[0], n[1], n[2], n[3], n[4], n[5], n[6]};
   std::set<std::string> stated;

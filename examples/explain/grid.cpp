@@ -84,9 +84,11 @@ class Job {
     }
     const std::string& name = names_.emplace_back(key_name("--tensor", parts[0]));
     dp::Tensor tensor{name.c_str(), dp::Access::read, element_type("--tensor", parts[1]),
-                      decimals("--tensor", parts[2])};
+                      dimensions("--tensor", parts[2])};
     if (parts.size() == 4) {
-      for (const std::string& walk : parts_of(parts[3], ',')) {
+      const std::vector<std::string> axes = entries_of("--tensor", parts[3]);
+      if (axes.empty()) throw UsageError{"--tensor: '" + value + "' names no axis after its colon"};
+      for (const std::string& walk : axes) {
         tensor.walks.push_back(Flags::named("--tensor", walk, walks).value);
       }
     }

@@ -103,10 +103,8 @@ Report explain_arena(Flags& flags) {
       throw UsageError{"--buffer: '" + text + "' is not NAME:BYTES:FIRST:LAST"};
     const auto [name, is_new] = names.insert(key_name("--buffer", parts[0]));
     if (!is_new) throw UsageError{"--buffer: the name '" + *name + "' is given twice"};
-    const Numbers life = decimals("--buffer", parts[2] + ',' + parts[3]);
-    if (life.size() != 2) throw UsageError{"--buffer: '" + text + "' has a comma in a number"};
-    buffers.push_back(
-        {name->c_str(), byte_count("--buffer", parts[1]), life[0], life[1], in_pieces});
+    buffers.push_back({name->c_str(), byte_count("--buffer", parts[1]),
+                       decimal("--buffer", parts[2]), decimal("--buffer", parts[3]), in_pieces});
   }
   std::vector<dp::ArenaPlace> places(buffers.size());
   dp::ArenaRequest request{buffers.data(), buffers.size(), places.data()};

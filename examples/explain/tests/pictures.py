@@ -217,6 +217,10 @@ class Pictures(unittest.TestCase):
         texts = labels(list(ElementTree.fromstring(output).iter()))
         self.assertEqual(texts, [markup + "????"] * 3)
 
+    def test_a_name_may_be_a_path(self) -> None:
+        page = self.draw("arena --device webgpu --buffer /layers.0/q:4:0:1").page
+        self.assertTrue(labels(list(page), "/layers.0/q(, .*)?"))
+
     def test_a_call_that_fails_leaves_the_file_alone(self) -> None:
         self.file.write_text("before")
         for words, status, cause in (

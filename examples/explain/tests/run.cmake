@@ -21,7 +21,7 @@ function(check_form status text errors)
   string(REGEX REPLACE "=[^\n]*\n" ";" keys "${text}")
   set(distinct "${keys}")
   list(REMOVE_DUPLICATES distinct)
-  if(NOT text MATCHES "${start}" OR NOT keys MATCHES "^[a-z0-9_;]+$" OR NOT keys STREQUAL distinct
+  if(NOT text MATCHES "${start}" OR NOT keys MATCHES "^[-a-z0-9_./;]+$" OR NOT keys STREQUAL distinct
      OR NOT errors STREQUAL "")
     message(SEND_ERROR "${call}\nshould print its outcome, and each key once:\n${text}${errors}")
   endif()
