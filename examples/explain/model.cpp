@@ -48,8 +48,8 @@ Report explain_attention(Flags& flags) {
   bound.keys = has_bound ? flags.needed_size("--max-keys")
                          : *std::max_element(lengths.begin(), lengths.end());
   dp::AttentionRequest request = attention_request(flags, bound.batch, bound.keys);
-  const dp::Size tokens = std::accumulate(queries.begin(), queries.end(), dp::Size{0});
-  if (tokens > queries.size()) {
+  if (std::any_of(queries.begin(), queries.end(), [](uint64_t count) { return count > 1; })) {
+    const dp::Size tokens = std::accumulate(queries.begin(), queries.end(), dp::Size{0});
     bound.tokens = dp::max_of(tokens, bound.batch);
     request.kernel.query_rows = request.kernel.query_rows.value_or(64);
   }
