@@ -19,6 +19,11 @@ std::string example_of(const Command& command) {
 /// CLI11 sorts the words, and leaves their meaning to `Flags`: its own numbers may be octal.
 void add_flag(CLI::App& app, const Flag& flag, Flags& flags) {
   const auto keep = [&flags, name = flag.name](const CLI::results_t& values) {
+    for (const std::string& value : values) {
+      // CLI11 takes the next word as the value, whatever it is.
+      if (value.rfind("--", 0) != 0 && value != "-h") continue;
+      throw UsageError{std::string{name} + " needs a value, but is followed by '" + value + "'"};
+    }
     flags.given[name] = values;
     return true;
   };
@@ -97,6 +102,11 @@ int main(int argc, char** argv) {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) return complain("name a command; --help lists them");
     flags.reject_unread();
+    if (flags.has("--svg") && (flags.text("--svg").empty() || flags.text("--svg")[0] == '-')) {
+      flags.reject("--svg",
+                   "a file; standard output holds the keys, and a name that starts with '-' needs "
+                   "'./' before it");
+    }
   } catch (const CLI::Success& help) {
     return app.exit(help);
   } catch (const std::runtime_error& error) {  // CLI11's, or a UsageError.
