@@ -149,7 +149,7 @@ def read_table(path: Path, required: list[str], optional: list[str]) -> list[Row
                 raise csv.Error(f"the header needs one column {name}, and has {header.count(name)}")
         for cells in reader:
             line = start + reader.line_num
-            is_rule = re.fullmatch(r"[-=_*+:\s]*", "".join(cells))
+            is_rule = re.fullmatch(r"[-=_*+:`\s]*", "".join(cells))
             is_header = all(map(eq, map(column_name, cells), header))
             if is_rule or is_header or is_comment(cells, header, len(required)):
                 continue

@@ -76,6 +76,7 @@ class TimingsFile(unittest.TestCase):
             "no empty cells at the end": CLEAN.replace(",b\n", "\n").replace(",\n", "\n"),
             "no last line break": CLEAN.rstrip(),
             "no line break after a time": joined([r[:12] for r in TABLE]).replace(",7\n", ",7.0"),
+            "Markdown fence": f"```csv\n{CLEAN}```\n",
             "capitals": CLEAN.upper().replace("_", " "),
             "floats": CLEAN.replace("768", "768.0").replace("2304", "2.304000e+03"),
             "Excel UTF-8": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -126,11 +127,12 @@ class TimingsFile(unittest.TestCase):
                 self.assertEqual(cuts - whole, {None} - whole)
 
     def test_a_damaged_archive_is_named(self) -> None:
-        packers = {"gz": gzip.compress, "xz": lzma.compress, "bz2": bz2.compress}
-        for suffix, pack in packers.items():
-            name, packed = f"timings.csv.{suffix}", pack(CLEAN.encode())
+        plain = CLEAN.encode()
+        files = {"gz": gzip.compress(plain), "xz": lzma.compress(plain), "bz2": bz2.compress(plain)}
+        for suffix, packed in files.items():
+            name = f"timings.csv.{suffix}"
             self.assert_clean(read(packed, name))
-            damaged = [packed[:size] for size in range(1, len(packed))] + [CLEAN.encode()]
+            damaged = [packed[:size] for size in range(1, len(packed))] + [plain]
             damaged += [packed[:at] + b"\xff" * 8 + packed[at + 8 :] for at in (0, 10, 90)]
             for content in damaged:
                 with self.assertRaisesRegex(ValueError, f"{name} is cut short or damaged"):
