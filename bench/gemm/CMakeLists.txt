@@ -22,9 +22,9 @@ function(calibrate name)
     COMMAND Python3::Interpreter -B ../calibrate.py $<TARGET_FILE:gemm_model> ${ARGN})
 endfunction()
 
-calibrate(score_h100 --device h100 --bf16 h100-bf16.csv.xz --fp8 h100-fp8.csv.xz
+calibrate(score_h100 --score --device h100 --bf16 h100-bf16.csv.xz --fp8 h100-fp8.csv.xz
   --least 0.979 0.91 0.75 0.99)
-calibrate(score_h200 --device h200 --bf16 h200-unseen-bf16.csv.xz --fp8 h200-unseen-fp8.csv.xz
+calibrate(score_h200 --score --device h200 --bf16 h200-unseen-bf16.csv.xz --fp8 h200-unseen-fp8.csv.xz
   --least 0.978 0.91 0.75 0.99)
 calibrate(refit --device h200 --bf16 h200-bf16.csv.xz --fp8 h200-fp8.csv.xz --folds 2 --fit
   --least 0.97 0.91)

@@ -68,11 +68,12 @@ DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE constexpr void require_index(uint64
   if (DISPATCHPLAN_UNLIKELY(index >= size)) index_past_the_end(index, size);
 }
 
-/// The largest value of an integer type.
+/// The largest value of an integer type, or 2^64 - 1 if that is less.
 template <class Int>
 DISPATCHPLAN_HOST_DEVICE constexpr uint64_t largest() noexcept {
   const int sign_bits = static_cast<Int>(-1) < Int{1} ? 1 : 0;
-  return ~uint64_t{0} >> (64 - 8 * static_cast<int>(sizeof(Int)) + sign_bits);
+  const int bits = 8 * static_cast<int>(sizeof(Int)) - sign_bits;
+  return ~uint64_t{0} >> (bits < 64 ? 64 - bits : 0);
 }
 
 }  // namespace detail
