@@ -66,7 +66,9 @@ dp::BucketTable bucket_table(Flags& flags) {
 }
 
 Report explain_bucket(Flags& flags) {
-  const dp::BucketTable table = bucket_table(flags);
+  dp::BucketTable table = bucket_table(flags);
+  // With this key, the library describes a size without a bucket as `key=none`.
+  if (!table.fallback_key().given()) table.otherwise(0);
   const dp::Size value = flags.size("--value");
   Report report = explain(table.find(value), flags);
   report.add("padded_size", std::to_string(table.padded_size(value).value_or(0)));

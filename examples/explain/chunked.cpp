@@ -30,8 +30,8 @@ Report explain_ascend(Flags& flags, const dp::ChunkedShape& shape, const Numbers
   limits.max_shared_bytes = flags.size("--ub-bytes", limits.max_shared_bytes).value();
   dp::AscendRequest request{shape};
   request.per_core_bytes = flags.size("--per-core-bytes", request.per_core_bytes);
-  request.reserve_bytes = flags.size("--reserve-bytes", request.reserve_bytes);
-  const auto plan = dp::plan_ascend_chunked(flags.policy(limits, dp::Split), request);
+  request.reserve_bytes = flags.size_or_assume("--reserve-bytes", 0);
+  const auto plan = dp::plan_ascend_chunked(flags.policy(limits, "split"), request);
   Report report = explain(plan, flags);
   if (flags.has("--draw") && plan && !plan->empty())
     draw(report, plan->on_chip(), plan->buffer_bytes);
@@ -54,10 +54,12 @@ Report explain_gpu(Flags& flags, dp::ChunkedRequest request, const Numbers& cu_s
       {"fla-0.5.2", Convention::fla_0_5},   {"fla-0.6.0", Convention::fla_0_6},
       {"fla-0.6.1", Convention::fla_0_6_1}, {"fla-0.6.2", Convention::fla_0_6_1}};
   request.convention = flags.pick("--convention", conventions).value;
-  const dp::Policy policy = flags.policy(flags.limits(), dp::Split);
+  const dp::Policy policy = flags.policy(flags.limits(), "split");
   request.scan_v_tile = flags.size("--scan-v-tile", request.scan_v_tile);
   request.output_v_tile = flags.size("--output-v-tile", request.output_v_tile);
   request.input_type = flags.pick("--type", input_types).value;
+  request.takes_base = flags.says("--takes-base");
+  request.has_zero_kernel = assume_zero_kernel(flags);
   if (cu_seqlens.empty()) return explain(dp::plan_chunked(policy, request), flags);
 
   constexpr uint64_t most_chunks = 1 << 20;
@@ -115,6 +117,8 @@ Command chunked_command() {
       {Use::optional, "--ub-bytes", "N", "On Ascend: the unified buffer; default the preset's"},
       {Use::optional, "--cores", "N", "Default the preset's"},
       {Use::optional, "--draw", "", "On Ascend: draw the on-chip layout"},
+      {Use::optional, "--takes-base", "",
+       "On a GPU: the kernels add the launch's base to their ids"},
       launch_flag()};
   return {"chunked", "Plan the chunked gated delta rule, for Ascend or a GPU",
           "--device ascend-310p --batch 64 --tokens 4096 --heads 48 --dk 128 --dv 128\n"

@@ -75,11 +75,34 @@ inline Flag svg_flag() {
   return {Use::optional, "--svg", "FILE", "Also draw the plan into this file"};
 }
 
-/// `flags`, between --device and the flags of a policy.
-inline std::vector<Flag> with_policy(const std::string& oversize, std::vector<Flag> flags) {
+inline Flag remainders_flag() {
+  return {Use::optional, "--adds-remainders", "",
+          "The kernel adds each binding's remainder, so a range may start anywhere"};
+}
+
+inline Flag strides_flag() {
+  return {Use::optional, "--takes-strides", "",
+          "The kernel takes its strides apart from its extent, so a piece may have gaps"};
+}
+
+inline Flag base_flag() {
+  return {Use::optional, "--takes-base", "",
+          "The kernel is passed the launch's base in its index type"};
+}
+
+inline Flag partial_type_flag() {
+  return {Use::optional, "--partial-type", "TYPE",
+          "The element type of the partial results; default fp32"};
+}
+
+/// `flags`, between --device and the flags of a policy. The defaults are those of `Flags::policy`.
+inline std::vector<Flag> with_policy(const std::string& oversize, std::vector<Flag> flags,
+                                     const std::string& index = "i64") {
   flags.insert(flags.begin(), device_flag());
   flags.push_back({Use::optional, "--index", "i32|u32|i64",
-                   "The kernel's index; default u32 on WebGPU, Vulkan and D3D12, else i64"});
+                   "The kernel's index; default u32 on WebGPU, Vulkan and D3D12, else " + index});
+  flags.push_back({Use::optional, "--wide-offsets", "",
+                   "The kernel computes its offsets in 64 bits, whatever its index"});
   flags.push_back({Use::optional, "--oversize", "refuse|fold|loop|split",
                    "What the kernel does about an oversized grid; default " + oversize});
   flags.push_back({Use::optional, "--loop-axes", "AXES",
@@ -89,8 +112,17 @@ inline std::vector<Flag> with_policy(const std::string& oversize, std::vector<Fl
   return flags;
 }
 
+/// The tool plans for a host that runs launches of the kernel "zero".
+inline bool assume_zero_kernel(Flags& flags) {
+  flags.assumed["--zero-kernel"] = "1";
+  return true;
+}
+
 /// The element type with this `name`, which is the value of `flag` or a part of it.
 dp::ElementType element_type(const char* flag, const std::string& name);
+
+/// The type of --partial-type.
+dp::ElementType partial_type(Flags& flags);
 
 /// The format that `flag` names, with --bits and --block.
 dp::BlockFormat block_format(Flags& flags, const char* flag);

@@ -13,6 +13,11 @@ bool Flags::has(const char* flag) {
   return given.count(flag) != 0;
 }
 
+bool Flags::says(const char* flag) {
+  if (!has(flag)) assumed[flag] = "0";
+  return has(flag);
+}
+
 const std::string& Flags::text(const char* flag) {
   read_.insert(flag);
   return given.at(flag).front();
@@ -27,6 +32,12 @@ dp::OptionalSize Flags::optional_size(const char* flag) {
 
 dp::Size Flags::size(const char* flag, dp::Size otherwise) {
   return optional_size(flag).value_or(otherwise);
+}
+
+dp::Size Flags::size_or_assume(const char* flag, dp::Size otherwise) {
+  // A default that is a fault comes from other flags, which the library then refuses.
+  if (!has(flag) && otherwise.ok()) assumed[flag] = std::to_string(otherwise.value());
+  return size(flag, otherwise);
 }
 
 dp::Size Flags::needed_size(const char* flag) {
@@ -78,21 +89,22 @@ dp::Limits Flags::limits() {
   return limits;
 }
 
-dp::Policy Flags::policy(const dp::Limits& limits, dp::Oversize otherwise) {
+dp::Policy Flags::policy(const dp::Limits& limits, const char* oversize, const char* index) {
   using dp::IndexWidth;
   static constexpr Named<IndexWidth> widths[] = {
       {"i32", IndexWidth::i32}, {"u32", IndexWidth::u32}, {"i64", IndexWidth::i64}};
   static constexpr Named<dp::Oversize> strategies[] = {
       {"refuse", dp::Refuse}, {"fold", dp::Fold}, {"loop", dp::Loop}, {"split", dp::Split}};
   const bool is_shader = device_is("webgpu") || device_is("vulkan") || device_is("d3d12");
-  const IndexWidth usual = is_shader ? IndexWidth::u32 : IndexWidth::i64;
-  const IndexWidth index = has("--index") ? pick("--index", widths).value : usual;
-  const dp::Oversize strategy =
-      has("--oversize") ? pick("--oversize", strategies).value : otherwise;
-  // The looping strategies number their axes as `Axes` does.
-  const dp::Policy policy{
-      limits, index,
-      strategy == dp::Loop ? static_cast<dp::Oversize>(axes("--loop-axes")) : strategy};
+  const IndexWidth width = pick("--index", widths, is_shader ? "u32" : index).value;
+  dp::Oversize strategy = pick("--oversize", strategies, oversize).value;
+  if (strategy == dp::Loop) {
+    if (!has("--loop-axes")) assumed["--loop-axes"] = "x,y,z";
+    // The looping strategies number their axes as `Axes` does.
+    strategy = static_cast<dp::Oversize>(axes("--loop-axes"));
+  }
+  dp::Policy policy{limits, width, strategy};
+  if (has("--wide-offsets")) policy = policy.with_wide_offsets();
   return has("--pieces") ? policy.with_pieces() : policy;
 }
 

@@ -24,13 +24,19 @@ struct Named {
 class Flags {
  public:
   std::map<std::string, std::vector<std::string>> given;  ///< Each flag's values, in order.
+  /// The value that the tool took for each flag that it had to assume.
+  std::map<std::string, std::string> assumed;
 
   bool has(const char* flag);
+  /// Whether a flag without a value is given. If it is not, that counts as an assumption.
+  bool says(const char* flag);
   const std::string& text(const char* flag);
 
   /// From 0 to 2^63 - 1, in decimal digits, or a `byte_count` if the flag counts bytes.
   dp::OptionalSize optional_size(const char* flag);
   dp::Size size(const char* flag, dp::Size otherwise = 0);
+  /// Like `size`, where `otherwise` is the tool's assumption and not the library's default.
+  dp::Size size_or_assume(const char* flag, dp::Size otherwise);
   /// A size that this form of the command cannot do without.
   dp::Size needed_size(const char* flag);
   std::int64_t axis(const char* flag, std::int64_t otherwise);
@@ -40,11 +46,13 @@ class Flags {
   dp::Shape shape(const char* flag);
   dp::Sizes sizes(const char* flag, const dp::Sizes& otherwise = {});
 
-  /// The entry with the flag's value as its `name`, in any letter case. By default, the first.
+  /// The entry with the flag's value as its `name`, in any letter case. Without the flag, the tool
+  /// assumes the name `otherwise`, or else the first entry.
   template <class Entry, std::size_t Count>
-  const Entry& pick(const char* flag, const Entry (&entries)[Count]) {
-    if (!has(flag)) return entries[0];
-    return named(flag, text(flag), entries);
+  const Entry& pick(const char* flag, const Entry (&entries)[Count],
+                    const char* otherwise = nullptr) {
+    if (has(flag)) return named(flag, text(flag), entries);
+    return named(flag, assumed[flag] = otherwise != nullptr ? otherwise : entries[0].name, entries);
   }
 
   /// The entry with this `name`, which is the value of `flag` or a part of it.
@@ -78,10 +86,11 @@ class Flags {
   const dp::devices::Preset& device();
   bool device_is(const char* family);
 
-  /// The device's limits with --cores, and a policy from --index, --oversize, --loop-axes and
-  /// --pieces.
+  /// The device's limits with --cores.
   dp::Limits limits();
-  dp::Policy policy(const dp::Limits& limits, dp::Oversize otherwise);
+  /// The policy that the flags of `with_policy` describe, with these defaults. A shader's index is
+  /// u32 by default, whatever `index` is.
+  dp::Policy policy(const dp::Limits& limits, const char* oversize, const char* index = "i64");
 
  private:
   std::set<std::string> read_;

@@ -44,7 +44,6 @@ constexpr Named<dp::BlockFormat> types[] = {{"int4", formats::onnx_4bit()},
                                             {"q5_1", formats::q5_1},
                                             {"q8_0", formats::q8_0},
                                             {"iq4_nl", formats::iq4_nl},
-                                            {"mxfp4", formats::mxfp4},
                                             {"ggml_mxfp4", formats::ggml_mxfp4},
                                             {"ggml_nvfp4", formats::ggml_nvfp4},
                                             {"q2_k", formats::q2_k},
@@ -59,6 +58,10 @@ constexpr Named<dp::BlockFormat> types[] = {{"int4", formats::onnx_4bit()},
 
 dp::ElementType element_type(const char* flag, const std::string& name) {
   return Flags::named(flag, name, element_types).value;
+}
+
+dp::ElementType partial_type(Flags& flags) {
+  return flags.pick("--partial-type", element_types, "fp32").value;
 }
 
 std::string block_format_names() { return Flags::names_of(types); }

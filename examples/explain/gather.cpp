@@ -18,6 +18,8 @@ Report explain_gather(Flags& flags) {
   request.gather_axis = flags.axis("--gather-axis", 0);
   request.quantize_axis =
       flags.axis("--quantize-axis", request.format.packing == dp::Packing::blocks ? -1 : 1);
+  if (!flags.has("--quantize-axis"))
+    flags.assumed["--quantize-axis"] = std::to_string(request.quantize_axis);
   request.has_zero_points = flags.has("--zero-points");
   request.output_type = flags.pick("--output-type", output_types).value;
   request.indices_type = flags.pick("--indices-type", index_types).value;
@@ -26,7 +28,8 @@ Report explain_gather(Flags& flags) {
   request.elements_per_thread = flags.optional_size("--elements-per-thread");
   request.rows_per_segment = flags.optional_size("--rows-per-segment");
   request.group_size = flags.optional_size("--group");
-  return explain(dp::plan_gather(flags.policy(flags.limits(), dp::Split), request), flags);
+  request.takes_base = flags.says("--takes-base");
+  return explain(dp::plan_gather(flags.policy(flags.limits(), "split"), request), flags);
 }
 
 }  // namespace
@@ -49,6 +52,8 @@ Command gather_command() {
       {Use::optional, "--rows-per-segment", "N", "Of a table that is already stored in segments"},
       {Use::optional, "--elements-per-thread", "N", "Default chosen"},
       {Use::optional, "--group", "N", "Threads per group; default chosen"},
+      {Use::optional, "--takes-base", "",
+       "The kernel adds the launch's base and the map's first token"},
       launch_flag()};
   return {"gather", "Plan a lookup in a block-quantized table",
           "--device webgpu --data 151936,4096 --indices 512 --type int4\n"

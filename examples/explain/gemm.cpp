@@ -23,6 +23,8 @@ dp::GemmRequest gemm_request(Flags& flags) {
   request.reduction = flags.pick("--reduction", reductions).value;
   request.max_workspace_bytes = flags.optional_size("--max-workspace-bytes");
   if (flags.has("--gfx950-guard")) request.guard = dp::gfx950_guard;
+  request.partial_type = partial_type(flags);
+  if (!flags.has("--weights")) request.has_zero_kernel = assume_zero_kernel(flags);
   return request;
 }
 
@@ -76,10 +78,19 @@ dp::GemmKernel candidate(const std::string& text) {
 }
 
 dp::GemmKernels candidates(Flags& flags, dp::ElementType type) {
-  if (!flags.has("--tile")) return dp::default_gemm_kernels(type, type);
   dp::GemmKernels kernels;
-  for (const std::string& text : flags.given.at("--tile")) {
-    kernels.push_back(candidate(text));
+  if (flags.has("--tile")) {
+    for (const std::string& text : flags.given.at("--tile")) {
+      kernels.push_back(candidate(text));
+    }
+  } else {
+    kernels = dp::default_gemm_kernels(type, type);
+    flags.assumed["--tile"] = "default_gemm_kernels";
+  }
+  for (dp::GemmKernel& kernel : kernels) {
+    // Only the plan knows the true size of quantized weights, so their ranking may cut anywhere.
+    kernel.adds_remainders = flags.says("--adds-remainders") || flags.has("--weights");
+    kernel.takes_strides = flags.says("--takes-strides") || flags.has("--weights");
   }
   return kernels;
 }
@@ -110,7 +121,7 @@ const char* name_of(const dp::GemmRates& rates) {
 /// size.
 void rank_as_quantized(Flags& flags, const dp::GemmKernels& kernels, dp::GemmRequest& request) {
   for (const dp::GemmKernel& kernel : kernels) {
-    if (kernel.split == dp::GemmSplit::serial || kernel.cluster_m * kernel.cluster_n > 1)
+    if (kernel.split == dp::GemmSplit::serial || !(kernel.cluster_m * kernel.cluster_n).fits(1))
       throw UsageError{"--tile: split=serial and cluster do not go with --weights"};
   }
   for (const char* flag : {"--batch", "--quant-block", "--gfx950-guard"}) {
@@ -122,7 +133,7 @@ void rank_as_quantized(Flags& flags, const dp::GemmKernels& kernels, dp::GemmReq
     flags.reject("--reduction", "possible with --weights");
   const dp::BlockFormat format = weights_of(flags).format;
   const dp::Size bits = format.bits != 0 ? format.bits : format.block_bytes * 8 / format.block;
-  request.b.type = bits <= 5 ? dp::ElementType::u4 : dp::ElementType::u8;
+  request.b.type = bits.fits(5) ? dp::ElementType::u4 : dp::ElementType::u8;
   request.quant_block = format.block;
 }
 
@@ -133,19 +144,21 @@ Report explain_linear(Flags& flags, const dp::Policy& policy, const dp::GemmRequ
   request.tile_k = tile.tile_k;
   request.split = dp::splits::fixed_count(gemm.split_k.value_or(1));
   request.max_workspace_bytes = gemm.max_workspace_bytes;
-  const dp::Kernel kernel{"gemm", {tile.threads}, {tile.tile_n, tile.tile_m}, tile.shared_bytes};
-  return explain(dp::plan_linear(policy, request, kernel.with_adds_remainders()), flags);
+  request.partial_type = gemm.partial_type;
+  dp::Kernel kernel{"gemm", {tile.threads}, {tile.tile_n, tile.tile_m}, tile.shared_bytes};
+  kernel.adds_remainders = flags.says("--adds-remainders");
+  kernel.takes_strides = flags.says("--takes-strides");
+  return explain(dp::plan_linear(policy, request, kernel), flags);
 }
 
 Report explain_gemm(Flags& flags) {
-  const dp::Policy policy = flags.policy(flags.limits(), dp::Split);
+  const dp::Policy policy = flags.policy(flags.limits(), "split");
   dp::GemmRequest request = gemm_request(flags);
   const bool is_quantized = flags.has("--weights");
   const dp::GemmKernels kernels = candidates(flags, request.a.type);
   if (is_quantized) rank_as_quantized(flags, kernels, request);
   const dp::GemmChoiceOptions options = choice_options(flags, policy.limits());
 
-  // Only the plan knows the true size of quantized weights, so the ranking may assume any pieces.
   const auto ranking = dp::rank_gemm(is_quantized ? policy.with_pieces() : policy, request, kernels,
                                      flags.size("--top", 1), options);
   if (!ranking) return explain(ranking, flags);
@@ -193,6 +206,9 @@ Command gemm_command() {
       {Use::optional, "--top", "N", "Also list the best N choices"},
       {Use::optional, "--rows-per-segment", "N",
        "With --weights: they are already stored in segments"},
+      partial_type_flag(),
+      remainders_flag(),
+      strides_flag(),
       launch_flag()};
   return {"gemm", "Choose a kernel and split for C = A B^T, and plan it",
           "--device h100 --m 16 --n 4096 --k 14336 --type bf16 --splits 4\n"

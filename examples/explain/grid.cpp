@@ -20,8 +20,9 @@ std::vector<Flag> problem_flags() {
   return {
       {Use::repeated, "--tensor", "NAME:TYPE:SHAPE[:AXES]",
        "A contiguous tensor. AXES has x, y, z or whole for each dimension; default whole"},
-      {Use::optional, "--aligned", "",
-       "The kernel adds no remainders, so each range must start where it is bound"},
+      remainders_flag(),
+      strides_flag(),
+      base_flag(),
       {Use::optional, "--stride-alignment", "N",
        "The bytes to which the kernel's copies need strides aligned"},
       {Use::optional, "--registers", "N", "Per thread; default 0, which leaves them out"},
@@ -36,14 +37,13 @@ std::vector<Flag> problem_flags() {
       {Use::optional, "--split-axes", "AXES", "The axes that may be cut, such as y,z; default all"},
       {Use::optional, "--split-multiple", xyz,
        "Each launch starts at a multiple of this many tiles"},
-      {Use::optional, "--max-tiles", "N", "The most tiles in one launch"},
-      {Use::optional, "--takes-base", "",
-       "The kernel is passed the launch's base in its index type"}};
+      {Use::optional, "--max-tiles", "N", "The most tiles in one launch"}};
 }
 
 dp::Kernel kernel_of(Flags& flags) {
   dp::Kernel kernel{"kernel", flags.sizes("--group")};
   kernel.tile = flags.sizes("--tile", kernel.group_size);
+  if (!flags.has("--tile")) flags.assumed["--tile"] = "group";
   kernel.shared_bytes = flags.size("--shared-bytes");
   kernel.static_shared_bytes = flags.size("--static-shared-bytes");
   kernel.registers = flags.size("--registers");
@@ -57,8 +57,9 @@ dp::Kernel kernel_of(Flags& flags) {
   kernel.split_axes = flags.axes("--split-axes");
   kernel.split_multiple = flags.sizes("--split-multiple");
   kernel.max_tiles = flags.optional_size("--max-tiles");
-  kernel.takes_base = flags.has("--takes-base");
-  kernel.adds_remainders = !flags.has("--aligned");
+  kernel.takes_base = flags.says("--takes-base");
+  kernel.adds_remainders = flags.says("--adds-remainders");
+  kernel.takes_strides = flags.says("--takes-strides");
   return kernel;
 }
 
@@ -68,14 +69,14 @@ class Job {
   explicit Job(Flags& flags) : problem{kernel_of(flags), flags.sizes("--extent")} {
     if (!flags.has("--tensor")) return;
     for (const std::string& value : flags.given.at("--tensor")) {
-      add_tensor(value);
+      add_tensor(flags, value);
     }
   }
 
   dp::Problem<1> problem;
 
  private:
-  void add_tensor(const std::string& value) {
+  void add_tensor(Flags& flags, const std::string& value) {
     const std::vector<std::string> parts = parts_of(value, ':');
     const bool lacks_name = parts.size() > 1 && parts[1].find_first_of("0123456789") == 0;
     if (parts.size() < 3 || parts.size() > 4 || lacks_name) {
@@ -90,6 +91,11 @@ class Job {
       if (axes.empty()) throw UsageError{"--tensor: '" + value + "' names no axis after its colon"};
       for (const std::string& walk : axes) {
         tensor.walks.push_back(Flags::named("--tensor", walk, walks).value);
+      }
+    } else {
+      flags.assumed["--axes"] = "whole";
+      while (tensor.walks.size() < tensor.shape.size()) {
+        tensor.walks.push_back(dp::whole);
       }
     }
     problem.add_tensors({tensor});
@@ -110,7 +116,7 @@ Report explain_and_draw(const dp::Result<Plan>& plan, Flags& flags) {
 }
 
 Report explain_grid(Flags& flags) {
-  const dp::Policy policy = flags.policy(flags.limits(), dp::Refuse);
+  const dp::Policy policy = flags.policy(flags.limits(), "refuse", "i32");
   const Job job{flags};
   const dp::Kernel& kernel = job.problem.kernels()[0].kernel;
   const std::vector<Flag> more = problem_flags();
@@ -128,7 +134,7 @@ Report explain_grid(Flags& flags) {
 }
 
 Report explain_audit(Flags& flags) {
-  const dp::Policy policy = flags.policy(flags.limits(), dp::Refuse);
+  const dp::Policy policy = flags.policy(flags.limits(), "refuse", "i32");
   const Job job{flags};
   return explain(dp::audit(policy, job.problem, flags.sizes("--groups"), flags.has("--bound")),
                  flags);
@@ -145,7 +151,7 @@ std::vector<Flag> kernel_flags(const std::vector<Flag>& own) {
   flags.insert(flags.end(), own.begin(), own.end());
   flags.insert(flags.end(), more.begin(), more.end());
   flags.push_back({Use::optional, "--cores", "N", "Replaces the preset's core count"});
-  return with_policy("refuse", flags);
+  return with_policy("refuse", flags, "i32");
 }
 
 }  // namespace

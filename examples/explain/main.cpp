@@ -59,8 +59,25 @@ int save(const std::string& path, const std::string& content) {
   return fault;
 }
 
-Status print(const Report& report) {
-  if (std::fputs(report.text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
+/// Adds an `assumed_` key for each assumption. They follow a refusal, or else the first four lines
+/// of an answer, which hold its gist.
+std::string with_assumptions(const Report& report, const Flags& flags) {
+  Report assumptions;
+  for (const auto& [flag, value] : flags.assumed) {
+    std::string key = "assumed_" + flag.substr(2);
+    std::replace(key.begin(), key.end(), '-', '_');
+    assumptions.add(key, value);
+  }
+  std::string text = report.text;
+  size_t end = 0;
+  for (int line = 0; end < text.size() && (report.refused || line < 4); ++line) {
+    end = text.find('\n', end) + 1;
+  }
+  return text.insert(end, assumptions.text);
+}
+
+Status print(const Report& report, const Flags& flags) {
+  if (std::fputs(with_assumptions(report, flags).c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
     std::perror("dispatchplan: cannot write the output");
     return cannot_write;
   }
@@ -118,5 +135,5 @@ int main(int argc, char** argv) {
       return complain("--svg: cannot write '" + path + "': " + std::strerror(fault), cannot_write);
     }
   }
-  return print(report);
+  return print(report, flags);
 }

@@ -8,27 +8,33 @@
 
 namespace {
 
-dp::AttentionRequest attention_request(Flags& flags, dp::Size batch, dp::Size keys) {
+dp::AttentionRequest attention_request(Flags& flags, const dp::AttentionBound& bound) {
   static constexpr Named<dp::ElementType> types[] = {input_types[1], input_types[0], input_types[2],
                                                      input_types[3]};
   dp::AttentionRequest request{flags.size("--heads"), flags.size("--kv-heads"),
                                flags.size("--head-dim")};
   request.type = flags.pick("--type", types).value;
   request.value_dim = flags.optional_size("--value-dim");
+  request.partial_type = partial_type(flags);
   if (flags.has("--page-tokens") || flags.has("--pool-pages")) {
     request.cache = dp::paged_cache(flags.needed_size("--pool-pages"),
                                     flags.needed_size("--page-tokens"), request.type);
     request.cache.page_stride_elements = flags.optional_size("--page-stride");
     request.cache.shares_pages = flags.has("--shares-pages");
+    request.cache.table_columns = flags.size_or_assume(
+        "--table-columns", dp::ceil_div(bound.keys, request.cache.page_tokens));
   } else {
-    request.cache = dp::contiguous_cache(batch, dp::max_of(keys, 1), request.type);
+    request.cache = dp::contiguous_cache(bound.batch, dp::max_of(bound.keys, 1), request.type);
+    flags.assumed["--cache"] = "contiguous";
   }
   dp::AttentionKernel& kernel = request.kernel;
   kernel.key_tile = flags.size("--key-tile", kernel.key_tile);
-  kernel.query_rows = flags.optional_size("--query-rows");
+  kernel.query_rows = flags.size_or_assume(
+      "--query-rows", bound.tokens.given() ? 64 : request.heads / request.kv_heads);
   kernel.kernel.group_size = {flags.size("--group", 128)};
   kernel.kernel.registers = flags.optional_size("--registers");
   kernel.kernel.shared_bytes = flags.size("--shared-bytes");
+  kernel.kernel.takes_base = flags.says("--takes-base");
   if (flags.has("--split-keys")) {
     request.split = dp::splits::fixed_size(flags.size("--split-keys"));
   } else if (flags.has("--splits")) {
@@ -38,7 +44,7 @@ dp::AttentionRequest attention_request(Flags& flags, dp::Size batch, dp::Size ke
 }
 
 Report explain_attention(Flags& flags) {
-  const dp::Policy policy = flags.policy(flags.limits(), dp::Fold);
+  const dp::Policy policy = flags.policy(flags.limits(), "fold");
   const Numbers lengths = flags.list("--lengths");
   const Numbers queries = flags.list("--queries");
   const bool has_bound = flags.has("--batch") || flags.has("--max-keys");
@@ -47,12 +53,11 @@ Report explain_attention(Flags& flags) {
   bound.batch = has_bound ? flags.needed_size("--batch") : lengths.size();
   bound.keys = has_bound ? flags.needed_size("--max-keys")
                          : *std::max_element(lengths.begin(), lengths.end());
-  dp::AttentionRequest request = attention_request(flags, bound.batch, bound.keys);
   if (std::any_of(queries.begin(), queries.end(), [](uint64_t count) { return count > 1; })) {
     const dp::Size tokens = std::accumulate(queries.begin(), queries.end(), dp::Size{0});
     bound.tokens = dp::max_of(tokens, bound.batch);
-    request.kernel.query_rows = request.kernel.query_rows.value_or(64);
   }
+  dp::AttentionRequest request = attention_request(flags, bound);
 
   const dp::AttentionStep step{lengths, queries};
   if (has_bound) {
@@ -75,17 +80,17 @@ Report explain_attention(Flags& flags) {
 }
 
 Report explain_moe(Flags& flags) {
-  const dp::Policy policy = flags.policy(flags.limits(), dp::Split);
+  const dp::Policy policy = flags.policy(flags.limits(), "split");
   const dp::Routing routing{flags.size("--tokens"), flags.size("--top-k"), flags.size("--experts"),
-                            flags.size("--tile-m", 64)};
+                            flags.size_or_assume("--tile-m", 64)};
   dp::ExpertGemm gemm{flags.size("--n"), flags.size("--k"), flags.has("--routed-input")};
   const dp::ElementType type = flags.pick("--type", input_types).value;
   gemm.type = type == dp::ElementType::fp8_e4m3 ? dp::ElementType::bf16 : type;
   gemm.weights = flags.has("--weights") ? weights_of(flags) : dp::Weights{dp::formats::plain(type)};
   gemm.tile_k = 32;
-  const auto kernel = dp::Kernel{"experts"}
-                          .with_group_size({policy.fit_group_size(128)})
-                          .with_tile({flags.size("--tile-n", 64)});
+  dp::Kernel kernel{
+      "experts", {policy.fit_group_size(128)}, {flags.size_or_assume("--tile-n", 64)}};
+  kernel.adds_remainders = flags.says("--adds-remainders");
   const auto sort = dp::plan_expert_sort(policy, routing);
   const auto product = dp::plan_expert_gemm(policy, routing, gemm, kernel);
   const bool shows_sort = flags.has("--sort");
@@ -108,7 +113,8 @@ Report explain_arena(Flags& flags) {
   }
   std::vector<dp::ArenaPlace> places(buffers.size());
   dp::ArenaRequest request{buffers.data(), buffers.size(), places.data()};
-  if (flags.has("--read-only-inputs")) request.sharing = dp::ArenaSharing::arenas;
+  request.sharing =
+      flags.says("--read-only-inputs") ? dp::ArenaSharing::arenas : dp::ArenaSharing::ranges;
   const auto layout = dp::plan_arena(flags.limits(), request);
   Report report = explain(layout, flags);
   if (flags.has("--svg") && layout) report.picture = draw_arenas(request, *layout);
@@ -149,8 +155,12 @@ std::vector<Command> model_commands() {
       {Use::optional, "--page-tokens", "N", "With --pool-pages: a paged cache; default contiguous"},
       {Use::optional, "--pool-pages", "N", "The pages of the whole pool"},
       {Use::optional, "--page-stride", "N", "The elements from one page to the next"},
+      {Use::optional, "--table-columns", "N",
+       "The length of a row of the page table; default the pages of the longest sequence"},
       {Use::optional, "--shares-pages", "", "Sequences may have pages in common"},
       {Use::optional, "--cores", "N", "Default the preset's"},
+      partial_type_flag(),
+      base_flag(),
       launch_flag()};
   const std::vector<Flag> moe = {
       {Use::required, "--tokens", "N", "The tokens to route"},
@@ -163,6 +173,7 @@ std::vector<Command> model_commands() {
       {Use::optional, "--tile-n", "N", "Columns per tile; default 64"},
       {Use::optional, "--routed-input", "", "The input has a row for each routed row"},
       {Use::optional, "--sort", "", "Show the launches of the sort, and not of the GEMM"},
+      remainders_flag(),
       launch_flag()};
   const std::vector<Flag> arena = {
       device_flag(),

@@ -29,7 +29,9 @@ Report explain_elementwise(Flags& flags) {
   request.vector_width = flags.optional_size("--vector-width");
   request.group_size = flags.optional_size("--group");
   request.quant_block = flags.size("--quant-block", request.quant_block);
-  const auto plan = dp::plan_elementwise(flags.policy(flags.limits(), dp::Split), request);
+  request.adds_remainders = flags.says("--adds-remainders");
+  request.takes_strides = flags.says("--takes-strides");
+  const auto plan = dp::plan_elementwise(flags.policy(flags.limits(), "split"), request);
   Report report = explain(plan, flags);
   if (plan) report.add("pieces", std::to_string(plan->size()));
   return report;
@@ -43,15 +45,15 @@ Report explain_reduce(Flags& flags) {
   dp::ReduceRequest request{flags.size("--rows"), flags.size("--length")};
   request.op = flags.pick("--op", ops).value;
   request.type = element_type("--type", flags.text("--type"));
-  if (flags.has("--partial-type")) {
-    request.partial_type = element_type("--partial-type", flags.text("--partial-type"));
-  }
+  request.partial_type = partial_type(flags);
   request.row_stride_elements = flags.optional_size("--row-stride");
   request.group_size = flags.optional_size("--group");
   request.items_per_thread = flags.size("--items-per-thread", request.items_per_thread);
   if (flags.has("--finite")) request.extremes = dp::Extremes::finite;
   request.has_two_scratch_buffers = flags.has("--two-scratch-buffers");
-  return explain(dp::plan_reduce(flags.policy(flags.limits(), dp::Split), request), flags);
+  request.adds_remainders = flags.says("--adds-remainders");
+  request.takes_strides = flags.says("--takes-strides");
+  return explain(dp::plan_reduce(flags.policy(flags.limits(), "split"), request), flags);
 }
 
 Flag group_flag() {
@@ -76,6 +78,8 @@ Command elementwise_command() {
            {Use::optional, "--quant-block", "N",
             "Elements of the last axis that no vector or cut divides; default 1"},
            group_flag(),
+           remainders_flag(),
+           strides_flag(),
            launch_flag()})};
 }
 
@@ -92,12 +96,14 @@ Command reduce_command() {
                     "The element type of the partials and the output; default fp32"},
                    {Use::optional, "--op", "sum|product|maximum|minimum",
                     "The operation, which decides the padding value; default sum"},
-                   {Use::optional, "--finite", "", "Pad with finite values, as a WGSL kernel must"},
+                   {Use::optional, "--finite", "", "Pad with finite values, as WebGPU always does"},
                    {Use::optional, "--row-stride", "N",
                     "The elements from one input row to the next; default --length"},
                    {Use::optional, "--items-per-thread", "N", "Default 8"},
                    {Use::optional, "--two-scratch-buffers", "",
-                    "The passes write to two scratch buffers in turn"},
+                    "The passes write to two scratch buffers in turn, as they always do on WebGPU"},
                    group_flag(),
+                   remainders_flag(),
+                   strides_flag(),
                    launch_flag()})};
 }

@@ -135,8 +135,9 @@ class Pictures(unittest.TestCase):
         self.assertEqual(len(styled(drawing.sections["Groups"], "idle")), 6 * 4 - 5 * 3)
 
     def test_each_launch_lies_at_its_base(self) -> None:
-        job = "grid --device webgpu --extent 140000,70000,70000 --group 1 --oversize split"
-        for words in (job, job + " --takes-base"):  # The two planners differ in their order.
+        job = "grid --device webgpu --group 1 --oversize split --extent"
+        # The two planners differ in their order.
+        for words in (f"{job} 140000,2,2", f"{job} 3,2,2 --max-tiles 1"):
             section = self.draw(words).sections["Launches"]
             drawn = [numbers(text)[0] for text in labels(section, r"launch \d+")]
             self.assertCountEqual(drawn, range(12))
@@ -147,7 +148,8 @@ class Pictures(unittest.TestCase):
                 cells = plan.sections["Launches"]
                 at = cells.index(styled(cells, "c0")[0])
                 name, size = labels(cells[at + 1 : at + 3])
-                self.assertEqual(numbers(name + " " + size), [i, *numbers(plan.keys["extent"])])
+                extent = [*numbers(size), 1, 1][:3]  # A label leaves out the 1s at its end.
+                self.assertEqual([*numbers(name), *extent], [i, *numbers(plan.keys["extent"])])
 
     def test_a_bound_range_is_to_scale(self) -> None:
         section = self.draw(
@@ -163,11 +165,13 @@ class Pictures(unittest.TestCase):
         self.assertEqual(self.draw("arena --device cuda --buffer a:0:0:0").sections, {})
 
     def test_huge_grids_are_small(self) -> None:
-        extents = (f"{MOST}", f"1,{MOST}", f"1001,1001,{2**40}", f"{2**40},70001,9")
+        long = MOST // 10  # The tiles pad each other axis to 3.
+        extents = (f"{long}", f"1,{long}", f"1001,1001,{2**40}", f"{2**40},70001,9")
         for extent, oversize in itertools.product(extents, ("loop", "fold", "split")):
             words = f"grid --device webgpu --extent {extent} --group 3,3,3 --oversize {oversize}"
-            count = int(self.draw(words + " --pieces").keys["launches"])
-            middle = self.draw(f"{words} --pieces --launch {count * 5 // 11}")
+            words += " --pieces --wide-offsets"
+            count = int(self.draw(words).keys["launches"])
+            middle = self.draw(f"{words} --launch {count * 5 // 11}")
             self.assertIn(f"launch {count * 5 // 11}", labels(middle.sections["Launches"]))
 
     def test_buffers_lie_at_their_offsets_and_times(self) -> None:
