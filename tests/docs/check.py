@@ -3,7 +3,8 @@
 
 A `cpp` block is a program, or the body of one; a `text` block right after it is what it prints. A
 `console` block has calls of the explain tool and their output, where `...` stands for any lines. A
-`cuda` block must be a part of the example that CI compiles with nvcc.
+`cuda` block must be a part of the example that CI compiles with nvcc, and a `c++` block a part of
+the launcher that the tests run.
 """
 
 import argparse
@@ -17,8 +18,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 CODE = re.compile(r"^```cpp\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.S | re.M)
 CONSOLE = re.compile(r"^```console\n(.*?)^```\n", re.S | re.M)
-CUDA = re.compile(r"^```cuda\n(.*?)^```\n", re.S | re.M)
-CUDA_EXAMPLE = ROOT / "examples/runtimes/cuda/first_launch.cu"
+EXCERPT = re.compile(r"^```(cuda|c\+\+)\n(.*?)^```\n", re.S | re.M)
+EXAMPLES = {
+    "cuda": ROOT / "examples/runtimes/cuda/first_launch.cu",
+    "c++": ROOT / "examples/launcher/launcher.hpp",
+}
 PRELUDE = """
 #include <algorithm>
 #include <cinttypes>
@@ -87,8 +91,9 @@ def main() -> int:
         faults = code_faults(args.compiler, pages, Path(folder))
     for page, text in pages.items():
         faults += console_faults(args.tool, page, text)
-        strays = [code for code in CUDA.findall(text) if code not in CUDA_EXAMPLE.read_text()]
-        faults += [f"{page.name} shows\n{code}but {CUDA_EXAMPLE.name} differs" for code in strays]
+        for language, code in EXCERPT.findall(text):
+            if code not in EXAMPLES[language].read_text():
+                faults.append(f"{page.name} shows\n{code}but {EXAMPLES[language].name} differs")
     print("\n".join(faults))
     return 1 if faults else 0
 
