@@ -225,6 +225,10 @@ class Policy {
       checks = {};
       rules.fit(checks, launch, rules.largest_box(launch, items));
       rules.check_dense_offsets(checks, launch, items);
+      checks.advise(Exceeded::grid, "even a launch of one group does not fit; use a smaller group");
+      checks.advise(ErrorCode::index_limit,
+                    "even a launch of one tile does not fit; use a wider index type or a smaller "
+                    "tile, or say with_wide_offsets() if the kernel's offsets have 64 bits");
     }
     const Size count = detail::volume(detail::cover(items, launch.extent));
     return checks.result(Grid{checks.size("launch count", count), launch.groups, launch.tiles});

@@ -35,17 +35,11 @@ constexpr bool allows_cut(const Job& job, const PlacedKernel& placed, uint32_t i
   // Where axes share a grid axis, one base cannot locate a piece, and a piece can end inside a
   // tile.
   const bool is_shared = placed.axis_counts[on] > 1;
-  if (is_shared && kernel.takes_base) return false;
+  if (is_shared && job.takes_base(placed)) return false;
   if (is_shared && kernel.whole_tiles && kernel.tile[on] * kernel.cluster[on] != 1) return false;
   // Without a base, only the ranges of its tensors tell a kernel which piece it computes.
-  bool can_locate =
-      kernel.takes_base || (job.supposed.takes_base && !is_shared) || placed.tensors.count == 0;
-  for (const Tensor& tensor : job.tensors_of(placed)) {
-    for (const Along& along : tensor.walks) {
-      can_locate = can_locate || along.axis == placed.axes[i].axis;
-    }
-  }
-  return can_locate;
+  return job.takes_base(placed) || placed.tensors.count == 0 ||
+         job.walks_a_tensor(placed, placed.axes[i].axis);
 }
 
 /// Widens the granules to whole tiles and clusters of a kernel, and to the cuts that it allows.
@@ -60,7 +54,7 @@ constexpr void widen_for_kernel(Dims& granules, const Job& job, const PlacedKern
     widen(granules[along.axis], along.items);
     // A kernel that takes a base may count on it to be whole tiles, as far as segments allow.
     const bool cuts_tiles =
-        cutting.is_between_segments || (has_axis(cutting.single, along.axis) && !kernel.takes_base);
+        cutting.is_between_segments || (has_axis(cutting.single, along.axis) && !job.takes_base(placed));
     if (cuts_tiles && !kernel.whole_tiles && kernel.split_multiple[on] == 1) continue;
     const Size tile = placed.axis_counts[on] > 1 ? 1 : kernel.tile[on];
     widen(granules[along.axis], cluster_items(placed, i));

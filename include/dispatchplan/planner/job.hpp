@@ -66,6 +66,26 @@ struct Job {
     return kernel.adds_remainders || supposed.adds_remainders;
   }
 
+  /// Whether an axis of the work indexes a dimension of one of a kernel's tensors.
+  [[nodiscard]] constexpr bool walks_a_tensor(const PlacedKernel& placed,
+                                              uint32_t axis) const noexcept {
+    for (const Tensor& tensor : tensors_of(placed)) {
+      for (const Along& along : tensor.walks) {
+        if (along.axis == axis) return true;
+      }
+    }
+    return false;
+  }
+
+  /// A base also forbids some cuts, so it is supposed only of a kernel that has a use for it.
+  [[nodiscard]] constexpr bool takes_base(const PlacedKernel& placed) const noexcept {
+    if (!supposed.takes_base || placed.tensors.count == 0) return placed.kernel.takes_base;
+    for (const Along& along : placed.axes) {
+      if (entries(along, work.shape) > 1 && !walks_a_tensor(placed, along.axis)) return true;
+    }
+    return placed.kernel.takes_base;
+  }
+
   [[nodiscard]] constexpr bool same_name(uint32_t t, uint32_t u) const noexcept {
     return same_text(tensors[t].name, tensors[u].name);
   }

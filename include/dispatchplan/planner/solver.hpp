@@ -15,7 +15,7 @@
 //    (contiguity.hpp). Each way has a smallest box (granules.hpp). If that passes its trial,
 //    `cut_pieces` (pieces.hpp) grows it by bisection. The way with the fewest pieces wins.
 // 4. If no way is left, `explain` words the refusal. It supposes that the kernels could do more
-//    than they said, and if a cut then appears, it names the field that would say so.
+//    than they said, and if a plan then appears, it names the fields that would say so.
 // 5. The plan (plan.hpp) records the launches and the workspace of the chosen box.
 #pragma once
 
@@ -55,8 +55,10 @@ class Cuts {
       cut.box[axis] = may_cut ? smaller(cut.box[axis], cut.shape[axis]) : cut.shape[axis];
       if (has_axis(cutting.single, axis)) cut.shape[axis] = cut.box[axis];
     }
-    // Alignment or a kernel may keep more than one entry of an axis that should have only one.
-    return is_contiguous(job_, cut.box) ? cut : Pieces{};
+    // Alignment or a kernel may keep more than one entry of an axis that should have only one. And
+    // segments cut their axis in every way, so the axes around it may not be free to grow.
+    const bool may_grow = !job_.is_in_segments() || is_contiguous(job_, cut.shape);
+    return may_grow && is_contiguous(job_, cut.box) ? cut : Pieces{};
   }
 
  private:
@@ -98,8 +100,7 @@ constexpr Error past_the_smallest_piece(Error fault) noexcept {
   } else if (fault.exceeded == Exceeded::grid) {
     fault.help =
         "even the smallest piece does not fit; fold or loop, or see whether the kernel, or a "
-        "tensor "
-        "that kernels share, keeps an axis whole";
+        "tensor that kernels share, keeps an axis whole";
   } else if (fault.exceeded == Exceeded::buffer_size || fault.code == ErrorCode::too_large) {
     fault.help =
         "even the smallest piece does not fit; raise that limit, use smaller tiles, or let an axis "
@@ -109,12 +110,13 @@ constexpr Error past_the_smallest_piece(Error fault) noexcept {
 }
 
 /// Passes if the smallest box of some way of cutting does. Otherwise this is the fault of the
-/// finest way, or `uncut_fault` if there is no way at all. The advice of the caller's own rule is
+/// finest way, or of the uncut job if there is no way at all. The advice of the caller's own rule is
 /// kept.
 template <class Rule>
 constexpr Error try_smallest_pieces(const Job& job, const Rule& rule, Error uncut_fault) noexcept {
   const Cuts cuts{job};
-  Error fault = uncut_fault;
+  Error fault = past_the_smallest_piece(try_box(job, job.work.box, job.work.box));
+  if (passes(fault)) fault = uncut_fault;
   for (uint32_t n = 0; n < cuts.count() && !passes(fault); ++n) {
     const Dims box = cuts.smallest(n).box;
     if (box.size() == 0) continue;
@@ -124,56 +126,98 @@ constexpr Error try_smallest_pieces(const Job& job, const Rule& rule, Error uncu
   return fault;
 }
 
-/// Words the refusal of a job whose trial as a whole gave `uncut_fault`, and that was not cut.
-template <class Rule>
-constexpr Error explain(Job job, const Rule& rule, Error uncut_fault) noexcept {
-  Error fault = try_smallest_pieces(job, rule, uncut_fault);
-  if (passes(fault)) return uncut_fault;  // Pieces would do, as its advice says.
-  if (!job.policy.allows_pieces()) {
-    job.supposed = {true, true, true};
-    fault = try_smallest_pieces(job, rule, uncut_fault);
-    if (!passes(fault) && fault.code == uncut_fault.code) uncut_fault.help = fault.help;
-    return uncut_fault;
-  }
-  if (const Error walks = missing_walks(job); !passes(walks)) {
-    fault.help = walks.help;
-    return fault;
-  }
-  const auto would_fit = [&](const Supposed& supposed) {
-    job.supposed = supposed;
-    return passes(try_smallest_pieces(job, rule, uncut_fault));
-  };
-  const bool with_strides = would_fit({true, false, false});
-  const bool with_remainders = would_fit({false, true, false});
-  if (with_strides && with_remainders) {
-    fault.help = "a cut would fit if the kernel said takes_strides, or else adds_remainders";
-  } else if (with_strides) {
-    fault.help =
-        "a cut would fit, but its pieces are not contiguous; say takes_strides if the "
-        "kernel takes its strides apart from its extent";
-  } else if (with_remainders) {
-    fault.help =
-        "a cut would fit, but its pieces start where no buffer can be bound; say "
-        "adds_remainders if the kernel adds the gap";
-  } else if (would_fit({true, true, false})) {
-    fault.help = "a cut would fit if the kernel said both takes_strides and adds_remainders";
-  } else if (would_fit({true, true, true})) {
-    fault.help =
-        "no tensor tells the kernel which piece it has; fold, or say takes_base if the "
-        "kernel adds launch.base";
-  }
-  return fault;
-}
-
-/// Checks that every kernel and tensor allows a cut between the job's stored segments.
-constexpr void check_segment_cuts(Checks& checks, const Job& job) noexcept {
+/// Passes if every kernel and tensor allows a cut between the job's stored segments.
+constexpr Error try_segment_cuts(const Job& job) noexcept {
+  if (!job.is_in_segments()) return {};
+  Checks checks;
   const uint64_t granule = granules_of(job, {true, 0, true})[job.work.segment_axis];
   checks.supported("a cut between segments", true, granule != size_max,
                    "a kernel, or a tensor that kernels share, keeps that axis whole; store the "
                    "tensor in one buffer");
   checks.multiple("items per segment", job.work.segment_items, granule,
-                  "the kernel or another tensor allows no cut there; say adds_remainders if the "
-                  "kernel adds the gap, or store other segments");
+                  "a kernel or another tensor allows no cut there; store other segments");
+  return checks.error();
+}
+
+/// Tries all the work as one box, or one stored segment of it.
+template <class Rule>
+constexpr Error try_uncut(const Job& job, const Rule& rule) noexcept {
+  Checks checks;
+  checks.adopt(trial(job, rule, job.work.box, job.work.box));
+  checks.supported("a cut between segments that leaves another tensor's piece strided", true,
+                   !job.is_in_segments() || is_contiguous(job, job.work.box),
+                   "say takes_strides if the kernel takes its strides apart from its extent");
+  return checks.error();
+}
+
+/// Whether a job would have a plan if its kernels could do what it supposes of them.
+template <class Rule>
+constexpr bool would_fit(const Job& job, const Rule& rule, bool in_pieces) noexcept {
+  Checks checks;
+  for (const PlacedKernel& placed : job.kernels) {
+    if (!has_work(placed, job.work.shape)) continue;
+    if (job.takes_base(placed)) check_true_coordinates(checks, job, placed);
+  }
+  if (!checks.ok() || !passes(try_segment_cuts(job))) return false;
+  const Error uncut = try_uncut(job, rule);
+  return passes(uncut) || (in_pieces && passes(try_smallest_pieces(job, rule, uncut)));
+}
+
+/// The advice that names the fields of `Kernel` which would give a refused job a plan, or null if
+/// none would.
+template <class Rule>
+constexpr const char* missing_abilities(Job job, const Rule& rule, bool in_pieces) noexcept {
+  const auto fits_with = [&](bool strides, bool remainders, bool base) {
+    job.supposed = {strides, remainders, base};
+    return would_fit(job, rule, in_pieces);
+  };
+  const bool with_remainders = fits_with(false, true, false);
+  if (fits_with(true, false, false)) {
+    return with_remainders
+               ? "a cut would fit if the kernel said takes_strides, or else adds_remainders"
+               : "a cut would fit, but its pieces are not contiguous; say takes_strides if the "
+                 "kernel takes its strides apart from its extent";
+  }
+  if (with_remainders) {
+    return "a cut would fit, but its pieces start where no buffer can be bound; say "
+           "adds_remainders if the kernel adds the gap";
+  }
+  if (fits_with(true, true, false))
+    return "a cut would fit if the kernel said both takes_strides and adds_remainders";
+  if (fits_with(false, false, true)) {
+    return "no tensor tells the kernel which piece it has; fold, or say takes_base if the kernel "
+           "adds launch.base";
+  }
+  if (fits_with(true, false, true))
+    return "a cut would fit if the kernel said both takes_base and takes_strides";
+  if (fits_with(false, true, true))
+    return "a cut would fit if the kernel said both takes_base and adds_remainders";
+  if (fits_with(true, true, true))
+    return "a cut would fit if the kernel said takes_base, takes_strides and adds_remainders";
+  return nullptr;
+}
+
+/// Gives a `fault` that no cut cures, with the advice to describe more if that would cure it.
+template <class Rule>
+constexpr Error with_missing_description(const Job& job, const Rule& rule, Error fault) noexcept {
+  const Error walks = missing_walks(job);
+  const char* help =
+      passes(walks) ? missing_abilities(job, rule, job.policy.allows_pieces()) : walks.help;
+  if (help != nullptr) fault.help = help;
+  return fault;
+}
+
+/// Words the refusal of a job whose trial as a whole gave `uncut_fault`, and that was not cut.
+template <class Rule>
+constexpr Error explain(const Job& job, const Rule& rule, Error uncut_fault) noexcept {
+  const Error fault = try_smallest_pieces(job, rule, uncut_fault);
+  if (job.policy.allows_pieces()) return with_missing_description(job, rule, fault);
+  // The usual advice is to allow pieces. It stands if they are at least a first step.
+  if (!passes(fault) && missing_abilities(job, rule, true) == nullptr) {
+    const bool is_alike = fault.code == uncut_fault.code && fault.exceeded == uncut_fault.exceeded;
+    uncut_fault.help = is_alike ? fault.help : past_the_smallest_piece(uncut_fault).help;
+  }
+  return job.is_in_segments() ? with_missing_description(job, rule, uncut_fault) : uncut_fault;
 }
 
 /// Checks that the host can count the bytes of each whole tensor, which no cut would help.
@@ -189,29 +233,22 @@ constexpr void check_totals(Checks& checks, const Job& job) noexcept {
 /// The pieces of a valid job in which some kernel has work, or the refusal of that job.
 template <class Rule>
 constexpr Result<Pieces> find_pieces(const Job& job, const Rule& rule) noexcept {
-  Checks uncut;
-  Checks checks;
-  if (job.is_in_segments()) {
-    check_segment_cuts(checks, job);
-    check_totals(checks, job);
-    if (!checks.ok()) return checks.error();
-    uncut.supported("a cut between segments that leaves another tensor's piece strided", true,
-                    is_contiguous(job, job.work.box),
-                    "say takes_strides if the kernel takes its strides apart from its extent, or "
-                    "allow pieces");
-  }
-  if (uncut.ok()) uncut.adopt(trial(job, rule, job.work.box, job.work.box));
-  if (uncut.ok()) return job.work;
+  const Error between = try_segment_cuts(job);
+  const Error uncut = passes(between) ? try_uncut(job, rule) : between;
+  if (passes(uncut) && !job.is_in_segments()) return job.work;
 
+  Checks checks;
   check_totals(checks, job);
   if (!checks.ok()) return checks.error();
+  if (passes(uncut)) return job.work;
+  if (!passes(between)) return with_missing_description(job, rule, between);
   for (const PlacedKernel& placed : job.kernels) {
     if (placed.kernel.all_resident && has_work(placed, job.work.shape))
-      return for_one_launch(uncut.error());
+      return for_one_launch(uncut);
   }
   const Pieces cut = job.policy.allows_pieces() ? best_cut(job, rule) : Pieces{};
   if (cut.box.size() != 0) return cut;
-  return explain(job, rule, uncut.error());
+  return explain(job, rule, uncut);
 }
 
 }  // namespace detail

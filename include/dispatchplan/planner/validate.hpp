@@ -146,9 +146,8 @@ constexpr void check_alignment(Checks& checks, const BindingRules& rules,
     checks.multiple("offset in bytes", offset, element_bytes(tensor),
                     "an element must be aligned to its own size");
   }
-  if (placed.kernel.adds_remainders) {
-    rules.check_remainder(checks, offset, element_bytes(tensor));
-  } else {
+  rules.check_remainder(checks, offset, element_bytes(tensor));
+  if (!placed.kernel.adds_remainders) {
     checks.multiple("offset in bytes", offset, rules.alignment_bytes,
                     "the device cannot bind there; align the tensor, or set adds_remainders if the "
                     "kernel adds the gap");
@@ -180,11 +179,11 @@ constexpr void check_same_name(Checks& checks, const Tensor& earlier, const Tens
   }
 }
 
-/// The end of the furthest tile of `unit` items on an axis. Tiles start anew in each segment.
-constexpr Size padded_end(const Pieces& work, uint32_t axis, Size unit) noexcept {
-  const uint64_t each = work.longest(axis);
-  const uint64_t last_start = previous_multiple(work.shape[axis] - 1, each);
-  const Size end = round_up(work.shape[axis] - last_start, unit) + last_start;
+/// The end of the furthest tile of `unit` items, on an axis of `all` items whose tiles start anew
+/// after `each` of them.
+constexpr Size padded_end(uint64_t all, uint64_t each, Size unit) noexcept {
+  const uint64_t last_start = previous_multiple(all - 1, each);
+  const Size end = round_up(all - last_start, unit) + last_start;
   return last_start == 0 ? end : max_of(end, round_up(each, unit) + (last_start - each));
 }
 
@@ -193,25 +192,31 @@ constexpr void check_true_coordinates(Checks& checks, const Job& job,
                                       const PlacedKernel& placed) noexcept {
   const char* help = "pass the base in a wider type, or let the host move the pointers";
   const uint64_t max_index = index_max(job.policy.index_width());
-  const Sizes extent = grid_extent(placed, job.work.shape);
-  Size items = 1;
+  Sizes ends = grid_extent(placed, job.work.shape);
   for (int on = 0; on < 3; ++on) {
-    const Size padded = round_up(extent[on], placed.kernel.tile[on] * placed.kernel.cluster[on]);
-    items = items * checks.at_most(ErrorCode::index_limit, "base plus padded extent", padded,
-                                   max_index, help, grid_axis(on));
+    ends[on] = round_up(ends[on], placed.kernel.tile[on] * placed.kernel.cluster[on]);
   }
   for (uint32_t i = 0; i < placed.axes.size(); ++i) {
     const Along& along = placed.axes[i];
-    const auto check_end = [&](Size end) {
-      checks.at_most(ErrorCode::index_limit, "base plus padded extent", end, max_index, help,
-                     tensor_axis(along.axis));
-    };
-    check_end(padded_end(job.work, along.axis, along.items));
-    check_end(padded_end(job.work, along.axis, cluster_items(placed, i)) / along.items);
+    const int on = placed.grid_axis(i);
+    if (along.axis != job.work.segment_axis || placed.axis_counts[on] > 1) continue;
+    ends[on] = padded_end(entries(along, job.work.shape), entries(along, job.work.box),
+                          placed.kernel.tile[on] * placed.kernel.cluster[on]);
+  }
+  Size items = 1;
+  for (int on = 0; on < 3; ++on) {
+    items = items * checks.at_most(ErrorCode::index_limit, "base plus padded extent", ends[on],
+                                   max_index, help, grid_axis(on));
+  }
+  for (const Along& along : placed.axes) {
+    checks.at_most(ErrorCode::index_limit, "base plus padded extent",
+                   round_up(job.work.shape[along.axis], along.items), max_index, help,
+                   tensor_axis(along.axis));
   }
   if (placed.tensors.count == 0 && job.policy.offset_width() != IndexWidth::i64) {
     checks.at_most(ErrorCode::index_limit, "padded items in all", items, max_index,
-                   "the kernel adds its base, so pieces do not help; use wider offsets");
+                   "the kernel adds its base, so a cut does not help; use a wider index type, or "
+ "say with_wide_offsets() if the kernel computes its offsets in 64 bits");
   }
 }
 
