@@ -6,6 +6,7 @@
 #include <dispatchplan/device/presets.hpp>
 #include <dispatchplan/launch/policy.hpp>
 #include <dispatchplan/text/error.hpp>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -29,7 +30,7 @@ inline Numbers numbers(const dp::Span<>& span) { return {span.first, span.count}
 
 /// The first launch of a plan that must have one.
 inline dp::Launch first(const dp::Result<dp::Dispatch>& plan) {
-  EXPECT_FALSE(plan->empty()) << dp::message(plan.error()).c_str();
+  if (!plan || plan->empty()) throw std::logic_error(dp::message(plan.error()).c_str());
   return (*plan)[0];
 }
 

@@ -44,9 +44,21 @@ Wide volume(const dp::Xyz<T>& v) {
   return times(v.x, v.y, v.z);
 }
 
-inline Wide max_index(const dp::Policy& policy) {
+inline Wide largest(dp::IndexWidth width) {
   const int bits[] = {31, 32, 63};
-  return (Wide{1} << bits[static_cast<int>(policy.index_width())]) - 1;
+  return (Wide{1} << bits[static_cast<int>(width)]) - 1;
+}
+
+inline Wide max_index(const dp::Policy& policy) { return largest(policy.index_width()); }
+
+/// Whether the offsets (z * height + y) * width + x into a `job` fit the policy's type for them, up
+/// to the end of a `part` at its start. No tensor is so large as to need this guard in 64 bits.
+inline bool has_dense_offsets(const dp::Policy& policy, const dp::Xyz<Wide>& part,
+                              const dp::Xyz<Wide>& job, const dp::Xyz<Wide>& tile) {
+  const Wide width = padded(job.x, tile.x);
+  const Wide last = times(padded(part.z, tile.z) - 1, padded(job.y, tile.y), width) +
+                    times(padded(part.y, tile.y) - 1, width) + padded(part.x, tile.x) - 1;
+  return policy.offset_width() == dp::IndexWidth::i64 || last < largest(policy.offset_width());
 }
 
 /// Calls `use` with a zero of the kernel's index type, in which a wrap trips a sanitizer.
@@ -70,7 +82,8 @@ inline Outcome refused(Source& source, const dp::Error& error) {
   PROMISE((error.code == Code::device_limit) == (error.exceeded != dp::Exceeded::none));
   switch (error.code) {
     case Code::overflow: PROMISE(error.value == dp::overflowed); break;
-    case Code::unsupported: break;
+    case Code::unsupported:
+    case Code::not_set: break;
     case Code::not_multiple: PROMISE(error.value % error.limit != 0); break;
     case Code::not_power_of_two:
     case Code::mismatch: PROMISE(error.value != error.limit); break;
@@ -88,8 +101,15 @@ template <class Plan>
 Outcome refused(Source& source, const dp::Result<Plan>& plan) {
   const Plan held = dp::Checks{}.take(plan);
   PROMISE(held.empty() && held.begin() == held.end());
-  static_cast<void>(held[0]);  // A default value, and no crash.
   return refused(source, plan.error());
+}
+
+inline bool advises(const dp::Error& error, const char* words) {
+  return std::strstr(error.help, words) != nullptr;
+}
+
+inline bool advises_pieces(const dp::Error& error) {
+  return advises(error, "Split") || advises(error, "allow pieces") || advises(error, "or pieces");
 }
 
 /// Now and then, that a plan can be described.
@@ -183,17 +203,20 @@ inline void launched(const dp::Policy& policy, const dp::Launch& launch) {
   for (int axis = 0; axis < 3; ++axis) {
     PROMISE(launch.extent[axis] >= 1 && launch.extent[axis] <= most && launch.tile[axis] <= most);
     PROMISE(launch.tiles[axis] == ceiling(launch.extent[axis], launch.tile[axis]));
-    PROMISE(padded(launch.tiles[axis], launch.cluster[axis]) * launch.tile[axis] - 1 <= most);
+    PROMISE(padded(launch.tiles[axis], launch.cluster[axis]) * launch.tile[axis] <= most);
+    PROMISE(!loops(launch.oversize, axis) ||
+            (Wide{launch.tiles[axis]} + launch.groups[axis]) * launch.tile[axis] <= most);
     PROMISE(launch.threads()[axis] == Wide{launch.groups[axis]} * launch.group_size[axis]);
   }
   PROMISE(launch.oversize != dp::Fold ||
           (volume(launch.groups) - 1 <= most && volume(launch.tiles) <= most));
   in_index_type(policy, [&](auto zero) { decodes<decltype(zero)>(launch); });
-  if (volume(launch.cluster) != 1) return;  // The plain audit knows no clusters.
-  PROMISE(
-      dp::audit(policy, {dp::detail::convert<dp::Size>(launch.extent), dp::detail::convert<dp::Size>(launch.tile),
-                         dp::detail::convert<dp::Size>(launch.group_size),
-                         dp::detail::convert<dp::Size>(launch.groups), launch.shared_bytes}));
+  if (volume(launch.cluster) != 1) return;  // The plain audit knows no clusters, and no tensors.
+  using dp::detail::convert;
+  PROMISE(dp::audit(policy.with_wide_offsets(),
+                    {convert<dp::Size>(launch.extent), convert<dp::Size>(launch.tile),
+                     convert<dp::Size>(launch.group_size), convert<dp::Size>(launch.groups),
+                     launch.shared_bytes}));
 }
 
 /// Follows box i of a problem that is cut into equal boxes, axis by axis from the fastest. If every
@@ -241,13 +264,18 @@ inline Wide binding_alignment(const dp::Limits& device) {
   return std::max(device.binding_alignment_bytes, device.binding_granule_bytes);
 }
 
-/// Whether the element at `offset` is within a tensor's limit.
+/// The largest number in the type of a tensor's offsets.
+inline Wide largest(const dp::Policy& policy, dp::OffsetLimit limit) {
+  const Wide most[] = {
+      largest(policy.offset_width()), INT32_MAX, UINT32_MAX, INT32_MAX, UINT32_MAX, INT64_MAX};
+  return most[static_cast<int>(limit)];
+}
+
+/// Whether a tensor's limit holds the count of all offsets through the element at `offset`.
 inline bool is_addressable(const dp::Policy& policy, dp::OffsetLimit limit, Wide offset,
                            Wide bits) {
-  const Wide last_byte = ceiling(times(offset + 1, bits), 8) - 1;
-  const bool holds[] = {offset <= max_index(policy), offset <= INT32_MAX,     offset <= UINT32_MAX,
-                        last_byte <= INT32_MAX,      last_byte <= UINT32_MAX, offset <= INT64_MAX};
-  return holds[static_cast<int>(limit)];
+  const bool in_bytes = limit == dp::OffsetLimit::i32_bytes || limit == dp::OffsetLimit::u32_bytes;
+  return (in_bytes ? ceiling(times(offset + 1, bits), 8) : offset + 1) <= largest(policy, limit);
 }
 
 /// That the device accepts a binding, which lies in a buffer of `buffer_bytes`.

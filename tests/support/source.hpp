@@ -86,9 +86,9 @@ class Source {
     change(limits.cores, 1, 8);
     change(limits.shared_opt_in_bytes, 256, 17);
     change(limits.max_cluster_groups, 1, 4);
-    if (one_in(4)) limits.shared_granule_bytes = power_of_two(0, wild() ? 62 : 5).value();
-    if (one_in(2)) limits.binding_alignment_bytes = power_of_two(0, wild() ? 62 : 8).value();
-    if (one_in(4)) limits.binding_granule_bytes = power_of_two(0, wild() ? 62 : 2).value();
+    if (one_in(4)) limits.shared_granule_bytes = power_of_two(0, wild() ? 62 : 5).unchecked();
+    if (one_in(2)) limits.binding_alignment_bytes = power_of_two(0, wild() ? 62 : 8).unchecked();
+    if (one_in(4)) limits.binding_granule_bytes = power_of_two(0, wild() ? 62 : 2).unchecked();
     return limits;
   }
 
@@ -105,3 +105,8 @@ class Source {
   const std::uint8_t* end_;
   uint64_t wildness_ = 0;
 };
+
+/// Now and then gives the policy of a kernel whose offsets are wider than its index.
+inline dp::Policy with_any_offsets(Source& source, const dp::Policy& policy) {
+  return source.one_in(4) ? policy.with_wide_offsets() : policy;
+}

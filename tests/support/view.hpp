@@ -48,10 +48,15 @@ inline Wide remainder_of(const dp::TensorRange& range, Wide bits) {
   return Wide{range.binding.remainder_bytes} * 8 / bits;
 }
 
+/// Whether two ranges lie in one buffer. An empty range lies in none.
+inline bool share_a_buffer(const dp::TensorRange& a, const dp::TensorRange& b) {
+  return (a.is_workspace ? b.is_workspace : !b.is_workspace && same_name(a.name, b.name)) &&
+         a.segment == b.segment && a.binding.size_bytes != 0 && b.binding.size_bytes != 0;
+}
+
 /// Whether two ranges lie in one buffer and have a byte in common.
 inline bool overlap(const dp::TensorRange& a, const dp::TensorRange& b) {
-  return (a.is_workspace ? b.is_workspace : !b.is_workspace && same_name(a.name, b.name)) &&
-         a.segment == b.segment &&
+  return share_a_buffer(a, b) &&
          std::max(a.binding.offset_bytes, b.binding.offset_bytes) < std::min(end_of(a), end_of(b));
 }
 
@@ -63,6 +68,8 @@ inline void binds(const dp::Limits& device, const dp::KernelLaunch& next) {
     PROMISE(*range.name != '\0');
     for (const dp::TensorRange* other = next.tensors.begin(); other != &range; ++other) {
       PROMISE(!same_name(other->name, range.name) && !overlap(*other, range));
+      PROMISE(device.allows_aliasing || !share_a_buffer(*other, range) ||
+              (other->access == dp::Access::read) == (range.access == dp::Access::read));
     }
     const dp::Binding& binding = range.binding;
     if (same(binding, {})) continue;  // The tensor has no elements.
@@ -121,7 +128,6 @@ Outcome checked(Source& source, const dp::Policy& policy, const dp::Result<Plan>
   }
   const auto all = dp::launches(*plan);
   PROMISE(all.size() <= INT64_MAX && all.empty() == plan->empty());
-  
   if (all.empty()) return Outcome::skipped;
   checked_launch(policy, *plan, sample(source, all.size()));
   const dp::KernelLaunch last = checked_launch(policy, *plan, all.size() - 1);
