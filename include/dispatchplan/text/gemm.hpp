@@ -27,7 +27,6 @@ constexpr void describe_keys(Writer& out, const GemmPlan& plan,
   out.line("tail_m", plan.tail_m).line("tail_n", plan.tail_n).line("tail_k", plan.tail_k);
   out.line("split_k", plan.split_k).line("k_per_split", plan.k_per_split);
   out.line("workspace_bytes", plan.workspace_bytes);
-  out.line("must_zero_c", !plan.empty() && plan.lock_bytes == 0 && !plan[0].zero.empty());
   if (plan.lock_bytes != 0) out.line("lock_bytes", plan.lock_bytes);
   out.line("resident_groups", plan.resident_groups);
   write(out, plan.waves);

@@ -234,9 +234,10 @@ constexpr void plan_ascend_launch(Checks& checks, const Policy& policy,
   const Size required =
       request.reserve_bytes + plan.state_bytes + request.per_core_bytes * plan.block_dim;
   plan.required_bytes = required.unchecked();
-  plan.workspace_bytes = check_total(checks, required, request.floor_bytes, SIZE_MAX);
-  checks.at_most(Exceeded::buffer_size, "workspace bytes", plan.workspace_bytes,
-                 smaller(policy.limits().max_buffer_bytes, policy.limits().max_binding_bytes),
+  const BindingRules rules{policy.limits()};
+  plan.workspace_bytes = check_total(checks, rules.allocated(required),
+                                     rules.allocated(request.floor_bytes), SIZE_MAX);
+  checks.at_most(Exceeded::buffer_size, "workspace bytes", plan.workspace_bytes, rules.max_bytes,
                  "run fewer sequences at a time, or lower the floor");
 }
 
