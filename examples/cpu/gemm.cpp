@@ -13,7 +13,7 @@ using dp::ReductionOrder;
 constexpr Policy h100{dp::devices::h100};
 // With so few groups per launch, even small problems come in pieces.
 constexpr Policy cramped{dp::lowered(dp::devices::h100, &dp::Limits::max_total_groups, 16)};
-constexpr dp::GemmKernel small_kernel = {8, 4, 16};
+constexpr dp::GemmKernel small_kernel = cpu_kernel(8, 4, 16);
 
 /// Runs a request, and holds it against three plain loops. Gives the number of pieces.
 uint64_t check_product(const dp::Policy& policy, const dp::GemmRequest& request) {
@@ -90,7 +90,7 @@ Sweep sweep_batches(const char* title, dp::Limits limits, ReductionOrder reducti
   constexpr uint64_t k = 2048;
   static const std::vector<float> a = noise(1, batches[0] * k);
   static const std::vector<float> b = noise(2, n * k);
-  const dp::GemmKernels kernels = {{16, 16, 32}, {32, 16, 16}};
+  const dp::GemmKernels kernels = {cpu_kernel(16, 16, 32), cpu_kernel(32, 16, 16)};
   limits.cores = 8;  // A small card, so that large batches want fewer slices than small ones.
   const Policy policy{limits};
 

@@ -14,10 +14,21 @@
 namespace dp = dispatchplan;
 using std::uint64_t;
 
-/// A request for contiguous fp32 matrices.
+/// A request for contiguous fp32 matrices, from a host that runs the kernel "zero".
 inline dp::GemmRequest fp32_gemm(uint64_t m, uint64_t n, uint64_t k, uint64_t batch = 1) {
   const dp::GemmOperand fp32{dp::ElementType::fp32};
-  return {m, n, k, dp::ReductionOrder::none, {}, dp::GemmGrid::flat, batch, fp32, fp32, fp32};
+  dp::GemmRequest request{m, n, k};
+  request.batch = batch;
+  request.a = request.b = request.c = fp32;
+  request.has_zero_kernel = true;
+  return request;
+}
+
+/// Describes the kernel below with these tiles. It keeps the strides of the whole matrices.
+constexpr dp::GemmKernel cpu_kernel(uint64_t tile_m, uint64_t tile_n, uint64_t tile_k) {
+  dp::GemmKernel kernel{tile_m, tile_n, tile_k};
+  kernel.takes_strides = true;
+  return kernel;
 }
 
 /// A planned `fp32_gemm`, and its buffers.
@@ -34,9 +45,10 @@ class CpuGemm {
   std::vector<float> run(const std::vector<float>& a, const std::vector<float>& b,
                          std::uint32_t seed = 0) {
     std::mt19937 scheduler{seed};
-    c_.assign(request_.batch.value() * m_ * n_, plan.must_zero_c ? 0 : NAN);
+    c_.assign(request_.batch.value() * m_ * n_, NAN);
     for (const dp::GemmPiece& piece : plan) {
       workspace_.assign(plan.workspace_bytes / sizeof(float), NAN);
+      for_each_element(piece.zero, [&](uint64_t i) { c(piece, i) = 0; });
       std::vector<dp::Xyz<uint64_t>> ids;
       dp::for_each_tile(piece.launch, [&](dp::Span<> x, dp::Span<> y, dp::Span<> z) {
         ids.push_back({x.first, y.first, z.first});
@@ -46,15 +58,25 @@ class CpuGemm {
         multiply_tile(piece, id, a.data() + piece.a_offset_elements,
                       b.data() + piece.b_offset_elements);
       }
-      for (const dp::Launch& launch : piece.sum) {
-        dp::for_each_tile(launch, [&](dp::Span<> x, dp::Span<>, dp::Span<>) { sum(piece, x); });
-      }
+      for_each_element(piece.sum, [&](uint64_t i) { c(piece, i) = sum(piece, i); });
     }
     return c_;
   }
 
  private:
-  /// The first kernel: one tile, K slice and batch entry.
+  /// Runs a kernel whose items are the elements of a piece of C, if the plan has that kernel.
+  template <class Compute>
+  static void for_each_element(const dp::Dispatch& dispatch, const Compute& compute) {
+    for (const dp::Launch& launch : dispatch) {
+      dp::for_each_tile(launch, [&](dp::Span<> x, dp::Span<>, dp::Span<>) {
+        for (uint64_t i = x.first; i < x.first + x.count; ++i) {
+          compute(i);
+        }
+      });
+    }
+  }
+
+  /// The main kernel: one tile, K slice and batch entry.
   void multiply_tile(const dp::GemmPiece& piece, const dp::Xyz<uint64_t>& id, const float* a,
                      const float* b) {
     constexpr uint64_t band = 3;
@@ -65,7 +87,7 @@ class CpuGemm {
       for (uint64_t column = columns.first; column < columns.first + columns.count; ++column) {
         const float value =
             dot(a + (id.z * m_ + row) * k_, b + (id.z * n_ + column) * k_, plan.k_slice(id.y));
-        if (plan.must_zero_c) {
+        if (!piece.zero.empty()) {
           c(piece, id.z, row, column) += value;  // An atomic add.
         } else if (piece.sum.empty()) {
           c(piece, id.z, row, column) = value;
@@ -91,17 +113,20 @@ class CpuGemm {
     return total;
   }
 
-  /// The second kernel: adds the partials of some elements, in the order of their slices.
-  void sum(const dp::GemmPiece& piece, dp::Span<> elements) {
+  /// Adds the partials of a piece's element i, in the order of their slices.
+  [[nodiscard]] float sum(const dp::GemmPiece& piece, uint64_t i) const {
     const uint64_t per_slice = piece.batch.count * piece.m.count * piece.n.count;
-    for (uint64_t i = elements.first; i < elements.first + elements.count; ++i) {
-      float total = 0;
-      for (uint64_t slice = 0; slice < plan.split_k; ++slice) {
-        total += workspace_.at(slice * per_slice + i);
-      }
-      const uint64_t row = i / piece.n.count;
-      c(piece, row / piece.m.count, row % piece.m.count, i % piece.n.count) = total;
+    float total = 0;
+    for (uint64_t slice = 0; slice < plan.split_k; ++slice) {
+      total += workspace_.at(slice * per_slice + i);
     }
+    return total;
+  }
+
+  /// A piece's element i, counted flat.
+  float& c(const dp::GemmPiece& piece, uint64_t i) {
+    const uint64_t row = i / piece.n.count;
+    return c(piece, row / piece.m.count, row % piece.m.count, i % piece.n.count);
   }
 
   /// A piece moves the pointer, and keeps the strides.

@@ -48,7 +48,7 @@ std::size_t distinct_outputs(dp::ReductionOrder reduction) {
   request.split_k = 8;
   const std::vector<float> a = noise(1, 4 * 1024);
   const std::vector<float> b = noise(2, 8 * 1024);
-  CpuGemm gemm{policy, request, {16, 16, 32}};
+  CpuGemm gemm{policy, request, cpu_kernel(16, 16, 32)};
   std::set<std::vector<float>> outputs;
   for (std::uint32_t seed = 0; seed < 10; ++seed) {
     outputs.insert(gemm.run(a, b, seed));

@@ -48,10 +48,12 @@ class Engine {
     // A decode step is planned once for each batch size, from a bound, and then only replayed.
     const bool is_decode = tokens.size() == sequences.size();
     if (!is_decode || decode_batch_ != sequences.size()) {
-      const auto attention =
-          is_decode ? dp::plan_attention_bound(model_.policy(), model_.attention({}),
-                                               {sequences.size(), config_.max_keys})
-                    : dp::plan_attention(model_.policy(), model_.attention(64), lengths);
+      const dp::AttentionRequest request =
+          model_.attention(is_decode ? dp::Size{config_.heads} / config_.kv_heads : 64);
+      const auto attention = is_decode
+                                 ? dp::plan_attention_bound(model_.policy(), request,
+                                                            {sequences.size(), config_.max_keys})
+                                 : dp::plan_attention(model_.policy(), request, lengths);
       Step step = model_.step(tokens.size(), attention);
       attention_ = *attention;
       logits_ = step.keep("logits");

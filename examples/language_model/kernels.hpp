@@ -38,10 +38,9 @@ fn eight_weights(start: u32, row: u32, k: u32) -> mat2x4f {
 
 inline const std::string gather = R"(// words: data indices
 fn body(tile: vec3u, thread: u32) {
-  let element = tile.x * launch.tile.x + thread * 8u;
-  if (element >= launch.extent.x) { return; }
-  let at = launch.base.x + element;
-  let row = indices[indices_remainder() / 4u + at / K] - launch.piece.x;
+  let at = tile.x * launch.tile.x + thread * 8u;
+  if (at >= launch.extent.x) { return; }
+  let row = indices[at / K] - launch.piece.x;
   if (row >= launch.piece.y) { return; }  // The row lies in another segment.
   let eight = eight_weights(0u, row, at % K);
   for (var i = 0u; i < 8u; i++) { output[at + i] = eight[i / 4u][i % 4u]; }
@@ -141,7 +140,7 @@ fn splits_of(sequence: u32) -> u32 { return (max(keys_of(sequence), 1u) - 1u) / 
 // Each thread takes one query row through its split of the keys, with a running softmax.
 inline const std::string attend = attention_table + R"(
 fn body(tile: vec3u, thread: u32) {
-  let group = launch.base.x + tile.x;
+  let group = tile.x;
   if (group / KV_HEADS >= first_item(BATCH) || thread >= ROWS) { return; }
   let item = item_at(group / KV_HEADS);
   let sequence = item.x;

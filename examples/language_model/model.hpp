@@ -29,11 +29,10 @@ class Model {
         config_(config) {}
 
   /// The attention of every layer, for a kernel whose groups take `query_rows` rows.
-  [[nodiscard]] dp::AttentionRequest attention(dp::OptionalSize query_rows) const {
-    const dp::Size columns = dp::ceil_div(config_.max_keys, page_tokens);
+  [[nodiscard]] dp::AttentionRequest attention(dp::Size query_rows) const {
     dp::AttentionRequest request{config_.heads, config_.kv_heads, config_.head_dim};
-    request.cache = dp::paged_cache(columns * config_.sequences, page_tokens);
-    request.cache.table_columns = columns;
+    request.cache = dp::paged_cache(table_columns() * config_.sequences, page_tokens);
+    request.cache.table_columns = table_columns();
     request.type = fp32;
     request.kernel.kernel.group_size = {64};
     request.kernel.key_tile = page_tokens;
@@ -52,7 +51,7 @@ class Model {
     const dp::AttentionPlan plan = planned(layer_plan);
     const dp::Size queries = dp::Size{config_.heads} * config_.head_dim;
     const dp::Size keys = dp::Size{config_.kv_heads} * config_.head_dim;
-    const dp::Size slots = attention({}).cache.pages * page_tokens;
+    const dp::Size slots = table_columns() * config_.sequences * page_tokens;
     const std::string shape = constants({{"HEADS", config_.heads},
                                          {"KV_HEADS", config_.kv_heads},
                                          {"DIM", config_.head_dim},
@@ -96,6 +95,11 @@ class Model {
 
   static constexpr dp::Kernel group_per_row(const char* name) { return {name, {64}, {1}}; }
 
+  // The most pages of one sequence.
+  [[nodiscard]] dp::Size table_columns() const {
+    return dp::ceil_div(config_.max_keys, page_tokens);
+  }
+
   [[nodiscard]] dp::BlockFormat format() const {
     return config_.is_q4_0 != 0 ? dp::formats::q4_0 : dp::formats::plain(dp::ElementType::bf16);
   }
@@ -118,8 +122,12 @@ class Model {
     request.input_type = request.output_type = fp32;
     request.output_access = y == "hidden" ? dp::Access::update : dp::Access::write;
     request.tile_k = 8;
-    constexpr auto kernel =
-        dp::Kernel{"linear"}.with_group_size({16}).with_tile({64, 4}).with_adds_remainders();
+    // Each segment of the weights gives some columns of "y", whose rows stay N apart.
+    constexpr auto kernel = dp::Kernel{"linear"}
+                                .with_group_size({16})
+                                .with_tile({64, 4})
+                                .with_adds_remainders()
+                                .with_takes_strides();
     step.add(dp::plan_linear(policy_, request, kernel), {{"x", x}, {"weights", weights}, {"y", y}},
              constants({{"N", request.n},
                         {"K", request.k},
@@ -131,11 +139,11 @@ class Model {
     const dp::Size width = config_.hidden;
     uint32_t epsilon = 0;
     std::memcpy(&epsilon, &config_.epsilon, sizeof epsilon);
-    const dp::Problem problem{
-        dp::Kernel{"rms_norm"}.with_group_size({64}).with_tile({64}),
-        {rows},
-        {dp::reads("x", fp32, {rows, width}, {row, dp::whole}), dp::reads("gain", fp32, {width}),
-         dp::writes("y", fp32, {rows, width}, {row, dp::whole})}};
+    const dp::Problem problem{dp::Kernel{"rms_norm"}.with_group_size({64}).with_tile({64}),
+                              {rows},
+                              {dp::reads("x", fp32, {rows, width}, {row, dp::whole}),
+                               dp::reads("gain", fp32, {width}, {dp::whole}),
+                               dp::writes("y", fp32, {rows, width}, {row, dp::whole})}};
     step.add(dp::plan_problem(policy_, problem), {{"x", x}, {"gain", gain}, {"y", "normed"}},
              constants({{"WIDTH", width}, {"EPSILON_BITS", epsilon}}));
   }
@@ -177,7 +185,7 @@ class Model {
     const dp::Problem last_rows{group_per_row("gather_rows"),
                                 {batch},
                                 {dp::reads("rows", dp::ElementType::u32, {batch}, {row}),
-                                 dp::reads("x", fp32, {tokens, width}),
+                                 dp::reads("x", fp32, {tokens, width}, {dp::whole, dp::whole}),
                                  dp::writes("y", fp32, {batch, width}, {row, dp::whole})}};
     step.add(dp::plan_problem(policy_, last_rows),
              {{"rows", "last_tokens"}, {"x", "hidden"}, {"y", "last"}},

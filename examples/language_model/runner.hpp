@@ -94,20 +94,18 @@ class Runner {
     const auto add = [&](auto... numbers) {
       (words.push_back(dp::as_index<uint32_t>(numbers)), ...);
     };
-    for (const auto& v :
-         {next.launch.tiles, next.launch.tile, next.launch.extent, next.launch.base}) {
+    for (const auto& v : {next.launch.tiles, next.launch.tile, next.launch.extent}) {
       add(v.x, v.y, v.z, 0U);
     }
     add(next.piece.first[0], next.piece.shape[0], 0U, 0U);
     for (uint32_t i = 0; i < dp::max_tensors; ++i) {
-      add(next.tensors[i].binding.remainder_bytes, 0U, 0U, 0U);
+      add(i < next.tensors.size() ? next.tensors[i].binding.remainder_bytes : 0, 0U, 0U, 0U);
     }
     return words;
   }
 
   // A kernel's source is a function `body(tile, thread)`. It sees each tensor as an array of its
   // name, which holds floats unless the source's first line lists it under `words` or `atomics`.
-  // An arena's ranges are all declared writable, as `ArenaSharing::ranges` asks.
   webgpu::Pipeline pipeline(const Call& call) {
     const std::string& source = sources_.at(call.next.kernel);
     const std::string words = source.substr(0, source.find('\n', 1)) + ' ';
@@ -115,11 +113,10 @@ class Runner {
     for (uint32_t i = 0; i < call.uses.size(); ++i) {
       const dp::TensorRange& range = call.next.tensors[i];
       const std::string name = range.name;
-      const bool is_read_only = call.uses[i].temporary < 0 && range.access == dp::Access::read;
       const size_t listed = words.find(' ' + name + ' ');
       const char* const integer = listed > words.find("atomics:") ? "atomic<u32>" : "u32";
       text += "@group(0) @binding(" + std::to_string(i + 1) + ") var<storage, " +
-              (is_read_only ? "read> " : "read_write> ") + name + ": array<" +
+              (range.access == dp::Access::read ? "read> " : "read_write> ") + name + ": array<" +
               (listed == std::string::npos ? "f32" : integer) + ">;";
       text += "fn " + name + "_remainder() -> u32 { return launch.remainders[" + std::to_string(i) +
               "].x; }\n";
@@ -132,7 +129,7 @@ class Runner {
 
   static constexpr const char* frame = R"(
 struct Launch {
-  tiles: vec3u, tile: vec3u, extent: vec3u, base: vec3u,
+  tiles: vec3u, tile: vec3u, extent: vec3u,
   piece: vec4u,  // The first item and the count on the first axis of the work.
   remainders: array<vec4u, 16>,
 }

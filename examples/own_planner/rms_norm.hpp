@@ -41,7 +41,7 @@ constexpr dp::Result<RmsNormPlan> plan_rms_norm(const dp::Policy& policy,
   const dp::Size chosen = dp::round_up(dp::max_of(dp::ceil_div(length, 64), 1), threads * 4);
   const dp::Size tile =
       checks.positive("items per group", request.items_per_group.value_or(chosen));
-  const dp::Size tiles = dp::ceil_div(length, tile);
+  const std::uint64_t tiles = checks.size("tiles per row", dp::ceil_div(length, tile));
   kernel =
       kernel.with_group_size({threads}).with_tile({tile}).with_static_shared_bytes(threads * 4);
 
@@ -63,7 +63,7 @@ constexpr dp::Result<RmsNormPlan> plan_rms_norm(const dp::Policy& policy,
                        dp::reads("weight", fp32, {length}, {item}),
                        dp::writes("y", fp32, {rows, length}, {row, item})});
 
-  const RmsNormPlan plan = {checks.take(dp::plan_problem(policy, problem)), tiles.value()};
+  const RmsNormPlan plan = {checks.take(dp::plan_problem(policy, problem)), tiles};
   return checks.result(plan);
 }
 

@@ -62,8 +62,7 @@ class Embedding {
                cudaStream_t stream = nullptr) const {
     const auto kernel = kernel_for(lookup.elements_per_thread);
     for (const dp::GatherPass& pass : lookup) {
-      ensure(pass.dispatch.size() == 1, "this kernel takes no base; use a larger tile");
-      const dp::Launch launch = pass.dispatch[0];
+      const dp::Launch launch = pass.dispatch[0];  // A kernel that takes no base gets only one.
       kernel<<<gpu::dim(launch.groups), gpu::dim(launch.group_size), 0, stream>>>(
           dp::as_index<uint32_t>(pass.map), dp::as_index<uint32_t>(launch.extent).x,
           reinterpret_cast<const uint8_t*>(codes_.get()) + pass.data.offset_bytes,

@@ -37,7 +37,8 @@ __global__ void add_bias(float* y, const float* bias, int columns, int row_strid
 
 bool launch_add_bias(const dp::Limits& device, float* y, float* bias, int64_t rows, int columns) {
   constexpr auto fp32 = dp::ElementType::fp32;
-  constexpr auto kernel = dp::Kernel{"add_bias"}.with_group_size({256}).with_tile({256, 1});
+  constexpr auto kernel =
+      dp::Kernel{"add_bias"}.with_group_size({256}).with_tile({256, 1}).with_takes_strides();
   const dp::Tensor matrix = dp::updates("y", fp32, {rows, columns}, {dp::along_y, dp::along_x});
   const dp::Tensor vector = dp::reads("bias", fp32, {columns}, {dp::along_x});
   const auto plan = dp::plan_problem(dp::DispatchSizePolicy<int>{device}.with_pieces(),

@@ -34,7 +34,8 @@ void run() {
   static_assert(m * n > int64_t{1} << 31);
   dp::GemmRequest request{m, n, k};
   request.a.type = request.b.type = request.c.type = dp::ElementType::fp32;
-  const dp::GemmKernel kernel{tile, tile, /*tile_k=*/1, /*stages=*/1, threads};
+  dp::GemmKernel kernel{tile, tile, /*tile_k=*/1, /*stages=*/1, threads};
+  kernel.takes_strides = true;  // It takes `ldc` apart from `n`.
 
   const auto whole = dp::plan_gemm(dp::DispatchSizePolicy<int>{gpu::limits()}, request, kernel);
   ensure(whole.error().code == dp::ErrorCode::index_limit, "one launch must be refused");

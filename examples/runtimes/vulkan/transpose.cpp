@@ -12,7 +12,6 @@ int main() {
     constexpr uint64_t columns = 5;
     vulkan::Device device;
     const dp::DispatchSizePolicy<uint32_t, dp::Fold> policy{device.limits()};
-    // No Vulkan binding reaches 4 GiB, so the kernel's offsets fit if the matrix can be bound.
     const dp::Binding whole =
         planned(dp::bind_at(policy.limits(), 0, dp::Size{rows} * columns * 4));
     const auto matrix = device.buffer(whole.size_bytes);
