@@ -187,6 +187,7 @@ dp::Kernel with_drivers_clusters(Function function, const dp::Kernel& kernel) {
 std::vector<dp::Launch> expect_tiles_once(dp::Kernel kernel, Point tiles, dp::Oversize oversize,
                                           const dp::Limits& limits = live_limits()) {
   kernel.tile = {5, 3, 2};
+  kernel.takes_base = true;
   const auto job =
       planned(plan(kernel, {tiles.x * 5 - 4, tiles.y * 3 - 1, tiles.z * 2}, oversize, limits));
   Words expected(tiles.x * tiles.y * tiles.z,
@@ -402,7 +403,7 @@ TEST(Limits, OfAnH100AreItsPreset) {
   EXPECT_EQ(live.shared_granule_bytes, dp::devices::h100.shared_granule_bytes);
 }
 
-constexpr int size_operators = 11;
+constexpr int size_operators = 9;
 
 __host__ __device__ void apply_size_operators(dp::Size a, dp::Size b, int64_t* results) {
   const int64_t all[size_operators] = {(a - b).raw(),
@@ -412,10 +413,8 @@ __host__ __device__ void apply_size_operators(dp::Size a, dp::Size b, int64_t* r
                                        dp::max_of(a, b).raw(),
                                        (a == b),
                                        (a != b),
-                                       (a < b),
-                                       (a <= b),
-                                       (a > b),
-                                       (a >= b)};
+                                       a.fits(b),
+                                       b.fits(a)};
   for (int i = 0; i < size_operators; ++i) {
     results[i] = all[i];
   }
@@ -438,7 +437,7 @@ TEST(Size, GivesInAKernelWhatItGivesOnTheHost) {
   apply_to_pairs<<<count, count>>>(inputs.get(), outputs.get());
   EXPECT_EQ(gpu::download(outputs.get(), expected.size()), expected);
   EXPECT_EQ(gpu::download(outputs.get() + size_operators, size_operators),
-            (std::vector<int64_t>{12, 3, 2, 5, 17, 0, 1, 0, 0, 1, 1}));  // The pair is 17 and 5.
+            (std::vector<int64_t>{12, 3, 2, 5, 17, 0, 1, 0, 1}));  // The pair is 17 and 5.
 }
 
 }  // namespace

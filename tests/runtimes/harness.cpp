@@ -2,6 +2,7 @@
 #include "harness.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <cstring>
 #include <dispatchplan/text/string.hpp>
@@ -149,6 +150,7 @@ Floats row_maxima(const dp::Limits& limits, const Floats& input, uint32_t rows,
   dp::ReduceRequest request{rows, input.size() / rows, dp::ReduceOp::maximum};
   request.group_size = 48;
   request.items_per_thread = 4;
+  request.adds_remainders = request.takes_strides = true;
   const dp::ReducePlan plan =
       planned(dp::plan_reduce(dp::DispatchSizePolicy<uint32_t, dp::Split>{limits}, request));
   const uint64_t scratch = input.size();
@@ -160,7 +162,6 @@ Floats row_maxima(const dp::Limits& limits, const Floats& input, uint32_t rows,
   for (const dp::ReducePass& pass : plan) {
     for (const dp::ReducePiece& piece : pass) {
       Arguments<uint32_t>& arguments = calls.emplace_back(Call{piece.launch}).arguments;
-      arguments.extent.x = piece.length;
       arguments.offset = start(pass.input, 0) + piece.input_offset_elements;
       arguments.row_stride = pass.row_stride_elements;
       arguments.output_offset = start(pass.output, output) + piece.output_offset_elements;
@@ -183,7 +184,7 @@ TEST(RowMax, OfNegativeRowsIsRightWithThePlannedFillAndWrongWithZeros) {
   Draw draw{1};
   for (const uint32_t length : {0, 1, 191, 193, 1000, 40001}) {  // Up to three passes.
     Floats input(rows * length);
-    Floats expected(rows, -INFINITY);
+    Floats expected(rows, in_pieces.has_infinities ? -INFINITY : -FLT_MAX);
     for (uint32_t i = 0; i < input.size(); ++i) {
       input[i] = -static_cast<float>(draw.between(1, 1 << 24));
       expected[i / length] = std::max(expected[i / length], input[i]);

@@ -177,7 +177,9 @@ TEST(WebGpuModel, OneAttentionGraphServesEachStep) {
   constexpr size_t columns = 100;
   constexpr size_t dim = 8;
   dp::AttentionRequest request{4, 1, dim, dp::paged_cache(3 * columns, 16, fp32), fp32};
+  request.cache.table_columns = columns;
   request.kernel.key_tile = 16;
+  request.kernel.query_rows = 4;
   const auto graph = dp::plan_attention_bound(policy(), request, {3, columns * 16});
   llm::Step step;
   step.add(graph, {},

@@ -7,8 +7,9 @@
 
 layout(local_size_x = THREADS) in;
 
-// The launcher in launcher.hpp fills these. A list of fewer than four dimensions ends in w.
-struct Tensor { uint remainder_bytes; uint size_bytes; uvec4 strides; };
+// The engine in engine.hpp fills these. A list of fewer than four dimensions ends in w. A plain
+// kernel is told no base, no remainders and no strides.
+struct Tensor { uint remainder_bytes; uint has_strides; uvec4 strides; };
 layout(binding = 0) readonly buffer Arguments {
   uvec3 tiles; uint oversize;
   uint tile; uint extent; uint base; uint threads;  // These four are those of the x axis.
@@ -18,8 +19,7 @@ layout(binding = 0) readonly buffer Arguments {
   Tensor tensors[];
 } a;
 
-// No tensor is `readonly`, because a reduce pass reads and writes parts of one workspace. WebGPU
-// rejects a dispatch that binds one buffer both as read-only and as writable.
+// For WebGPU, webgpu.cpp declares those tensors read-only that a launch only reads.
 layout(binding = 1) buffer Tensor0 { uint t0[]; };
 layout(binding = 2) buffer Tensor1 { uint t1[]; };
 layout(binding = 3) buffer Tensor2 { uint t2[]; };
@@ -29,12 +29,18 @@ layout(binding = 5) buffer Tensor4 { uint t4[]; };
 // Gives the word at which a tensor's part starts in its binding.
 uint start(uint tensor) { return a.tensors[tensor].remainder_bytes / 4; }
 
-uint offset(uint tensor, uvec4 at) {
-  const uvec4 terms = at * a.tensors[tensor].strides;
+// Gives the word of the element `at` in a part of a tensor. Without strides, the kernel takes the
+// part to be contiguous, with the `shape` that it knows from its own bounds.
+uint offset(uint tensor, uvec4 shape, uvec4 at) {
+  const uvec4 contiguous = uvec4(shape.y * shape.z * shape.w, shape.z * shape.w, shape.w, 1);
+  const Tensor t = a.tensors[tensor];
+  const uvec4 terms = at * (t.has_strides != 0 ? t.strides : contiguous);
   return start(tensor) + terms.x + terms.y + terms.z + terms.w;
 }
 
-uint offset(uint tensor, uint row, uint column) { return offset(tensor, uvec4(0, 0, row, column)); }
+uint offset(uint tensor, uint columns, uint row, uint column) {
+  return offset(tensor, uvec4(columns), uvec4(0, 0, row, column));
+}
 
 uvec4 unflatten(uint item, uvec4 shape) {
   const uint row = item / shape.w;
@@ -59,32 +65,32 @@ uint group_sum(uint term) {
   return total;
 }
 
-// Adds a product to the third operand, so that an element which is computed twice is wrong.
+// Adds a product to the third operand, so that an element which is computed twice is wrong. The
+// second operand is one row.
 void elementwise(uvec3 tile) {
   FOR_EACH_ITEM(item, tile.x) {
     const uvec4 at = unflatten(item, a.shape);
-    t2[offset(2, at)] += t0[offset(0, at)] * t1[offset(1, at)];
+    t2[offset(2, a.shape, at)] += t0[offset(0, a.shape, at)] * t1[offset(1, 0, 0, at.w)];
   }
 }
 
 void reduce(uvec3 tile) {
   uint term = 0;
-  FOR_EACH_ITEM(item, tile.x) {
-    if (a.tensors[0].size_bytes != 0) term += t0[offset(0, tile.y, item)];  // Rows may be empty.
-  }
+  FOR_EACH_ITEM(item, tile.x) term += t0[offset(0, a.extent, tile.y, item)];
   const uint total = group_sum(term);
-  if (gl_LocalInvocationIndex == 0) t1[offset(1, tile.y, tile.x)] = total;
+  if (gl_LocalInvocationIndex == 0) t1[offset(1, a.tiles.x, tile.y, tile.x)] = total;
 }
 
 void reduce_partials(uvec3 tile) { reduce(tile); }
 
 int int4_in(uint word, uint i) { return bitfieldExtract(int(word), int(i % 8 * 4), 4); }
 
-// The piece is (table rows, tokens), and the constants end in the table's rows, length and block.
+// The piece is (table rows, tokens), and the constants are the map's first token, and the table's
+// rows, length and block.
 void gather(uvec3 tile) {
   FOR_EACH_ITEM(item, tile.x) {
     const uint element = a.base + item;
-    const int index = int(t3[start(3) + element / a.constants.z]);
+    const int index = int(t3[start(3) + a.constants.x + element / a.constants.z]);
     const uint table_row = uint(index) + (index < 0 ? a.constants.y : 0);
     if (table_row >= a.constants.y && a.first.z == 0) t4[start(4) + element] = 0;
     const uint row = table_row - a.first.z;
@@ -98,49 +104,94 @@ void gather(uvec3 tile) {
   }
 }
 
-// The piece is (batch entries, rows, columns, slices), and the constants end in K and a slice's
-// length. A thread computes one element of a tile of 16 x 4. The third tensor is C or the partials.
-void gemm(uvec3 tile) {
-  const uint across = (a.shape.z + 3) / 4;
-  const uint row = tile.x / across * 16 + gl_LocalInvocationIndex / 4;
-  const uint column = tile.x % across * 4 + gl_LocalInvocationIndex % 4;
-  if (row >= a.shape.y || column >= a.shape.z) return;
-  const DpSpan slice = dp_tile_items(tile.y, a.constants.w, a.constants.z);
+// In the kernels of a GEMM, the piece is (batch entries, rows, columns, slices), and the constants
+// end in K and a slice's length. A thread computes one element of a tile of 16 x 4.
+uvec4 shape_of_c() { return uvec4(1, a.shape.xyz); }
+uint tiles_across() { return (a.shape.z + 3) / 4; }
+
+// Finds this thread's (0, batch entry, row, column), and says whether that lies within C.
+bool find_element(uvec3 tile, out uvec4 at) {
+  at = uvec4(0, tile.z, tile.x / tiles_across() * 16 + gl_LocalInvocationIndex / 4,
+             tile.x % tiles_across() * 4 + gl_LocalInvocationIndex % 4);
+  return all(lessThan(at, shape_of_c()));
+}
+
+uint product(uvec4 at, uint slice) {
+  const DpSpan ks = dp_tile_items(slice, a.constants.w, a.constants.z);
+  const uint row = offset(0, uvec4(1, a.shape.xy, a.constants.z), uvec4(at.xyz, 0));
   uint total = 0;
-  for (uint k = slice.first; k < slice.first + slice.count; ++k) {
-    total += t0[offset(0, uvec4(0, tile.z, row, k))] * t1[offset(1, uvec4(0, tile.z, column, k))];
+  for (uint k = ks.first; k < ks.first + ks.count; ++k) {
+    total += t0[row + k] * t1[offset(1, uvec4(1, a.shape.xz, a.constants.z), uvec4(at.xyw, k))];
   }
-  t2[offset(2, uvec4(tile.y, tile.z, row, column))] = total;
+  return total;
+}
+
+// The third tensor is C or the partials.
+void gemm(uvec3 tile) {
+  uvec4 at;
+  if (!find_element(tile, at)) return;
+  t2[offset(2, shape_of_c(), uvec4(tile.y, at.yzw))] = product(at, tile.y);
+}
+
+void atomic_gemm(uvec3 tile) {
+  uvec4 at;
+  if (find_element(tile, at)) atomicAdd(t2[offset(2, shape_of_c(), at)], product(at, tile.y));
+}
+
+// A group cannot wait for another on lavapipe, which ends long loops. So the group of the first
+// slice takes every turn, and gives up where a real kernel would wait for its lock forever.
+void serial_gemm(uvec3 tile) {
+  if (tile.y != 0) return;
+  const uvec3 tiles = uvec3(a.shape.x, a.tiles.x / tiles_across(), tiles_across());
+  const uvec3 own = uvec3(tile.z, tile.x / tiles_across(), tile.x % tiles_across());
+  const uint lock = offset(2, uvec4(tiles, 1), uvec4(own, 0));
+  const uint partial = offset(3, uvec4(tiles, THREADS), uvec4(own, gl_LocalInvocationIndex));
+  const bool is_free = t2[lock] == 0;
+  barrier();
+  if (gl_LocalInvocationIndex == 0) t2[lock] = a.shape.w;
+  uvec4 at;
+  if (!is_free || !find_element(tile, at)) return;
+  t3[partial] = product(at, 0);
+  for (uint slice = 1; slice < a.shape.w; ++slice) t3[partial] += product(at, slice);
+  t4[offset(4, shape_of_c(), at)] = t3[partial];
 }
 
 void sum(uvec3 tile) {
   FOR_EACH_ITEM(item, tile.x) {
-    const uvec4 at = unflatten(item, uvec4(1, a.shape.xyz));
+    const uvec4 at = unflatten(item, shape_of_c());
     uint total = 0;
-    for (uint slice = 0; slice < a.shape.w; ++slice) total += t0[offset(0, uvec4(slice, at.yzw))];
-    t1[offset(1, at)] = total;
+    for (uint slice = 0; slice < a.shape.w; ++slice) {
+      total += t0[offset(0, shape_of_c(), uvec4(slice, at.yzw))];
+    }
+    t1[offset(1, shape_of_c(), at)] = total;
   }
+}
+
+// Without strides, this is a memset.
+void zero(uvec3 tile) {
+  FOR_EACH_ITEM(item, tile.x) t0[offset(0, a.shape, unflatten(item, a.shape))] = 0;
 }
 
 // The test's inputs are whole numbers, so their squares can be summed as integers.
 void squares(uvec3 tile) {
   uint term = 0;
   FOR_EACH_ITEM(item, tile.x) {
-    const float x = uintBitsToFloat(t0[offset(0, tile.y, item)]);
+    const float x = uintBitsToFloat(t0[offset(0, a.extent, tile.y, item)]);
     term += uint(x * x);
   }
   const uint total = group_sum(term);
-  if (gl_LocalInvocationIndex == 0) t1[offset(1, tile.y, tile.x)] = floatBitsToUint(float(total));
+  if (gl_LocalInvocationIndex != 0) return;
+  t1[offset(1, a.tiles.x, tile.y, tile.x)] = floatBitsToUint(float(total));
 }
 
 void scale(uvec3 tile) {
   float total = 0;
-  for (uint i = 0; i < a.tiles.x; ++i) total += uintBitsToFloat(t1[offset(1, tile.y, i)]);
+  for (uint i = 0; i < a.tiles.x; ++i) total += uintBitsToFloat(t1[offset(1, a.tiles.x, tile.y, i)]);
   const float factor = inversesqrt(total / a.extent);
   FOR_EACH_ITEM(item, tile.x) {
-    const float x = uintBitsToFloat(t0[offset(0, tile.y, item)]);
-    const float weight = uintBitsToFloat(t2[offset(2, 0, item)]);
-    t3[offset(3, tile.y, item)] = floatBitsToUint(x * factor * weight);
+    const float x = uintBitsToFloat(t0[offset(0, a.extent, tile.y, item)]);
+    const float weight = uintBitsToFloat(t2[offset(2, 0, 0, item)]);
+    t3[offset(3, a.extent, tile.y, item)] = floatBitsToUint(x * factor * weight);
   }
 }
 

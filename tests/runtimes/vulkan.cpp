@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <map>
 
+#include "engine.hpp"
 #include "harness.hpp"
-#include "launcher.hpp"
 #include "vulkan/device.hpp"
 
 VULKAN_HPP_DEFAULT_DISPATCH_LOADER_DYNAMIC_STORAGE
@@ -77,8 +77,9 @@ Words submit(const std::vector<Command>& commands, const Buffers& buffers,
       if (!pipeline)
         pipeline = device().pipeline(SPIRV_DIR "/" + command.kernel + ".spv", {}).release();
       std::vector parts = {arguments.emplace_back(device().upload(command.arguments)).whole()};
-      for (const auto& [name, range] : command.ranges) {
-        parts.emplace_back(*uploaded.at(name).buffer, range.offset_bytes, range.size_bytes);
+      for (const Command::Range& range : command.ranges) {
+        parts.emplace_back(*uploaded.at(range.buffer).buffer, range.binding.offset_bytes,
+                           range.binding.size_bytes);
       }
       if (command.waits) vulkan::Device::barrier(recorded);
       device().bind(recorded, pipeline, parts);

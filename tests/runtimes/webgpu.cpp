@@ -1,12 +1,8 @@
-#include <dispatchplan/ops/reduce.hpp>
 #include <dispatchplan/text/string.hpp>
 #include <map>
-#include <numeric>
 
-#include <gmock/gmock.h>
-
+#include "engine.hpp"
 #include "harness.hpp"
-#include "launcher.hpp"
 #include "webgpu/device.hpp"
 
 namespace {
@@ -75,12 +71,29 @@ fn row_max(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) th
 struct State {
   webgpu::Device device;
   std::map<PipelineKey, webgpu::Pipeline> pipelines;
-  std::map<std::string, webgpu::Pipeline> plan_pipelines;
+  std::map<Words, webgpu::Pipeline> plan_pipelines;
 };
 
 State& state() {
   static auto* const made = new State;
   return *made;
+}
+
+// Gives the SPIR-V of a command's kernel, in which each range that the plan only reads is declared
+// read-only. WebGPU then enforces its rule on aliasing, and rejects a kernel that writes the range.
+Words spirv_of(const Command& command) {
+  constexpr uint32_t op_decorate = 71;
+  constexpr uint32_t binding = 33;
+  constexpr uint32_t non_writable = 24;
+  constexpr uint32_t header_words = 5;
+  Words code = read_spirv(SPIRV_DIR "/" + command.kernel + ".spv");
+  for (uint32_t i = header_words; i < code.size(); i += code[i] >> 16) {
+    if (code[i] != (4 << 16 | op_decorate) || code[i + 2] != binding || code[i + 3] == 0) continue;
+    if (code[i + 3] > command.ranges.size() || !command.ranges[code[i + 3] - 1].is_read_only)
+      continue;
+    code.insert(code.begin() + i + 4, {3 << 16 | op_decorate, code[i + 1], non_writable});
+  }
+  return code;
 }
 
 TEST(WebGpu, DefaultLimitsAreThePreset) {
@@ -99,50 +112,6 @@ TEST(Decodes, Wgsl) {
     });
     device.read(buffer, words.data());
   });
-}
-
-// Sums 1 to 1000 in four passes, with a kernel whose input is read-only.
-uint32_t sum_with_read_only_input(bool has_two_scratch_buffers) {
-  webgpu::Device& device = state().device;
-  dp::ReduceRequest request{1, 1000, dp::ReduceOp::sum, dp::ElementType::u32, dp::ElementType::u32};
-  request.group_size = 1;
-  request.has_two_scratch_buffers = has_two_scratch_buffers;
-  const auto plan = dp::plan_reduce(dp::DispatchSizePolicy<uint32_t>{device.limits()}, request);
-  const auto kernel = device.pipeline(R"(
-    @group(0) @binding(0) var<storage, read> input: array<u32>;
-    @group(0) @binding(1) var<storage, read_write> output: array<u32>;
-    @compute @workgroup_size(1) fn main(@builtin(workgroup_id) id: vec3u) {
-      let items = dp_tile_items(id.x, 8u, arrayLength(&input));
-      var sum = 0u;
-      for (var i = 0u; i < items.count; i++) { sum += input[items.first + i]; }
-      output[id.x] = sum;
-    })",
-                                      {1});
-  Words items(1000);
-  std::iota(items.begin(), items.end(), 1);
-  const webgpu::Buffer ends[] = {device.upload(items), device.buffer(4)};
-  const webgpu::Buffer scratch[] = {device.buffer(plan->scratch_bytes),
-                                    device.buffer(plan->second_scratch_bytes)};
-  device.compute([&](WGPUComputePassEncoder pass) {
-    for (const dp::KernelLaunch& next : dp::launches(*plan)) {
-      std::vector<webgpu::Bound> parts;
-      for (const dp::TensorRange& tensor : next.tensors) {
-        parts.push_back({tensor.is_workspace ? scratch[tensor.segment] : ends[parts.size()],
-                         tensor.binding.offset_bytes, tensor.binding.size_bytes});
-      }
-      device.bind(pass, kernel, parts);
-      wgpuComputePassEncoderDispatchWorkgroups(pass, next.launch.groups.x, 1, 1);
-    }
-  });
-  uint32_t sum = 0;
-  device.read(ends[1], &sum);
-  return sum;
-}
-
-TEST(WebGpu, AReadOnlyInputNeedsTwoScratchBuffers) {
-  EXPECT_EQ(sum_with_read_only_input(true), 1000 * 1001 / 2);
-  EXPECT_THAT([] { sum_with_read_only_input(false); },
-              testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr("conflicting usages")));
 }
 
 TEST(WebGpu, RejectsAnUnplannedGrid) {
@@ -181,11 +150,13 @@ Words submit(const std::vector<Command>& commands, const Buffers& buffers,
   }
   device.compute([&](WGPUComputePassEncoder pass) {
     for (const Command& command : commands) {
-      webgpu::Pipeline& pipeline = state().plan_pipelines[command.kernel];
-      if (!pipeline) pipeline = device.pipeline_from_spirv(SPIRV_DIR "/" + command.kernel + ".spv");
+      const Words code = spirv_of(command);
+      webgpu::Pipeline& pipeline = state().plan_pipelines[code];
+      if (!pipeline) pipeline = device.pipeline_from_spirv(code);
       std::vector<webgpu::Bound> parts = {{device.upload(command.arguments)}};
-      for (const auto& [name, range] : command.ranges) {
-        parts.push_back({uploaded.at(name), range.offset_bytes, range.size_bytes});
+      for (const Command::Range& range : command.ranges) {
+        parts.push_back(
+            {uploaded.at(range.buffer), range.binding.offset_bytes, range.binding.size_bytes});
       }
       device.bind(pass, pipeline, parts);
       wgpuComputePassEncoderDispatchWorkgroups(pass, command.groups.x, command.groups.y,

@@ -131,8 +131,7 @@ class Device {
   }
 
   /// Compiles a SPIR-V module, which wgpu-native accepts but a browser does not.
-  Pipeline pipeline_from_spirv(const std::string& file) {
-    const std::vector<uint32_t> code = read_spirv(file);
+  Pipeline pipeline_from_spirv(const std::vector<uint32_t>& code) {
     const WGPUShaderSourceSPIRV source = {
         {nullptr, WGPUSType_ShaderSourceSPIRV}, static_cast<uint32_t>(code.size()), code.data()};
     return compile(source.chain, "main");
