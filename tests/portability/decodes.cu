@@ -40,7 +40,7 @@ __global__ void decode(Arguments in, Index* out) {
   const dp::Size b = tiles.x;
   const dp::Size mixed = (a + b) * a - dp::min_of(a, b) / dp::max_of(a, b) % b;
   *out++ = static_cast<Index>(dp::round_up(dp::ceil_div(mixed, a), b).value());
-  *out++ = a == b || a != mixed || a < b || a > mixed || b <= mixed || b >= a ? 1 : 0;
+  *out++ = a == b || a != mixed || a.fits(b) || b.fits(1024U) ? 1 : 0;
   *out++ = mixed.ok() && mixed.fits(1024) ? static_cast<Index>(mixed.raw()) : 0;
 }
 

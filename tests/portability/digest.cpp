@@ -69,8 +69,9 @@ class Trial {
   template <class T>
   T count(const dp::Result<T>& result) {
     ++(result ? accepted : refused);
-    if (!result) mix_text(dp::message(result.error()).c_str());
-    return *result;
+    if (result) return *result;
+    mix_text(dp::message(result.error()).c_str());
+    return {};
   }
 
   // The description of a plan, with its first launch or a later one.
@@ -91,7 +92,13 @@ void dispatch(Trial& t) {
   const dp::Sizes extent = {t.size(40), t.size(18), t.size(4)};
   const dp::Sizes tile = {t.size(12), t.size(3)};
   const dp::Sizes group_size = {t.power(0, 8), t.power(0, 1)};
-  t.record(t.policy().plan_dispatch(extent, tile, group_size));
+  const dp::Policy policy = t.policy();
+  const auto plan =
+      (t.flag() ? policy.with_wide_offsets() : policy).plan_dispatch(extent, tile, group_size);
+  t.record(plan);
+  // Each of these reads has a function that stops the program, which every toolchain must compile.
+  if (!plan || plan->empty()) return;
+  t.mix(dp::as_index<std::uint32_t>((*plan)[0].groups.x * group_size.y.value() / 2));
 }
 
 void audit(Trial& t) {
@@ -160,7 +167,8 @@ void gather(Trial& t) {
   constexpr dp::BlockFormat formats[] = {dp::formats::onnx_4bit(32), dp::formats::onnx_uint8(),
                                          dp::formats::mlx(3), dp::formats::nvfp4,
                                          dp::formats::q4_k};
-  const dp::GatherRequest request = {{t.size(22), t.size(6) * 256}, {t.size(20)}, t.pick(formats)};
+  dp::GatherRequest request = {{t.size(22), t.size(6) * 256}, {t.size(20)}, t.pick(formats)};
+  request.takes_base = t.flag();
   t.record(dp::plan_gather(t.policy(), request));
 }
 
@@ -168,6 +176,8 @@ void chunked(Trial& t) {
   dp::ChunkedRequest request = {{t.size(8), t.size(20), t.size(6), t.size(8), t.size(9)}, t.flag()};
   request.shape.chunk = 16 << t.below(3);
   request.convention = static_cast<dp::ChunkedConvention>(t.below(4));
+  request.takes_base = t.flag();
+  request.has_zero_kernel = t.below(8) != 0;
   t.record(dp::plan_chunked(t.policy(), request));
 }
 
@@ -178,7 +188,7 @@ void ascend(Trial& t) {
   const dp::Limits& device = t.flag() ? dp::devices::ascend_310p : dp::devices::ascend_910b;
   const auto plan = dp::plan_ascend_chunked(t.policy(device), request);
   t.record(plan);
-  t.mix(dp::to_tiling_data(*plan, {})->ub_rest_bytes);
+  if (plan) t.mix(dp::to_tiling_data(*plan, {}).value_or({}).ub_rest_bytes);
 }
 
 dp::GemmRequest gemm_request(Trial& t) {
@@ -187,11 +197,21 @@ dp::GemmRequest gemm_request(Trial& t) {
   request.reduction = t.up_to(dp::ReductionOrder::batch_invariant);
   request.grid = t.up_to(dp::GemmGrid::n_m);
   request.guard = dp::gfx950_guard;
+  request.has_zero_kernel = t.below(8) != 0;
   return request;
 }
 
+// Says at random whether a kernel adds remainders and takes strides.
+template <class Description>
+Description with_abilities(Trial& t, Description described) {
+  described.adds_remainders = t.below(4) != 0;
+  described.takes_strides = t.flag();
+  return described;
+}
+
 dp::GemmKernel kernel(Trial& t) {
-  return {t.power(4, 8), t.power(4, 8), t.power(4, 7), t.size(2), t.power(6, 8), 64, t.size(15)};
+  return with_abilities(t, dp::GemmKernel{t.power(4, 8), t.power(4, 8), t.power(4, 7), t.size(2),
+                                          t.power(6, 8), 64, t.size(15)});
 }
 
 void gemm(Trial& t) {
@@ -200,7 +220,7 @@ void gemm(Trial& t) {
   const dp::Policy policy = t.policy();
   const dp::GemmKernel compiled = kernel(t);
   t.record(dp::plan_gemm(policy, request, compiled));
-  t.mix(*dp::max_workspace_bytes(policy, request, compiled));
+  t.mix(dp::max_workspace_bytes(policy, request, compiled).value_or(0));
 }
 
 void gemm_choice(Trial& t) {
@@ -213,9 +233,10 @@ void gemm_choice(Trial& t) {
   }
   const dp::GemmChoiceOptions options = {{t.flag() ? dp::gemm_rates::h100 : dp::GemmRates{}}};
   const dp::Policy policy = t.policy();
-  t.mix(*dp::estimate_gemm(policy, request, kernels[0], options.model));
-  t.mix(t.count(dp::choose_gemm(policy, request, kernels, options)).picoseconds);
-  for (const dp::GemmChoice& choice : *dp::rank_gemm(policy, request, kernels, 3, options)) {
+  t.mix(dp::estimate_gemm(policy, request, kernels[0], options.model).value_or(0));
+  t.mix(t.count(dp::choose_gemm(policy, request, kernels)).picoseconds);
+  for (const dp::GemmChoice& choice :
+       dp::rank_gemm(policy, request, kernels, 3, options).value_or({})) {
     t.mix(choice.index);
     t.mix(choice.split_k);
   }
@@ -225,13 +246,16 @@ void elementwise(Trial& t) {
   const dp::ElementwiseRequest request = {
       {t.size(24), t.size(16)},
       {{t.up_to(dp::ElementType::fp64), t.power(3, 8)}, {dp::ElementType::fp16, 0, {0, 1}}}};
-  t.record(dp::plan_elementwise(t.policy(), request));
+  const dp::Policy policy = t.policy();
+  t.record(dp::plan_elementwise(policy, with_abilities(t, request)));
 }
 
 void reduce(Trial& t) {
-  const dp::ReduceRequest request = {t.size(20), t.size(34), t.up_to(dp::ReduceOp::minimum),
-                                     t.up_to(dp::ElementType::fp64)};
-  t.record(dp::plan_reduce(t.policy(), request));
+  dp::ReduceRequest request = {t.size(20), t.size(34), t.up_to(dp::ReduceOp::minimum),
+                               t.up_to(dp::ElementType::fp64)};
+  if (t.flag()) request.partial_type = request.type;
+  const dp::Policy policy = t.policy();
+  t.record(dp::plan_reduce(policy, with_abilities(t, request)));
 }
 
 // Two kernels pass each row's sums on through a workspace.
@@ -252,8 +276,8 @@ constexpr dp::Problem<2, 4> row_sums(const dp::Kernel& kernel, dp::Size rows, dp
 }
 
 void problem(Trial& t) {
-  dp::Kernel kernel = {"sum", {t.power(0, 8)}, {t.size(10)}, t.size(12)};
-  kernel.adds_remainders = t.below(4) != 0;
+  dp::Kernel kernel =
+      with_abilities(t, dp::Kernel{"sum", {t.power(0, 8)}, {t.size(10)}, t.size(12)});
   kernel.takes_base = t.below(8) == 0;
   if (t.below(8) == 0) kernel.cluster = {t.size(3)};
   if (t.below(4) == 0) kernel.max_tiles = t.size(30);
@@ -264,11 +288,22 @@ void problem(Trial& t) {
   t.record(dp::plan_problem(t.flag() ? policy.with_pieces() : policy, job));
 }
 
+// A decode kernel for four query heads on each key head.
+constexpr dp::AttentionRequest attention_layer(dp::Size kv_heads, dp::Size head_dim,
+                                               const dp::KvCache& cache, dp::Size table_columns) {
+  dp::AttentionRequest request = {kv_heads * 4, kv_heads, head_dim, cache};
+  request.cache.table_columns = table_columns;
+  request.kernel.query_rows = 4;
+  return request;
+}
+
 void attention(Trial& t) {
   const std::int64_t keys[] = {t.size(17).raw(), t.size(12).raw(), t.size(8).raw()};
   const dp::Size numbers[] = {t.size(3), t.size(8), t.size(18), t.size(7)};
-  const dp::AttentionRequest request = {numbers[0] * 4, numbers[0], numbers[1],
-                                        dp::paged_cache(numbers[2], numbers[3])};
+  dp::AttentionRequest request =
+      attention_layer(numbers[0], numbers[1], dp::paged_cache(numbers[2], numbers[3]),
+                      dp::ceil_div(keys[0], numbers[3]) + t.size(12));
+  request.kernel.kernel.takes_base = t.flag();
   const dp::Policy policy = t.policy();
   t.record(t.flag() ? dp::plan_attention(policy, request, {{keys, 3}})
                     : dp::plan_attention_bound(policy, request, {keys[2], keys[0]}));
@@ -279,7 +314,8 @@ void linear(Trial& t) {
   dp::LinearRequest request = {t.size(12), t.size(18), t.size(9) * 32, t.pick(weights)};
   request.split = dp::splits::fill_device;
   if (t.flag()) request.weights.rows_per_segment = t.size(8) * 128;
-  t.record(dp::plan_linear(t.policy(), request, dp::Kernel{"linear", {64}, {64, 8}}));
+  const dp::Kernel kernel = with_abilities(t, dp::Kernel{"linear", {64}, {64, 8}});
+  t.record(dp::plan_linear(t.policy(), request, kernel));
 }
 
 void experts(Trial& t) {
@@ -347,7 +383,7 @@ constexpr unsigned count_waits(const Plan& plan) {
   }
   return waits;
 }
-static_assert(count_waits(*named_plan) == 3 && count_waits(*named_grid) == 0);
+static_assert(count_waits(*named_plan) == 4 && count_waits(*named_grid) == 1);
 
 // A problem in one expression is refused where its tensor is past a binding.
 constexpr auto refused_plan = dp::plan_problem(
@@ -359,7 +395,13 @@ static_assert(refused_plan.error().exceeded == dp::Exceeded::buffer_size);
 // GCC 7 never ends a constant evaluation in which a `continue` jumps over an inner loop. These
 // requests have what the planners pass over: an axis of length 1, and a kernel without work.
 constexpr dp::ElementwiseRequest transpose = {
-    {65664, 1, 512}, {{dp::ElementType::fp32, 0, {1, 1, 65664}}, {dp::ElementType::fp32}}};
+    {65664, 1, 512},
+    {{dp::ElementType::fp32, 0, {1, 1, 65664}}, {dp::ElementType::fp32}},
+    {},
+    {},
+    1,
+    /*adds_remainders=*/true,
+    /*takes_strides=*/true};
 static_assert(dp::plan_elementwise(webgpu.with_pieces(), transpose)->size() == 4);
 
 constexpr dp::Problem<2, 1> with_idle_kernel() {
@@ -374,8 +416,9 @@ constexpr dp::Problem<2, 1> with_idle_kernel() {
 static_assert(dp::plan_problem(webgpu.with_pieces(), with_idle_kernel())->launch_count() == 4);
 
 // The planners of a model's step are constant expressions too, given a bound in place of lengths.
-static_assert(
-    dp::plan_attention_bound(webgpu, {8, 2, 64, dp::paged_cache(64, 16)}, {4, 100})->batch == 4);
+static_assert(dp::plan_attention_bound(webgpu, attention_layer(2, 64, dp::paged_cache(64, 16), 7),
+                                       {4, 100})
+                  ->batch == 4);
 static_assert(dp::plan_top_k(webgpu, {1, 65536}, 4)->launch_count() == 2);
 
 // The one intended difference between hosts: a workspace must fit their size_t.

@@ -1,5 +1,9 @@
 // Calls each kind of planner inside a kernel, which is not promised, but must not fail silently. If
 // device code refers to a constant of the host, nvcc says nothing, and the kernel becomes a trap.
+
+// The library stops a program with `__trap`. Here it uses a breakpoint, so that any trap is nvcc's.
+#define __trap __brkpt
+
 #include <dispatchplan/dispatchplan.hpp>
 #include <dispatchplan/model.hpp>
 #include <dispatchplan/ops/gemm/choose.hpp>
@@ -20,7 +24,7 @@ constexpr auto problem(const dp::Policy& policy, const dp::Problem<>& job) {
 
 constexpr auto chosen_gemm(const dp::Policy& policy, const dp::GemmRequest& request,
                            const dp::GemmKernels& kernels) {
-  const auto choice = dp::choose_gemm(policy, request, kernels, dp::gemm_options(policy.limits()));
+  const auto choice = dp::choose_gemm(policy, request, kernels);
   return dp::plan_gemm(policy, request, choice.value_or({}).kernel);
 }
 

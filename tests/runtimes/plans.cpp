@@ -505,7 +505,7 @@ TEST_P(PlainKernels, GemmIsCutBetweenRows) {
 
 TEST_P(PlainKernels, PiecesOfAGridThatIsTooLargeAreContiguous) {
   lower(1 << 20, {64, 64, 4});
-  EXPECT_EQ(elementwise(3, 2560, 2560).parts, splits() ? 3U : 1U);
+  EXPECT_EQ(elementwise(3, 10240, 10240).parts, splits() ? 3U : 1U);
   EXPECT_EQ(reduce(3, 24576, 24576).launches["reduce"], splits() ? 9U : 1U);
   EXPECT_EQ(gemm(48, 160, 16, 1, 16, 0).parts, splits() ? 6U : 1U);
 }
