@@ -10,8 +10,11 @@
 
 #include "error.hpp"
 
+// These macros are statements, since nvcc does not see that a comma expression never returns.
 #if defined(__CUDA_ARCH__)
-#define DISPATCHPLAN_DETAIL_TRAP() (__trap(), __builtin_unreachable())
+#define DISPATCHPLAN_DETAIL_TRAP() \
+  __trap();                        \
+  __builtin_unreachable()
 #elif defined(__GNUC__) || defined(__clang__)
 #define DISPATCHPLAN_DETAIL_TRAP() __builtin_trap()
 #else
@@ -31,9 +34,12 @@
     !defined(__HIP_DEVICE_COMPILE__) && !defined(__SYCL_DEVICE_ONLY__)
 void DISPATCHPLAN_STOP_HANDLER(const dispatchplan::Error& cause);
 #define DISPATCHPLAN_DETAIL_STOP(cause) \
-  (::DISPATCHPLAN_STOP_HANDLER(cause), DISPATCHPLAN_DETAIL_TRAP())
+  ::DISPATCHPLAN_STOP_HANDLER(cause);   \
+  DISPATCHPLAN_DETAIL_TRAP()
 #else
-#define DISPATCHPLAN_DETAIL_STOP(cause) (static_cast<void>(cause), DISPATCHPLAN_DETAIL_TRAP())
+#define DISPATCHPLAN_DETAIL_STOP(cause) \
+  static_cast<void>(cause);             \
+  DISPATCHPLAN_DETAIL_TRAP()
 #endif
 
 namespace dispatchplan {
