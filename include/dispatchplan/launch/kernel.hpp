@@ -19,17 +19,17 @@ enum class Axes : uint8_t {
 };
 
 /// The needs of a compiled kernel, which `plan_problem` and `audit` respect. Set the fields by
-/// name, or chain the `with_...` calls, each of which gives a copy with the field of its name set.
+/// name, or chain the `with_...` calls.
 ///
 ///     constexpr auto rms_norm = Kernel{"rms_norm"}.with_group_size({256}).with_tile({1});
 struct [[nodiscard]] Kernel {
   /// The kernel's name, which each of its launches carries. The text is not copied, so use a
   /// literal.
   const char* name = "";
-  Sizes group_size = {
-      Size{}};  ///< The threads of each group. This has no default, and must be set.
-  /// The items that each group computes, which is the group size for one item per thread. The
-  /// tile has no default, and must be set.
+  /// The threads of each group. This has no default.
+  Sizes group_size = {Size{}};
+  /// The items that each group computes, which is the group size for one item per thread. This
+  /// has no default.
   Sizes tile = {Size{}};
 
   Size shared_bytes = 0;  ///< The dynamic shared memory, which the launch asks for.
@@ -86,95 +86,80 @@ struct [[nodiscard]] Kernel {
   /// takes a launch for each row.
   bool takes_strides = false;
 
-  /// Sets `group_size`.
+  ///@{
+  /// Gives a copy with the field of that name set.
   constexpr Kernel with_group_size(Sizes n) const noexcept {
     return detail::with(*this, &Kernel::group_size, n);
   }
 
-  /// Sets `tile`.
   constexpr Kernel with_tile(Sizes items) const noexcept {
     return detail::with(*this, &Kernel::tile, items);
   }
 
-  /// Sets `shared_bytes`.
   constexpr Kernel with_shared_bytes(Size n) const noexcept {
     return detail::with(*this, &Kernel::shared_bytes, n);
   }
 
-  /// Sets `static_shared_bytes`.
   constexpr Kernel with_static_shared_bytes(Size n) const noexcept {
     return detail::with(*this, &Kernel::static_shared_bytes, n);
   }
 
-  /// Sets `registers`.
   constexpr Kernel with_registers(Size n) const noexcept {
     return detail::with(*this, &Kernel::registers, n);
   }
 
-  /// Sets `max_threads`.
   constexpr Kernel with_max_threads(Size n) const noexcept {
     return detail::with(*this, &Kernel::max_threads, n);
   }
 
-  /// Sets `power_of_two_group`.
   constexpr Kernel with_power_of_two_group() const noexcept {
     return detail::with(*this, &Kernel::power_of_two_group, true);
   }
 
-  /// Sets `cluster`.
   constexpr Kernel with_cluster(Sizes n) const noexcept {
     return detail::with(*this, &Kernel::cluster, n);
   }
 
-  /// Sets `max_clusters`.
   constexpr Kernel with_max_clusters(Size n) const noexcept {
     return detail::with(*this, &Kernel::max_clusters, n);
   }
 
-  /// Sets `all_resident`.
   constexpr Kernel with_all_resident() const noexcept {
     return detail::with(*this, &Kernel::all_resident, true);
   }
 
-  /// Sets `whole_tiles`.
   constexpr Kernel with_whole_tiles() const noexcept {
     return detail::with(*this, &Kernel::whole_tiles, true);
   }
 
-  /// Sets `stride_alignment_bytes`.
   constexpr Kernel with_stride_alignment_bytes(Size n) const noexcept {
     return detail::with(*this, &Kernel::stride_alignment_bytes, n);
   }
 
-  /// Sets `split_axes`.
   constexpr Kernel with_split_axes(Axes axes) const noexcept {
     return detail::with(*this, &Kernel::split_axes, axes);
   }
 
-  /// Sets `split_multiple`.
   constexpr Kernel with_split_multiple(Sizes n) const noexcept {
     return detail::with(*this, &Kernel::split_multiple, n);
   }
 
-  /// Sets `max_tiles`.
   constexpr Kernel with_max_tiles(Size n) const noexcept {
     return detail::with(*this, &Kernel::max_tiles, n);
   }
 
-  /// Sets `takes_base`.
   constexpr Kernel with_takes_base() const noexcept {
     return detail::with(*this, &Kernel::takes_base, true);
   }
 
-  /// Sets `adds_remainders`.
   constexpr Kernel with_adds_remainders() const noexcept {
     return detail::with(*this, &Kernel::adds_remainders, true);
   }
 
-  /// Sets `takes_strides`.
   constexpr Kernel with_takes_strides() const noexcept {
     return detail::with(*this, &Kernel::takes_strides, true);
   }
+  ///@}
 };
 
 }  // namespace DISPATCHPLAN_ABI

@@ -100,52 +100,44 @@ struct Tensor {
   /// same segments.
   OptionalSize rows_per_segment = {};
 
-  /// Returns a copy of this tensor that has these strides, in elements and outermost first.
+  ///@{
+  /// Gives a copy with the field of that name set.
   [[nodiscard]] constexpr Tensor with_strides(const Shape& elements) const noexcept {
     return detail::with(*this, &Tensor::strides, elements);
   }
 
-  /// Returns a copy of this tensor that starts n bytes into its buffer.
   [[nodiscard]] constexpr Tensor with_offset_bytes(Size n) const noexcept {
     return detail::with(*this, &Tensor::offset_bytes, n);
   }
 
-  /// Returns a copy of this tensor that the kernel addresses with this type of offsets, in place of
-  /// the policy's index type.
   [[nodiscard]] constexpr Tensor with_limit(OffsetLimit offsets) const noexcept {
     return detail::with(*this, &Tensor::limit, offsets);
   }
 
-  /// Returns a copy of this tensor whose elements are quantization blocks of n bytes each.
   [[nodiscard]] constexpr Tensor with_block_bytes(Size n) const noexcept {
     return detail::with(*this, &Tensor::block_bytes, n);
   }
 
-  /// Returns a copy of this tensor whose offset and strides must be multiples of n bytes, whatever
-  /// its kernel asks of other tensors.
   [[nodiscard]] constexpr Tensor with_stride_alignment_bytes(Size n) const noexcept {
     return detail::with(*this, &Tensor::stride_alignment_bytes, n);
   }
 
-  /// Returns a copy of this tensor that a kernel reads, writes or updates, as `use` says.
   [[nodiscard]] constexpr Tensor with_access(Access use) const noexcept {
     return detail::with(*this, &Tensor::access, use);
   }
+  ///@}
 
-  /// Returns a copy of this tensor for a kernel that checks each coordinate before it computes an
-  /// offset, so that offsets past the tensor's end need not fit the index type.
+  /// Gives a copy with `has_padding` cleared.
   [[nodiscard]] constexpr Tensor without_padding() const noexcept {
     return detail::with(*this, &Tensor::has_padding, false);
   }
 
-  /// Returns a copy of this tensor that is stored in several buffers, each with so many `rows` of
-  /// its first dimension.
+  /// Gives a copy with `rows_per_segment` set.
   [[nodiscard]] constexpr Tensor in_segments(OptionalSize rows) const noexcept {
     return detail::with(*this, &Tensor::rows_per_segment, rows);
   }
 
-  /// Returns a copy of this tensor that is temporary, so that the plan gives it a place in its
-  /// workspace buffer.
+  /// Gives a copy with `is_workspace` set.
   [[nodiscard]] constexpr Tensor in_workspace() const noexcept {
     return detail::with(*this, &Tensor::is_workspace, true);
   }
