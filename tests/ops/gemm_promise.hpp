@@ -75,7 +75,8 @@ inline void reaches(const dp::Policy& policy, const dp::GemmOperand& operand, dp
   PROMISE((leading >= columns.total || rows.total == 1) &&
           offset == batch.first * entry + rows.span.first * leading + columns.span.first);
   PROMISE(is_addressable(policy, operand.limit,
-                         last(rows.tile, columns.tile) + remainder_of(range, bits), bits));
+                         last(rows.tile, columns.tile) + remainder_of(range, bits), bits,
+                         /*is_counted=*/false));
 
   spans(policy.limits(), range, offset * bits, (last(1, 1) + 1) * bits);
 }

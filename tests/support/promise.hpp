@@ -271,11 +271,13 @@ inline Wide largest(const dp::Policy& policy, dp::OffsetLimit limit) {
   return most[static_cast<int>(limit)];
 }
 
-/// Whether a tensor's limit holds the count of all offsets through the element at `offset`.
+/// Whether a tensor's limit holds all offsets through the element at `offset`, and if the tensor
+/// `is_counted`, their count too.
 inline bool is_addressable(const dp::Policy& policy, dp::OffsetLimit limit, Wide offset,
-                           Wide bits) {
+                           Wide bits, bool is_counted = true) {
   const bool in_bytes = limit == dp::OffsetLimit::i32_bytes || limit == dp::OffsetLimit::u32_bytes;
-  return (in_bytes ? ceiling(times(offset + 1, bits), 8) : offset + 1) <= largest(policy, limit);
+  const Wide count = in_bytes ? ceiling(times(offset + 1, bits), 8) : offset + 1;
+  return count <= largest(policy, limit) + (is_counted ? 0 : 1);
 }
 
 /// That the device accepts a binding, which lies in a buffer of `buffer_bytes`.

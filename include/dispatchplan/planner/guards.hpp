@@ -9,9 +9,10 @@ inline namespace DISPATCHPLAN_ABI {
 namespace detail {
 
 /// Checks that a kernel can compute the offset `last` into a tensor, after a binding's remainder,
-/// and can also count the offsets up to there.
+/// and if the tensor `is_counted`, can also count the offsets up to there.
 constexpr void check_last_offset(Checks& checks, const Policy& policy, OffsetLimit limit,
-                                 uint64_t bits, Size last, Size remainder_bytes = 0) noexcept {
+                                 uint64_t bits, Size last, Size remainder_bytes = 0,
+                                 bool is_counted = true) noexcept {
   const char* help = "the kernel's offsets would wrap; use a wider index type, or allow pieces";
   const bool in_bytes = counts_bytes(limit);
   const uint64_t most = max_offset(limit, policy.offset_width());
@@ -20,7 +21,8 @@ constexpr void check_last_offset(Checks& checks, const Policy& policy, OffsetLim
       in_bytes ? last_byte(last, bits) + remainder_bytes
                : last + (remainder_bytes == 0 ? 0 : ceil_div(remainder_bytes * 8, bits)),
       most, help);
-  checks.at_most(ErrorCode::index_limit, "number of offsets", offset + 1, most, help);
+  if (is_counted)
+    checks.at_most(ErrorCode::index_limit, "number of offsets", offset + 1, most, help);
 }
 
 /// Checks the offsets and the binding of a tensor for one box, whose binding may have a remainder
@@ -28,7 +30,7 @@ constexpr void check_last_offset(Checks& checks, const Policy& policy, OffsetLim
 constexpr void check_reach(Checks& checks, const Job& job, const Tensor& tensor, const Reach& reach,
                            Size remainder_bytes) noexcept {
   check_last_offset(checks, job.policy, tensor.limit, element_bits(tensor), reach.last_offset,
-                    remainder_bytes);
+                    remainder_bytes, tensor.is_counted);
   checks.at_most(ErrorCode::index_limit, "end of a loop over one dimension",
                  smaller(reach.counter, size_max),
                  max_offset(tensor.limit, job.policy.offset_width()),

@@ -94,6 +94,9 @@ struct Tensor {
   /// Whether the tensor is temporary, so that the plan gives it a place in its workspace buffer. If
   /// the job is cut into pieces, the tensor holds only the current piece, contiguously.
   bool is_workspace = false;
+  /// Whether the kernel may count all that it reaches of the tensor, as in `i < rows * columns`.
+  /// Clear this only if it tests each coordinate by itself; the last offset may then be the limit.
+  bool is_counted = true;
   /// If this is given, the tensor is stored in several buffers, called segments, each with so many
   /// entries of its first dimension. No launch then crosses from one into the next, under any
   /// policy, and each `TensorRange` names its segment. All such tensors of a problem must have the

@@ -25,6 +25,9 @@ constexpr void store_as(Checks& checks, Tensor& tensor, const GemmOperand& opera
   tensor.strides.push_back(operand.transposed ? 1 : leading);
   tensor.strides.push_back(operand.transposed ? leading : 1);
   tensor.limit = operand.limit;
+  // The product tests rows and columns. The flat count of "zero" and "sum" is their extent, which
+  // the grid guards.
+  tensor.is_counted = false;
   checks.bits("element type", operand.type);
   checks.known("offset limit", operand.limit, OffsetLimit::i64);
 }
