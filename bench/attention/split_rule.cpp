@@ -37,6 +37,7 @@ std::uint64_t planned_split(const Batch* batch) {
   dp::AttentionRequest request{batch->heads, batch->kv_heads, batch->head_dim,
                                dp::contiguous_cache(batch->sequences, batch->most_keys())};
   request.kernel.key_tile = batch->key_tile;
+  request.kernel.query_rows = request.heads / request.kv_heads;
   request.kernel.kernel = dp::Kernel{}
                               .with_group_size({batch->threads})
                               .with_registers(batch->registers)

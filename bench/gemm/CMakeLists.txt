@@ -22,8 +22,12 @@ function(calibrate name)
     COMMAND Python3::Interpreter -B ../calibrate.py $<TARGET_FILE:gemm_model> ${ARGN})
 endfunction()
 
-calibrate(score_h100 --score --device h100 --bf16 h100-bf16.csv.xz --fp8 h100-fp8.csv.xz
-  --least 0.979 0.91 0.75 0.99)
+calibrate(no_options_h100 --score --no-options --device h100 --bf16 h100-bf16.csv.xz
+  --fp8 h100-fp8.csv.xz --least 0.98 0.91 0.75 0.99)
+calibrate(no_options_h200 --score --no-options --device h200 --bf16 h200-unseen-bf16.csv.xz
+  --fp8 h200-unseen-fp8.csv.xz --least 0.978 0.91 0.75 0.99)
+calibrate(no_options_cutlass --score --no-options --device h100 --bf16 h100-cutlass-sm90.csv.xz
+  --bf16 h100-cutlass-sm80.csv.xz --least 0.97 0.9)
 calibrate(score_h200 --score --device h200 --bf16 h200-unseen-bf16.csv.xz --fp8 h200-unseen-fp8.csv.xz
   --least 0.978 0.91 0.75 0.99)
 calibrate(refit --device h200 --bf16 h200-bf16.csv.xz --fp8 h200-fp8.csv.xz --folds 2 --fit

@@ -189,8 +189,8 @@ def calibrate(args: argparse.Namespace) -> bool:
         raise ValueError(f"the preset {args.device} has its own cores; use --device sm_90")
     model.values.update(args.set)
     least = {name: args.least or list(TARGETS[name]) * args.check for name in TARGETS}
-    given = [model.shares(timings) for timings in sweeps]
-    reached = report("given constants", sweeps, given, least)
+    given = [model.shares(timings, has_options=not args.no_options) for timings in sweeps]
+    reached = report("no options" if args.no_options else "given constants", sweeps, given, least)
     if args.score:
         return reached
 
@@ -244,6 +244,7 @@ def main() -> int:
     steps = parser.add_mutually_exclusive_group()
     steps.add_argument("--score", action="store_true", help="only score the given constants")
     steps.add_argument("--fit", action="store_true", help="also fit them, which is the default")
+    add("--no-options", action="store_true", help="with --score: call choose_gemm without options")
     add("--check", action="store_true", help="fail if a figure is below its target for Triton")
     text = f"fail if a figure is below these, in the order {', '.join(FIGURES)}"
     add("--least", type=float, nargs="+", metavar="SHARE", help=text)
@@ -252,6 +253,8 @@ def main() -> int:
         parser.error("give the timings with --bf16 or --fp8")
     if args.score and args.folds is not None:
         parser.error("--score fits nothing, so it takes no --folds")
+    if args.no_options and (args.set or not args.score):
+        parser.error("--no-options gives the library no constants; use --score, and no --set")
     if len(args.least or []) > len(FIGURES):
         parser.error(f"--least takes at most {len(FIGURES)} shares")
     try:

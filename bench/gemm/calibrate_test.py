@@ -63,6 +63,7 @@ class Calibrate(unittest.TestCase):
                 ("--bf16 cut.csv.xz", "cut.csv.xz is cut short or damaged"),
                 ("--bf16 --score", "--bf16: expected one argument"),
                 ("--bf16 cut.csv.xz --score --folds 2", "takes no --folds"),
+                ("--bf16 cut.csv.xz --no-options", "use --score"),
                 ("--bf16 cut.csv.xz --least 1 1 1 1 1", "at most 4"),
             ):
                 command = [sys.executable, "-B", str(HERE / "calibrate.py"), "--device", "h100"]

@@ -21,8 +21,8 @@ struct Sweep {
   const std::int64_t* splits;
 };
 
-// model.py names the model's words: the rates, three sets of constants, and `amd_cores`.
-static_assert(sizeof(dp::GemmModel) == (8 + 10 + 2 * 12 + 1) * sizeof(std::uint64_t));
+// model.py names the model's words: the rates, and three sets of constants.
+static_assert(sizeof(dp::GemmModel) == (8 + 10 + 2 * 12) * sizeof(std::uint64_t));
 
 namespace {
 
@@ -67,7 +67,9 @@ bool shipped_model(const char* device, dp::GemmModel* model) {
 }
 
 /// Writes the kernel and split of each shape's `count` best choices. Returns a refusal or null.
-const char* rank(const Sweep* sweep, std::uint32_t count, std::uint64_t (*picks)[2]) {
+/// Unless it `has_options`, the library is given neither the sweep's model nor its splits.
+const char* rank(const Sweep* sweep, bool has_options, std::uint32_t count,
+                 std::uint64_t (*picks)[2]) {
   static dp::Message refusal;
   const dp::Policy policy{*limits_of(sweep->device), dp::IndexWidth::i64};
   const dp::GemmChoiceOptions options{sweep->model,
@@ -77,10 +79,14 @@ const char* rank(const Sweep* sweep, std::uint32_t count, std::uint64_t (*picks)
     for (std::uint64_t index = 0; index < sweep->kernel_count; ++index) {
       kernels.push_back(kernel_of(*sweep, shape, index));
     }
-    const auto ranking = dp::rank_gemm(policy, request_of(*sweep, shape), kernels, count, options);
+    const dp::GemmRequest request = request_of(*sweep, shape);
+    const auto ranking = has_options ? dp::rank_gemm(policy, request, kernels, count, options)
+                                     : dp::rank_gemm(policy, request, kernels, count);
     if (!ranking) return (refusal = dp::message(ranking.error())).c_str();
     for (std::uint32_t place = 0; place < count; ++place, ++picks) {
-      const dp::GemmChoice& choice = (*ranking)[std::min(place, ranking->size() - 1)];
+      const dp::GemmChoice choice = place == 0 && !has_options
+                                        ? *dp::choose_gemm(policy, request, kernels)
+                                        : (*ranking)[std::min(place, ranking->size() - 1)];
       (*picks)[0] = choice.index;
       (*picks)[1] = choice.split_k;
     }

@@ -35,7 +35,7 @@ FIELDS = [
         for name in SCHEDULE_CONSTANTS
     ),
 ]
-Words = ctypes.c_uint64 * (len(FIELDS) + 1)  # The last word holds `amd_cores`.
+Words = ctypes.c_uint64 * len(FIELDS)
 
 
 class Sweep(ctypes.Structure):
@@ -77,13 +77,13 @@ class Model:
         self.shipped = Words()
         if not self.library.shipped_model(self.device, self.shipped):
             raise ValueError(f"{device} is no device preset; `dispatchplan devices` lists them")
-        self.values: dict[str, int] = dict(zip(FIELDS, self.shipped, strict=False))
+        self.values: dict[str, int] = dict(zip(FIELDS, self.shipped, strict=True))
 
     def _sweep(self, timings: Timings) -> Sweep:
         arrays = (timings.shapes, timings.kernels, timings.splits)
         return Sweep(
             self.device,
-            Words(*(self.values[name] for name in FIELDS), self.shipped[-1]),
+            Words(*(self.values[name] for name in FIELDS)),
             timings.type == "fp8",
             timings.us.shape,
             tuple(array.ctypes.data for array in arrays),
@@ -95,10 +95,11 @@ class Model:
         self.library.estimate(ctypes.byref(self._sweep(timings)), result.ctypes)
         return result.astype(np.float64)
 
-    def shares(self, timings: Timings, count: int = 4) -> Floats:
+    def shares(self, timings: Timings, count: int = 4, has_options: bool = True) -> Floats:
         """Give the shares of the first choices of rank_gemm: [shape, place]."""
         picks = np.zeros((len(timings.shapes), count, 2), np.int64)
-        if refusal := self.library.rank(ctypes.byref(self._sweep(timings)), count, picks.ctypes):
+        sweep = ctypes.byref(self._sweep(timings))
+        if refusal := self.library.rank(sweep, ctypes.c_bool(has_options), count, picks.ctypes):
             raise ValueError(f"{timings.name}: {refusal.decode()}")
         return np.stack([timings.shares_of(*picks[:, i].T) for i in range(count)], axis=1)
 
