@@ -6,29 +6,19 @@ if(NOT benchmark_FOUND)
   FetchContent_MakeAvailable(benchmark)
 endif()
 
+# Two programs share the rows: one times them, and one counts their instructions.
 file(GLOB sources CONFIGURE_DEPENDS *_bench.cpp)
-dispatchplan_program(dispatchplan_bench main.cpp ${sources} NO_SANITIZE)
-target_link_libraries(dispatchplan_bench PRIVATE benchmark::benchmark)
-target_compile_options(dispatchplan_bench PRIVATE -O2)
-target_compile_definitions(dispatchplan_bench PRIVATE
+add_library(dispatchplan_bench_rows OBJECT ${sources})
+target_link_libraries(dispatchplan_bench_rows PUBLIC dispatchplan::dispatchplan benchmark::benchmark)
+target_compile_options(dispatchplan_bench_rows PUBLIC -O2 PRIVATE -Wall -Wextra -Wshadow
+  $<$<BOOL:${DISPATCHPLAN_STRICT}>:-Werror>)
+target_compile_definitions(dispatchplan_bench_rows PRIVATE
   COMPILER="${CMAKE_CXX_COMPILER}" INCLUDE_DIR="${PROJECT_SOURCE_DIR}/include")
 
-# The operators are also timed with the released headers, under another namespace, if git has them.
-set(released ${CMAKE_CURRENT_BINARY_DIR}/released)
-execute_process(COMMAND git archive --output=${released}.tar 8eeae4d include
-                WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} RESULT_VARIABLE failed ERROR_QUIET)
-if(failed)
-  message(STATUS "The speed table lacks the rows beside 1.0.0, since git does not have that commit")
-else()
-  file(ARCHIVE_EXTRACT INPUT ${released}.tar DESTINATION ${released})
-  add_library(dispatchplan_bench_released OBJECT operators_bench.cpp gemm_choice_bench.cpp)
-  target_include_directories(dispatchplan_bench_released SYSTEM PRIVATE ${released}/include)
-  target_compile_definitions(dispatchplan_bench_released PRIVATE RELEASED dispatchplan=released)
-  target_compile_options(dispatchplan_bench_released PRIVATE -O2)
-  target_link_libraries(dispatchplan_bench_released PRIVATE benchmark::benchmark)
-  set_target_properties(dispatchplan_bench_released PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-  target_link_libraries(dispatchplan_bench PRIVATE dispatchplan_bench_released)
-endif()
+dispatchplan_program(dispatchplan_bench main.cpp NO_SANITIZE)
+dispatchplan_program(dispatchplan_instructions instructions.cpp NO_SANITIZE)
+target_link_libraries(dispatchplan_bench PRIVATE dispatchplan_bench_rows)
+target_link_libraries(dispatchplan_instructions PRIVATE dispatchplan_bench_rows)
 
 find_package(CUDAToolkit QUIET)
 if(CUDAToolkit_FOUND)
@@ -36,7 +26,16 @@ if(CUDAToolkit_FOUND)
   target_include_directories(dispatchplan_bench SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 endif()
 
-add_custom_target(speed COMMAND dispatchplan_bench USES_TERMINAL)
+add_custom_target(instructions COMMAND dispatchplan_instructions USES_TERMINAL)
+find_program(DISPATCHPLAN_VALGRIND valgrind)
+if(DISPATCHPLAN_VALGRIND)
+  add_test(NAME instruction_budgets COMMAND dispatchplan_instructions)
+  set(count dispatchplan_instructions)
+else()
+  dispatchplan_skip(instruction_budgets "valgrind is missing")
+  set(count ${CMAKE_COMMAND} -E echo "The instructions are not counted, since valgrind is missing.")
+endif()
+add_custom_target(speed COMMAND dispatchplan_bench COMMAND ${count} USES_TERMINAL)
 
 add_subdirectory(attention)
 add_subdirectory(gemm)

@@ -19,9 +19,9 @@ const char* const string = "compiling <string>";
 
 const bool registered[] = {
     bench::time(string, Headers{"string"}, compile),
-    bench::compare({70, "compiling the policy header", string, 0.4},
+    bench::compare({130, "compiling the policy header", string, 0.4},
                    Headers{"dispatchplan/launch/policy.hpp"}, compile),
-    bench::compare({80, "compiling the umbrella header", string, 1.5},
+    bench::compare({131, "compiling the umbrella header", string, 1.5},
                    Headers{"dispatchplan/dispatchplan.hpp"}, compile),
 };
 

@@ -1,5 +1,5 @@
 // The choice among the 26 kernels of gemm/sweep.py and among 21 of CUTLASS's, with every check, on
-// a mix of shapes. This file is also compiled against the released headers, with RELEASED defined.
+// a mix of shapes.
 #include <dispatchplan/device/presets.hpp>
 #include <dispatchplan/ops/gemm/choose.hpp>
 
@@ -34,8 +34,7 @@ constexpr dp::GemmKernels triton = {
     {256, 64, 64, 4, 256, 128, 163840},  {256, 128, 64, 4, 256, 194, 196608},
 };
 
-/// The kernels of gemm/timings/h100-cutlass-sm90.csv.xz. Version 1.0 takes only their seven
-/// numbers.
+/// The kernels of gemm/timings/h100-cutlass-sm90.csv.xz.
 dp::GemmKernels describe_hopper() {
   struct Facts {
     int tile_m, tile_n, stages, shared_bytes;
@@ -69,14 +68,12 @@ dp::GemmKernels describe_hopper() {
   for (const Facts& facts : all) {
     dp::GemmKernel kernel{facts.tile_m, facts.tile_n,      64, facts.stages, 384,
                           168,          facts.shared_bytes};
-#ifndef RELEASED
     kernel.schedule =
         facts.is_pingpong ? dp::GemmSchedule::pingpong : dp::GemmSchedule::cooperative;
     kernel.split = facts.can_split ? dp::GemmSplit::serial : dp::GemmSplit::none;
     kernel.swap_ab = facts.swap_ab;
     kernel.cluster_m = facts.cluster_m;
     kernel.cluster_n = facts.cluster_n;
-#endif
     kernels.push_back(kernel);
   }
   return kernels;
@@ -101,32 +98,16 @@ std::vector<Job> jobs(const dp::GemmKernels& kernels, const dp::GemmChoiceOption
 
 constexpr dp::GemmChoiceOptions usual = {{dp::gemm_rates::h100}};
 constexpr dp::GemmChoiceOptions to_eight = {usual.model, {1, 2, 4, 8}};
-const std::string of_hopper = "GEMM choice, 21 CUTLASS kernels";
-const std::string of_triton = "GEMM choice, 21 Triton tiles";
-constexpr dp::GemmKernels fewer_triton = {triton.begin() + 5, triton.end()};
-
-#ifdef RELEASED
-
-const bool registered[] = {
-    bench::time(of_hopper + " in 1.0.0", jobs(hopper, to_eight), choose),
-    bench::time(of_triton + " in 1.0.0", jobs(fewer_triton, usual), choose),
-};
-
-#else
-
 constexpr dp::GemmChoiceOptions every_split = {
     usual.model, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}};
 
 const bool registered[] = {
-    bench::compare({60, "GEMM choice, 26 tiles, splits to 16", bench::unchecked, 500},
+    bench::compare({60, "GEMM choice, 26 tiles, splits to 16", bench::unchecked, 500, 43'000},
                    jobs(triton, usual), choose),
     bench::compare({61, "GEMM choice, 26 tiles, all 16 splits", bench::unchecked, 0},
                    jobs(triton, every_split), choose),
-    bench::compare({62, of_hopper, of_hopper + " in 1.0.0", 1.25}, jobs(hopper, to_eight), choose),
-    bench::compare({63, of_triton, of_triton + " in 1.0.0", 1.25}, jobs(fewer_triton, usual),
-                   choose),
+    bench::compare({62, "GEMM choice, 21 CUTLASS kernels", bench::unchecked, 0, 29'500},
+                   jobs(hopper, to_eight), choose),
 };
-
-#endif
 
 }  // namespace

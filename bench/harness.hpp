@@ -4,6 +4,10 @@
 #include <benchmark/benchmark.h>
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -14,11 +18,15 @@ struct Row {
   int place;
   std::string work;
   std::string beside;
-  double at_most;  // 0 for a row without a target.
+  double at_most;                        // 0 for a row without a target.
+  std::uint64_t most_instructions = 0;   // The budget for one call, or 0 for a row without one.
+  std::function<void()> call_each = {};  // Does the work once for each input.
+  std::size_t inputs = 0;
 };
 
-inline std::vector<Row>& rows() {
-  static std::vector<Row> all;
+/// All rows, by their place.
+inline std::map<int, Row>& rows() {
+  static std::map<int, Row> all;
   return all;
 }
 
@@ -46,8 +54,17 @@ inline constexpr const char* unchecked = "unchecked 3-D ceiling division";
 
 /// Like `time`, and adds the row that holds it against the benchmark `beside`.
 template <class Input, class Output>
-bool compare(const Row& row, const std::vector<Input>& inputs, Output (*call)(const Input&)) {
-  rows().push_back(row);
+bool compare(Row row, const std::vector<Input>& inputs, Output (*call)(const Input&)) {
+  row.inputs = inputs.size();
+  row.call_each = [=] {
+    auto* volatile hidden = call;
+    for (const Input& input : inputs) {
+      const Output output = hidden(input);
+      benchmark::DoNotOptimize(&output);
+    }
+  };
+  if (!rows().emplace(row.place, row).second)
+    throw std::logic_error(row.work + " has a taken place");
   return time(row.work, inputs, call);
 }
 

@@ -38,11 +38,8 @@ int main(int argc, char** argv) {
   Fastest fastest;
   benchmark::RunSpecifiedBenchmarks(&fastest);
 
-  std::vector<bench::Row> rows = bench::rows();
-  std::sort(rows.begin(), rows.end(),
-            [](const auto& a, const auto& b) { return a.place < b.place; });
   std::puts("| Work | ns | Beside | ns | Ratio | At most |\n|---|---|---|---|---|---|");
-  for (const bench::Row& row : rows) {
+  for (const auto& [place, row] : bench::rows()) {
     const double work = fastest.nanoseconds[row.work];
     const double beside = fastest.nanoseconds[row.beside];
     if (work == 0 || beside == 0) continue;  // Filtered out.

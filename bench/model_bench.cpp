@@ -79,14 +79,15 @@ constexpr const char* gemm_choice = "GEMM choice, 26 tiles, splits to 16";
 constexpr const char* few = "Attention and its table, 256 sequences";
 
 const bool registered[] = {
-    bench::compare({70, "Hybrid decode step, attention and experts", gemm_choice, 17},
+    bench::compare({70, "Hybrid decode step, attention and experts", gemm_choice, 17, 163'000},
                    decode(37, 40), attention_and_experts),
     bench::compare({71, "Hybrid decode step, every launch site", gemm_choice, 17}, decode(37, 40),
                    each_site),
     bench::time(few, decode(256, 256), attention),
-    bench::compare({72, "Attention and its table, 2560 sequences", few, 11}, decode(2560, 2560),
-                   attention),
-    bench::compare({73, "Arena of 1000 buffers", gemm_choice, 0}, thousand_buffers(), pack),
+    bench::compare({72, "Attention and its table, 2560 sequences", few, 11, 2'500'000},
+                   decode(2560, 2560), attention),
+    bench::compare({73, "Arena of 1000 buffers", gemm_choice, 0, 120'000'000}, thousand_buffers(),
+                   pack),
 };
 
 }  // namespace

@@ -1,6 +1,5 @@
 // The operators' planners, each with a loop over all its launches, as an engine would read them.
-// This file is also compiled against the released headers, with RELEASED defined.
-#include <dispatchplan/dispatchplan.hpp>
+#include <dispatchplan/model.hpp>
 
 #include "harness.hpp"
 
@@ -63,7 +62,9 @@ bool chunked(const Job<dp::ChunkedRequest>& job) {
 }
 
 bool gemm(const Job<dp::GemmRequest>& job) {
-  const auto plan = dp::plan_gemm(*job.policy, job.request, {64, 64, 32, 2, 128, 96, 16384});
+  dp::GemmKernel kernel{64, 64, 32, 2, 128, 96, 16384};
+  kernel.adds_remainders = kernel.takes_strides = true;
+  const auto plan = dp::plan_gemm(*job.policy, job.request, kernel);
   for (const dp::GemmPiece& piece : *plan) {
     use(piece);
     use_each(piece.sum);
@@ -85,6 +86,28 @@ bool reduce(const Job<dp::ReduceRequest>& job) {
   return plan->empty();
 }
 
+template <class Plan>
+bool use_launches(const dp::Result<Plan>& plan) {
+  use_each(dp::launches(*plan));
+  return plan->empty();
+}
+
+constexpr dp::Kernel matvec{"matvec", {128}, {8, 1}};
+
+bool quantized(const Job<dp::LinearRequest>& job) {
+  return use_launches(dp::plan_linear(*job.policy, job.request, matvec));
+}
+
+bool softmax(const Job<dp::RowsRequest>& job) {
+  return use_launches(dp::plan_softmax(*job.policy, job.request));
+}
+
+bool experts(const Job<dp::Routing>& job) {
+  use_launches(dp::plan_expert_sort(*job.policy, job.request));
+  return use_launches(dp::plan_expert_gemm(*job.policy, job.request,
+                                           {1024, 2048, false, {dp::formats::q4_0}}, matvec));
+}
+
 /// One job for each of a few token counts.
 template <class Make>
 auto jobs(const dp::Policy& policy, const Make& request_for) {
@@ -98,8 +121,18 @@ auto jobs(const dp::Policy& policy, const Make& request_for) {
 dp::GatherRequest embedding(int tokens) {
   return {{151936, 4096}, {tokens}, dp::formats::onnx_4bit(32)};
 }
-dp::AscendRequest layer(int tokens) { return {{1, tokens, 32, 128, 128}}; }
-dp::ChunkedRequest dense_layer(int tokens) { return {{2, tokens, 32, 128, 128}}; }
+dp::AscendRequest layer(int tokens) {
+  dp::AscendRequest request{{1, tokens, 32, 128, 128}};
+  request.reserve_bytes = 0;
+  return request;
+}
+dp::ChunkedRequest gpu_layer(dp::Size batch, dp::Size tokens) {
+  dp::ChunkedRequest request{{batch, tokens, 32, 128, 128}};
+  request.convention = dp::ChunkedConvention::plain;
+  request.takes_base = true;
+  return request;
+}
+dp::ChunkedRequest dense_layer(int tokens) { return gpu_layer(2, tokens); }
 dp::GemmRequest linear(int tokens) { return {tokens, 4096, 4096}; }
 dp::GemmRequest split_linear(int tokens) {
   return {tokens, 4096, 4096, dp::ReductionOrder::ordered, 4};
@@ -107,33 +140,9 @@ dp::GemmRequest split_linear(int tokens) {
 dp::GemmRequest output_layer(int tokens) { return {tokens, 151936, 896}; }
 dp::ElementwiseRequest add(int tokens) { return {{tokens, 4096}, {{}, {}, {}}}; }
 dp::ReduceRequest logits(int tokens) { return {tokens, 151936}; }
-
-/// Times an operator. In the current build this also adds its row, beside the released build's
-/// time.
-template <class Input>
-bool beside_released([[maybe_unused]] int place, const std::string& name,
-                     const std::vector<Input>& inputs, bool (*call)(const Input&)) {
-#ifdef RELEASED
-  return bench::time(name + " in 1.0.0", inputs, call);
-#else
-  return bench::compare({place, name, name + " in 1.0.0", 1.25}, inputs, call);
-#endif
-}
-
-const bool operators[] = {
-    beside_released(40, "gather", jobs(h100, embedding), gather),
-    beside_released(41, "gather, table in 3 segments", jobs(webgpu, embedding), gather),
-    beside_released(42, "Ascend chunked", jobs(ascend_310p, layer), ascend),
-    beside_released(43, "Ascend chunked, step searched", jobs(ascend_910b, layer), ascend),
-    beside_released(44, "GPU chunked", jobs(h100, dense_layer), chunked),
-    beside_released(45, "GEMM", jobs(h100, linear), gemm),
-    beside_released(46, "GEMM, split K", jobs(h100, split_linear), gemm),
-    beside_released(47, "GEMM, in pieces", jobs(webgpu_pieces, output_layer), gemm),
-    beside_released(48, "elementwise", jobs(h100, add), elementwise),
-    beside_released(49, "reduction", jobs(h100, logits), reduce),
-};
-
-#ifndef RELEASED
+dp::LinearRequest q4_layer(int tokens) { return {tokens, 4096, 4096, {dp::formats::q4_0}}; }
+dp::RowsRequest sampled_logits(int tokens) { return {tokens, 151936}; }
+dp::Routing routing(int tokens) { return {tokens, 10, 512, 64}; }
 
 bool rms_norm(const Job<int>& job) {
   constexpr auto kernel = dp::Kernel{"rms_norm"}.with_group_size({256}).with_tile({1});
@@ -143,16 +152,9 @@ bool rms_norm(const Job<int>& job) {
       *job.policy, dp::Problem{kernel,
                                {rows},
                                {dp::reads("x", fp16, {rows, 4096}, {dp::along_x, dp::whole}),
-                                dp::reads("weight", fp16, {4096}),
+                                dp::reads("weight", fp16, {4096}, {dp::whole}),
                                 dp::writes("y", fp16, {rows, 4096}, {dp::along_x, dp::whole})}});
-  use_each(dp::launches(*plan));
-  return plan->empty();
-}
-
-/// Adds a row for an operator that is timed already, beside the unchecked line.
-bool beside_unchecked(int place, const char* name) {
-  bench::rows().push_back({place, name, bench::unchecked, 10});
-  return true;
+  return use_launches(plan);
 }
 
 /// A packed batch of sequences of up to 200 tokens, and room for its tables.
@@ -173,23 +175,39 @@ bool packed(const Packed& batch) {
                                        batch.offsets.data(),    batch.offsets.size(),
                                        batch.indices.data(),    batch.indices.size()};
   return steps(dp::plan_chunked(
-      h100, {{batch.cu_seqlens.size() - 1, batch.cu_seqlens.back(), 32, 128, 128}}, tables));
+      h100, gpu_layer(batch.cu_seqlens.size() - 1, batch.cu_seqlens.back()), tables));
 }
 
 const char* const few_sequences = "packed plan, 1,000 sequences";
 
 const bool registered[] = {
-    bench::compare({39, "dispatch with three tensors", "elementwise in 1.0.0", 1},
+    bench::compare({39, "dispatch with three tensors", bench::unchecked, 0, 9600},
                    jobs(h100, [](int rows) { return rows; }), rms_norm),
-    beside_unchecked(50, "gather"),
-    beside_unchecked(51, "gather, table in 3 segments"),
-    beside_unchecked(52, "Ascend chunked"),
-    beside_unchecked(53, "Ascend chunked, step searched"),
+    bench::compare({40, "gather", bench::unchecked, 10, 1800}, jobs(h100, embedding), gather),
+    bench::compare({41, "gather, table in 3 segments", bench::unchecked, 10, 3000},
+                   jobs(webgpu, embedding), gather),
+    bench::compare({42, "Ascend chunked", bench::unchecked, 10, 1050}, jobs(ascend_310p, layer),
+                   ascend),
+    bench::compare({43, "Ascend chunked, step searched", bench::unchecked, 10, 1750},
+                   jobs(ascend_910b, layer), ascend),
+    bench::compare({44, "GPU chunked", bench::unchecked, 0, 4300}, jobs(h100, dense_layer),
+                   chunked),
+    bench::compare({45, "GEMM", bench::unchecked, 0, 10'300}, jobs(h100, linear), gemm),
+    bench::compare({46, "GEMM, split K", bench::unchecked, 0, 17'700}, jobs(h100, split_linear),
+                   gemm),
+    bench::compare({47, "GEMM, in pieces", bench::unchecked, 0, 142'000},
+                   jobs(webgpu_pieces, output_layer), gemm),
+    bench::compare({48, "elementwise", bench::unchecked, 0, 10'300}, jobs(h100, add), elementwise),
+    bench::compare({49, "reduction", bench::unchecked, 0, 13'600}, jobs(h100, logits), reduce),
+    bench::compare({50, "quantized linear layer", bench::unchecked, 0, 11'600},
+                   jobs(h100, q4_layer), quantized),
+    bench::compare({51, "softmax", bench::unchecked, 0, 23'000}, jobs(h100, sampled_logits),
+                   softmax),
+    bench::compare({52, "experts, sort and GEMM", bench::unchecked, 0, 33'500}, jobs(h100, routing),
+                   experts),
     bench::time(few_sequences, std::vector{Packed{1000}}, packed),
     bench::compare({120, "packed plan, 100,000 sequences", few_sequences, 0},
                    std::vector{Packed{100'000}}, packed),
 };
-
-#endif
 
 }  // namespace
