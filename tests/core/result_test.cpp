@@ -33,7 +33,7 @@ TEST(Result, APolicyCarriesItsRefusal) {
                       dp::index_width({{4}, {stride}}).field(&dp::IndexVerdict::element_index),
                       dp::Fold};
   };
-  EXPECT_EQ(std::pair(policy(two_to(30)).index(), policy(1).oversize()),
+  EXPECT_EQ(std::pair(policy(two_to(30)).index_width(), policy(1).oversize()),
             std::pair(Width::u32, dp::Fold));
   EXPECT_TRUE(refuses(policy(-2).plan_dispatch({1}, {1}), Code::negative, "stride", -2, 0, 0));
 

@@ -141,7 +141,7 @@ TEST(Limits, ThatMakeNoSenseAreRefusedByName) {
   EXPECT_TRUE(refuses(with(&L::binding_granule_bytes, 3), Code::not_power_of_two,
                       "binding_granule_bytes", 3, 2));
   for (int axis = 0; axis < 3; ++axis) {
-    L limits;
+    L limits = dp::devices::unlimited;
     limits.max_group_size[axis] = 0;
     EXPECT_TRUE(refuses(plan(limits), Code::bad_limits, "max_group_size", 0, 1, axis));
     limits.max_groups[axis] = 0;

@@ -77,7 +77,7 @@ TEST(Occupancy, EveryCudaAndAmdPresetLimitsRegisters) {
 }
 
 TEST(Occupancy, BoundsItsSearch) {
-  dp::Limits device;
+  dp::Limits device = dp::devices::unlimited;
   device.core = {1 << 20, 1};
   EXPECT_EQ(dp::best_occupancy(device, {4096})->group_size, 4096U);
   EXPECT_TRUE(refuses(dp::best_occupancy(device, {4097}), Code::too_large, "subgroups per group",

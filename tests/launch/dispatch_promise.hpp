@@ -18,8 +18,18 @@ struct Job {
       size[axis] = source.magnitude(axes == 0 ? 8 : 3);
       tile[axis] = source.one_in(2) ? size[axis] : source.magnitude(10);
     }
+    if (source.one_in(4)) fill_an_index_type(source, static_cast<int>(axes));
     if (source.one_in(32)) extent[static_cast<int>(source.below(3))] = 0;
     shared_bytes = source.size(0, 1024);
+  }
+
+  /// Lengthens an axis until the padded job ends beside the end of a 32-bit type, or its middle.
+  void fill_an_index_type(Source& source, int axis) {
+    dp::Size rest = uint64_t{1} << (30 + source.below(3));
+    for (int other = 0; other < axis; ++other) {
+      rest = rest / dp::round_up(extent[other], tile[other]);
+    }
+    extent[axis] = rest + source.below(3) - 1 - tile[axis] * source.below(3);
   }
 
   [[nodiscard]] dp::Xyz<Wide> tiles() const {
@@ -43,38 +53,76 @@ struct Job {
            accepts(policy.limits(), {}, numbers(size));
   }
 
-  /// Whether the kernel can index a launch in which it reaches `reached` tiles.
-  [[nodiscard]] bool is_indexable(const dp::Policy& policy, const dp::Xyz<Wide>& reached) const {
+  /// Whether the kernel can count the items that it reaches on each axis, in a launch of `tiles` on
+  /// `groups`. A loop reaches a whole grid past its last tile.
+  [[nodiscard]] bool is_indexable(const dp::Policy& policy, const dp::Xyz<Wide>& tiles,
+                                  const dp::Xyz<Wide>& groups) const {
+    const bool folds = policy.oversize() == dp::Fold;
     for (int axis = 0; axis < 3; ++axis) {
-      if (std::max(wide(extent[axis]), reached[axis] * wide(tile[axis]) - 1) > max_index(policy)) {
-        return false;
-      }
+      const Wide direct = folds ? tiles[axis] : std::max(tiles[axis], groups[axis]);
+      const Wide reached = loops(policy.oversize(), axis) ? tiles[axis] + groups[axis] : direct;
+      if (times(reached, wide(tile[axis])) > max_index(policy)) return false;
     }
-    return policy.oversize() != dp::Fold || volume(tiles()) <= max_index(policy);
+    return !folds || volume(tiles) <= max_index(policy);
   }
 
-  /// Whether a refusal would surely be wrong. For a fold, that is when even twice the groups fit.
-  [[nodiscard]] bool must_plan(const dp::Policy& policy) const {
-    if (!is_valid(policy)) return false;
-    dp::Xyz<Wide> least = tiles();
-    if (volume(least) == 0) return true;
-    if (policy.allows_pieces()) return volume(least) <= INT64_MAX;
-    if (!is_indexable(policy, least)) return false;
+  /// Whether the offsets of a launch of `tiles` fit, in a tensor of the whole job's shape.
+  [[nodiscard]] bool has_offsets(const dp::Policy& policy, const dp::Xyz<Wide>& tiles) const {
+    const dp::Xyz<Wide> items = {tiles.x * wide(tile.x), tiles.y * wide(tile.y),
+                                 tiles.z * wide(tile.z)};
+    return has_dense_offsets(policy, items, numbers(extent), numbers(tile));
+  }
+
+  /// Whether one launch surely takes `tiles`. For a fold, that is when even twice the groups fit.
+  [[nodiscard]] bool fits(const dp::Policy& policy, const dp::Xyz<Wide>& tiles) const {
+    dp::Xyz<Wide> least = tiles;
     for (int axis = 0; axis < 3; ++axis) {
       if (loops(policy.oversize(), axis)) least[axis] = 1;
     }
+    if (!is_indexable(policy, tiles, least) || !has_offsets(policy, tiles)) return false;
     if (accepts(policy.limits(), least, numbers(size))) return true;
     const Wide rows = ceiling(volume(least), policy.limits().max_groups.x);
     return policy.oversize() == dp::Fold && 2 * volume(least) <= max_index(policy) &&
            accepts(policy.limits(), {policy.limits().max_groups.x, rows, 1}, numbers(size));
   }
+
+  /// Whether a refusal would surely be wrong.
+  [[nodiscard]] bool must_plan(const dp::Policy& policy) const {
+    if (!is_valid(policy)) return false;
+    return volume(tiles()) == 0 || fits(policy, tiles()) ||
+           (policy.allows_pieces() && volume(tiles()) <= INT64_MAX && fits(policy, {}));
+  }
 };
+
+/// Checks the first launch of a job that was cut. The axes after the cut have one tile each. The
+/// cut lies where a tensor can be bound if a launch is that long, and no later one would fit.
+inline void cuts_once(const dp::Policy& policy, const Job& job, const dp::Launch& launch) {
+  dp::Xyz<Wide> tiles = dp::as_index<Wide>(launch.tiles);
+  int cut = 0;
+  while (tiles[cut] == job.tiles()[cut]) {
+    ++cut;
+  }
+  for (int axis = cut + 1; axis < 3; ++axis) {
+    PROMISE(tiles[axis] == 1);
+  }
+  const Wide alignment = policy.limits().binding_alignment_bytes;
+  Wide aligned = 1;
+  while (times(aligned, launch.tile[cut]) % alignment != 0) {
+    aligned *= 2;
+  }
+  PROMISE(tiles[cut] < aligned || tiles[cut] % aligned == 0);
+  if (policy.oversize() == dp::Fold) return;
+  // A looping axis keeps half of its index type for the increment.
+  tiles[cut] = std::min(tiles[cut] + (tiles[cut] < aligned ? 1 : aligned), job.tiles()[cut]);
+  PROMISE(!job.fits(policy, tiles) || !job.is_indexable(policy, tiles, tiles));
+}
 
 inline Outcome dispatched_job(Source& source, const dp::Policy& policy, const Job& job) {
   const auto plan = policy.plan_dispatch(job.extent, job.tile, job.size, job.shared_bytes);
   checked(source, policy, plan);
   if (!plan) {
     PROMISE(!job.must_plan(policy));
+    PROMISE(!policy.allows_pieces() || !advises_pieces(plan.error()));
     return refused(source, plan);
   }
   dispatched(source, policy, *plan, numbers(job.extent));
@@ -86,8 +134,9 @@ inline Outcome dispatched_job(Source& source, const dp::Policy& policy, const Jo
   PROMISE(same(shown.piece.first, {shown.launch.base.x, shown.launch.base.y, shown.launch.base.z}));
 
   // Allowing pieces changes no plan that did without them.
-  const dp::Policy uncut{policy.limits(), policy.index_width(),
-                         policy.oversize() == dp::Split ? dp::Refuse : policy.oversize()};
+  dp::Policy uncut{policy.limits(), policy.index_width(),
+                   policy.oversize() == dp::Split ? dp::Refuse : policy.oversize()};
+  if (policy.offset_width() != policy.index_width()) uncut = uncut.with_wide_offsets();
   const auto one = uncut.plan_dispatch(job.extent, job.tile, job.size, job.shared_bytes);
   PROMISE(one ? plan->size() == 1 && (*one)[0].groups == shown.launch.groups : plan->size() > 1);
 
@@ -98,20 +147,23 @@ inline Outcome dispatched_job(Source& source, const dp::Policy& policy, const Jo
           launch.shared_bytes == job.shared(policy));
   PROMISE(dp::as_index<Wide>(launch.group_size) == numbers(job.size));
   PROMISE(launch.shared_opt_in == (launch.shared_bytes > policy.limits().shared_opt_in_bytes));
+  const dp::Xyz<Wide> held = dp::as_index<Wide>(launch.tiles);
   const bool is_whole = plan->size() == 1 && dp::as_index<Wide>(launch.groups) == tiles;
-  PROMISE(is_whole ==
-          (accepts(policy.limits(), tiles, numbers(job.size)) && job.is_indexable(policy, tiles)));
+  PROMISE(job.has_offsets(policy, held));
+  PROMISE(is_whole == (accepts(policy.limits(), tiles, numbers(job.size)) &&
+                       job.is_indexable(policy, tiles, tiles) && job.has_offsets(policy, tiles)));
+  if (plan->size() > 1) cuts_once(policy, job, launch);
   for (int axis = 0; policy.oversize() != dp::Fold && axis < 3; ++axis) {
     dp::Xyz<Wide> more = dp::as_index<Wide>(launch.groups);
     more[axis] += 1;
-    PROMISE(more[axis] > tiles[axis] || !accepts(policy.limits(), more, numbers(job.size)) ||
-            more[axis] * launch.tile[axis] > max_index(policy));
+    PROMISE(more[axis] > held[axis] || !accepts(policy.limits(), more, numbers(job.size)) ||
+            !job.is_indexable(policy, held, more));
   }
   return is_whole ? Outcome::whole : Outcome::cut;
 }
 
 inline Outcome dispatch(Source& source) {
-  const dp::Policy policy = source.policy();
+  const dp::Policy policy = with_any_offsets(source, source.policy());
   return dispatched_job(source, policy, Job{source});
 }
 
@@ -119,7 +171,6 @@ inline Outcome dispatch(Source& source) {
 inline bool is_right(const dp::Policy& policy, const Job& job, const dp::Xyz<Wide>& groups,
                      bool is_bound) {
   const dp::Xyz<Wide> tiles = job.tiles();
-  dp::Xyz<Wide> reached = tiles;
   if (volume(tiles) == 0 && !is_bound) return false;
   for (int axis = 0; axis < 3; ++axis) {
     dp::Xyz<Wide> fewer = groups;
@@ -133,20 +184,20 @@ inline bool is_right(const dp::Policy& policy, const Job& job, const dp::Xyz<Wid
     }
     if (folds || loops(policy.oversize(), axis)) continue;
     if (groups[axis] < tiles[axis] && volume(tiles) != 0) return false;
-    reached[axis] = groups[axis];
   }
-  return job.is_indexable(policy, tiles) && job.is_indexable(policy, reached);
+  return job.is_indexable(policy, tiles, groups) &&
+         (volume(tiles) == 0 || job.has_offsets(policy, tiles));
 }
 
 inline Outcome audit(Source& source) {
-  const dp::Policy policy = source.policy();
+  const dp::Policy policy = with_any_offsets(source, source.policy());
   const Job job{source};
   const bool is_bound = source.one_in(3);
   const auto plan = policy.plan_dispatch(job.extent, job.tile, job.size, job.shared_bytes);
   dp::Sizes groups =
       !plan || plan->empty() ? dp::Sizes{} : dp::detail::convert<dp::Size>((*plan)[0].groups);
   dp::Size& changed = groups[static_cast<int>(source.below(3))];
-  changed = source.size(changed.value() - 1, changed.value() + 1);
+  changed = source.size(changed.unchecked() - 1, changed.unchecked() + 1);
 
   const auto verdict =
       dp::audit(policy, {job.extent, job.tile, job.size, groups, job.shared_bytes, is_bound});

@@ -145,7 +145,8 @@ TEST(Arena, TakesTheBestOfThreeOrdersUntilItIsNearThePeak) {
       buffer = {"buffer", 1 + random() % (i % 2 == 0 ? 4 : 50), first, first + random() % 4};
     }
     std::vector<dp::ArenaPlace> places(buffers.size());
-    const auto layout = dp::plan_arena({}, {buffers.data(), buffers.size(), places.data(), {}, 1});
+    const auto layout = dp::plan_arena(dp::devices::unlimited,
+                                       {buffers.data(), buffers.size(), places.data(), {}, 1});
     Numbers best;
     for (const Key key : keys) {
       if (!best.empty() && best.back() * 100 <= layout->peak_live_bytes * 101) break;
@@ -166,11 +167,12 @@ TEST(Arena, TakesTheBestOfThreeOrdersUntilItIsNearThePeak) {
 TEST(Arena, AnEmptyBufferTakesNoPlaceAndHugeOnesAreRefused) {
   const dp::ArenaBuffer buffers[] = {{"empty", 0, 0, 0}, {"a", 1, 0, 0}, {"b", 1, 0, 0}};
   dp::ArenaPlace places[3] = {{7, 7, 7}};
-  ASSERT_TRUE(dp::plan_arena({}, {buffers, 3, places}));
+  ASSERT_TRUE(dp::plan_arena(dp::devices::unlimited, {buffers, 3, places}));
   EXPECT_EQ((Numbers{places[0].arena, places[0].offset_bytes, places[0].size_bytes}),
             Numbers(3, 0));
   EXPECT_TRUE(
-      overflows(dp::plan_arena({}, {buffers, 3, places, {}, two_to(62)}), "bytes of all buffers"));
+      overflows(dp::plan_arena(dp::devices::unlimited, {buffers, 3, places, {}, two_to(62)}),
+                "bytes of all buffers"));
 }
 
 TEST(Ragged, NeedsRoomForItsOnlyItem) {

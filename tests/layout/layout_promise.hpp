@@ -68,7 +68,7 @@ inline Outcome segments(Source& source) {
 
 /// Binds a view into a quantized tensor. The right offset is found by trying each one downwards.
 inline Outcome bind_at(Source& source) {
-  dp::Limits device;
+  dp::Limits device = dp::devices::unlimited;
   device.binding_alignment_bytes = uint64_t{1} << source.below(9);
   device.binding_granule_bytes = uint64_t{1} << source.below(3);
   device.max_binding_bytes = 4 + source.below(8000);

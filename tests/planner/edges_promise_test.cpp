@@ -9,7 +9,8 @@ namespace {
 constexpr dp::Kernel one_item = dp::Kernel{"kernel"}.with_group_size({1}).with_tile({1});
 
 dp::Policy with_binding_bytes(uint64_t bytes) {
-  return {dp::lowered({}, &dp::Limits::max_binding_bytes, bytes), Width::i32, dp::Split};
+  return {dp::lowered(dp::devices::unlimited, &dp::Limits::max_binding_bytes, bytes), Width::i32,
+          dp::Split};
 }
 
 TEST(ProblemEdges, AKernelThatTakesAWorkspaceTensorWholeForbidsItsCut) {

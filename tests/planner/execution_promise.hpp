@@ -4,6 +4,7 @@
 #include <dispatchplan/launch/walk.hpp>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "problem_promise.hpp"
 
@@ -24,8 +25,18 @@ void for_each_point(const Box& lengths, uint32_t rank, const Visit& visit) {
   }
 }
 
-/// A device that records what each launch computes and touches. It lets launches run at the same
-/// time unless they wait.
+/// The stride that a kernel uses on dimension i of its range. Unless it takes strides, it
+/// multiplies the piece's own lengths wherever that would be right for the whole tensor.
+inline Wide used_stride(const dp::Kernel& kernel, const dp::Tensor& tensor, const Box& lengths,
+                        const dp::TensorRange& range, uint32_t i) {
+  const uint32_t inner =
+      kernel.takes_strides || tensor.is_workspace ? i : inner_dimension(tensor, i);
+  if (inner == i) return range.strides[i];
+  return lengths[inner] * used_stride(kernel, tensor, lengths, range, inner);
+}
+
+/// A device that records what each launch computes and touches. Its kernels do only what they have
+/// said, and it lets launches run at the same time unless they wait.
 class Machine {
  public:
   explicit Machine(const Rules& rules) : rules_(rules) {}
@@ -36,7 +47,7 @@ class Machine {
     dp::for_each_tile(next.launch, [&](dp::Span<> x, dp::Span<> y, dp::Span<> z) {
       const dp::Xyz<uint64_t>& base = next.launch.base;
       for_each_point({x.count, y.count, z.count}, 3, [&](const Box& at) {
-        compute(placed, next.piece,
+        compute(placed, next,
                 {x.first - base.x + at[0], y.first - base.y + at[1], z.first - base.z + at[2]});
       });
     });
@@ -46,15 +57,17 @@ class Machine {
   }
 
   /// The items of its grid that a kernel has computed, all of which were different.
-  [[nodiscard]] Wide computed(const dp::detail::PlacedKernel& placed) { return items_[&placed].size(); }
+  [[nodiscard]] Wide computed(const dp::detail::PlacedKernel& placed) {
+    return items_[&placed].size();
+  }
 
   /// Whether two launches wrote one place.
   [[nodiscard]] bool overwrote() const { return overwrote_; }
 
  private:
-  // An element is the first letter of its tensor's name and its offset. A place is a buffer and a
-  // bit in it, where the buffer 0 is the workspace.
-  using Key = std::pair<char, Wide>;
+  // An element is the first letter of its tensor's name, its segment and its offset there. A place
+  // is a buffer, its segment and a bit in it, where the buffer 0 is the workspace.
+  using Key = std::tuple<char, Wide, Wide>;
 
   struct Place {
     Key holds = {};
@@ -68,15 +81,32 @@ class Machine {
     const dp::detail::PlacedKernel* reader = nullptr;
   };
 
+  // Where a kernel believes its piece to start on `placed.axes[i]`. It learns that from its base,
+  // or from a tensor that the axis walks. Without any tensors, the host moves its pointers.
+  [[nodiscard]] Wide origin(const dp::detail::PlacedKernel& placed, const dp::KernelLaunch& next,
+                            uint32_t i) const {
+    const dp::Along& along = placed.axes[i];
+    if (placed.kernel.takes_base)
+      return next.launch.base[grid_axis_of(placed, i)] * wide(along.items);
+    bool is_told = placed.tensors.count == 0;
+    for (uint32_t t = 0; t < placed.tensors.count; ++t) {
+      for (const dp::Along& walk : rules_.tensor(placed, t).walks) {
+        is_told = is_told || walk.axis == along.axis;
+      }
+    }
+    return is_told ? next.piece.first[along.axis] : 0;
+  }
+
   // Decodes an item of a launch into an item of the whole job's grid.
-  void compute(const dp::detail::PlacedKernel& placed, const dp::Piece& piece, dp::Xyz<Wide> item) {
+  void compute(const dp::detail::PlacedKernel& placed, const dp::KernelLaunch& next,
+               dp::Xyz<Wide> item) {
     Wide number = 0;
     for (uint32_t i = 0; i < placed.axes.size(); ++i) {
       const uint32_t axis = placed.axes[i].axis;
       const Wide per = wide(placed.axes[i].items);
-      const Wide entries = ceiling(piece.shape[axis], per);
+      const Wide entries = ceiling(next.piece.shape[axis], per);
       Wide& rest = item[grid_axis_of(placed, i)];
-      const Wide first = piece.first[axis] + rest % entries * per;
+      const Wide first = origin(placed, next, i) + rest % entries * per;
       PROMISE(first % per == 0 && first < rules_.work()[axis]);
       number = number * rules_.work()[axis] + first;
       rest /= entries;
@@ -84,32 +114,41 @@ class Machine {
     PROMISE(item == dp::Xyz<Wide>{0, 0, 0} && items_[&placed].insert(number).second);
   }
 
-  void touch(const dp::detail::PlacedKernel& placed, const dp::Tensor& tensor, const dp::Piece& piece,
-             const dp::TensorRange& range) {
+  void touch(const dp::detail::PlacedKernel& placed, const dp::Tensor& tensor,
+             const dp::Piece& piece, const dp::TensorRange& range) {
     const Box strides = strides_of(tensor, rules_.work());
     const Wide bits = bits_of(tensor);
     const bool must_be_written = is_written_before(placed, tensor);
-    for_each_point(
-        lengths_of(tensor, box_of(piece.shape)), tensor.shape.size(), [&](const Box& at) {
-          Wide element = 0;
-          Wide bit = start_of(range) * 8;
-          for (uint32_t i = 0; i < tensor.shape.size(); ++i) {
-            const dp::Along walk = walk_of(tensor, i);
-            const Wide first = walk.is_whole() ? 0 : piece.first[walk.axis] / wide(walk.items);
-            element += (first + at[i]) * strides[i];
-            bit += at[i] * range.strides[i] * bits;
-          }
-          PROMISE(bit + bits <= end_of(range) * 8);
-          PROMISE(tensor.is_workspace || bit == wide(tensor.offset_bytes) * 8 + element * bits);
-          const Key key = {*tensor.name, element};
-          Place& place = memory_[{tensor.is_workspace ? '\0' : *tensor.name, bit}];
-          PROMISE(tensor.access == dp::Access::write || !must_be_written || place.holds == key);
-          use(placed, tensor.access, key, place);
-        });
+    const Box lengths = lengths_of(tensor, box_of(piece.shape));
+    Box steps = {};
+    for (uint32_t i = 0; i < tensor.shape.size(); ++i) {
+      steps[i] = used_stride(placed.kernel, tensor, lengths, range, i) * bits;
+    }
+    const Wide start = placed.kernel.adds_remainders ? start_of(range) : range.binding.offset_bytes;
+    for_each_point(lengths, tensor.shape.size(), [&](const Box& at) {
+      Wide segment = 0;
+      Wide element = 0;
+      Wide bit = start * 8;
+      for (uint32_t i = 0; i < tensor.shape.size(); ++i) {
+        const dp::Along walk = walk_of(tensor, i);
+        const Wide entry =
+            at[i] + (walk.is_whole() ? 0 : piece.first[walk.axis] / wide(walk.items));
+        if (i == 0) segment = entry / segment_rows(tensor);
+        element += (i == 0 ? entry % segment_rows(tensor) : entry) * strides[i];
+        bit += at[i] * steps[i];
+      }
+      PROMISE(range.segment == segment && bit + bits <= end_of(range) * 8);
+      PROMISE(tensor.is_workspace || bit == wide(tensor.offset_bytes) * 8 + element * bits);
+      const Key key = {*tensor.name, segment, element};
+      Place& place = memory_[{tensor.is_workspace ? '\0' : *tensor.name, segment, bit}];
+      PROMISE(tensor.access == dp::Access::write || !must_be_written || place.holds == key);
+      use(placed, tensor.access, key, place);
+    });
   }
 
   // Checks that no other launch races for a place, and that the kernels use its element in order.
-  void use(const dp::detail::PlacedKernel& placed, dp::Access access, const Key& key, Place& place) {
+  void use(const dp::detail::PlacedKernel& placed, dp::Access access, const Key& key,
+           Place& place) {
     Users& users = users_[key];
     const auto is_over = [&](uint64_t launch) { return launch < barrier_ || launch == now_; };
     const auto is_earlier = [&](const auto* other) { return other == nullptr || other <= &placed; };
@@ -164,17 +203,19 @@ inline Outcome small_problem(Source& source) {
     launched(policy, next.launch);
     binds(policy.limits(), next);
     machine.run(*kernels[i++ % kernels.size()], next);
-    waits = waits || next.waits;
+    waits = waits || (next.waits && i > 1);
   }
   for (const dp::detail::PlacedKernel* placed : kernels) {
     PROMISE(machine.computed(*placed) == volume(extent_of(*placed, rules.work())));
   }
-  // The pieces of a single kernel wait only if they overwrite one another.
-  const auto is_empty = [&](const dp::Tensor& used) {
-    return reached_bits(used, rules.work()) == 0;
+  // The later pieces of a single kernel wait only if they overwrite one another. A tensor that is
+  // empty, or has only one row in each segment, may make them wait without need.
+  const auto is_odd = [&](const dp::Tensor& used) {
+    return reached_bits(used, rules.work()) == 0 ||
+           (has_segments(used) && strides_of(used, rules.work())[0] == 0);
   };
   PROMISE(kernels.size() > 1 || waits == machine.overwrote() ||
-          std::any_of(job.tensors().begin(), job.tensors().end(), is_empty));
+          std::any_of(job.tensors().begin(), job.tensors().end(), is_odd));
   return outcome;
 }
 

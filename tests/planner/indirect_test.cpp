@@ -7,7 +7,7 @@ namespace {
 TEST(Indirect, KeepsThePromise) { promise::holds(promise::indirect, 20000); }
 
 TEST(Indirect, EachCountFitsASmallDevice) {
-  dp::Limits device;
+  dp::Limits device = dp::devices::unlimited;
   device.max_groups = {5, 4, 3};
   device.max_total_groups = 48;
   for (uint32_t most = 1; most <= 48; ++most) {

@@ -1,42 +1,116 @@
 // The promise for any problem, each refusal's reason, and the audit's verdict on any problem.
 #pragma once
 
-#include "../support/problem_rules.hpp"
+#include "../support/problem_cuts.hpp"
 
 namespace promise {
 
 using AnyPlan = dp::ProblemPlan<3, 9>;
 
-inline bool advises(const dp::Error& error, const char* words) {
-  return std::strstr(error.help, words) != nullptr;
+using Start = Rules::Start;
+
+/// A word by which a kernel says that it can do more.
+struct Word {
+  const char* name;
+  bool dp::Kernel::* field;
+};
+
+inline constexpr Word words[] = {{"takes_strides", &dp::Kernel::takes_strides},
+                                 {"adds_remainders", &dp::Kernel::adds_remainders},
+                                 {"takes_base", &dp::Kernel::takes_base}};
+
+/// Gives a problem in which the kernels of a set, with one bit for each, say a word.
+inline AnyProblem saying(AnyProblem job, const Word& word, uint32_t kernels = 7) {
+  for (uint32_t k = 0; k < job.kernels().size(); ++k) {
+    if ((kernels >> k & 1) != 0)
+      const_cast<dp::Kernel&>(job.kernels()[k].kernel).*word.field = true;
+  }
+  return job;
 }
 
-inline bool advises_pieces(const dp::Error& error) {
-  return advises(error, "Split") || advises(error, "allow pieces");
+/// Whether a job is planned, or has only too many launches to count.
+inline bool has_plan(const dp::Policy& policy, const AnyProblem& job) {
+  const dp::Error error = dp::plan_problem(policy, job).error();
+  return error.code == dp::ErrorCode::ok || error.code == dp::ErrorCode::overflow;
+}
+
+inline bool advises_a_word(const dp::Error& error) {
+  return std::any_of(std::begin(words), std::end(words),
+                     [&](const Word& word) { return advises(error, word.name); });
+}
+
+/// Checks that the words which a refusal names give a plan, and that each of them is needed. If it
+/// names none, neither strides nor remainders may be enough.
+inline void confirm_words(const dp::Policy& policy, const AnyProblem& job, const dp::Error& error) {
+  const auto helps = [&](bool strides, bool remainders, bool base) {
+    const AnyProblem able =
+        saying(saying(job, words[0], strides ? 7 : 0), words[1], remainders ? 7 : 0);
+    for (uint32_t kernels = 0; kernels < (base ? 1U << job.kernels().size() : 1); ++kernels) {
+      if (has_plan(policy, saying(able, words[2], kernels))) return true;
+    }
+    return false;
+  };
+  const bool strides = advises(error, words[0].name);
+  const bool remainders = advises(error, words[1].name);
+  const bool base = advises(error, words[2].name);
+  if (!advises_a_word(error))
+    return PROMISE(!helps(true, false, false) && !helps(false, true, false));
+  if (advises(error, "or else"))
+    return PROMISE(helps(true, false, false) && helps(false, true, false));
+  PROMISE(helps(strides, remainders, base));
+  PROMISE(!strides || !helps(false, remainders, false));
+  PROMISE(!remainders || !helps(strides, false, false));
+  PROMISE(!base || !helps(true, true, false));
+}
+
+/// The faults of pieces of the size `box`, among them that a kernel would need their strides.
+inline Faults piece_faults(const Rules& rules, const Cuts& cuts, const Box& box, Start start) {
+  Faults faults = rules.faults_of(box, start);
+  faults.unless(cuts.is_contiguous(box), dp::ErrorCode::unsupported);
+  return faults;
+}
+
+/// Checks that no cut which the planner must consider surely fits, and that some cut has the fault
+/// that the refusal names.
+inline void confirm_no_cut(const Rules& rules, const Cuts& cuts, const dp::Error& error) {
+  bool is_explained = false;
+  for (const Start start : {Start::aligned, Start::anywhere}) {
+    for (const Box& box : cuts.corners(start)) {
+      const bool is_expected = box == rules.uncut() || cuts.is_expected(box, start);
+      if (is_explained && !is_expected) continue;
+      const Faults faults = piece_faults(rules, cuts, box, start);
+      PROMISE(!is_expected || faults.any());
+      is_explained = is_explained || faults.explain(error);
+    }
+  }
+  PROMISE(is_explained && !advises_pieces(error));
 }
 
 /// Checks that a refusal names a rule that the problem breaks, and that its advice is true.
 inline void confirm_refusal(const dp::Policy& policy, const AnyProblem& job,
                             const dp::Error& error) {
-  using Start = Rules::Start;
   const Rules rules{policy, job};
+  if (rules.lacks_walks() && error.code == dp::ErrorCode::mismatch) return;
   if (rules.needs_one_launch()) {
-    PROMISE(!advises(error, "Split") && !advises(error, "split") && !advises(error, "piece"));
+    PROMISE(!advises(error, "Split") && !advises(error, "split") && !advises(error, "pieces"));
   }
   if (const Faults fixed = rules.fixed_faults(); fixed.any()) {
     PROMISE(fixed.explain(error) && !advises_pieces(error));
     return;
   }
-  const Faults whole = rules.faults_of(rules.work(), Start::aligned);
-  if (!policy.allows_pieces() || rules.needs_one_launch()) {
-    PROMISE(whole.explain(error));
-    if (!advises_pieces(error)) return;
-    const dp::ErrorCode with_pieces = dp::plan_problem(policy.with_pieces(), job).error().code;
-    PROMISE(with_pieces == dp::ErrorCode::ok || with_pieces == dp::ErrorCode::overflow);
-    return;
+  const Cuts cuts{rules};
+  confirm_words(policy, job, error);
+  if (!cuts.allows_segments()) {
+    PROMISE(error.code == dp::ErrorCode::unsupported || error.code == dp::ErrorCode::not_multiple);
+  } else if (policy.allows_pieces() && !rules.needs_one_launch()) {
+    confirm_no_cut(rules, cuts, error);
+  } else {
+    PROMISE(piece_faults(rules, cuts, rules.uncut(), Start::aligned).explain(error));
+    if (!advises_pieces(error) || has_plan(policy.with_pieces(), job)) return;
+    // Pieces may be only the first step, if their own refusal then names the next one.
+    PROMISE(advises_a_word(dp::plan_problem(policy.with_pieces(), job).error()) ||
+            Rules{policy.with_pieces(), job}.lacks_walks());
   }
-  PROMISE(whole.any() && rules.faults_of(rules.smallest(Start::aligned), Start::aligned).any());
-  PROMISE(rules.faults_of(rules.smallest(Start::anywhere), Start::anywhere).explain(error));
 }
 
 /// Checks a launch against all that its kernel asks for.
@@ -66,10 +140,11 @@ inline void suits_kernel(const dp::Policy& policy, const Rules& rules,
             padded(next.piece.shape[along.axis], wide(along.items)) <= max_index(policy));
   }
   PROMISE(dp::as_index<Wide>(launch.base) == base);
+  PROMISE(rules.has_dense_offsets(placed, box_of(next.piece.shape)));
   for (int axis = 0; axis < 3; ++axis) {
     const Wide reached = padded(launch.tiles[axis], launch.cluster[axis]) * launch.tile[axis];
     const bool finds_tile = policy.oversize() == dp::Fold || loops(policy.oversize(), axis);
-    PROMISE(!kernel.takes_base || base[axis] + reached - 1 <= max_index(policy));
+    PROMISE(!kernel.takes_base || base[axis] + reached <= max_index(policy));
     PROMISE(!kernel.whole_tiles || (launch.idle_items()[axis] == 0 &&
                                     (finds_tile || launch.groups[axis] == launch.tiles[axis])));
   }
@@ -81,29 +156,70 @@ inline void suits_tensor(const dp::Policy& policy, const dp::detail::PlacedKerne
                          const dp::TensorRange& range) {
   const Box box = box_of(piece.shape);
   const Wide bits = bits_of(tensor);
-  PROMISE(same_name(range.name, tensor.name) && range.access == tensor.access &&
-          range.is_workspace == tensor.is_workspace && range.strides.size() == tensor.shape.size());
+  PROMISE(same_name(range.name, tensor.name) && range.is_workspace == tensor.is_workspace &&
+          range.strides.size() == tensor.shape.size() && range.element_bits == bits);
   if (reached_bits(tensor, box) == 0) return PROMISE(same(range.binding, {}));
 
   const Box strides = strides_of(tensor, box);
   const Box lengths = lengths_of(tensor, box);
   const Wide alignment = stride_alignment_of(placed.kernel, tensor);
   Wide offset = 0;
+  Wide segment = 0;
   for (uint32_t i = 0; i < tensor.shape.size(); ++i) {
     const dp::Along walk = walk_of(tensor, i);
     PROMISE(range.strides[i] == strides[i]);
     PROMISE(alignment == 1 || lengths[i] == 1 || strides[i] == 1 ||
             strides[i] * bits % (alignment * 8) == 0);
     if (walk.is_whole() || tensor.is_workspace) continue;
-    offset += piece.first[walk.axis] / wide(walk.items) * strides[i];
+    Wide first = piece.first[walk.axis] / wide(walk.items);
+    if (i == 0) {
+      segment = first / segment_rows(tensor);
+      first %= segment_rows(tensor);
+      PROMISE(first + lengths[0] <= segment_rows(tensor));
+    }
+    offset += first * strides[i];
   }
   const Wide first_bit =
       tensor.is_workspace ? start_of(range) * 8 : wide(tensor.offset_bytes) * 8 + offset * bits;
   const Wide gap = remainder_of(range, bits);
   spans(policy.limits(), range, first_bit, reached_bits(tensor, box));
-  PROMISE(start_of(range) % alignment == 0);
+  PROMISE(range.segment == segment && start_of(range) % alignment == 0);
   PROMISE(placed.kernel.adds_remainders || gap == 0);
   PROMISE(is_addressable(policy, tensor.limit, gap + last_offset(placed, tensor, box), bits));
+  PROMISE(loop_end(placed, tensor, box) <= largest(policy, tensor.limit));
+}
+
+/// Checks that the pieces are equal boxes which start anew in each segment, with the last axis
+/// fastest, and that `piece` is number i of them. Gives their count.
+inline Wide locate(const Rules& rules, const Box& full, Wide i, const dp::Piece& piece) {
+  Wide count = 1;
+  for (uint32_t rest = piece.shape.size(); rest > 0; --rest) {
+    const uint32_t axis = rest - 1;
+    const Wide all = rules.work()[axis];
+    const Wide each = rules.uncut()[axis];
+    if (all == 0) continue;
+    const Wide per_segment = ceiling(each, full[axis]);
+    const Wide boxes = all / each * per_segment + ceiling(all % each, full[axis]);
+    const Wide n = i / count % boxes;
+    const Wide start = n / per_segment * each;
+    const Wide first = start + n % per_segment * full[axis];
+    PROMISE(piece.first[axis] == first &&
+            first + piece.shape[axis] == std::min({first + full[axis], start + each, all}));
+    count *= boxes;
+  }
+  return count;
+}
+
+/// How a launch must bind a tensor. Without aliasing, all of the workspace is writable or none.
+inline dp::Access bound_access(const Rules& rules, const dp::detail::PlacedKernel& placed,
+                               const dp::Tensor& tensor) {
+  if (rules.device().allows_aliasing || !tensor.is_workspace || tensor.access != dp::Access::read)
+    return tensor.access;
+  for (uint32_t t = 0; t < placed.tensors.count; ++t) {
+    const dp::Tensor& other = rules.tensor(placed, t);
+    if (other.is_workspace && other.access != dp::Access::read) return dp::Access::update;
+  }
+  return dp::Access::read;
 }
 
 /// Checks launch i of a problem's plan: its place in the job, its kernel's needs and its tensors.
@@ -114,16 +230,9 @@ inline dp::KernelLaunch suits_problem(const dp::Policy& policy, const AnyPlan& p
   const dp::detail::PlacedKernel& placed = *kernels[i % kernels.size()];
   const dp::KernelLaunch next = checked_launch(policy, plan, i);
   const dp::Dims full = plan.piece(0).shape;
-  const Box unit = rules.smallest(Rules::Start::anywhere);
-  Boxes boxes{next.part};
-  for (uint32_t rest = job.axes().size(); rest > 0; --rest) {
-    const uint32_t axis = rest - 1;
-    if (rules.work()[axis] == 0) continue;
-    const Wide first = boxes.axis(rules.work()[axis], full[axis], next.piece.shape[axis]);
-    PROMISE(next.piece.first[axis] == first && first % unit[axis] == 0);
-  }
-  PROMISE(next.part == i / kernels.size() && boxes.count() == plan.piece_count() &&
-          boxes.count() * kernels.size() == plan.launch_count());
+  const Wide count = locate(rules, box_of(full), next.part, next.piece);
+  PROMISE(next.part == i / kernels.size() && count == plan.piece_count() &&
+          count * kernels.size() == plan.launch_count());
   PROMISE(next.workspace_bytes == rules.workspace_bytes(box_of(full)) &&
           next.workspace_bytes <= wide(job.max_workspace_bytes.value_or(INT64_MAX)));
   suits_kernel(policy, rules, placed, next);
@@ -131,6 +240,7 @@ inline dp::KernelLaunch suits_problem(const dp::Policy& policy, const AnyPlan& p
   for (uint32_t t = 0; t < placed.tensors.count; ++t) {
     const dp::TensorRange& range = next.tensors[t];
     suits_tensor(policy, placed, rules.tensor(placed, t), next.piece, range);
+    PROMISE(range.access == bound_access(rules, placed, rules.tensor(placed, t)));
     PROMISE(!range.is_workspace || range.binding.size_bytes == 0 ||
             range.binding.offset_bytes >= wide(job.workspace_offset_bytes));
   }
@@ -152,13 +262,17 @@ inline Outcome planned(Source& source, const dp::Policy& policy, const AnyProble
   } else if (!plan) {
     if (!is_excused(source, rules, plan.error())) confirm_refusal(policy, job, plan.error());
   } else {
-    PROMISE(!rules.fixed_faults().any() && plan->empty() == rules.working().empty());
-    if (!plan->empty()) suits_problem(policy, *plan, sample(source, plan->launch_count()));
+    PROMISE(!rules.fixed_faults().any() && !rules.lacks_walks());
+    PROMISE(plan->empty() == rules.working().empty());
   }
-  if (outcome == Outcome::cut) {
-    PROMISE(policy.allows_pieces() && !rules.needs_one_launch() &&
-            rules.faults_of(rules.work(), Rules::Start::aligned).any());
-  }
+  if (!has_launches(outcome)) return outcome;
+  suits_problem(policy, *plan, sample(source, plan->launch_count()));
+  const Cuts cuts{rules};
+  const Box full = box_of(plan->piece(0).shape);
+  PROMISE(cuts.allows_segments() && cuts.allows(full, Start::anywhere));
+  PROMISE(
+      full == rules.uncut() ||
+      (policy.allows_pieces() && piece_faults(rules, cuts, rules.uncut(), Start::aligned).any()));
   return outcome;
 }
 
@@ -187,14 +301,15 @@ inline bool is_right_grid(const dp::Policy& policy, const Rules& rules, const dp
                (!kernel.all_resident || volume(groups) <= rules.resident(kernel));
   for (int axis = 0; axis < 3; ++axis) {
     const bool is_direct = !folds && !loops(policy.oversize(), axis);
-    const Wide reached = is_direct ? groups[axis] : needed[axis];
+    Wide reached = is_direct ? groups[axis] : needed[axis];
+    if (loops(policy.oversize(), axis)) reached = tiles[axis] + groups[axis];
     dp::Xyz<Wide> fewer = groups;
     fewer[axis] -= cluster[axis];
     const bool has_surplus = folds ? volume(fewer) >= volume(needed) : groups[axis] > needed[axis];
-    holds =
-        holds && groups[axis] % cluster[axis] == 0 && (!is_direct || groups[axis] >= tiles[axis]) &&
-        (!has_surplus || (is_bound && (folds || !kernel.whole_tiles))) &&
-        std::max(extent[axis], times(reached, wide(kernel.tile[axis])) - 1) <= max_index(policy);
+    holds = holds && groups[axis] % cluster[axis] == 0 &&
+            (!is_direct || groups[axis] >= tiles[axis]) &&
+            (!has_surplus || (is_bound && (folds || !kernel.whole_tiles))) &&
+            times(reached, wide(kernel.tile[axis])) <= max_index(policy);
   }
   return holds &&
          (!folds || (volume(needed) <= volume(groups) && volume(tiles) <= max_index(policy) &&
@@ -234,14 +349,16 @@ inline Outcome problem_audit(Source& source) {
   } else if (!is_excused(source, rules, verdict.error())) {
     const dp::detail::PlacedKernel& placed = job.kernels()[0];
     Faults faults;
-    rules.tensor_faults(faults, placed, rules.work(), Rules::Start::aligned);
+    faults.unless(rules.uncut() == rules.work(), dp::ErrorCode::too_large);
+    faults.unless(rules.has_dense_offsets(placed, rules.work()), dp::ErrorCode::index_limit);
+    rules.tensor_faults(faults, placed, rules.work(), Start::aligned);
     rules.workspace_faults(faults, rules.work());
     const bool is_right = is_right_grid(policy, rules, placed.kernel,
                                         extent_of(placed, rules.work()), numbers(groups), is_bound);
     PROMISE(static_cast<bool>(verdict) == (is_right && !faults.any()));
     PROMISE(verdict || !is_right || faults.explain(verdict.error()));
     PROMISE(!placed.kernel.all_resident ||
-            (!advises(verdict.error(), "Split") && !advises(verdict.error(), "piece")));
+            (!advises(verdict.error(), "Split") && !advises(verdict.error(), "pieces")));
   }
   return verdict ? Outcome::whole : refused(source, verdict.error());
 }

@@ -353,7 +353,7 @@ TEST(Kernel, TheAdviceOnAClusterSuitsTheDevice) {
 
 // Registers that are left out cost nothing, and a single one counts.
 TEST(Kernel, EachRegisterCounts) {
-  dp::Limits device;
+  dp::Limits device = dp::devices::unlimited;
   device.cores = 1;
   device.core.registers = device.core.max_thread_registers = 5;
   const dp::Policy small{device, Width::i32};

@@ -62,7 +62,7 @@ TEST(AnyProblem, ATransposeIsCutWithoutSlivers) {
   for (int i = 0; i < 1500; ++i) {
     const uint64_t rows = 2 + random() % 600;
     const uint64_t columns = 2 + random() % 300;
-    dp::Limits device;
+    dp::Limits device = dp::devices::unlimited;
     // Every other limit is one that some columns fill almost exactly, which invites slivers.
     const uint64_t elements = rows * (1 + random() % columns);
     device.max_binding_bytes = 4 * (elements + random() % (i % 2 == 0 ? 4 : rows));
@@ -129,7 +129,7 @@ TEST(AnyProblem, ACutIsNearTheBestBox) {
 TEST(AnyProblem, RowsArePlannedExactlyIfEachCanBeBound) {
   const auto by_rows = [](Source& source) {
     source.calm(256);
-    dp::Limits device;
+    dp::Limits device = dp::devices::unlimited;
     device.binding_alignment_bytes = source.power_of_two(1, 4).value();
     device.max_binding_bytes = source.size(8, 48).value();
     const Wide alignment = device.binding_alignment_bytes;
@@ -174,7 +174,7 @@ TEST(AnyProblem, RowsArePlannedExactlyIfEachCanBeBound) {
 // fewer pieces, and the aligned one if they are as many.
 TEST(AnyProblem, RemaindersAreUsedOnlyToSavePieces) {
   for (int n = 0; n < 3000; ++n) {
-    dp::Limits device;
+    dp::Limits device = dp::devices::unlimited;
     device.binding_alignment_bytes = 16;
     device.max_binding_bytes = static_cast<uint64_t>(64 + n % 50 * 5);
     const int rows = 20 + n / 50;
@@ -198,7 +198,7 @@ TEST(AnyProblem, RemaindersAreUsedOnlyToSavePieces) {
 
 // A kernel that adds no remainders needs every piece to start aligned within its own segment.
 TEST(AnyProblem, APieceOfASegmentStartsAligned) {
-  dp::Limits device;
+  dp::Limits device = dp::devices::unlimited;
   device.binding_alignment_bytes = 8;
   device.max_binding_bytes = 64;
   for (int n = 0; n < 7 * 40; ++n) {

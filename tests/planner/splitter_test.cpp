@@ -127,7 +127,7 @@ class Draw {
 
 /// A device with so many cores, each of which holds `resident` groups of any kernel.
 dp::Policy device_of(const Model& model) {
-  dp::Limits device;
+  dp::Limits device = dp::devices::unlimited;
   device.cores = static_cast<uint64_t>(model.cores);
   device.max_shared_bytes = device.core.shared_bytes = 1 << 30;
   device.core.max_threads = 1 << 20;

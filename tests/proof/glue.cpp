@@ -113,7 +113,8 @@ bool is_box(const dp::Launch& launch, const Job& job, const Point& groups, const
 }
 
 dp::Result<dp::Dispatch> plan(const dp::Policy& policy, const Job& job) {
-  return policy.plan_dispatch(dp::detail::convert<dp::Size>(job.extent), dp::detail::convert<dp::Size>(job.tile),
+  return policy.plan_dispatch(dp::detail::convert<dp::Size>(job.extent),
+                              dp::detail::convert<dp::Size>(job.tile),
                               dp::detail::convert<dp::Size>(job.group_size), job.shared_bytes);
 }
 
@@ -186,7 +187,7 @@ std::vector<dp::Limits> vary(const std::vector<dp::Limits>& devices, uint64_t dp
 std::vector<dp::Limits> with_max_groups(const std::vector<uint64_t>& values) {
   std::vector<dp::Limits> devices;
   for (const Point& most : points(values)) {
-    dp::Limits& limits = devices.emplace_back();
+    dp::Limits& limits = devices.emplace_back(dp::devices::unlimited);
     limits.max_groups = most;
     limits.max_group_threads = 4;
   }
@@ -232,7 +233,7 @@ TEST(Glue, JobsAtTheEndOfEachIndexType) {
 // The fast path ends at extents and tiles of 2^30, at 2^32 tiles in a layer, at a share of each
 // limit on totals, and at groups of 1024 on an axis. These jobs lie on both sides of each edge.
 TEST(Glue, JobsAtTheEdgesOfTheFastPath) {
-  dp::Limits roomy;
+  dp::Limits roomy = dp::devices::unlimited;
   roomy.max_group_threads = 4096;
   std::vector<dp::Limits> devices = {dp::devices::h100, dp::devices::webgpu, dp::devices::metal,
                                      roomy};

@@ -1,5 +1,5 @@
 // What a `Problem` asks for, restated in 128-bit arithmetic from the comments on its fields. Only
-// the occupancy of a kernel is taken from the library.
+// the occupancy of a kernel is taken from the library. Where it may be cut is in problem_cuts.hpp.
 #pragma once
 
 #include <array>
@@ -29,6 +29,20 @@ inline Wide bits_of(const dp::Tensor& tensor) {
                                     : dp::bits_of(tensor.type);
 }
 
+inline bool has_same_shape(const dp::Tensor& a, const dp::Tensor& b) {
+  return bits_of(a) == bits_of(b) &&
+         std::equal(a.shape.begin(), a.shape.end(), b.shape.begin(), b.shape.end());
+}
+
+/// The entries of its first dimension that each buffer of a tensor has room for.
+inline Wide segment_rows(const dp::Tensor& tensor) {
+  return wide(tensor.rows_per_segment.value_or(INT64_MAX));
+}
+
+inline bool has_segments(const dp::Tensor& tensor) {
+  return tensor.shape.size() != 0 && segment_rows(tensor) < wide(tensor.shape[0]);
+}
+
 inline dp::Along walk_of(const dp::Tensor& tensor, uint32_t i) {
   return tensor.walks.size() == 0 ? dp::whole : tensor.walks[i];
 }
@@ -53,6 +67,17 @@ inline Box strides_of(const dp::Tensor& tensor, const Box& box) {
     step = times(step, tensor.is_workspace ? lengths[i - 1] : wide(tensor.shape[i - 1]));
   }
   return strides;
+}
+
+/// The dimension that `outer` steps over exactly, so that a kernel may take its stride from that
+/// dimension's length. If there is none, this is `outer` itself.
+inline uint32_t inner_dimension(const dp::Tensor& tensor, uint32_t outer) {
+  const Box strides = strides_of(tensor, {});
+  for (uint32_t i = 0; i < tensor.shape.size(); ++i) {
+    const bool both_move = tensor.shape[outer] != 1 && tensor.shape[i] != 1 && strides[i] != 0;
+    if (both_move && times(wide(tensor.shape[i]), strides[i]) == strides[outer]) return i;
+  }
+  return outer;
 }
 
 /// The bits from the first element of a tensor that a box reaches through the last, or 0 for none.
@@ -86,24 +111,48 @@ inline dp::Xyz<Wide> extent_of(const dp::detail::PlacedKernel& placed, const Box
   return extent;
 }
 
-/// The last offset that a kernel computes into a tensor for a box, with all its padding.
-inline Wide last_offset(const dp::detail::PlacedKernel& placed, const dp::Tensor& tensor, const Box& box) {
-  Box reached = box;
-  for (uint32_t i = 0; tensor.has_padding && i < placed.axes.size(); ++i) {
+/// The entries of each dimension of a tensor that a kernel steps through for a box, with all the
+/// padding of its tiles.
+inline Box padded_lengths(const dp::detail::PlacedKernel& placed, const dp::Tensor& tensor,
+                          Box box) {
+  for (uint32_t i = 0; i < placed.axes.size(); ++i) {
     const int on = grid_axis_of(placed, i);
     const Wide cluster = times(wide(placed.kernel.tile[on]), wide(placed.kernel.cluster[on]));
-    Wide& items = reached[placed.axes[i].axis];
+    Wide& items = box[placed.axes[i].axis];
     items =
         padded(items, times(wide(placed.axes[i].items), placed.axis_counts[on] > 1 ? 1 : cluster));
   }
-  const Box lengths = lengths_of(tensor, reached);
+  Box lengths = lengths_of(tensor, box);
+  for (uint32_t i = 0; i < tensor.shape.size(); ++i) {
+    lengths[i] = padded(lengths[i], wide(walk_of(tensor, i).pad));
+  }
+  return lengths;
+}
+
+/// The last offset that a kernel computes into a tensor for a box.
+inline Wide last_offset(const dp::detail::PlacedKernel& placed, const dp::Tensor& tensor,
+                        const Box& box) {
+  const Box lengths =
+      tensor.has_padding ? padded_lengths(placed, tensor, box) : lengths_of(tensor, box);
   const Box strides = strides_of(tensor, box);
   Wide last = 0;
   for (uint32_t i = 0; i < tensor.shape.size(); ++i) {
-    const Wide pad = tensor.has_padding ? wide(walk_of(tensor, i).pad) : 1;
-    last += times(padded(lengths[i], pad) - 1, strides[i]);
+    last += times(lengths[i] - 1, strides[i]);
   }
   return last;
+}
+
+/// The most that a loop over one dimension of a tensor counts to. On a `whole` dimension, that is
+/// the step of a whole group from the last entry.
+inline Wide loop_end(const dp::detail::PlacedKernel& placed, const dp::Tensor& tensor,
+                     const Box& box) {
+  const Box lengths = padded_lengths(placed, tensor, box);
+  Wide end = *std::max_element(lengths.begin(), lengths.end());
+  for (uint32_t i = 0; i < tensor.shape.size(); ++i) {
+    if (walk_of(tensor, i).is_whole())
+      end = std::max(end, wide(tensor.shape[i]) - 1 + volume(numbers(placed.kernel.group_size)));
+  }
+  return end;
 }
 
 /// The fewest bytes, in whole blocks, that lie between an aligned offset and `offset`, or -1 if no
@@ -160,9 +209,22 @@ class Rules {
     for (uint32_t axis = 0; axis < job.axes().size(); ++axis) {
       work_[axis] = wide(job.axes()[axis].extent);
     }
+    uncut_ = first_segment();
   }
 
+  [[nodiscard]] const AnyProblem& job() const { return job_; }
+  [[nodiscard]] const dp::Limits& device() const { return policy_.limits(); }
   [[nodiscard]] const Box& work() const { return work_; }
+
+  /// The largest piece, which is all of the work or one segment of it.
+  [[nodiscard]] const Box& uncut() const { return uncut_; }
+
+  /// Whether a job that may be cut has a tensor that does not say what walks it.
+  [[nodiscard]] bool lacks_walks() const {
+    const auto lacks = [](const dp::Tensor& t) { return t.walks.size() != t.shape.size(); };
+    return (policy_.allows_pieces() || uncut_ != work_) &&
+           std::any_of(job_.tensors().begin(), job_.tensors().end(), lacks);
+  }
 
   /// Whether every number is in its range, and the parts of the problem agree with one another.
   [[nodiscard]] bool is_well_formed() const {
@@ -229,11 +291,13 @@ class Rules {
       if (bits == 0) continue;
       const Wide block = ceiling(bits_of(used), 8);
       Wide gap = least_remainder(wide(used.offset_bytes), block, binding_alignment(device()));
-      if (start == Start::anywhere && !used.is_workspace) {
+      const bool may_shift = start == Start::anywhere || uncut_ != work_;
+      if (may_shift && placed.kernel.adds_remainders && !used.is_workspace) {
         gap = least_multiple(block, binding_alignment(device())) - block;
       }
       const Wide last = last_offset(placed, used, box) + gap * 8 / bits_of(used);
-      faults.unless(is_addressable(policy_, used.limit, last, bits_of(used)),
+      faults.unless(is_addressable(policy_, used.limit, last, bits_of(used)) &&
+                        loop_end(placed, used, box) <= largest(policy_, used.limit),
                     dp::ErrorCode::index_limit, used.name);
       faults.unless(padded(gap + ceiling(bits, 8), device().binding_granule_bytes) <=
                         std::min(device().max_binding_bytes, device().max_buffer_bytes),
@@ -249,9 +313,18 @@ class Rules {
     for (const dp::detail::PlacedKernel* placed : working()) {
       tensor_faults(faults, *placed, box, start);
       grid_faults(faults, placed->kernel, extent_of(*placed, box));
+      faults.unless(has_dense_offsets(*placed, box), dp::ErrorCode::index_limit);
     }
     workspace_faults(faults, box);
     return faults;
+  }
+
+  /// Whether the offsets of a kernel that describes no tensor fit, for pieces of the size `box`.
+  [[nodiscard]] bool has_dense_offsets(const dp::detail::PlacedKernel& placed,
+                                       const Box& box) const {
+    return placed.tensors.count != 0 ||
+           promise::has_dense_offsets(policy_, extent_of(placed, box), extent_of(placed, work_),
+                                      numbers(placed.kernel.tile));
   }
 
   /// The faults of the workspace, for pieces of the size `box`.
@@ -260,22 +333,6 @@ class Rules {
     faults.unless(bytes <= device().max_buffer_bytes, dp::Exceeded::buffer_size);
     faults.unless(bytes <= wide(job_.max_workspace_bytes.value_or(INT64_MAX)),
                   dp::ErrorCode::too_large);
-  }
-
-  /// The smallest piece that is permitted. Every piece starts at a multiple of it.
-  [[nodiscard]] Box smallest(Start start) const {
-    Box box = {};
-    for (uint32_t axis = 0; axis < job_.axes().size(); ++axis) {
-      Wide unit = wide(job_.axes()[axis].cut_multiple);
-      for (const dp::detail::PlacedKernel* placed : working()) {
-        unit = least_multiple(unit, kernel_unit(*placed, axis));
-        for (uint32_t i = 0; i < placed->tensors.count; ++i) {
-          unit = least_multiple(unit, tensor_unit(*placed, i, axis, start));
-        }
-      }
-      box[axis] = std::min(unit, work_[axis]);
-    }
-    return box;
   }
 
   /// The most groups of a kernel that are known to run at once.
@@ -311,9 +368,14 @@ class Rules {
   }
 
  private:
-  static constexpr Wide never = Wide{1} << 64;  // This unit keeps any axis whole.
-
-  [[nodiscard]] const dp::Limits& device() const { return policy_.limits(); }
+  // Gives the box of one segment, as the first tensor that has several describes it.
+  [[nodiscard]] Box first_segment() const {
+    Box box = work_;
+    const auto* used = std::find_if(job_.tensors().begin(), job_.tensors().end(), has_segments);
+    if (used != job_.tensors().end() && walk_of(*used, 0).axis < dp::max_rank)
+      box[used->walks[0].axis] = times(wide(used->walks[0].items), segment_rows(*used));
+    return box;
+  }
 
   [[nodiscard]] bool is_well_formed(const dp::Along& along) const {
     return along.axis < job_.axes().size() && wide(along.items) >= 1;
@@ -345,11 +407,16 @@ class Rules {
     for (uint32_t i = 0; holds && i < rank; ++i) {
       const dp::Along walk = walk_of(used, i);
       holds =
-          used.shape[i].ok() && used.strides[i].ok() && wide(walk.pad) >= 1 &&
+          used.shape[i].ok() && (used.strides.given() == 0 || used.strides[i].ok()) &&
+          wide(walk.pad) >= 1 &&
           (walk.is_whole() || (is_well_formed(walk) &&
                                wide(used.shape[i]) == ceiling(work_[walk.axis], wide(walk.items))));
     }
-    return holds;
+    if (!holds || !used.rows_per_segment.given()) return holds;
+    const dp::Along rows = walk_of(used, 0);
+    return !used.is_workspace && !rows.is_whole() && segment_rows(used) >= 1 &&
+           (!has_segments(used) ||
+            uncut_[rows.axis] == times(wide(rows.items), segment_rows(used)));
   }
 
   [[nodiscard]] bool is_well_formed(const dp::detail::PlacedKernel& placed) const {
@@ -365,18 +432,15 @@ class Rules {
       for (uint32_t t = 0; t < placed.tensors.first + i; ++t) {
         const dp::Tensor& other = job_.tensors()[t];
         is_known = is_known || same_name(used.name, other.name);
-        const bool agree = used.is_workspace == other.is_workspace &&
-                           (!used.is_workspace || has_same_shape(used, other));
+        const bool agree =
+            used.is_workspace == other.is_workspace &&
+            used.rows_per_segment.value_or(0) == other.rows_per_segment.value_or(0) &&
+            (!used.is_workspace || has_same_shape(used, other));
         holds = holds && (!same_name(used.name, other.name) || (t < placed.tensors.first && agree));
       }
       holds = holds && is_known;
     }
     return holds;
-  }
-
-  [[nodiscard]] static bool has_same_shape(const dp::Tensor& a, const dp::Tensor& b) {
-    return bits_of(a) == bits_of(b) &&
-           std::equal(a.shape.begin(), a.shape.end(), b.shape.begin(), b.shape.end());
   }
 
   [[nodiscard]] bool has_occupancy(const dp::Kernel& kernel) const {
@@ -434,7 +498,8 @@ class Rules {
     faults.unless(error.code == Code::ok || error.code == Code::device_limit, error.code);
   }
 
-  [[nodiscard]] bool is_aligned(const dp::detail::PlacedKernel& placed, const dp::Tensor& used) const {
+  [[nodiscard]] bool is_aligned(const dp::detail::PlacedKernel& placed,
+                                const dp::Tensor& used) const {
     const Wide offset = wide(used.offset_bytes);
     const Wide block = ceiling(bits_of(used), 8);
     const Wide gap = least_remainder(offset, block, binding_alignment(device()));
@@ -457,7 +522,8 @@ class Rules {
     return holds && offset % alignment == 0;
   }
 
-  void tiled_axis_faults(Faults& faults, const dp::detail::PlacedKernel& placed, const Box& box) const {
+  void tiled_axis_faults(Faults& faults, const dp::detail::PlacedKernel& placed,
+                         const Box& box) const {
     for (const dp::Along& along : placed.axes) {
       faults.unless(
           along.items == 1 || padded(box[along.axis], wide(along.items)) <= max_index(policy_),
@@ -475,15 +541,36 @@ class Rules {
       const bool finds_tile = policy_.oversize() == dp::Fold || loops(policy_.oversize(), axis);
       faults.unless(!kernel.whole_tiles || extent[axis] % (finds_tile ? tile : cluster) == 0,
                     dp::ErrorCode::not_multiple);
-      faults.unless(!kernel.takes_base || std::max(extent[axis], padded(extent[axis], cluster) -
-                                                                     1) <= max_index(policy_),
-                    dp::ErrorCode::index_limit);
     }
     for (const dp::Along& along : placed.axes) {
       faults.unless(!kernel.whole_tiles || work_[along.axis] % wide(along.items) == 0,
                     dp::ErrorCode::not_multiple);
     }
-    if (kernel.takes_base) tiled_axis_faults(faults, placed, work_);
+    if (kernel.takes_base) base_faults(faults, placed);
+  }
+
+  // A kernel that adds its base counts through the whole job, and its tiles restart in each
+  // segment. So one of the last two segments has the tile that ends last.
+  void base_faults(Faults& faults, const dp::detail::PlacedKernel& placed) const {
+    const auto unit = [&](int on) {
+      return times(wide(placed.kernel.tile[on]), wide(placed.kernel.cluster[on]));
+    };
+    const dp::Xyz<Wide> extent = extent_of(placed, work_);
+    dp::Xyz<Wide> ends = {padded(extent.x, unit(0)), padded(extent.y, unit(1)),
+                          padded(extent.z, unit(2))};
+    for (uint32_t i = 0; i < placed.axes.size(); ++i) {
+      const int on = grid_axis_of(placed, i);
+      const Wide each = ceiling(uncut_[placed.axes[i].axis], wide(placed.axes[i].items));
+      if (placed.axis_counts[on] > 1 || each == extent[on]) continue;
+      const Wide last = padded(extent[on], each) - each;
+      ends[on] = std::max(last + padded(extent[on] - last, unit(on)),
+                          last - each + padded(each, unit(on)));
+    }
+    faults.unless(
+        std::max({ends.x, ends.y, ends.z}) <= max_index(policy_) &&
+            (placed.tensors.count != 0 || promise::has_dense_offsets(policy_, ends, ends, {})),
+        dp::ErrorCode::index_limit);
+    tiled_axis_faults(faults, placed, work_);
   }
 
   void grid_faults(Faults& faults, const dp::Kernel& kernel, const dp::Xyz<Wide>& extent) const {
@@ -496,10 +583,11 @@ class Rules {
     for (int axis = 0; axis < 3; ++axis) {
       tiles[axis] = ceiling(extent[axis], wide(kernel.tile[axis]));
       groups[axis] = padded(tiles[axis], cluster[axis]);
-      faults.unless(std::max(extent[axis], times(groups[axis], wide(kernel.tile[axis])) - 1) <=
-                        max_index(policy_),
+      const bool is_loop = loops(policy_.oversize(), axis);
+      const Wide reached = is_loop ? tiles[axis] + cluster[axis] : groups[axis];
+      faults.unless(times(reached, wide(kernel.tile[axis])) <= max_index(policy_),
                     dp::ErrorCode::index_limit);
-      if (loops(policy_.oversize(), axis)) groups[axis] = cluster[axis];
+      if (is_loop) groups[axis] = cluster[axis];
       most[axis] = std::min<Wide>(
           {device().max_groups[axis], UINT32_MAX, device().max_axis_threads / size[axis]});
       most[axis] -= most[axis] % cluster[axis];
@@ -518,73 +606,10 @@ class Rules {
                   dp::Exceeded::grid);
   }
 
-  // The items of an axis at whose multiples a kernel allows cuts.
-  [[nodiscard]] static Wide kernel_unit(const dp::detail::PlacedKernel& placed, uint32_t axis) {
-    const char* const allowed[] = {"", "x", "y", "xy", "z", "xz", "yz", "xyz"};
-    const dp::Kernel& kernel = placed.kernel;
-    for (uint32_t i = 0; !kernel.all_resident && i < placed.axes.size(); ++i) {
-      const int on = grid_axis_of(placed, i);
-      if (placed.axes[i].axis != axis) continue;
-      if (std::strchr(allowed[static_cast<int>(kernel.split_axes)], "xyz"[on]) == nullptr) break;
-      const Wide items = wide(placed.axes[i].items);
-      const Wide multiple = wide(kernel.split_multiple[on]);
-      if (placed.axis_counts[on] == 1) {
-        return times(items, wide(kernel.tile[on]),
-                     least_multiple(multiple, wide(kernel.cluster[on])));
-      }
-      if (kernel.whole_tiles && (kernel.tile[on] != 1 || kernel.cluster[on] != 1)) break;
-      if (kernel.takes_base) break;
-      return times(items, multiple);
-    }
-    return never;
-  }
-
-  // Whether each piece of an axis has a part of a tensor to itself, the same in both mentions.
-  [[nodiscard]] bool walk_alike(const dp::Tensor& a, const dp::Tensor& b, uint32_t axis) const {
-    if (!has_same_shape(a, b) || a.offset_bytes != b.offset_bytes) return false;
-    bool moves = false;
-    for (uint32_t i = 0; i < a.shape.size(); ++i) {
-      const dp::Along in_a = walk_of(a, i);
-      const dp::Along in_b = walk_of(b, i);
-      if (strides_of(a, work_)[i] != strides_of(b, work_)[i] ||
-          (in_a.axis == axis) != (in_b.axis == axis))
-        return false;
-      if (in_a.axis == axis && in_a.items != in_b.items) return false;
-      moves = moves || (in_a.axis == axis && (a.strides.size() == 0 || a.strides[i] != 0));
-    }
-    return moves;
-  }
-
-  // The items of an axis at whose multiples the i-th tensor of a kernel allows cuts.
-  [[nodiscard]] Wide tensor_unit(const dp::detail::PlacedKernel& placed, uint32_t i, uint32_t axis,
-                                 Start start) const {
-    const dp::Tensor& used = tensor(placed, i);
-    for (uint32_t t = 0; t < placed.tensors.first; ++t) {
-      const dp::Tensor& other = job_.tensors()[t];
-      const bool only_read = used.access == dp::Access::read && other.access == used.access;
-      if (!same_name(other.name, used.name) || (only_read && !used.is_workspace)) continue;
-      if (!walk_alike(other, used, axis)) return never;
-    }
-    const bool is_free = start == Start::anywhere && placed.kernel.adds_remainders;
-    const Wide copies = stride_alignment_of(placed.kernel, used);
-    const Wide alignment_bits =
-        8 * std::max(copies, is_free || used.is_workspace ? 1 : binding_alignment(device()));
-    const Box strides = strides_of(used, work_);
-    Wide unit = 1;
-    for (uint32_t d = 0; d < used.walks.size(); ++d) {
-      if (used.walks[d].axis != axis) continue;
-      // A piece of the workspace always starts aligned, but the length of its rows is a stride.
-      const bool matters = !used.is_workspace || (copies > 1 && strides[d] == 1);
-      const Wide step_bits = matters ? times(strides[d], bits_of(used)) : 0;
-      const Wide entries = alignment_bits / greatest_divisor(step_bits, alignment_bits);
-      unit = least_multiple(unit, times(wide(used.walks[d].items), entries));
-    }
-    return unit;
-  }
-
   const dp::Policy& policy_;
   const AnyProblem& job_;
   Box work_ = {};
+  Box uncut_ = {};
 };
 
 }  // namespace promise
