@@ -173,8 +173,7 @@ TEST(Cases, Aiter4743) {
     return dp::plan_gemm(on(gfx942, dp::Refuse, Width::i32), {m, 256, 12288}, {1, 256, 64});
   };
   EXPECT_TRUE(plan(174762));
-  EXPECT_TRUE(
-      refuses(plan(174763), Code::index_limit, "last padded offset of A", 2147487743, INT32_MAX));
+  EXPECT_TRUE(refuses(plan(174763), Code::index_limit, "last offset", 2147487743, INT32_MAX));
 }
 
 TEST(Cases, Aiter5643) {
@@ -182,7 +181,7 @@ TEST(Cases, Aiter5643) {
   request.c.limit = dp::OffsetLimit::i32_bytes;
   EXPECT_TRUE(dp::plan_gemm(on(gfx942), request, {2, 256, 64}));
   EXPECT_TRUE(refuses(dp::plan_gemm(on(gfx942), request, {256, 256, 64}), Code::index_limit,
-                      "last padded byte offset of C", 2150629375, INT32_MAX));
+                      "last byte offset", 2150629375, INT32_MAX));
 }
 
 /// A GEMM whose K is split.
@@ -196,8 +195,7 @@ dp::GemmRequest split_k(int m, int n, int k, int splits,
 TEST(Cases, Vllm1295) {
   EXPECT_TRUE(refuses(dp::plan_gemm(on(cuda, dp::Refuse, Width::i32),
                                     split_k(16384, 32768, 4096, 8), {128, 128, 32}),
-                      Code::index_limit, "last padded offset of the workspace", UINT32_MAX,
-                      INT32_MAX));
+                      Code::index_limit, "last offset", UINT32_MAX, INT32_MAX));
 }
 
 TEST(Cases, FlagTree1195Xnnpack10837) {
@@ -218,7 +216,7 @@ TEST(Cases, Vllm40383) {
 TEST(Cases, FlashAttention2337) {
   const dp::Size padded_bytes = dp::round_up(130, 128) * 4;
   const dp::Workspace layout =
-      *dp::WorkspaceBuilder{}.add("sums", padded_bytes).add("gradients", padded_bytes).finish();
+      *dp::WorkspaceBuilder{}.add("sums", padded_bytes).add("gradients", padded_bytes, 4).finish();
   EXPECT_EQ((Numbers{layout.regions[1].offset_bytes, layout.total_bytes}), (Numbers{1024, 2048}));
 }
 
@@ -234,7 +232,7 @@ TEST(Cases, LlamaCpp10984) {
   const dp::Binding binding =
       *dp::bind_at(dp::lowered(vulkan, &dp::Limits::binding_alignment_bytes, 16), 44040706, 100);
   EXPECT_EQ((Numbers{binding.offset_bytes, binding.remainder_bytes, binding.size_bytes}),
-            (Numbers{44040704, 2, 102}));
+            (Numbers{44040704, 2, 104}));
 }
 
 TEST(Cases, Sglang3345) {
@@ -268,7 +266,7 @@ TEST(Cases, Triton9838TtMetal4599) {
 
 TEST(Cases, Vllm42240) {
   const auto plan = dp::plan_gemm(on(cuda), split_k(4, 7168, 4096, 4), {16, 64, 128});
-  EXPECT_EQ((Numbers{plan->must_zero_c, (*plan)[0].sum.size(), plan->workspace_bytes}),
+  EXPECT_EQ((Numbers{(*plan)[0].zero.size(), (*plan)[0].sum.size(), plan->workspace_bytes}),
             (Numbers{0, 1, 4 * 4 * 7168 * 4}));
 }
 

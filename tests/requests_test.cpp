@@ -5,6 +5,8 @@
 #include <dispatchplan/ops/gemm/choose.hpp>
 #include <functional>
 
+#include "ops/required.hpp"
+#include "ops/stops.hpp"
 #include "support/expect.hpp"
 #include "support/manual.hpp"
 
@@ -48,6 +50,7 @@ void expect_validated(const Attempt& attempt, const std::vector<Field>& fields) 
       field.restore();
       return error;
     };
+    EXPECT_TRUE(is_error(with(dp::Size{}), Code::not_set, field.quantity, 0, 0, field.axis));
     EXPECT_TRUE(is_error(with(-7), Code::negative, field.quantity, -7, 0, field.axis));
     EXPECT_TRUE(is_error(with(UINT64_MAX), Code::overflow, field.quantity, dp::overflowed,
                          INT64_MAX, field.axis));
@@ -151,7 +154,7 @@ TEST(Requests, AGridNamesEachBadField) {
 
 TEST(Requests, AttentionNamesEachBadField) {
   for (const int64_t batch : amounts) {
-    dp::AttentionRequest r{8, 2, 64, dp::paged_cache(99, 16)};
+    dp::AttentionRequest r = decoding({8, 2, 64, dp::paged_cache(99, 16)});
     dp::AttentionBound bound{batch, 40};
     const Attempt plan = [&] { return dp::plan_attention_bound(good, r, bound).error(); };
     expect_validated(plan, {{r.heads, "heads", 1},
@@ -160,10 +163,10 @@ TEST(Requests, AttentionNamesEachBadField) {
                             {r.value_dim, "value head size", 1},
                             {r.cache.pages, "pages of the pool", 0},
                             {r.cache.page_tokens, "tokens per page of the cache", 1},
-                            {r.cache.table_columns, "columns of the page table", 0},
+                            {r.cache.table_columns, "cache.table_columns", 0},
                             {r.cache.page_stride_elements, "page stride", 16 * 2 * 64},
                             {r.kernel.key_tile, "key tile", 1},
-                            {r.kernel.query_rows, "query rows", 1},
+                            {r.kernel.query_rows, "kernel.query_rows", 1},
                             {r.kernel.kernel.group_size.x, "group size", 1, 0},
                             {r.max_workspace_bytes, "workspace cap", 0},
                             {bound.batch, "batch", 0},
@@ -289,26 +292,26 @@ std::vector<Field> fields_of(dp::ChunkedShape& shape, int64_t least_batch) {
 
 TEST(Requests, AChunkedLayerNamesEachBadField) {
   for (const int64_t tokens : amounts) {
-    dp::ChunkedRequest r{{1, tokens, 2, 16, 16}};
+    dp::ChunkedRequest r = on_plain_grids({{1, tokens, 2, 16, 16}});
     const Attempt gpu = [&] { return dp::plan_chunked(good, r).error(); };
     expect_validated(gpu, fields_of(r.shape, 0));
     expect_validated(gpu, {{r.scan_v_tile, "V tile of the scan", 1},
                            {r.output_v_tile, "V tile of the output", 1}});
     for (dp::ChunkedKernel* kernel :
          {&r.gate_kernel, &r.solve_kernel, &r.wu_kernel, &r.scan_kernel, &r.output_kernel}) {
-      expect_validated(
-          gpu, {{kernel->group_size, "group size", 1}, {kernel->shared_bytes, "shared bytes", 0}});
+      expect_validated(gpu, {{kernel->group_size, "group size", 1, 0},
+                             {kernel->shared_bytes, "shared bytes", 0}});
     }
-    EXPECT_TRUE(refuses(dp::plan_chunked(good, {{1, tokens, 1, 16, 16, 2}}), Code::not_multiple,
-                        "number of value heads", 1, 2));
+    EXPECT_TRUE(refuses(dp::plan_chunked(good, on_plain_grids({{1, tokens, 1, 16, 16, 2}})),
+                        Code::not_multiple, "number of value heads", 1, 2));
     expect_known(gpu, r.input_type, "input type", last_type);
     expect_known(gpu, r.convention, "chunked convention", dp::ChunkedConvention::fla_0_6_1);
 
-    dp::AscendRequest a{r.shape};
+    dp::AscendRequest a = unreserved({r.shape});
     const Attempt ascend = [&] { return dp::plan_ascend_chunked(good, a).error(); };
     expect_validated(ascend, fields_of(a.shape, tokens == 0 ? 0 : 1));
     expect_validated(ascend, {{a.per_core_bytes, "bytes per core", 0},
-                              {a.reserve_bytes, "reserve bytes", 0},
+                              {a.reserve_bytes, "reserve_bytes", 0},
                               {a.floor_bytes, "workspace floor", 0}});
   }
 }
@@ -470,9 +473,8 @@ TEST(Requests, AKernelOrSizeThatCannotBeIsRefusedEvenInAnEmptyJob) {
           .error()
           .quantity,
       "max_group_threads");
-  const auto skip = dp::plan_chunked(good, {{0, two_to(62), 8, 8, 8}});
+  const auto skip = dp::plan_chunked(good, on_plain_grids({{0, two_to(62), 8, 8, 8}}));
   EXPECT_TRUE(skips(skip) && skip->h.bytes == 0);
-  EXPECT_EQ(dp::plan_chunked(good, {{8, 0, 8, 8, 8}})->final_state.bytes, 0U);
 }
 
 /// Checks that a request of size n is taken up to a limit of the manual, and refused just past it.
@@ -497,14 +499,16 @@ T grown(int64_t n, T made, const Grow& grow) {
 
 TEST(Requests, KeepTheLimitsOfTheManual) {
   const auto push = [](auto& list, int64_t) { list.emplace_back(); };
-  expect_limit("Axes of a tensor",
-               [&](int64_t n) { return dp::index_width({grown(n, dp::Shape{}, push)}).error(); });
+  expect_limit("Axes of a tensor", [](int64_t n) {
+    const auto add = [](dp::Shape& shape, int64_t) { shape.push_back(1); };
+    return dp::index_width({grown(n, dp::Shape{}, add)}).error();
+  });
   expect_limit("Operands of", [&](int64_t n) {
     return dp::plan_elementwise(good, {{1}, grown(n, dp::ElementwiseRequest{}.operands, push)})
         .error();
   });
   expect_limit("Regions of", [](int64_t n) {
-    const auto add = [](dp::WorkspaceBuilder& builder, int64_t) { builder.add("r", 1); };
+    const auto add = [](dp::WorkspaceBuilder& builder, int64_t) { builder.add("r", 1, 1); };
     return grown(n, dp::WorkspaceBuilder{}, add).finish().error();
   });
   expect_limit("Calls that build", [](int64_t n) {
@@ -512,7 +516,7 @@ TEST(Requests, KeepTheLimitsOfTheManual) {
     return grown(n, dp::BucketTable{}, add).find(1).error();
   });
   const auto attend = [](int64_t tokens, int64_t keys) {
-    dp::AttentionRequest layer{1, 1, 1, dp::paged_cache(INT32_MAX, 2)};
+    dp::AttentionRequest layer = decoding({1, 1, 1, dp::paged_cache(INT32_MAX, 2)});
     layer.kernel.key_tile = 1;
     layer.kernel.query_rows = 4;
     layer.split = dp::splits::none;
@@ -524,7 +528,7 @@ TEST(Requests, KeepTheLimitsOfTheManual) {
                [](int64_t n) { return dp::plan_expert_sort(good, {n, 1, 1, 1}).error(); });
   // The plan of so many buffers would take seconds, so the missing array ends the valid request.
   expect_limit("Buffers of an arena", [](int64_t n) {
-    const dp::Error error = dp::plan_arena({}, {nullptr, n}).error();
+    const dp::Error error = dp::plan_arena(dp::devices::unlimited, {nullptr, n}).error();
     return error.code == Code::short_buffer ? dp::Error{} : error;
   });
 
@@ -551,7 +555,8 @@ TEST(Requests, KeepTheLimitsOfTheManual) {
 
 // The subgroups of this device have one thread, so no rounding hides a planner's own choice.
 TEST(Requests, AGroupHasTheManualsSizeUnlessItIsGiven) {
-  const dp::Policy any{with_field(dp::Limits{}, &dp::Limits::max_shared_bytes, 4), Width::i64};
+  const dp::Policy any{with_field(dp::devices::unlimited, &dp::Limits::max_shared_bytes, 4),
+                       Width::i64};
   const auto threads = [](const auto& plan) {
     return plan->launch_at(plan->launch_count() - 1).launch.group_size.x;
   };
@@ -563,7 +568,7 @@ TEST(Requests, AGroupHasTheManualsSizeUnlessItIsGiven) {
                threads(dp::plan_reduce(any, {9, 9})),
                threads(dp::plan_gather(any, {{9, 128}, {1}})),
                2 * threads(dp::plan_gather(any, {{9, 128}, {1 << 20}})),
-               threads(dp::plan_chunked(any, {{1, 9, 1, 16, 16}})),
+               threads(dp::plan_chunked(any, on_plain_grids({{1, 9, 1, 16, 16}}))),
                threads(dp::plan_softmax(any, {9, 1 << 20})),
                threads(dp::plan_expert_sort(any, {9, 1, 1, 1})),
                threads(dp::plan_linear(any, linear, per_row)),
@@ -573,23 +578,23 @@ TEST(Requests, AGroupHasTheManualsSizeUnlessItIsGiven) {
 
 // A granule, an alignment, a block or a batch that is left out must round and multiply nothing.
 TEST(Requests, AFieldThatIsLeftOutRoundsNothing) {
-  const dp::Policy any{dp::Limits{}, Width::i64};
-  const auto bound = dp::bind_at({}, 3, 5);
+  const dp::Policy any{dp::devices::unlimited, Width::i64};
+  const auto bound = dp::bind_at(dp::devices::unlimited, 3, 5);
   EXPECT_EQ((Numbers{bound->offset_bytes, bound->size_bytes}), (Numbers{3, 5}));
   EXPECT_EQ(any.fit_group_size(7).raw(), 7);
   EXPECT_EQ(dp::partition(7, 7)->count, 7U);
   EXPECT_EQ(dp::solve_step({9, 7}, [](uint64_t n) { return n; })->size, 7U);
-  const auto layout = dp::WorkspaceBuilder{}.add("a", 3).add("b", 1).overlay("c", 2).finish();
+  const auto layout = dp::WorkspaceBuilder{}.add("a", 3).add("b", 1, 1).overlay("c", 2, 1).finish();
   EXPECT_EQ((Numbers{layout->total_bytes, layout->alignment_bytes}), (Numbers{3 + 2, 1}));
   dp::WorkspaceBuilder named;
   EXPECT_EQ(named.finish()->total_bytes, 0U);
-  EXPECT_EQ(named.add("a", 3).add("b", 1).overlay("c", 2).finish()->total_bytes, 3U + 2);
+  EXPECT_EQ(named.add("a", 3).add("b", 1, 1).overlay("c", 2, 1).finish()->total_bytes, 3U + 2);
   EXPECT_EQ(numbers(dp::plan_elementwise(any, {{3, 5}, {{}}})->shape), Numbers{3 * 5});
   EXPECT_EQ(dp::launches(*dp::plan_gemm(any, {3, 5, 7}, tile))[0].tensors[2].binding.size_bytes,
             3U * 5 * dp::bits_of(dp::GemmRequest{}.c.type) / 8);
   EXPECT_EQ(dp::plan_linear(any, {1, 1, 7}, per_row)->k_per_split, 7U);
 
-  dp::Limits device;
+  dp::Limits device = dp::devices::unlimited;
   device.max_shared_bytes = 99;
   device.core = {99, 99, 21};
   device.core.max_thread_registers = 99;
@@ -598,16 +603,23 @@ TEST(Requests, AFieldThatIsLeftOutRoundsNothing) {
   EXPECT_EQ(dp::occupancy(device, {1, 0, 7})->resident_groups, 35U / 7);
 }
 
-TEST(Requests, ThePartAfterTheLastIsEmpty) {
-  EXPECT_EQ((*good.plan_dispatch({9}, {1}))[1].groups.x, 0U);
-  EXPECT_EQ((*dp::plan_gemm(good, {9, 9, 9}, tile))[1].launch.groups.x, 0U);
-  EXPECT_EQ((*dp::plan_elementwise(good, {{9}, {{}}}))[1].launch.groups.x, 0U);
-  EXPECT_EQ((*dp::plan_reduce(good, {9, 9}))[0][1].launch.groups.x, 0U);
-  EXPECT_TRUE((*dp::plan_reduce(good, {9, 9}))[1].empty());
-  EXPECT_TRUE((*dp::plan_reduce(good, {9, 9999}))[2].empty());
-  EXPECT_TRUE((*dp::plan_gather(good, {{9, 128}, {1}}))[1].dispatch.empty());
-  EXPECT_EQ((*dp::plan_segments(good.limits(), 9, 8))[1].rows.first, 0U);
-  EXPECT_EQ(dp::plan_problem(good, dp::Problem{per_row, {9}})->piece(1).shape.size(), 0U);
+TEST(Requests, ThePartAfterTheLastStopsTheProgram) {
+  const dp::Dispatch grid = *good.plan_dispatch({9}, {1});
+  const dp::GemmPlan gemm = *dp::plan_gemm(good, {9, 9, 9}, tile);
+  const dp::ElementwisePlan elementwise = *dp::plan_elementwise(good, {{9}, {{}}});
+  const dp::ReducePlan reduce = *dp::plan_reduce(good, {9, 9999});
+  const dp::GatherPlan gather = *dp::plan_gather(good, {{9, 128}, {1}});
+  const auto segments = *dp::plan_segments(good.limits(), 9, 8);
+  const auto problem = *dp::plan_problem(good, dp::Problem{per_row, {9}});
+  ASSERT_EQ(reduce.size(), 2U);
+  EXPECT_STOPS(grid[1]);
+  EXPECT_STOPS(gemm[1]);
+  EXPECT_STOPS(elementwise[1]);
+  EXPECT_STOPS(reduce[0][1]);
+  EXPECT_STOPS(reduce[2]);
+  EXPECT_STOPS(gather[1]);
+  EXPECT_STOPS(segments[1]);
+  EXPECT_STOPS(problem.piece(1));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <dispatchplan/compat/gfx950.hpp>
 #include <dispatchplan/ops/gemm/plan.hpp>
 
+#include "ops/required.hpp"
 #include "support/expect.hpp"
 
 namespace {
@@ -10,7 +11,7 @@ namespace {
 constexpr dp::DispatchSizePolicy<int64_t> ascend{dp::devices::ascend_310p};
 
 TEST(AscendTiling, HasTheKernelsFrozenLayout) {
-  const auto plan = dp::plan_ascend_chunked(ascend, {{3, 1000, 32, 128, 96, 16}});
+  const auto plan = dp::plan_ascend_chunked(ascend, unreserved({{3, 1000, 32, 128, 96, 16}}));
   std::vector<uint32_t> words(17, 7);
   ASSERT_TRUE(dp::write_tiling_data(*dp::to_tiling_data(*plan, {0.5F, true}), words.data(), 64));
   EXPECT_EQ(words, (std::vector<uint32_t>{8, 262144, 229376, 1000, 16, 128, 32, 96, 64, 16, 3, 24,
@@ -20,15 +21,16 @@ TEST(AscendTiling, HasTheKernelsFrozenLayout) {
 }
 
 TEST(AscendTiling, CountsTheCoresLaunchedAndNotTheDevices) {
-  const auto plan = dp::plan_ascend_chunked(ascend, {{1, 64, 4, 64, 64}});
+  const auto plan = dp::plan_ascend_chunked(ascend, unreserved({{1, 64, 4, 64, 64}}));
   EXPECT_EQ((Numbers{dp::to_tiling_data(*plan, {})->vector_core_num, plan->cores}),
             (Numbers{4, 8}));
 }
 
 TEST(AscendTiling, RefusesWhatDoesNotFit) {
-  EXPECT_TRUE(refuses(
-      dp::to_tiling_data(*dp::plan_ascend_chunked(ascend, {{1, two_to(32), 1, 64, 64}}), {}),
-      Code::too_large, "tiling field t", two_to(32), UINT32_MAX));
+  EXPECT_TRUE(
+      refuses(dp::to_tiling_data(
+                  *dp::plan_ascend_chunked(ascend, unreserved({{1, two_to(32), 1, 64, 64}})), {}),
+              Code::too_large, "tiling field t", two_to(32), UINT32_MAX));
   std::vector<char> buffer(63, 7);
   EXPECT_TRUE(refuses(dp::write_tiling_data({}, buffer.data(), 63), Code::short_buffer,
                       "tiling buffer bytes", 63, 64));
@@ -39,13 +41,16 @@ TEST(AscendTiling, RefusesWhatDoesNotFit) {
 
 TEST(BucketRules, GiveThePublishedKeys) {
   const auto keys = [](const dp::BucketTable& rule) {
-    return Numbers{rule.find(3)->key, rule.find(17)->key, rule.find(257)->key, rule.find(1025)->key,
-                   rule.find(4097)->key};
+    Numbers found;
+    for (const int m : {3, 17, 257, 1025, 4097}) {
+      if (const auto bucket = rule.find(m)) found.push_back(bucket->key);
+    }
+    return found;
   };
   EXPECT_EQ(keys(dp::bucket_rules::aiter_fine), (Numbers{16, 32, 288, 1088, 4224}));
   EXPECT_EQ(keys(dp::bucket_rules::pow2_up), (Numbers{4, 32, 512, 2048, 8192}));
   EXPECT_EQ(keys(dp::bucket_rules::pow2_down), (Numbers{2, 16, 256, 1024, 4096}));
-  EXPECT_EQ(keys(dp::bucket_rules::vllm_graph), (Numbers{4, 24, 272, 0, 0}));
+  EXPECT_EQ(keys(dp::bucket_rules::vllm_graph), (Numbers{4, 24, 272}));
 }
 
 TEST(BucketRules, FollowTheirDefinitionsAtEverySize) {
@@ -54,11 +59,11 @@ TEST(BucketRules, FollowTheirDefinitionsAtEverySize) {
     const uint64_t graph = m <= 2 ? m : up(m <= 4 ? 4 : (m <= 256 ? 8 : 16));
     ASSERT_EQ(dp::bucket_rules::aiter_fine.find(m)->key,
               up(m <= 256 ? 16 : (m <= 1024 ? 32 : (m <= 4096 ? 64 : 128))));
-    ASSERT_EQ(dp::bucket_rules::vllm_graph.find(m)->key, m <= 512 ? graph : 0);
+    ASSERT_EQ(dp::bucket_rules::vllm_graph.find(m).value_or({}).key, m <= 512 ? graph : 0);
   }
   EXPECT_EQ(dp::bucket_rules::aiter_fine.find(INT64_MAX - 127)->key, uint64_t{INT64_MAX - 127});
   EXPECT_EQ(dp::bucket_rules::pow2_up.find(two_to(61) + 1)->key, uint64_t{1} << 62);
-  EXPECT_FALSE(dp::bucket_rules::pow2_up.find(two_to(62) + 1)->found);
+  EXPECT_FALSE(dp::bucket_rules::pow2_up.find(two_to(62) + 1));
   EXPECT_EQ(dp::bucket_rules::pow2_down.find(INT64_MAX)->key, uint64_t{1} << 62);
 }
 
@@ -80,7 +85,8 @@ TEST(Gfx950, StopsAtTwoToThe31OnThatArchitectureOnly) {
 
 TEST(AscendTiling, LeavesTheQueriesUnscaledByDefault) {
   EXPECT_EQ(
-      dp::to_tiling_data(*dp::plan_ascend_chunked(ascend, {{1, 64, 4, 64, 64}}), {})->scale_value,
+      dp::to_tiling_data(*dp::plan_ascend_chunked(ascend, unreserved({{1, 64, 4, 64, 64}})), {})
+          ->scale_value,
       1.0F);
 }
 

@@ -2,6 +2,7 @@
 #include <dispatchplan/compat/bucket_rules.hpp>
 
 #include "ops/attention_promise.hpp"
+#include "ops/required.hpp"
 #include "support/expect.hpp"
 
 namespace {
@@ -13,7 +14,8 @@ const dp::Policy wide{dp::devices::h100, Width::i64, dp::Split};
 
 TEST(ModelCases, Vllm47671) {
   const Ints keys = {5};
-  const dp::AttentionRequest request{16, 1, 576, dp::paged_cache(163000, 480, Type::fp8_e4m3)};
+  const dp::AttentionRequest request =
+      decoding({16, 1, 576, dp::paged_cache(163000, 480, Type::fp8_e4m3)});
   const auto plan = dp::plan_attention(narrow, request, {keys});
   EXPECT_TRUE(
       refuses(plan, Code::index_limit, "last offset", int64_t{163000} * 480 * 576 - 1, INT32_MAX));
@@ -23,7 +25,7 @@ TEST(ModelCases, Vllm47671) {
 
 TEST(ModelCases, Vllm50427) {
   const Ints keys = {5};
-  dp::AttentionRequest request{16, 1, 576, dp::paged_cache(2066, 16)};
+  dp::AttentionRequest request = decoding({16, 1, 576, dp::paged_cache(2066, 16)});
   request.cache.page_stride_elements = 1039680;
   EXPECT_TRUE(dp::plan_attention(narrow, request, {keys}));
   request.cache.pages = 2067;
@@ -46,7 +48,7 @@ TEST(ModelCases, LigerKernel1248) {
 
 TEST(ModelCases, TensorRtLlm15138) {
   const Ints keys = {4096};
-  dp::AttentionRequest request{16, 1, 512, dp::paged_cache(1000, 64)};
+  dp::AttentionRequest request = decoding({16, 1, 512, dp::paged_cache(1000, 64)});
   request.split = dp::splits::fixed_count(4);
   EXPECT_EQ(dp::plan_attention(wide, request, {keys})->workspace_bytes(), 131328U);
   request.kernel.query_rows = 128;
@@ -54,7 +56,7 @@ TEST(ModelCases, TensorRtLlm15138) {
 }
 
 TEST(ModelCases, MoreHeadsThanCoresOrNoCoreCount) {
-  const dp::AttentionRequest request{32, 8, 64, dp::paged_cache(8000, 16)};
+  const dp::AttentionRequest request = decoding({32, 8, 64, dp::paged_cache(8000, 16)});
   for (const dp::Limits& device : {dp::devices::h100, dp::devices::webgpu}) {
     for (const Ints& keys : {Ints(17, 4096), Ints(300, 128), Ints{8192}}) {
       const auto plan = dp::plan_attention({device, Width::u32, dp::Fold}, request, {keys});
@@ -67,7 +69,7 @@ TEST(ModelCases, MoreHeadsThanCoresOrNoCoreCount) {
 TEST(ModelCases, FlashInfer726) {
   dp::Limits device = dp::devices::webgpu;
   device.cores = 264;
-  const dp::AttentionRequest request{32, 8, 128, dp::paged_cache(528, 16)};
+  const dp::AttentionRequest request = decoding({32, 8, 128, dp::paged_cache(528, 16)});
   const auto graph = dp::plan_attention_bound({device, Width::u32}, request, {2, 264 * 16});
   EXPECT_NO_THROW(promise::lists_each_item(request, *graph, {{int64_t{264} * 16, 0}}));
 }
@@ -75,7 +77,7 @@ TEST(ModelCases, FlashInfer726) {
 TEST(ModelCases, Vllm50065) {
   const uint64_t padded = dp::bucket_rules::vllm_graph.find(33 * 4)->size;
   ASSERT_EQ(padded, 136U);
-  const dp::AttentionRequest request{32, 8, 128, dp::paged_cache(9000, 16)};
+  const dp::AttentionRequest request = decoding({32, 8, 128, dp::paged_cache(9000, 16)});
   const auto graph = dp::plan_attention_bound(wide, request, {33, 4096, padded});
   EXPECT_EQ(graph->launch_at(0).tensors[1].binding.size_bytes, 136U * 32 * 128 * 2);
   EXPECT_NO_THROW(promise::lists_each_item(

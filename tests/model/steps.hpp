@@ -14,6 +14,9 @@ using dp::Size;
 /// Maps the names of a plan's tensors to those of the step's buffers.
 using Names = std::initializer_list<std::pair<const char*, const char*>>;
 
+/// The walks of a matrix of which any group may reach any element.
+inline constexpr dp::List<dp::Along> anywhere = {dp::whole, dp::whole};
+
 /// The launch sites that both models have. Each gives its plan to `sink(plan, names)`.
 template <class Sink>
 struct Sites {
@@ -51,8 +54,8 @@ struct Sites {
   /// Adds the last block's result to the residual stream, and norms the sum.
   void add_and_norm(Size hidden) const {
     per_row("add_and_norm", tokens,
-            {in("result", hidden), in_out("hidden", hidden), dp::reads("gain", type, {hidden}),
-             out("normed", hidden)});
+            {in("result", hidden), in_out("hidden", hidden),
+             dp::reads("gain", type, {hidden}, {dp::whole}), out("normed", hidden)});
   }
 
   void linear(const char* x, const char* y, Size rows, Size n, Size k,
@@ -62,7 +65,8 @@ struct Sites {
     request.tile_k = 32;
     request.split = dp::splits::fill_device;
     const dp::Kernel kernel{"linear", {128}, rows == 1 ? dp::Sizes{8, 1} : dp::Sizes{64, 64}};
-    sink(dp::plan_linear(policy, request, kernel.with_adds_remainders()), {{"x", x}, {"y", y}});
+    sink(dp::plan_linear(policy, request, kernel.with_adds_remainders().with_takes_strides()),
+         {{"x", x}, {"y", y}});
   }
 
   void swiglu(const char* x, const char* y, Size rows, Size width) const {
@@ -83,13 +87,14 @@ struct Sites {
     per_row(
         "append", tokens,
         {in("kv", pool[1] * 2), dp::reads("slots", dp::ElementType::i32, {tokens}, {dp::along_x}),
-         dp::updates("key_pool", type, pool), dp::updates("value_pool", type, pool)});
+         dp::updates("key_pool", type, pool, anywhere),
+         dp::updates("value_pool", type, pool, anywhere)});
   }
 
   /// Takes each sequence's last token to its 40 likeliest successors and their probabilities.
   void sample(Size vocabulary, Size hidden, dp::OptionalSize rows_per_segment) const {
     per_row("last_tokens", sequences,
-            {dp::reads("normed", type, {tokens, hidden}),
+            {dp::reads("normed", type, {tokens, hidden}, anywhere),
              dp::writes("last", type, {sequences, hidden}, {dp::along_x, dp::whole})});
     linear("last", "logits", sequences, vocabulary, hidden, rows_per_segment);
     sink(dp::plan_top_k(policy, {sequences, vocabulary, type}, 40), {{"input", "logits"}});
@@ -107,7 +112,7 @@ void dense_step(const Sink& sink, const dp::Policy& policy, Size tokens, Size ke
       sink, policy, dp::ElementType::fp16, {dp::formats::onnx_4bit(32)}, tokens, 1};
   const Size stored = dp::plan_segments(policy.limits(), vocabulary, hidden * 4)->rows_per_segment;
   dp::AttentionRequest layer{28, 4, 128, dp::contiguous_cache(1, 32768)};
-  if (tokens > 1) layer.kernel.query_rows = 64;
+  layer.kernel.query_rows = tokens == 1 ? 7 : 64;
   const int64_t lengths[] = {keys.raw(), tokens.raw()};
   const auto attention = dp::plan_attention(policy, layer, {{&lengths[0], 1}, {&lengths[1], 1}});
   const Size qkv = (layer.heads + layer.kv_heads * 2) * layer.head_dim;
@@ -136,6 +141,7 @@ class Hybrid {
   Hybrid(Sink sink, const dp::Policy& policy, Size tokens, Size sequences)
       : sites_{sink, policy, bf16, {dp::formats::plain(bf16)}, tokens, sequences} {
     layer.cache = dp::paged_cache(320000, 16, bf16);
+    layer.cache.table_columns = 4096;
     layer.type = bf16;
     layer.kernel.kernel =
         dp::Kernel{}.with_group_size({128}).with_registers(168).with_shared_bytes(139264);
@@ -211,12 +217,14 @@ class Hybrid {
     s.linear("normed", "ba", s.tokens, shape.value_heads * 2, hidden);
     // The convolution has a group for each tile of a sequence, and finds its rows through a table.
     const Size tiles = dp::max_ragged_tiles(s.tokens, s.sequences, 8);
-    s.per_row("convolve", tiles,
-              {dp::reads("tile_table", dp::ElementType::i32, {tiles, 2}, {dp::along_x, dp::whole}),
-               dp::reads("qkvz", bf16, {s.tokens, mixed + values}),
-               dp::updates("window_pool", bf16, {slots, 3, mixed}),
-               dp::writes("q", bf16, {s.tokens, keys}), dp::writes("k", bf16, {s.tokens, keys}),
-               dp::writes("v", bf16, {s.tokens, values})});
+    s.per_row(
+        "convolve", tiles,
+        {dp::reads("tile_table", dp::ElementType::i32, {tiles, 2}, {dp::along_x, dp::whole}),
+         dp::reads("qkvz", bf16, {s.tokens, mixed + values}, anywhere),
+         dp::updates("window_pool", bf16, {slots, 3, mixed}, {dp::whole, dp::whole, dp::whole}),
+         dp::writes("q", bf16, {s.tokens, keys}, anywhere),
+         dp::writes("k", bf16, {s.tokens, keys}, anywhere),
+         dp::writes("v", bf16, {s.tokens, values}, anywhere)});
     dp::Tensor gates = s.out("gates", shape.value_heads);
     gates.type = dp::ElementType::fp32;
     s.per_row("decay", s.tokens,
@@ -226,9 +234,13 @@ class Hybrid {
       s.per_row("recur", s.tokens,
                 {s.in("q", keys), s.in("k", keys), s.in("v", values),
                  s.in("beta", shape.value_heads), gates.with_access(dp::Access::read),
-                 dp::updates("state_pool", dp::ElementType::fp32, states), s.out("mixed", values)});
+                 dp::updates("state_pool", dp::ElementType::fp32, states,
+                             {dp::whole, dp::whole, dp::whole, dp::whole}),
+                 s.out("mixed", values)});
     } else {
-      s.sink(dp::plan_chunked(s.policy, {shape, true}), {{"output", "mixed"}});
+      dp::ChunkedRequest request{shape, true};
+      request.convention = dp::ChunkedConvention::plain;
+      s.sink(dp::plan_chunked(s.policy, request), {{"output", "mixed"}});
     }
     s.per_row("gated_norm", s.tokens, {s.in("qkvz", mixed + values), s.in_out("mixed", values)});
     s.linear("mixed", "result", s.tokens, hidden, values);

@@ -1,4 +1,5 @@
 #include "chunked_promise.hpp"
+#include "required.hpp"
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
@@ -12,7 +13,7 @@ dp::Policy device(uint64_t buffer_bytes, uint64_t cores) {
 }
 
 constexpr dp::DispatchSizePolicy<int64_t> ascend{dp::devices::ascend_310p};
-static_assert(dp::plan_ascend_chunked(ascend, {{1, 64, 8, 144, 128}})->v_step == 112);
+static_assert(dp::plan_ascend_chunked(ascend, unreserved({{1, 64, 8, 144, 128}}))->v_step == 112);
 
 TEST(Ascend, KeepsThePromise) { promise::holds(promise::ascend, 10000); }
 
@@ -40,9 +41,9 @@ TEST(Ascend, ReproducesTheGoldenVectors) {
       {{64, 4096, 48, 128, 128, 196352, 40},
        {128, 3, 128, 80, 2, 40, 165632, 206569472, 206569472}}};
   for (const auto& [in, expected] : vectors) {
-    const auto p =
-        dp::plan_ascend_chunked(device(in[5], in[6]), {{in[0], in[1], in[2], in[3], in[4]}})
-            .value_or({});
+    const auto p = dp::plan_ascend_chunked(device(in[5], in[6]),
+                                           unreserved({{in[0], in[1], in[2], in[3], in[4]}}))
+                       .value_or({});
     EXPECT_EQ((Numbers{p.cube_dk, p.tiling_key, p.align_k, p.v_step, p.v_tile_count, p.block_dim,
                        p.scratch_bytes, p.required_bytes, p.workspace_bytes}),
               expected);
@@ -74,8 +75,8 @@ TEST(Ascend, SolverEqualsABruteForceSearch) {
     const dp::Policy policy = device(bytes, 8);
     for (uint64_t dk = 1; dk <= 512; ++dk) {
       for (uint64_t dv = 1; dv <= 512; ++dv) {
-        const auto plan =
-            dp::plan_ascend_chunked(policy, {{1, 64, 1, dk, dv}}, dp::DeltaRuleFootprint{overlay});
+        const auto plan = dp::plan_ascend_chunked(policy, unreserved({{1, 64, 1, dk, dv}}),
+                                                  dp::DeltaRuleFootprint{overlay});
         ASSERT_EQ(plan.value_or({}).v_step, searched_step(dk, dv, bytes, overlay))
             << dk << " x " << dv << " in " << bytes;
       }
@@ -86,7 +87,7 @@ TEST(Ascend, SolverEqualsABruteForceSearch) {
 TEST(Ascend, LaysOutTheBufferInTheKernelsOrder) {
   Numbers offsets;
   for (const dp::Region& region :
-       dp::plan_ascend_chunked(ascend, {{1, 64, 8, 128, 128}})->on_chip().regions) {
+       dp::plan_ascend_chunked(ascend, unreserved({{1, 64, 8, 128, 128}}))->on_chip().regions) {
     offsets.push_back(region.offset_bytes);
   }
   EXPECT_EQ(offsets, (Numbers{0, 32768, 65536, 98304, 114688, 147456, 147456, 212992, 245760,
@@ -95,7 +96,8 @@ TEST(Ascend, LaysOutTheBufferInTheKernelsOrder) {
 
 TEST(Ascend, FastPathNeedsAChunkOf64AndTheCubeStep) {
   const auto fast = [](int tokens, int dk, int chunk = 64) {
-    return dp::plan_ascend_chunked(ascend, {{1, tokens, 8, dk, 128, {}, chunk}})->fast_path;
+    return dp::plan_ascend_chunked(ascend, unreserved({{1, tokens, 8, dk, 128, {}, chunk}}))
+        ->fast_path;
   };
   EXPECT_EQ((std::vector{fast(64, 128), fast(63, 128), fast(64, 144), fast(64, 128, 32)}),
             (std::vector{true, false, false, false}));
@@ -103,7 +105,7 @@ TEST(Ascend, FastPathNeedsAChunkOf64AndTheCubeStep) {
 
 TEST(Ascend, GivesEachRevisionOfTheKernelItsStaging) {
   const auto bytes = [](uint64_t per_core_bytes) {
-    return dp::plan_ascend_chunked(ascend, {{16, 8192, 32, 128, 128}, per_core_bytes})
+    return dp::plan_ascend_chunked(ascend, unreserved({{16, 8192, 32, 128, 128}, per_core_bytes}))
         ->workspace_bytes;
   };
   // The state is 32 MiB. Each of 8 cores has slots of 64 KiB, and a cache of 128 x 64 FP16 values.
@@ -128,8 +130,8 @@ TEST(Ascend, LeavesRoomForTheSystemsReserve) {
   EXPECT_EQ((Numbers{layout.find("state")->offset_bytes, layout.find("staging")->offset_bytes,
                      layout.find("staging")->size_bytes, layout.total_bytes}),
             (Numbers{2 * mib, 32 * mib, mib, 33 * mib}));
-  EXPECT_TRUE(refuses(plan(15, 100), Code::not_multiple, "reserve bytes", 100, 32));
-  EXPECT_TRUE(refuses(plan(15, -32), Code::negative, "reserve bytes", -32, 0));
+  EXPECT_TRUE(refuses(plan(15, 100), Code::not_multiple, "reserve_bytes", 100, 32));
+  EXPECT_TRUE(refuses(plan(15, -32), Code::negative, "reserve_bytes", -32, 0));
   EXPECT_TRUE(overflows(plan(15, INT64_MAX - 31), "workspace bytes"));
 }
 
@@ -151,52 +153,55 @@ struct CrowdedFootprint : TinyFootprint {
 };
 
 TEST(Ascend, RefusesAFootprintThatItCouldNotLayOut) {
-  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(ascend, {{1, 1, 1, 1, 1}}, CrowdedFootprint{}),
-                      Code::too_large, "number of regions", 17, 16));
+  EXPECT_TRUE(
+      refuses(dp::plan_ascend_chunked(ascend, unreserved({{1, 1, 1, 1, 1}}), CrowdedFootprint{}),
+              Code::too_large, "number of regions", 17, 16));
 }
 
 TEST(Ascend, TakesAnotherKernelsParameters) {
   static constexpr auto buckets = dp::BucketTable{}.add(256, 9);
-  const auto plan = dp::plan_ascend_chunked(
-      device(32 + 256 * 48, 2), {{1, 33, 1, 200, 100, {}, 32}, 64, 0}, TinyFootprint{}, buckets);
+  const auto plan = dp::plan_ascend_chunked(device(32 + 256 * 48, 2),
+                                            unreserved({{1, 33, 1, 200, 100, {}, 32}, 64, 0}),
+                                            TinyFootprint{}, buckets);
   EXPECT_EQ((Numbers{plan->num_chunks, plan->pad_size, plan->tiling_key, plan->v_step,
                      plan->workspace_bytes}),
             (Numbers{2, 31, 9, 48, 4 * 200 * 104 + 2 * 64}));
   static constexpr auto downward = dp::BucketTable{dp::Rounding::down}.add(64);
-  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(ascend, {{1, 1, 1, 65, 1}}, {}, downward),
+  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(ascend, unreserved({{1, 1, 1, 65, 1}}), {}, downward),
                       Code::too_small, "padded dk", 64, 65));
-  EXPECT_STREQ(dp::plan_ascend_chunked(ascend, {{1, 1, 1, 65, 1}}, {}, dp::BucketTable{}.add(0))
-                   .error()
-                   .quantity,
-               "next bucket size");
+  EXPECT_STREQ(
+      dp::plan_ascend_chunked(ascend, unreserved({{1, 1, 1, 65, 1}}), {}, dp::BucketTable{}.add(0))
+          .error()
+          .quantity,
+      "next bucket size");
 }
 
 TEST(Ascend, NamesBadInput) {
-  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(device(262144, 0), {{1, 64, 8, 64, 64}}),
+  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(device(262144, 0), unreserved({{1, 64, 8, 64, 64}})),
                       Code::bad_limits, "cores", 0, 1));
   const dp::Policy looping{device(262144, 70000).limits(), Width::i64, dp::Loop};
-  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(looping, {{65536, 64, 1, 64, 64}}),
+  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(looping, unreserved({{65536, 64, 1, 64, 64}})),
                       Code::device_limit, "cores in use", 65536, 65535));
-  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(ascend, {{1, 64, 1, 385, 128}}), Code::device_limit,
-                      "bytes needed at the smallest step", 271744, 262144));
-  EXPECT_TRUE(
-      refuses(dp::plan_ascend_chunked(ascend, {{1, 64, 8, 0, 64}}), Code::too_small, "dk", 0, 1));
-  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(ascend, {{1, 64, 8, 64, 64, 8, 0}}), Code::too_small,
-                      "chunk size", 0, 1));
-  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(ascend, {{1, 64, 8, 64, 64, 3}}), Code::not_multiple,
-                      "number of value heads", 8, 3));
-  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(ascend, {{0, 100, 8, 64, 64}}), Code::too_small,
-                      "batch", 0, 1));
+  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(ascend, unreserved({{1, 64, 1, 385, 128}})),
+                      Code::device_limit, "bytes needed at the smallest step", 271744, 262144));
+  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(ascend, unreserved({{1, 64, 8, 0, 64}})),
+                      Code::too_small, "dk", 0, 1));
+  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(ascend, unreserved({{1, 64, 8, 64, 64, 8, 0}})),
+                      Code::too_small, "chunk size", 0, 1));
+  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(ascend, unreserved({{1, 64, 8, 64, 64, 3}})),
+                      Code::not_multiple, "number of value heads", 8, 3));
+  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(ascend, unreserved({{0, 100, 8, 64, 64}})),
+                      Code::too_small, "batch", 0, 1));
   for (const dp::ChunkedShape& shape :
        {dp::ChunkedShape{0, 0, 1, 1, 1}, {1, 0, 1, 1, 1}, {1, 1, 0, 1, 1, 0}, {1, 1, 1, 1, 0}}) {
-    const auto plan = dp::plan_ascend_chunked(ascend, {shape});
+    const auto plan = dp::plan_ascend_chunked(ascend, unreserved({shape}));
     EXPECT_TRUE(plan && plan->dispatch.empty() && plan->workspace_bytes == 0 &&
                 plan->on_chip().total_bytes == 0);
   }
 }
 
 TEST(Ascend, DealsItemsBySequenceLength) {
-  const auto plan = dp::plan_ascend_chunked(device(262144, 3), {{3, 230, 2, 64, 64}});
+  const auto plan = dp::plan_ascend_chunked(device(262144, 3), unreserved({{3, 230, 2, 64, 64}}));
   const int cu_seqlens[] = {0, 100, 100, 230};
   std::vector<int> starts(4);
   EXPECT_EQ(*dp::deal_items(*plan, cu_seqlens, 4, starts.data(), 4), 200U);
@@ -207,8 +212,9 @@ TEST(Ascend, DealsItemsBySequenceLength) {
                       "number of entries of cu_seqlens", 3, 4));
   EXPECT_EQ(dp::deal_items<int>(*plan, nullptr, 4, starts.data(), 4).error().code,
             Code::short_buffer);
-  const auto skip = dp::deal_items(*dp::plan_ascend_chunked(ascend, {{0, 0, 2, 64, 64}}),
-                                   cu_seqlens, 1, starts.data(), 0);
+  const auto skip =
+      dp::deal_items(*dp::plan_ascend_chunked(ascend, unreserved({{0, 0, 2, 64, 64}})), cu_seqlens,
+                     1, starts.data(), 0);
   EXPECT_TRUE(skip && *skip == 0);
   const auto item = dp::chunked_item((2 * 5 + 3) * 4 + 1, 5, 4);
   EXPECT_EQ((std::vector{item.sequence, item.head, item.v_tile}), (std::vector{2, 3, 1}));
@@ -216,8 +222,9 @@ TEST(Ascend, DealsItemsBySequenceLength) {
 
 TEST(Ascend, AdvisesASmallerLayerIfNoStepFits) {
   const dp::Policy policy{dp::devices::ascend_310p, Width::i32};
-  EXPECT_TRUE(advises(dp::plan_ascend_chunked(policy, {{1, 64, 1, 4096, 64}}), "a smaller dk"));
-  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(policy, {{1 << 16, 64, 1 << 16, 1, 1}}),
+  EXPECT_TRUE(
+      advises(dp::plan_ascend_chunked(policy, unreserved({{1, 64, 1, 4096, 64}})), "a smaller dk"));
+  EXPECT_TRUE(refuses(dp::plan_ascend_chunked(policy, unreserved({{1 << 16, 64, 1 << 16, 1, 1}})),
                       Code::index_limit, "work items", two_to(32), INT32_MAX));
 }
 

@@ -4,7 +4,7 @@
 #include <dispatchplan/text/model.hpp>
 #include <vector>
 
-#include "../support/view.hpp"
+#include "abilities.hpp"
 
 namespace promise {
 
@@ -35,7 +35,7 @@ inline void lists_each_item(const dp::AttentionRequest& request, const dp::Atten
     PROMISE(first_tokens[i + 1] - first_tokens[i] == queries && first_items[i] == item);
     PROMISE(keys[i] == (is_real ? sequences.keys[i] : 0));
     std::int32_t n = 0;
-    for (Wide row = 0; row < queries * packed; row += plan.query_rows) {
+    for (Wide row = 0; row < queries * packed; row += wide(request.kernel.query_rows)) {
       for (Wide key = 0; key == 0 || key < keys[i]; key += table[0], ++n, ++item) {
         PROMISE(items[2 * item] == Wide{i} && items[2 * item + 1] == n);
         PROMISE(key == 0 || plan.work.is_split);
@@ -75,14 +75,18 @@ inline void reaches_everything(const dp::Policy& policy, const dp::AttentionRequ
     holds(2, "key_pool", pool(wide(request.head_dim)), cache.type, cache.limit);
     holds(3, "value_pool", pool(value_dim), cache.type, cache.limit);
   }
+  if (cache.is_paged && cache.table_columns != 0) {
+    holds(4, "page_table", times(plan.batch, wide(cache.table_columns)), dp::ElementType::i32);
+  }
   const uint32_t last = next.tensors.size() - 1;
   if (!plan.work.is_split) {
     PROMISE(plan.workspace_bytes() == 0);
     return holds(last, "output", times(tokens, wide(request.heads), value_dim), request.type);
   }
-  const Wide rows = times(next.launch.extent.x, plan.query_rows);
-  holds(last - 1, "partials", rows * value_dim, dp::ElementType::fp32);
-  holds(last, "log_sums", rows, dp::ElementType::fp32);
+  const Wide rows = times(next.launch.extent.x, wide(request.kernel.query_rows));
+  const dp::ElementType partial_type = partials_of(request, request.type);
+  holds(last - 1, "partials", rows * value_dim, partial_type);
+  holds(last, "log_sums", rows, partial_type);
   PROMISE(plan.launch_count() == 2 && plan.launch_at(1).waits &&
           plan.launch_at(1).launch.extent.x == tokens * wide(request.heads));
   PROMISE(plan.workspace_bytes() <= wide(request.max_workspace_bytes.value_or(INT64_MAX)));
@@ -92,14 +96,19 @@ inline dp::SplitRule draw_split(Source& source, dp::Size tile) {
   const uint64_t kind = source.below(6);
   if (kind == 0) return dp::splits::fixed_count(source.size(1, 9));
   if (kind == 1) return dp::splits::fixed_size(tile * source.magnitude(6));
-  return source.wild() ? dp::SplitRule{source.choice(dp::detail::SplitBy::size), source.magnitude(8)}
-                       : dp::splits::fill_device;
+  return source.wild()
+             ? dp::SplitRule{source.choice(dp::detail::SplitBy::size), source.magnitude(8)}
+             : dp::splits::fill_device;
 }
 
-/// Checks that a job which was refused while it filled the device is refused unsplit too.
+/// Checks that a job which was refused while it filled the device is refused unsplit too. Only a
+/// field that any split requires is asked for at every size.
 template <class Request, class PlanIt>
 void needs_no_split(Request request, const PlanIt& plan) {
-  if (request.split.by != dp::detail::SplitBy::device || plan(request)) return;
+  const auto filling = plan(request);
+  if (request.split.by != dp::detail::SplitBy::device || filling ||
+      same_name(filling.error().quantity, "partial_type"))
+    return;
   request.split = dp::splits::none;
   PROMISE(!plan(request));
 }
@@ -113,7 +122,7 @@ inline dp::AttentionRequest draw_attention(Source& source, const dp::AttentionBo
                       ? dp::paged_cache(pages * bound.batch + source.size(0, 9), page_tokens)
                       : dp::contiguous_cache(bound.batch, bound.keys + source.size(0, 9));
   request.cache.type = source.choice(dp::ElementType::fp8_e5m2_fnuz);
-  request.cache.table_columns = source.maybe(pages + source.size(0, 3));
+  if (!source.one_in(32)) request.cache.table_columns = pages + source.size(0, 3);
   request.cache.shares_pages = source.one_in(8);
   if (source.one_in(8)) request.cache.page_stride_elements = source.magnitude(30);
   if (source.one_in(4)) request.cache.limit = source.choice(dp::OffsetLimit::i64);
@@ -123,7 +132,10 @@ inline dp::AttentionRequest draw_attention(Source& source, const dp::AttentionBo
   request.kernel.kernel.shared_bytes = source.magnitude(14);
   if (source.one_in(4)) request.kernel.kernel.max_tiles = source.magnitude(8);
   request.kernel.key_tile = source.magnitude(8);
-  request.kernel.query_rows = source.maybe(source.magnitude(7));
+  if (!source.one_in(32))
+    request.kernel.query_rows = source.one_in(2) ? source.magnitude(7) : request.heads / kv_heads;
+  request.kernel.kernel.takes_base = !source.one_in(4);
+  draw_partial_type(source, request);
   request.kernel.combine_group_size = source.maybe(source.magnitude(7));
   request.split = draw_split(source, request.kernel.key_tile);
   request.value_dim = source.maybe(source.magnitude(8));
@@ -139,18 +151,21 @@ inline Outcome serves(Source& source, const dp::Policy& policy, const dp::Attent
   const Outcome outcome = checked(source, policy, plan);
   if (!plan) return outcome;
   PROMISE(plan->empty() == (tokens == 0) && plan->work_of(sequences.step()));
+  PROMISE(plan->query_rows == wide(request.kernel.query_rows));
+  PROMISE(plan->table_columns == (request.cache.is_paged ? wide(request.cache.table_columns) : 0));
   if (plan->table_entries < 4096 && plan->batch != 0) lists_each_item(request, *plan, sequences);
   if (!has_launches(outcome)) return outcome;
   const dp::Launch last =
       plan->launch_at(plan->work.is_split ? 0 : plan->launch_count() - 1).launch;
   PROMISE(last.base.x + last.extent.x == plan->work.work_items * wide(request.kv_heads));
+  PROMISE(last.base.x == 0 || request.kernel.kernel.takes_base);
   reaches_everything(policy, request, *plan, tokens);
   return outcome;
 }
 
 inline Outcome attention(Source& source) {
   source.calm(4);
-  const dp::Policy policy = source.policy();
+  const dp::Policy policy = draw_policy(source);
   const bool is_prefill = source.one_in(3);
   Sequences sequences;
   dp::Size longest = 0;

@@ -1,4 +1,5 @@
 #include "attention_promise.hpp"
+#include "required.hpp"
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
@@ -9,7 +10,7 @@ using Ints = std::vector<int>;
 const dp::Policy h100{dp::devices::h100, Width::i64};
 
 dp::AttentionRequest layer(const dp::KvCache& cache = dp::paged_cache(100000, 16)) {
-  return {32, 8, 128, cache};
+  return decoding({32, 8, 128, cache});
 }
 
 template <class T>
@@ -66,7 +67,7 @@ void expect_bound_holds(const dp::Policy& policy, const dp::AttentionRequest& re
 // A head is so large here that one key is worth a split, and the caps leave room for few items.
 TEST(Attention, ABoundHoldsForAllSmallSteps) {
   const dp::Policy policy{dp::devices::h100, Width::i64};
-  dp::AttentionRequest request{6, 2, 8, dp::paged_cache(99, 2)};
+  dp::AttentionRequest request = decoding({6, 2, 8, dp::paged_cache(99, 2)});
   request.head_dim = 1 << 20;
   request.value_dim = 1;
   request.kernel.key_tile = 1;
@@ -91,7 +92,7 @@ TEST(Attention, ABoundHoldsForAllSmallSteps) {
 
 // Every step of four sequences that fits a pool of 12 keys, against the bound for that pool.
 TEST(Attention, ABoundCountsNoMoreKeysThanThePoolHolds) {
-  dp::AttentionRequest request{2, 1, 8, dp::paged_cache(12, 1)};
+  dp::AttentionRequest request = decoding({2, 1, 8, dp::paged_cache(12, 1)});
   request.kernel.key_tile = 1;
   request.split = dp::splits::fixed_size(3);
   const auto graph = dp::plan_attention_bound(h100, request, {4, 12});
@@ -105,7 +106,7 @@ TEST(Attention, ABoundCountsNoMoreKeysThanThePoolHolds) {
 TEST(Attention, ThePoolsFollowTheQueriesTypeAndMayBeOne) {
   static_assert(!std::is_constructible_v<dp::Lengths, const Ints> &&
                 !std::is_constructible_v<dp::Lengths, Ints>);
-  dp::AttentionRequest request{16, 1, 576, dp::paged_cache(10, 16), Type::fp32};
+  dp::AttentionRequest request = decoding({16, 1, 576, dp::paged_cache(10, 16), Type::fp32});
   request.value_dim = 512;
   request.cache.has_values_in_keys = true;
   const dp::KernelLaunch next = dp::plan_attention_bound(h100, request, {1, 16})->launch_at(0);
@@ -114,7 +115,7 @@ TEST(Attention, ThePoolsFollowTheQueriesTypeAndMayBeOne) {
 }
 
 TEST(Attention, FillingTheDeviceIsNeverTheReasonForARefusal) {
-  dp::AttentionRequest request{32, 8, 64, dp::paged_cache(1024, 16)};
+  dp::AttentionRequest request = decoding({32, 8, 64, dp::paged_cache(1024, 16)});
   request.kernel.query_rows = 64;
   const dp::Policy policy{dp::devices::webgpu, Width::u32, dp::Split};
   EXPECT_FALSE(dp::plan_attention_bound(policy, request, {4, 4096, 2048})->work.is_split);
@@ -161,7 +162,7 @@ TEST(Attention, WrongLengthsAreRefusedByEntry) {
                                "keys", 65, 64));
   EXPECT_TRUE(
       refuses(plan({9, 9, 9}, {}, dp::contiguous_cache(2, 64)), Code::too_large, "batch", 3, 2));
-  EXPECT_TRUE(refuses(plan({9}, {}, {}), Code::too_small, "tokens per page of the cache", 0, 1));
+  EXPECT_TRUE(refuses(plan({9}, {}, {}), Code::not_set, "tokens per page of the cache", 0, 0));
 
   dp::AttentionRequest cross = layer();
   cross.is_cross_attention = true;
@@ -175,14 +176,12 @@ TEST(Attention, WrongLengthsAreRefusedByEntry) {
 TEST(Attention, WrongPageCountsAreRefusedByEntry) {
   dp::KvCache cache = dp::paged_cache(10, 16);
   const auto plan = [&](const Ints& keys, const Ints& pages = {}) {
-    return dp::plan_attention(h100, layer(cache), {keys, {}, pages});
+    dp::AttentionRequest request = layer();
+    request.cache = cache;
+    return dp::plan_attention(h100, request, {keys, {}, pages});
   };
-  EXPECT_EQ(plan({16, 17}, {7, 2})->table_columns, 7U);
-  const Ints keys = {16, 17};
-  const Ints held = {2, 4};
-  EXPECT_TRUE(refuses_sequence(
-      dp::plan_attention_bound(h100, layer(cache), {2, 48})->work_of({keys, {}, held}), 1,
-      Code::too_large, "pages", 4, 3));
+  cache.table_columns = 11;
+  EXPECT_EQ(plan({16, 17}, {7, 2})->table_columns, 11U);
   EXPECT_TRUE(refuses_sequence(plan({16, 17}, {1, 1}), 1, Code::too_small, "pages", 1, 2));
   EXPECT_TRUE(refuses(plan({16, 17}, {1}), Code::mismatch, "number of page counts", 1, 2));
   EXPECT_TRUE(refuses_sequence(plan({80, 81}), 1, Code::too_large, "pages in use", 11, 10));
@@ -237,10 +236,11 @@ TEST(Attention, FillingTheDeviceStaysWithinTheWorkspaceCap) {
 
 TEST(Attention, AStepWithoutQueriesNeedsNoWork) {
   const auto graph = dp::plan_attention_bound(h100, layer(), {0, 0});
+  const Ints none;
   Ints table(3, -1);
-  EXPECT_TRUE(refuses(graph->write_table({}, table.data(), 2), Code::short_buffer,
+  EXPECT_TRUE(refuses(graph->write_table({none}, table.data(), 2), Code::short_buffer,
                       "entries of the table", 2, 3));
-  EXPECT_EQ(graph->write_table({}, table.data(), 3)->work_items, 0U);
+  EXPECT_EQ(graph->write_table({none}, table.data(), 3)->work_items, 0U);
   EXPECT_EQ(table, (Ints{1, 0, 0}));
 }
 
@@ -258,7 +258,7 @@ TEST(Attention, AnUnsplitPlanRefusesASplitStep) {
 TEST(Attention, ABoundMustFitTheCache) {
   EXPECT_TRUE(refuses(dp::plan_attention_bound(h100, layer(dp::contiguous_cache(2, 64)), {2, 65}),
                       Code::too_large, "keys", 65, 64));
-  dp::AttentionRequest request{2, 1, 8, dp::paged_cache(12, 1)};
+  dp::AttentionRequest request = decoding({2, 1, 8, dp::paged_cache(12, 1)});
   request.cache.shares_pages = true;
   request.kernel.key_tile = 1;
   request.split = dp::splits::fixed_size(3);

@@ -1,4 +1,7 @@
+#include <numeric>
+
 #include "chunked_promise.hpp"
+#include "required.hpp"
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
@@ -13,7 +16,7 @@ struct Packed {
 
   dp::Result<dp::ChunkedPlan> plan(int batch, int tokens) {
     return dp::plan_chunked(
-        cuda, {{batch, tokens, 4, 128, 128}},
+        cuda, on_plain_grids({{batch, tokens, 4, 128, 128}}),
         dp::ChunkTables<int>{cu_seqlens.data(), cu_seqlens.size(), offsets.data(), offsets.size(),
                              indices.data(), indices.size()});
   }
@@ -22,19 +25,20 @@ struct Packed {
 TEST(Chunked, KeepsThePromise) { promise::holds(promise::chunked, 20000); }
 
 TEST(Chunked, GivesEachStepsGrid) {
-  const dp::ChunkedPlan plan = *dp::plan_chunked(cuda, {{3, 130, 6, 256, 512}});
+  const dp::ChunkedPlan plan = *dp::plan_chunked(cuda, on_plain_grids({{3, 130, 6, 256, 512}}));
   EXPECT_EQ((std::vector{groups(plan.gate_step), groups(plan.scan_step), groups(plan.output_step)}),
             (std::vector<Numbers>{{3, 18, 1}, {144, 1, 1}, {8, 3, 18}}));
   EXPECT_FALSE(plan.is_bound);
-  EXPECT_TRUE(dp::plan_chunked(cuda, {{3, 130, 6, 256, 512}, true})->is_bound);
+  EXPECT_TRUE(dp::plan_chunked(cuda, on_plain_grids({{3, 130, 6, 256, 512}, true}))->is_bound);
 }
 
 TEST(Chunked, PlansGridsPast65535) {
   for (const dp::Oversize oversize : {dp::Fold, dp::Loop, dp::Split}) {
     const dp::Policy policy{dp::devices::h100, Width::i64, oversize};
-    for (const dp::ChunkedRequest& request :
+    for (dp::ChunkedRequest request :
          {dp::ChunkedRequest{{10923, 64, 6, 256, 512}}, {{65536, 65536, 6, 256, 512}, true}}) {
-      const auto plan = dp::plan_chunked(policy, request);
+      request.takes_base = request.packed;
+      const auto plan = dp::plan_chunked(policy, on_plain_grids(request));
       EXPECT_NO_THROW(promise::launched(policy, first(plan->output_step)));
     }
   }
@@ -44,7 +48,7 @@ TEST(Chunked, CountsItsBindings) {
   const auto plan = [](int bindings, bool packed) {
     return dp::plan_chunked(
         {dp::lowered(dp::devices::webgpu, &dp::Limits::max_bindings, bindings), Width::u32},
-        {{1, 64, 1, 64, 64}, packed});
+        on_plain_grids({{1, 64, 1, 64, 64}, packed}));
   };
   EXPECT_TRUE(plan(7, false) && plan(8, true));
   EXPECT_TRUE(refuses(plan(6, false), Code::device_limit, "number of storage bindings", 7, 6));
@@ -52,28 +56,42 @@ TEST(Chunked, CountsItsBindings) {
 }
 
 TEST(Chunked, CountsTheBindingOfAJoinedSolve) {
-  dp::ChunkedRequest request{{1, 64, 1, 64, 64}, true};
+  dp::ChunkedRequest request{{1, 64, 1, 64, 64}};
   request.convention = dp::ChunkedConvention::fla_0_6_1;
-  const dp::Limits eight = dp::lowered(dp::devices::webgpu, &dp::Limits::max_bindings, 8);
-  EXPECT_TRUE(refuses(dp::plan_chunked({eight, Width::u32}, request), Code::device_limit,
-                      "number of storage bindings", 9, 8));
+  const dp::Limits seven = dp::lowered(dp::devices::webgpu, &dp::Limits::max_bindings, 7);
+  EXPECT_TRUE(refuses(dp::plan_chunked({seven, Width::u32}, request), Code::device_limit,
+                      "number of storage bindings", 8, 7));
 }
 
 dp::Result<dp::ChunkedPlan> unsplit(dp::ChunkedConvention convention, dp::ChunkedRequest request) {
   request.convention = convention;
+  request.has_zero_kernel = true;
   return dp::plan_chunked({dp::devices::h100, Width::i64}, request);
+}
+
+/// Plans a packed batch whose sequences have one token each.
+dp::Result<dp::ChunkedPlan> single_tokens(dp::ChunkedConvention convention, size_t batch) {
+  dp::ChunkedRequest request{{batch, batch, 32, 128, 128}};
+  request.convention = convention;
+  request.has_zero_kernel = true;
+  std::vector<int> cu_seqlens(batch + 1);
+  std::iota(cu_seqlens.begin(), cu_seqlens.end(), 0);
+  std::vector<int> offsets(batch + 1);
+  std::vector<int> indices(2 * batch);
+  return dp::plan_chunked({dp::devices::h100, Width::i64}, request,
+                          dp::ChunkTables<int>{cu_seqlens.data(), cu_seqlens.size(), offsets.data(),
+                                               offsets.size(), indices.data(), indices.size()});
 }
 
 TEST(Chunked, ChecksLimitsOnAConventionsOwnGrids) {
   using Convention = dp::ChunkedConvention;
   // The scan of 0.5 has a group on y for each of 2048 * 32 states, one more than CUDA allows.
-  const dp::ChunkedRequest many = {{2048, 2048, 32, 128, 128}, true};
-  const dp::Error error = unsplit(Convention::fla_0_5, many).error();
+  const dp::Error error = single_tokens(Convention::fla_0_5, 2048).error();
   EXPECT_EQ((std::vector<int64_t>{error.value, error.limit, error.axis.index}),
             (std::vector<int64_t>{65536, 65535, 1}));
   EXPECT_EQ(std::string{error.help}.find("flash-linear-attention"), 0U);
-  EXPECT_TRUE(unsplit(Convention::fla_0_5, {{2047, 2047, 32, 128, 128}, true}));
-  EXPECT_TRUE(unsplit(Convention::plain, many) && unsplit(Convention::fla_0_6, many));
+  EXPECT_TRUE(single_tokens(Convention::fla_0_5, 2047));
+  EXPECT_TRUE(single_tokens(Convention::plain, 2048) && single_tokens(Convention::fla_0_6, 2048));
   // From 0.6 on, the output's chunks lie on x, where 65536 of them fit.
   const dp::ChunkedRequest lengthy = {{1, 65536 * 64, 1, 128, 128}};
   EXPECT_EQ(unsplit(Convention::fla_0_5, lengthy).error().exceeded, dp::Exceeded::grid);
@@ -83,6 +101,7 @@ TEST(Chunked, ChecksLimitsOnAConventionsOwnGrids) {
 TEST(Chunked, NeverFoldsOrCutsAConventionsGrid) {
   dp::ChunkedRequest many = {{2048, 64, 32, 128, 128}};
   many.convention = dp::ChunkedConvention::fla_0_5;
+  many.has_zero_kernel = many.takes_base = true;
   for (const dp::Oversize strategy : {dp::Fold, dp::Loop, dp::Split}) {
     EXPECT_TRUE(refuses(dp::plan_chunked({dp::devices::h100, Width::i64, strategy}, many),
                         Code::device_limit, "group count", 65536, 65535, 1));
@@ -99,7 +118,7 @@ TEST(Chunked, HoldsRelease05ToItsNarrowOffsets) {
   EXPECT_TRUE(refuses(unsplit(Convention::fla_0_5, tokens), Code::index_limit, "last offset of A",
                       int64_t{40} * 32768 * 32 * 64 - 1, INT32_MAX));
   EXPECT_TRUE(unsplit(Convention::fla_0_6, states) && unsplit(Convention::fla_0_6, tokens));
-  EXPECT_EQ(unsplit(Convention::fla_0_5, {{16, 32768, 32, 128, 128}})->h.index, Width::u32);
+  EXPECT_EQ(unsplit(Convention::fla_0_5, {{15, 32768, 32, 128, 128}})->h.index, Width::u32);
 }
 
 TEST(Chunked, RefusesWhatAConventionHasNoKernelFor) {
@@ -119,23 +138,25 @@ TEST(Chunked, RefusesWhatAConventionHasNoKernelFor) {
 }
 
 TEST(Chunked, RefusesPackedTokensInNoSequence) {
-  EXPECT_TRUE(
-      refuses(dp::plan_chunked(cuda, {{0, 100, 8, 64, 64}, true}), Code::too_small, "batch", 0, 1));
+  EXPECT_TRUE(refuses(dp::plan_chunked(cuda, on_plain_grids({{0, 100, 8, 64, 64}, true})),
+                      Code::too_small, "batch", 0, 1));
   EXPECT_TRUE(refuses(Packed{{0}}.plan(0, 100), Code::too_small, "batch", 0, 1));
-  EXPECT_TRUE(skips(dp::plan_chunked(cuda, {{0, 0, 8, 64, 64}, true})));
-  EXPECT_TRUE(skips(dp::plan_chunked(cuda, {{0, 100, 8, 64, 64}})));  // No dense token exists.
+  EXPECT_TRUE(skips(dp::plan_chunked(cuda, on_plain_grids({{0, 0, 8, 64, 64}, true}))));
+  EXPECT_TRUE(skips(
+      dp::plan_chunked(cuda, on_plain_grids({{0, 100, 8, 64, 64}}))));  // No dense token exists.
 }
 
 TEST(Chunked, HPassesInt32First) {
   const auto h = [](int batch, int tokens, bool packed) {
-    return dp::plan_chunked(cuda, {{batch, tokens, 32, 128, 128}, packed})->h.index;
+    return dp::plan_chunked(cuda, on_plain_grids({{batch, tokens, 32, 128, 128}, packed}))->h.index;
   };
-  EXPECT_EQ((std::vector{h(1, 262144, false), h(1, 262145, false), h(4096, 4096, true),
-                         h(4097, 4097, true)}),
+  // With 4096 chunks, h has 2^31 elements.
+  EXPECT_EQ((std::vector{h(1, 4095 * 64, false), h(1, 4095 * 64 + 1, false), h(4095, 4095, true),
+                         h(4096, 4096, true)}),
             (std::vector{Width::i32, Width::u32, Width::i32, Width::u32}));
-  EXPECT_TRUE(
-      refuses(dp::plan_chunked({dp::devices::h100, Width::i32}, {{1, 262145, 32, 128, 128}}),
-              Code::index_limit, "last offset of h", 2148007935, INT32_MAX));
+  EXPECT_TRUE(refuses(dp::plan_chunked({dp::devices::h100, Width::i32},
+                                       on_plain_grids({{1, 262145, 32, 128, 128}})),
+                      Code::index_limit, "last offset of h", 2148007935, INT32_MAX));
 }
 
 TEST(Chunked, FillsAPackedBatchsTables) {
@@ -169,17 +190,17 @@ TEST(Chunked, NamesBadTablesAndWritesNothing) {
 // The last chunk of a packed batch may hold one token, and its padding then reaches furthest.
 TEST(Chunked, GuardsThePaddingOfAPackedBatchExactly) {
   const int64_t tokens = two_to(26);
-  const dp::ChunkedRequest request{{1, tokens, 1, 1, 1}, true};
-  dp::Limits device;
+  const dp::ChunkedRequest request = on_plain_grids({{1, tokens, 1, 1, 1}, true});
+  dp::Limits device = dp::devices::unlimited;
   const int64_t chunk = request.shape.chunk.raw();
   EXPECT_TRUE(refuses(dp::plan_chunked({device, Width::i32}, request), Code::index_limit,
                       "last offset of A", (tokens + chunk - 1) * chunk - 1, INT32_MAX));
 }
 
 TEST(Chunked, ALayerWithoutValueHeadsMayHaveAnyKeyHeads) {
-  const dp::Policy any{dp::Limits{}, Width::i32};
+  const dp::Policy any{dp::devices::unlimited, Width::i32};
   for (const int key_heads : {0, 3}) {
-    EXPECT_TRUE(skips(dp::plan_chunked(any, {{1, 9, 0, 16, 16, key_heads}})));
+    EXPECT_TRUE(skips(dp::plan_chunked(any, on_plain_grids({{1, 9, 0, 16, 16, key_heads}}))));
   }
 }
 

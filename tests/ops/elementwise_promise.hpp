@@ -3,12 +3,13 @@
 
 #include <dispatchplan/text/elementwise.hpp>
 
-#include "../support/view.hpp"
+#include "abilities.hpp"
 
 namespace promise {
 
 inline dp::ElementwiseRequest draw_elementwise(Source& source) {
   dp::ElementwiseRequest request;
+  request.shape = {};
   const uint64_t rank = source.wild() ? source.below(10) : source.below(5);
   for (uint64_t axis = 0; axis < rank; ++axis) {
     request.shape.push_back(
@@ -31,6 +32,7 @@ inline dp::ElementwiseRequest draw_elementwise(Source& source) {
   request.vector_width = source.maybe(source.power_of_two(0, 3));
   request.group_size = source.maybe(source.size(1, 128));
   if (source.one_in(4)) request.quant_block = source.size(1, 64);
+  draw_abilities(source, request);
   return request;
 }
 
@@ -46,7 +48,7 @@ inline Wide offset_of(const dp::Shape& shape, const dp::Shape& strides, Wide ele
 }
 
 inline Outcome elementwise(Source& source) {
-  const dp::Policy policy = source.policy();
+  const dp::Policy policy = draw_policy(source);
   const dp::ElementwiseRequest request = draw_elementwise(source);
   const auto plan = dp::plan_elementwise(policy, request);
   const Outcome outcome = checked(source, policy, plan);
@@ -77,7 +79,8 @@ inline Outcome elementwise(Source& source) {
   }
   const dp::KernelLaunch shown = checked_launch(policy, *plan, i);
   PROMISE(same(shown.launch, piece.launch) && same(shown.piece.shape, piece.shape) &&
-          shown.part == i && plan->launch_count() == plan->size() && !shown.waits);
+          shown.part == i && plan->launch_count() == plan->size() && shown.waits == (i == 0));
+  needs_no_more(shown, request.adds_remainders);
   PROMISE(step == count && boxes.count() == plan->size() &&
           (plan->size() == 1 || policy.allows_pieces()));
   PROMISE(items == piece.launch.extent.x && items % width == 0);
@@ -101,11 +104,12 @@ inline Outcome elementwise(Source& source) {
     PROMISE(reach == 0 || (reach == width - 1 &&
                            (first_bit + offset * bits) % std::min<Wide>(width * bits, 128) == 0));
     PROMISE(reach == 0 || request.vector_width.given() || width * bits <= 128);
-    PROMISE(remainder_of(range, bits) + offset + reach - base <= max_index(policy));
+    PROMISE(counts_offsets(policy, remainder_of(range, bits) + offset + reach - base + 1));
     PROMISE(ceiling((offset + reach - base + 1) * bits, 8) <= piece.size_bytes[o]);
     spans(policy.limits(), range, first_bit + base * bits, Wide{piece.size_bytes[o]} * 8);
     PROMISE(same(range.strides, plan->strides[o]));
-    in_index_type(policy, [&](auto zero) {
+    if (!request.takes_strides) stays_contiguous(plan->shape, piece.shape, range.strides);
+    in_index_type({policy.limits(), policy.offset_width()}, [&](auto zero) {
       PROMISE(base + dp::strided_offset(static_cast<decltype(zero)>(item), piece.shape,
                                         plan->strides[o]) ==
               offset);

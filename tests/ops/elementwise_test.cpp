@@ -8,6 +8,11 @@ constexpr dp::DispatchSizePolicy<int, dp::Split> cuda{dp::devices::h100};
 
 static_assert(dp::plan_elementwise(cuda, {{1000}, {{Type::fp16}}})->vector_width == 8);
 
+dp::ElementwiseRequest adding_remainders(dp::ElementwiseRequest request) {
+  request.adds_remainders = true;
+  return request;
+}
+
 TEST(Elementwise, KeepsThePromise) { promise::holds(promise::elementwise, 20000); }
 
 TEST(Elementwise, GivesTheGuardAndTheByteLengths) {
@@ -60,19 +65,21 @@ TEST(Elementwise, BlocksStartAnewInEachRow) {
 }
 
 TEST(Elementwise, CutsATransposedTensorAcrossItsLongStride) {
-  const auto plan = dp::plan_elementwise({dp::devices::webgpu, Width::u32, dp::Split},
-                                         {{1048576, 64}, {{Type::fp32, 0, {1, 1048576}}, {}}});
-  ASSERT_TRUE(plan);
-  EXPECT_EQ((*plan)[0].shape[1], 32U);
+  const dp::Policy webgpu{dp::devices::webgpu, Width::u32, dp::Split};
+  dp::ElementwiseRequest request{{1048576, 64}, {{Type::fp32, 0, {1, 1048576}}, {}}};
+  EXPECT_TRUE(advises(dp::plan_elementwise(webgpu, request), "takes_strides"));
+  request.takes_strides = true;
+  request.adds_remainders = true;
+  EXPECT_EQ((*dp::plan_elementwise(webgpu, request))[0].shape[1], 32U);
 }
 
 TEST(Elementwise, BindsWholeGranules) {
   const dp::Policy webgpu{dp::devices::webgpu, Width::u32};
   // The second operand starts 2 bytes into a granule, so its 6 bytes already end on one.
-  EXPECT_EQ(
-      numbers(
-          (*dp::plan_elementwise(webgpu, {{3}, {{Type::fp16}, {Type::fp16, 2}}}))[0].size_bytes),
-      (Numbers{8, 6}));
+  EXPECT_EQ(numbers((*dp::plan_elementwise(
+                webgpu, adding_remainders({{3}, {{Type::fp16}, {Type::fp16, 2}}})))[0]
+                        .size_bytes),
+            (Numbers{8, 6}));
 }
 
 TEST(Elementwise, CutsFourBitBatchesDownToSingleEntries) {
@@ -96,12 +103,15 @@ TEST(Elementwise, CutsDownToSingleRows) {
 
 TEST(Elementwise, CountsABindingsRemainderExactly) {
   const dp::Policy webgpu{dp::devices::webgpu, Width::u32};
-  EXPECT_TRUE(dp::plan_elementwise(webgpu, {{two_to(25) - 4}, {{Type::fp32, 16}}}));
-  EXPECT_TRUE(refuses(dp::plan_elementwise(webgpu, {{two_to(25)}, {{Type::fp32, 16}}}),
-                      Code::device_limit, "size in bytes", two_to(27) + 16, two_to(27)));
+  EXPECT_TRUE(
+      dp::plan_elementwise(webgpu, adding_remainders({{two_to(25) - 4}, {{Type::fp32, 16}}})));
+  EXPECT_TRUE(
+      refuses(dp::plan_elementwise(webgpu, adding_remainders({{two_to(25)}, {{Type::fp32, 16}}})),
+              Code::device_limit, "size in bytes", two_to(27) + 16, two_to(27)));
   dp::Limits opencl = dp::devices::opencl;
   opencl.max_buffer_bytes = dp::unlimited;
-  EXPECT_TRUE(refuses(dp::plan_elementwise({opencl, Width::i32}, {{2147483632}, {{Type::u8, 256}}}),
+  EXPECT_TRUE(refuses(dp::plan_elementwise({opencl, Width::i32},
+                                           adding_remainders({{2147483632}, {{Type::u8, 256}}})),
                       Code::index_limit, "last offset", 2147483887, INT32_MAX));
 }
 
@@ -126,7 +136,7 @@ TEST(Elementwise, NamesBadInput) {
 }
 
 TEST(Elementwise, EachElementIsAlignedToItsOwnSize) {
-  const dp::Policy any{dp::Limits{}, Width::i32};
+  const dp::Policy any{dp::devices::unlimited, Width::i32};
   for (const auto& [type, bytes] : {std::pair{Type::fp16, 2}, {Type::fp32, 4}, {Type::fp64, 8}}) {
     EXPECT_TRUE(refuses(dp::plan_elementwise(any, {{9}, {{type, 1}}}), Code::not_multiple,
                         "offset in bytes", 1, bytes));
@@ -134,21 +144,22 @@ TEST(Elementwise, EachElementIsAlignedToItsOwnSize) {
 }
 
 TEST(Elementwise, RowsOfAnOddLengthMayBeCutInTheMiddle) {
-  const dp::Limits device = with_field(dp::Limits{}, &dp::Limits::max_binding_bytes, 3);
+  const dp::Limits device = with_field(dp::devices::unlimited, &dp::Limits::max_binding_bytes, 3);
   const auto plan =
       dp::plan_elementwise({device, Width::i32, dp::Split}, {{2, 9}, {{Type::u8, 0, {10, 1}}}});
   EXPECT_EQ(plan->size(), 2U * 9 / 3);
 }
 
-// Each piece of several axes leaves room for any remainder, and then has as many rows as fit.
+// Rows start at even bytes, so a piece leaves room for a remainder of 14, and then has as many rows
+// as fit.
 TEST(Elementwise, APieceOfRowsLeavesRoomForARemainder) {
-  dp::Limits device;
+  dp::Limits device = dp::devices::unlimited;
   device.binding_alignment_bytes = 16;
   for (uint64_t bytes = 40; bytes < 80; ++bytes) {
     device.max_binding_bytes = bytes;
-    const auto plan =
-        dp::plan_elementwise({device, Width::i32, dp::Split}, {{840, 9}, {{Type::u8, 0, {10, 1}}}});
-    EXPECT_EQ((*plan)[0].shape[0], (bytes - 15 + 1) / 10) << bytes;
+    const auto plan = dp::plan_elementwise({device, Width::i32, dp::Split},
+                                           adding_remainders({{840, 9}, {{Type::u8, 0, {10, 1}}}}));
+    EXPECT_EQ((*plan)[0].shape[0], (bytes - 14 + 1) / 10) << bytes;
   }
 }
 

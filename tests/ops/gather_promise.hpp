@@ -3,7 +3,7 @@
 
 #include <dispatchplan/text/gather.hpp>
 
-#include "../support/view.hpp"
+#include "abilities.hpp"
 
 namespace promise {
 
@@ -77,6 +77,7 @@ inline dp::GatherRequest draw_gather(Source& source) {
   request.elements_per_thread = source.maybe(source.size(1, 16));
   request.group_size = source.maybe(source.size(1, 128));
   if (source.one_in(8)) request.rows_per_segment = source.magnitude(18);
+  request.takes_base = source.one_in(2);
   return request;
 }
 
@@ -200,7 +201,7 @@ inline uint64_t first_launch(const dp::GatherPlan& plan, uint64_t i) {
 }
 
 inline Outcome gather(Source& source) {
-  const dp::Policy policy = source.policy();
+  const dp::Policy policy = draw_policy(source);
   const dp::GatherRequest request = draw_gather(source);
   const auto plan = dp::plan_gather(policy, request);
   checked(source, policy, plan);
@@ -226,7 +227,9 @@ inline Outcome gather(Source& source) {
           boxes.axis(table.length(table.gather_axis), plan->rows_per_segment, pass.map.rows));
   PROMISE(boxes.count() == plan->size() && (plan->size() == 1 || table.gather_axis == 0));
   const dp::KernelLaunch shown = checked_launch(policy, *plan, first_launch(*plan, i));
-  PROMISE(shown.part == i && same(shown.launch, pass.dispatch[0]) && !shown.waits);
+  PROMISE(shown.part == i && same(shown.launch, pass.dispatch[0]) && shown.waits == (i == 0));
+  needs_no_more(shown, false);
+  PROMISE(request.takes_base || (pass.dispatch.size() == 1 && pass.map.first_token == 0));
   const uint64_t last = first_launch(*plan, i + 1) - 1;
   PROMISE(same(plan->launch_at(last).launch, pass.dispatch[pass.dispatch.size() - 1]));
   PROMISE(plan->launch_count() == first_launch(*plan, plan->size()));
@@ -254,8 +257,7 @@ inline Outcome gather(Source& source) {
   PROMISE(bindings == shown.tensors.size() &&
           same_name(shown.tensors[bindings - 3].name, "table_scale") ==
               request.format.has_table_scale);
-  PROMISE(padded(count, Wide{plan->group_size} * plan->elements_per_thread) - 1 <=
-          max_index(policy));
+  PROMISE(padded(count, Wide{plan->group_size} * plan->elements_per_thread) <= max_index(policy));
   dispatched(source, policy, pass.dispatch, {count});
   in_index_type(policy,
                 [&](auto zero) { gathers<decltype(zero)>(source, table, *plan, pass, count); });

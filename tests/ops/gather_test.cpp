@@ -36,18 +36,19 @@ TEST(Gather, SizesARealTable) {
 TEST(Gather, GuardsTheSourceOffsetEvenForOneToken) {
   const dp::Policy narrow{dp::devices::h100, Width::i32};
   EXPECT_EQ(dp::plan_gather(narrow, {{239674, 8960}, {}, int4})->size(), 1U);
-  EXPECT_EQ(dp::plan_gather(narrow, {{two_to(19), 4096}, {}, int4})->source_index, Width::i32);
+  EXPECT_EQ(dp::plan_gather(narrow, {{two_to(19) - 1, 4096}, {}, int4})->source_index, Width::i32);
   EXPECT_TRUE(refuses(dp::plan_gather(narrow, {{239675, 8960}, {}, int4}), Code::index_limit,
                       "last source offset", 2147487999, INT32_MAX));
   for (const dp::Shape& shape : {dp::Shape{1, 2, two_to(30)},
                                  {1, 1, two_to(31)}}) {  // Each offset fits, but not their count.
     EXPECT_TRUE(refuses(dp::plan_gather(narrow, {shape, {}, int4, 1, 0}), Code::index_limit,
-                        "longest table stride", two_to(31), INT32_MAX));
+                        "number of offsets", two_to(31), INT32_MAX));
   }
   EXPECT_EQ(dp::plan_gather(cuda, {{256000, 18432}, {}, int4})->source_index, Width::i64);
 
   const dp::Policy splitting{dp::devices::h100, Width::i32, dp::Split};
-  EXPECT_EQ(dp::plan_gather(splitting, {{two_to(19), 4096}, {}, int4})->size(), 1U);
+  EXPECT_EQ(dp::plan_gather(splitting, {{two_to(19) - 1, 4096}, {}, int4})->size(), 1U);
+  EXPECT_EQ(dp::plan_gather(splitting, {{two_to(19), 4096}, {}, int4})->size(), 2U);
   const dp::GatherPlan plan = *dp::plan_gather(splitting, {{262144, 8960}, {300000}, int4});
   EXPECT_EQ((Numbers{plan.rows_per_segment, plan.tokens_per_segment, plan.size()}),
             (Numbers{239674, 239674, 4}));
@@ -73,7 +74,9 @@ TEST(Gather, CutsOnlyWhatExceedsABinding) {
 TEST(Gather, CutsIndicesThatExceedABinding) {
   dp::GatherRequest request{{16, 1}, {two_to(24) + 1}, int4};
   request.indices_type = Type::i64;
-  // A segment's indices may start 248 bytes into their binding, and 128 outputs make an aligned
+  EXPECT_EQ(dp::plan_gather(webgpu, request)->tokens_per_segment, 1U << 24);
+  request.takes_base = true;
+  // A segment's indices may now start 248 bytes into their binding, and 128 outputs make an aligned
   // run.
   EXPECT_EQ(dp::plan_gather(webgpu, request)->tokens_per_segment, (1U << 24) - 128);
   request.data_shape = {16, 4};
@@ -105,8 +108,8 @@ TEST(Gather, CutsForTheIndexByTheRowStride) {
 TEST(Gather, KnowsTheBlockFormats) {
   using namespace dp::formats;
   Numbers bytes;  // Of 256 elements.
-  for (const dp::BlockFormat& format : {q4_0, q4_1, q5_0, q5_1, q8_0, iq4_nl, mxfp4, ggml_nvfp4,
-                                        q2_k, q3_k, q4_k, q5_k, q6_k, q8_k, iq4_xs}) {
+  for (const dp::BlockFormat& format : {q4_0, q4_1, q5_0, q5_1, q8_0, iq4_nl, ggml_mxfp4,
+                                        ggml_nvfp4, q2_k, q3_k, q4_k, q5_k, q6_k, q8_k, iq4_xs}) {
     const dp::GatherPlan plan = *dp::plan_gather(cuda, {{1, 256}, {1}, format});
     bytes.push_back(plan.data.bytes + plan.scales.bytes);
   }
@@ -259,7 +262,7 @@ TEST(Gather, OnlyFloatCodesBroadcastTheirScales) {
 
 // A buffer that fills a binding exactly is not cut, although its rows could not be cut at all.
 TEST(Gather, CutsNothingThatFitsExactly) {
-  dp::Limits device;
+  dp::Limits device = dp::devices::unlimited;
   device.binding_alignment_bytes = 256;
   const auto plan = [&](uint64_t binding_bytes, const dp::GatherRequest& request) {
     device.max_binding_bytes = binding_bytes;
@@ -292,7 +295,7 @@ TEST(Gather, ScalesThatAllRowsShareMustFitOneBinding) {
   dp::GatherRequest request{{9, 4, 16}, {1}, dp::formats::onnx_fp4(16), 0, -1};
   request.format.scale_bits = 1024;
   request.scales_shape = {1, 4, 1};
-  const dp::Limits device = with_field(dp::Limits{}, &dp::Limits::max_binding_bytes, 511);
+  const dp::Limits device = with_field(dp::devices::unlimited, &dp::Limits::max_binding_bytes, 511);
   EXPECT_TRUE(refuses(dp::plan_gather({device, Width::i32}, request), Code::device_limit,
                       "scale bytes", 4 * 1024 / 8, 511));
 }
@@ -302,7 +305,7 @@ TEST(Gather, GuardsAStrideThatNoOffsetReaches) {
   dp::GatherRequest request{{1, 128}, {1}};
   request.row_stride_bytes = two_to(30);
   EXPECT_TRUE(refuses(dp::plan_gather({dp::devices::h100, Width::i32}, request), Code::index_limit,
-                      "longest table stride", two_to(31), INT32_MAX));
+                      "number of offsets", two_to(31), INT32_MAX));
 }
 
 TEST(Gather, SharedScalesAllowSegmentsOfAnyRows) {

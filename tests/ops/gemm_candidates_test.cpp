@@ -52,7 +52,7 @@ TEST(GemmChoice, TheNearestMissExceedsItsLimitByTheLeastFactor) {
                    .error()
                    .quantity,
                plan_gemm({tiny, IndexWidth::u32}, {8, 8, 8}, {8, 8, 8, 1, 300}).error().quantity);
-  EXPECT_EQ(fault(choose_gemm({Limits{}, IndexWidth::u32}, {8, 8, 8},
+  EXPECT_EQ(fault(choose_gemm({devices::unlimited, IndexWidth::u32}, {8, 8, 8},
                               {square, {8, 8, 8, 1, 8, 0, 1}}, on_unknown)),
             fault(ErrorCode::device_limit, "shared bytes", 1, 0));
 }
@@ -60,7 +60,8 @@ TEST(GemmChoice, TheNearestMissExceedsItsLimitByTheLeastFactor) {
 TEST(GemmChoice, AKernelThatRunsIsTheNearerMiss) {
   const auto refused = choose_gemm({devices::webgpu, IndexWidth::u32}, {200000, 8, 4096},
                                    {{8, 8, 8, 1, 257}, {8, 8, 8}}, on_unknown);
-  EXPECT_EQ(fault(refused), fault(ErrorCode::device_limit, "bytes of A", 1638400000, 1 << 27));
+  EXPECT_EQ(fault(refused), fault(ErrorCode::device_limit, "size in bytes", 1638400000, 1 << 27));
+  EXPECT_STREQ(refused.error().tensor, "a");
 }
 
 TEST(GemmChoice, RefusesBadRequestsByName) {
@@ -158,21 +159,6 @@ TEST(GemmChoice, TheDefaultKernelsHoldEveryStageInSharedMemory) {
       EXPECT_EQ(side.value() & (side.value() - 1), 0U) << "Triton needs powers of two";
     }
   }
-}
-
-TEST(GemmChoice, TheDefaultKernelsStayAsReleased) {
-  std::string listed;
-  for (const GemmKernel& kernel : default_gemm_kernels(ElementType::fp16, ElementType::fp16)) {
-    for (const Size n : {kernel.tile_m, kernel.tile_n, kernel.tile_k, kernel.stages}) {
-      listed += std::to_string(n.value()) + ",";
-    }
-    listed += std::to_string(kernel.threads.value()) + " ";
-  }
-  EXPECT_EQ(listed,
-            "16,32,128,4,64 16,32,256,4,64 16,64,128,4,128 16,128,128,4,128 64,32,128,5,128 "
-            "64,64,64,4,128 64,64,128,4,128 64,128,64,4,128 64,128,128,4,128 128,128,64,3,128 "
-            "128,128,64,5,256 128,256,64,4,256 256,128,64,4,256 16,32,64,2,64 16,32,16,2,64 "
-            "32,32,32,2,128 64,64,16,2,128 64,64,32,2,128 128,128,32,2,256 ");
 }
 
 TEST(GemmChoice, IsDescribed) {

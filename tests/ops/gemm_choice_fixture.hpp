@@ -29,6 +29,8 @@ constexpr GemmKernels swept = {thin, medium, square, wide, tall};
 constexpr GemmRequest ordered(Size m, Size n, Size k) {
   GemmRequest request{m, n, k};
   request.reduction = ReductionOrder::ordered;
+  request.partial_type = ElementType::fp32;
+  request.has_zero_kernel = true;
   return request;
 }
 

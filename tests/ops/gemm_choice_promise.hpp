@@ -8,7 +8,7 @@
 namespace promise {
 
 inline Outcome gemm_choice(Source& source) {
-  const dp::Policy policy = source.policy();
+  const dp::Policy policy = draw_policy(source);
   dp::GemmRequest request = draw_gemm(source);
   if (source.one_in(2)) request.split_k = {};
   dp::GemmKernels kernels;
@@ -34,6 +34,7 @@ inline Outcome gemm_choice(Source& source) {
   }));
   const dp::GemmChoice& choice = (*ranking)[static_cast<uint32_t>(source.below(ranking->size()))];
   request.split_k = choice.split_k;
+  request.has_zero_kernel = true;
   const auto plan = dp::plan_gemm(policy, request, kernels[choice.index]);
   PROMISE(plan && plan->split_k == choice.split_k);
   return checked(source, policy, plan);

@@ -81,7 +81,7 @@ TEST(GemmChoice, EqualsBruteForce) {
     ASSERT_EQ(picks(ranking), expected) << "trial " << trial;
     ASSERT_EQ(static_cast<bool>(ranking), !expected.empty()) << "trial " << trial;
     ranked += ranking ? 1 : 0;
-    split += ranking.value_or({})[0].split_k > 1 ? 1 : 0;
+    split += ranking && (*ranking)[0].split_k > 1 ? 1 : 0;
   }
   EXPECT_GT(ranked, 800);
   EXPECT_GT(split, 150);
@@ -97,7 +97,7 @@ TEST(GemmChoice, EqualsBruteForceOnExtremeInputs) {
     const auto raw = [&](uint64_t usual) {
       return draw.below(16) != 0 ? any(usual) : draw.of({0, UINT64_MAX});
     };
-    Limits limits = draw.one({devices::h100, Limits{}});
+    Limits limits = draw.one({devices::h100, devices::unlimited});
     limits.cores = raw(132);
     limits.max_shared_bytes = size_max;
     const Policy policy{limits, IndexWidth::i64};
@@ -213,20 +213,25 @@ TEST(GemmChoice, DropsAKernelWhosePaddingWrapsAnOffset) {
 
   request.m = 257;
   const auto refused = choose_gemm(h100, request, {tall, slow}, on_h100);
-  EXPECT_EQ(fault(refused), fault(ErrorCode::index_limit, "last padded offset of A",
-                                  (int64_t{271} << 24) + 4095, INT32_MAX));
+  EXPECT_EQ(fault(refused),
+            fault(ErrorCode::index_limit, "last offset", (int64_t{271} << 24) + 4095, INT32_MAX));
   EXPECT_EQ(refused.error().entry, 1);
+  EXPECT_STREQ(refused.error().tensor, "a");
   EXPECT_TRUE(choose_gemm({devices::h100, IndexWidth::i32, Split}, request, {tall, slow}, on_h100));
 }
 
 TEST(GemmChoice, BatchInvariantIgnoresRowsAndBatch) {
   const Policy policy{devices::h100, IndexWidth::i32, Split};
+  GemmKernels kernels = swept;
+  for (GemmKernel& kernel : kernels) {
+    kernel.takes_strides = true;  // The rows of a transposed matrix are cut.
+  }
   for (const int invariant_m : {1, 64, 4096}) {
     GemmChoiceOptions options = on_h100;
     options.invariant_m = invariant_m;
     GemmRequest request = ordered(invariant_m, 576, 7168);
     request.max_workspace_bytes = 1 << 20;
-    const auto expected = picks(rank_gemm(policy, request, swept, 2, options));
+    const auto expected = picks(rank_gemm(policy, request, kernels, 2, options));
     ASSERT_EQ(expected.size(), 2U);
     request.reduction = ReductionOrder::batch_invariant;
     for (const int m : {0, 1, 17, 64, 1000, 200000}) {
@@ -236,7 +241,7 @@ TEST(GemmChoice, BatchInvariantIgnoresRowsAndBatch) {
         request.a.transposed = request.c.transposed = batch == 1;
         request.a.leading_elements = batch == 1 ? m : 7168;
         request.c.leading_elements = batch == 1 ? m : 576;
-        EXPECT_EQ(picks(rank_gemm(policy, request, swept, 2, options)), expected)
+        EXPECT_EQ(picks(rank_gemm(policy, request, kernels, 2, options)), expected)
             << m << " " << batch;
       }
     }

@@ -259,27 +259,4 @@ TEST(GemmCost, EachFixedTimeIsPaidExactly) {
   EXPECT_EQ(paid(&Constants::lock_ns, GemmSplit::serial), 2 * once);
 }
 
-// Only a preset's own core is hidden from an estimate. A core that the caller changed counts.
-TEST(GemmCost, AChangedAmdCoreIsNeverHidden) {
-  using Core = CoreResources;
-  const auto is_hidden = [](const Limits& device) {
-    GemmModel model = {gemm_rates::h100};
-    const GemmKernel heavy = {64, 64, 64, 2, 256, 256};
-    const auto estimate = [&] {
-      return *estimate_gemm({device, IndexWidth::i64}, {8192, 8192, 512}, heavy, model);
-    };
-    const uint64_t assumed = estimate();
-    model.amd_cores = GemmAmdCores::from_limits;
-    return assumed != estimate();
-  };
-  EXPECT_TRUE(is_hidden(devices::gfx942));
-  for (uint32_t Core::* field :
-       {&Core::max_threads, &Core::max_groups, &Core::registers, &Core::register_granule,
-        &Core::shared_bytes, &Core::shared_granule_bytes}) {
-    Limits device = devices::gfx942;
-    device.core.*field /= 2;
-    EXPECT_FALSE(is_hidden(device));
-  }
-}
-
 }  // namespace

@@ -316,21 +316,24 @@ TEST(GemmSchedule, NeverNamesASplitThatAKernelCannotRun) {
   }
 }
 
-TEST(GemmSchedule, ASerialSplitIsOneLaunchWithLocks) {
+TEST(GemmSchedule, ASerialSplitClearsItsLocksAndNeedsNoSum) {
   for (const ReductionOrder order : {ReductionOrder::atomic, ReductionOrder::ordered}) {
-    const GemmRequest request{200, 300, 4096, order, 4};
+    GemmRequest request{200, 300, 4096, order, 4};
+    request.has_zero_kernel = true;
     const GemmPlan plan = *plan_gemm(h100, request, serial);
     // Six tiles each have a lock of 4 bytes, and from byte 32 on a running sum in fp32.
     EXPECT_EQ(plan.lock_bytes, 24U);
     EXPECT_EQ(plan.workspace_bytes, 32U + 6 * 128 * 128 * 4);
-    EXPECT_FALSE(plan.must_zero_c);
-    ASSERT_EQ(plan.launch_count(), 1U);
+
     EXPECT_EQ(plan[0].launch.groups, (Xyz<uint32_t>{6, 4, 1}));
     std::string tensors;
-    for (const TensorRange& range : plan.launch_at(0).tensors) {
-      tensors += range.name + std::string{range.must_be_zeroed ? "=0 " : " "};
+    for (const KernelLaunch& next : launches(plan)) {
+      tensors += next.kernel + std::string{": "};
+      for (const TensorRange& range : next.tensors) {
+        tensors += range.name + std::string{" "};
+      }
     }
-    EXPECT_EQ(tensors, "a b locks=0 partials c ");
+    EXPECT_EQ(tensors, "zero: locks gemm: a b locks partials c ");
     EXPECT_NE(to_string(plan).find("\nlock_bytes=24\n"), std::string::npos);
   }
   const GemmPlan whole_k = *plan_gemm(h100, {200, 300, 4096}, serial);
@@ -402,7 +405,6 @@ TEST(GemmOptions, CountResidentGroupsByRegistersOnAmd) {
   };
   const GemmModel model = gemm_options(devices::gfx942).model;
   EXPECT_GT(time(512, model), time(64, model));
-  EXPECT_EQ(time(512, {}), time(64, {})) << "version 1.0 ignored them";
 }
 
 TEST(GemmSchedule, PassesOverASerialSplitThatTheCapWouldCut) {

@@ -14,7 +14,9 @@ static_assert(dp::plan_gemm(whole, {4096, 4096, 4096}, kernel)->waves.count == 4
 
 dp::GemmRequest split(int m, int n, int k, int split_k,
                       dp::ReductionOrder reduction = dp::ReductionOrder::ordered) {
-  return {m, n, k, reduction, split_k};
+  dp::GemmRequest request{m, n, k, reduction, split_k};
+  request.has_zero_kernel = true;
+  return request;
 }
 
 TEST(Gemm, KeepsThePromise) { promise::holds(promise::gemm, 30000); }
@@ -50,9 +52,11 @@ TEST(Gemm, LaunchesForAnEmptyKButNotForAnEmptyOutput) {
 }
 
 TEST(Gemm, CutsOnlyPastTheLimitAndEvenly) {
-  EXPECT_EQ(dp::plan_gemm(whole, {32768, 65536, 64}, kernel)->size(), 1U);
+  EXPECT_EQ(dp::plan_gemm(in_pieces, {32768 - 128, 65536, 64}, kernel)->size(), 1U);
+  EXPECT_TRUE(refuses(dp::plan_gemm(whole, {32768, 65536, 64}, kernel), Code::index_limit,
+                      "number of offsets", two_to(31), INT32_MAX));
   EXPECT_TRUE(refuses(dp::plan_gemm(whole, {32769, 65536, 64}, kernel), Code::index_limit,
-                      "last padded offset of C", 2155872255, INT32_MAX));
+                      "last offset", 2155872255, INT32_MAX));
   const dp::GemmPlan plan = *dp::plan_gemm(in_pieces, {32769, 65536, 64}, kernel);
   ASSERT_EQ(plan.size(), 2U);
   EXPECT_EQ(std::pair(numbers(plan[1].m), numbers(plan[1].n)),
@@ -72,7 +76,11 @@ TEST(Gemm, AWorkspaceCapNeverChangesTheSlices) {
             (Numbers{8, 8, 512, 1048576}));
   request.max_workspace_bytes = 1000;
   EXPECT_TRUE(refuses(dp::plan_gemm(in_pieces, request, kernel), Code::too_large, "workspace bytes",
-                      524288, 1000));
+                      8 * 128 * 256 * 4, 1000));
+  // Only a kernel that takes strides has its columns cut too.
+  EXPECT_TRUE(refuses(
+      dp::plan_gemm(in_pieces, request, with_field(kernel, &dp::GemmKernel::takes_strides, true)),
+      Code::too_large, "workspace bytes", 8 * 128 * 128 * 4, 1000));
   EXPECT_FALSE(dp::max_workspace_bytes(in_pieces, request, kernel));
 }
 
@@ -90,13 +98,13 @@ TEST(Gemm, AtomicPiecesNeedNoWorkspace) {
 }
 
 TEST(Gemm, CutsABatchDownToSingleEntries) {
-  dp::GemmRequest request{32768, 65536, 64};
+  dp::GemmRequest request{32768 - 128, 65536, 64};
   request.batch = 3;
   EXPECT_EQ(dp::plan_gemm(in_pieces, request, kernel)->size(), 3U);
 }
 
 TEST(Gemm, CutsFourBitBatchesDownToSingleEntries) {
-  dp::GemmRequest request{32768, 65536, 4096};
+  dp::GemmRequest request{32768 - 128, 65536, 4096};
   request.batch = 2;
   request.b.type = Type::i4;
   const auto plan = dp::plan_gemm(in_pieces, request, kernel);
@@ -169,8 +177,8 @@ TEST(Gemm, GuardsThePaddingOfTheSumExactly) {
   request.sum_items_per_thread = 1000;
   const int64_t elements = int64_t{21845} << 15;
   const int64_t last = 2 * elements + (elements + 999999) / 1000000 * 1000000 - 1;
-  EXPECT_TRUE(refuses(dp::plan_gemm(whole, request, {1, 1, 64}), Code::index_limit,
-                      "last padded offset of the workspace", last, INT32_MAX));
+  EXPECT_TRUE(refuses(dp::plan_gemm(whole, request, {1, 1, 64}), Code::index_limit, "last offset",
+                      last, INT32_MAX));
 }
 
 // Each of the 100 tiles has a lock of 4 bytes and a running sum in fp32.

@@ -67,19 +67,19 @@ inline void binds_box(const dp::Policy& policy, const dp::TensorRange& range, dp
   const Wide elements = Wide{rows.count - 1} * width + columns.count;
   if (columns.count == 0) return PROMISE(same(range.binding, {}));
   spans(policy.limits(), range, (rows.first * width + columns.first) * bits, elements * bits);
-  PROMISE(remainder_of(range, bits) + elements - 1 <= max_index(policy));
+  PROMISE(counts_offsets(policy, remainder_of(range, bits) + elements));
 }
 
 inline dp::Kernel draw_product_kernel(Source& source, dp::Size rows) {
   dp::Kernel kernel{"product", {source.magnitude(7)}, {source.magnitude(7), rows}};
-  kernel.adds_remainders = source.one_in(2);
+  draw_abilities(source, kernel);
   kernel.registers = source.maybe(source.size(16, 255));
   return kernel;
 }
 
 inline Outcome linear(Source& source) {
   source.calm(2);
-  const dp::Policy policy = source.policy();
+  const dp::Policy policy = draw_policy(source);
   dp::LinearRequest request{source.one_in(32) ? 0 : source.magnitude(14),
                             source.magnitude(20),
                             0,
@@ -94,6 +94,7 @@ inline Outcome linear(Source& source) {
   request.tile_k = source.magnitude(6);
   if (source.one_in(2)) request.split = draw_split(source, request.tile_k * block);
   if (source.one_in(8)) request.max_workspace_bytes = source.magnitude(26);
+  draw_partial_type(source, request);
   request.sum_group_size = source.maybe(source.magnitude(7));
   const dp::Kernel kernel = draw_product_kernel(source, source.magnitude(6));
   const auto plan = dp::plan_linear(policy, request, kernel);
@@ -115,13 +116,19 @@ inline Outcome linear(Source& source) {
   const dp::Span<> rows = {main.piece.first[0], main.piece.shape[0]};
   const dp::Span<> columns = {main.piece.first[1], main.piece.shape[1]};
   PROMISE(main.launch.extent == dp::Xyz<uint64_t>{columns.count, rows.count, plan->split_k});
+  for (const dp::KernelLaunch& next : {main, last}) {
+    suits_remainders(next, kernel.adds_remainders);
+  }
+  PROMISE(kernel.takes_strides || rows.count == 1 || columns.count == n);
   binds_box(policy, main.tensors[0], request.input_type, k, rows, {0, request.k.value()});
   binds_box(policy, last.tensors[last.tensors.size() - 1], request.output_type, n, rows, columns);
   PROMISE(plan->weight_bytes == binds_weights(policy, main, request.weights,
                                               row_bits_of(request.weights, k, request.output_type),
                                               columns, n));
   PROMISE(kernels == 1 || last.launch.tile.x == Wide{last.launch.group_size.x} * 4);
-  PROMISE(kernels == 1 || last.tensors[0].binding.size_bytes >= volume(main.launch.extent) * 4);
+  PROMISE(kernels == 1 ||
+          Wide{last.tensors[0].binding.size_bytes} * 8 >=
+              volume(main.launch.extent) * dp::bits_of(partials_of(request, request.input_type)));
   return outcome;
 }
 
@@ -132,7 +139,7 @@ inline Wide skewed_tiles(Wide rows, Wide busy, Wide tile) {
 
 inline Outcome experts(Source& source) {
   source.calm(2);
-  const dp::Policy policy = source.policy();
+  const dp::Policy policy = draw_policy(source);
   const dp::Size count = source.magnitude(9);
   const dp::Routing routing{source.one_in(32) ? 0 : source.magnitude(20),
                             dp::min_of(source.size(1, 8), count + source.size(0, 0)), count,
@@ -146,8 +153,8 @@ inline Outcome experts(Source& source) {
   gemm.k = source.magnitude(6) * gemm.weights.format.block;
   if (source.wild()) gemm.weights.rows_per_segment = source.magnitude(10);
   const auto sort = dp::plan_expert_sort(policy, routing, source.maybe(source.magnitude(8)));
-  const auto plan =
-      dp::plan_expert_gemm(policy, routing, gemm, draw_product_kernel(source, source.size(1, 1)));
+  const dp::Kernel kernel = draw_product_kernel(source, source.size(1, 1));
+  const auto plan = dp::plan_expert_gemm(policy, routing, gemm, kernel);
   if (has_launches(checked(source, policy, sort))) {
     const dp::Launch counting = sort->launch_at(0).launch;
     PROMISE(volume(counting.extent) == 1 && volume(counting.tile) == 1);
@@ -165,6 +172,7 @@ inline Outcome experts(Source& source) {
   if (plan->empty()) return outcome;
 
   const dp::KernelLaunch next = checked_launch(policy, *plan, sample(source, plan->launch_count()));
+  suits_remainders(next, kernel.adds_remainders);
   const dp::Span<> tiles = {next.piece.first[0], next.piece.shape[0]};
   const Wide all = wide(count) * wide(gemm.n);
   binds_box(policy, next.tensors[0], dp::ElementType::i32, tile, tiles,
@@ -174,7 +182,7 @@ inline Outcome experts(Source& source) {
             {0, gemm.k.value()});
   binds_box(policy, next.tensors[next.tensors.size() - 1], gemm.type, wide(gemm.n),
             {0, plan->routed_rows}, {0, gemm.n.value()});
-  PROMISE((rows + 1) * wide(gemm.n) - 1 <= max_index(policy));
+  PROMISE(counts_offsets(policy, (rows + 1) * wide(gemm.n)));
   PROMISE(plan->weight_bytes == binds_weights(policy, next, gemm.weights,
                                               row_bits_of(gemm.weights, wide(gemm.k), gemm.type),
                                               {0, static_cast<uint64_t>(all)}, all));

@@ -14,7 +14,7 @@ TEST(Linear, KeepsThePromise) { promise::holds(promise::linear, 4000); }
 
 // The gather's sizes are held to those of ONNX Runtime and of ggml by its own tests.
 TEST(Linear, TakesTheGathersFormats) {
-  const dp::Policy exact{dp::Limits{}, Width::i64};
+  const dp::Policy exact{dp::devices::unlimited, Width::i64};
   for (const dp::Weights& weights : std::vector<dp::Weights>{{formats::onnx_4bit(32)},
                                                              {formats::onnx_4bit(256), true},
                                                              {formats::onnx_uint8(2, 256), true},
@@ -62,7 +62,7 @@ TEST(Linear, ATiedEmbeddingIsCutInTheSamePlaces) {
   embedding.rows_per_segment = rows;
   const auto gather = dp::plan_gather(webgpu, embedding);
   const auto output = dp::plan_linear(webgpu, {5, 152064, 3584, {embedding.format, false, rows}},
-                                      matvec.with_tile({64, 8}));
+                                      matvec.with_tile({64, 8}).with_takes_strides());
   ASSERT_EQ(output->launch_count(), 3U);
   for (uint64_t i = 0; i < 3; ++i) {
     for (const auto& [from, to] : {std::pair{0, 1}, {1, 2}}) {

@@ -23,12 +23,12 @@ TEST(Reduce, NeedsScratchOnlyForItsPartials) {
 }
 
 TEST(Reduce, AlignsItsSecondRegionForAnyType) {
-  // The first pass writes 4097 partials of 4 bytes.
-  EXPECT_EQ((*dp::plan_reduce(cuda, {1, two_to(23) + 1}))[1].output.offset_bytes, 16392U);
+  // The second pass writes 3 partials of 4 bytes, and those of the first lie behind them.
+  EXPECT_EQ((*dp::plan_reduce(cuda, {1, two_to(23) + 1}))[0].output.offset_bytes, 16U);
 }
 
 TEST(Reduce, PiecesOfFourBitRowsStartOnAByte) {
-  const auto plan = dp::plan_reduce(cuda, {70001, 3, dp::ReduceOp::sum, Type::u4});
+  const auto plan = dp::plan_reduce(cuda, {70001, 3, dp::ReduceOp::sum, Type::u4, Type::u32});
   EXPECT_EQ((*plan)[0][1].input_offset_elements, 35002U * 3);
 }
 
@@ -64,16 +64,16 @@ TEST(Reduce, TwoScratchBuffersKeepReadsAndWritesApart) {
   dp::ReduceRequest request{3, 1000};
   request.group_size = 2;
   request.items_per_thread = 2;
-  request.has_two_scratch_buffers = true;
+
   const auto plan = dp::plan_reduce({dp::devices::webgpu, Width::u32}, request);
   EXPECT_EQ((Numbers{plan->size(), plan->scratch_bytes, plan->second_scratch_bytes}),
-            (Numbers{5, 3072 + 3 * 63 * 4, 3072 + 3 * 63 * 4}));
+            (Numbers{5, 768 + 3 * 250 * 4, 3 * 63 * 4}));
   Numbers buffers;
   for (const dp::KernelLaunch& next : dp::launches(*plan)) {
     for (const dp::TensorRange& range : next.tensors) {
       if (range.is_workspace) buffers.push_back(range.segment);
-      // The 3000 bytes of the first partials end before 3072, the next offset that can be bound.
-      EXPECT_EQ(range.binding.offset_bytes, range.segment * 3072);
+      // The 756 bytes of the second partials end before 768, the next offset that can be bound.
+      EXPECT_EQ(range.binding.offset_bytes, range.is_workspace && range.segment == 0 ? 768U : 0U);
     }
   }
   EXPECT_EQ(buffers, (Numbers{0, 0, 1, 1, 0, 0, 1, 1}));
@@ -142,7 +142,7 @@ TEST(Fill, HasFiniteExtremes) {
 }
 
 TEST(Reduce, PiecesOfWholeBytesMayHaveAnOddNumberOfRows) {
-  const auto plan = dp::plan_reduce(cuda, {70001, 3, dp::ReduceOp::sum, Type::u8});
+  const auto plan = dp::plan_reduce(cuda, {70001, 3, dp::ReduceOp::sum, Type::u8, Type::u32});
   EXPECT_EQ((*plan)[0][1].input_offset_elements, 35001U * 3);
 }
 

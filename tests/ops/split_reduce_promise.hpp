@@ -7,7 +7,7 @@ namespace promise {
 
 inline Outcome split_reduce(Source& source) {
   source.calm(2);
-  const dp::Policy policy = source.policy();
+  const dp::Policy policy = draw_policy(source);
   dp::RowsRequest request{source.one_in(32) ? 0 : source.magnitude(20),
                           source.one_in(16) ? 0 : source.magnitude(26),
                           source.choice(dp::ElementType::fp8_e5m2_fnuz)};
@@ -34,6 +34,9 @@ inline Outcome split_reduce(Source& source) {
   const uint64_t i = sample(source, plan->piece_count());
   const dp::KernelLaunch first = checked_launch(policy, *plan, i * kernels);
   const dp::KernelLaunch last = checked_launch(policy, *plan, i * kernels + kernels - 1);
+  for (const dp::KernelLaunch& next : {first, last}) {
+    suits_remainders(next, request.adds_remainders);
+  }
   const Wide row = first.piece.first[0];
   const Wide rows = first.piece.shape[0];
   const Wide stride = wide(request.row_stride_elements.value_or(request.length));
@@ -44,9 +47,8 @@ inline Outcome split_reduce(Source& source) {
           0);
   spans(policy.limits(), first.tensors[0], row * stride * bits,
         ((rows - 1) * stride + length) * bits);
-  PROMISE(remainder_of(first.tensors[0], bits) + (rows - 1) * stride +
-              Wide{plan->splits} * plan->items_per_split - 1 <=
-          max_index(policy));
+  PROMISE(counts_offsets(policy, remainder_of(first.tensors[0], bits) + (rows - 1) * stride +
+                                     Wide{plan->splits} * plan->items_per_split));
   spans(policy.limits(), last.tensors[last.tensors.size() - (is_softmax ? 1 : 2)],
         row * results * bits, rows * results * bits);
   for (uint32_t t = 1; kernels == 2 && t < 3; ++t) {

@@ -67,8 +67,8 @@ TEST(Splitter, NoSplitIsEmptyAndAFixedCountIsTheShortest) {
 
 TEST(SplitReduce, AGroupIsTheLeastPowerOfTwoThatCoversARow) {
   for (const uint64_t subgroup : {1U, 32U}) {
-    const dp::Policy policy{with_field(dp::Limits{}, &dp::Limits::subgroup_size, subgroup),
-                            Width::i64};
+    const dp::Policy policy{
+        with_field(dp::devices::unlimited, &dp::Limits::subgroup_size, subgroup), Width::i64};
     for (uint64_t length = 1; length < 2100; length += 1 + length / 16) {
       uint64_t threads = subgroup;
       while (threads * 8 < length && threads < 256) {

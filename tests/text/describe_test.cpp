@@ -4,6 +4,7 @@
 #include <set>
 #include <sstream>
 
+#include "ops/required.hpp"
 #include "support/expect.hpp"
 
 namespace {
@@ -40,7 +41,7 @@ TEST(Message, SaysQuantityAxisValueLimitAndHelp) {
             "bytes overflowed, past the largest size, 9223372036854775807: help");
   EXPECT_EQ(text({Code::surplus_groups, "n", 100, 1, "help"}),
             "n is 100, but the work needs only 1: help");
-  EXPECT_EQ(text({static_cast<Code>(16), nullptr, 1, 2, "help"}), " is 1, against 2: help");
+  EXPECT_EQ(text({static_cast<Code>(17), nullptr, 1, 2, "help"}), " is 1, against 2: help");
   EXPECT_EQ(text({Code::too_small, "n", 0, 1, "help", {}, 0, "entry"}),
             "n (entry 0) is 0, below the minimum of 1: help");
   EXPECT_EQ(text({Code::unsupported, "this type", 6, 0, "help"}),
@@ -92,13 +93,13 @@ TEST(Describe, TheGeneralParts) {
           "architecture=sm_90 max_groups=2147483647,65535,65535 cores=132 core_max_threads=2048"));
   EXPECT_TRUE(has(dp::to_string(dp::occupancy(dp::devices::h100, {128, 168})),
                   "resident_groups=3 limited_by=registers"));
-  EXPECT_TRUE(has(dp::to_string(dp::index_width({{two_to(32)}, {}, {}, 16})),
-                  "max_offset_elements=4294967295 element_index=u32 byte_index=i64"));
+  EXPECT_TRUE(has(dp::to_string(dp::index_width({{UINT32_MAX}, {}, {}, 16})),
+                  "max_offset_elements=4294967294 element_index=u32 byte_index=i64"));
   EXPECT_TRUE(has(dp::to_string(dp::plan_segments(dp::devices::webgpu, 65537, 16384)),
                   "segments=2 first_offset_bytes=0 last_size_bytes=2048"));
   EXPECT_TRUE(has(dp::to_string(dp::plan_segments(dp::devices::webgpu, 0, 8)), "segments=0"));
   EXPECT_TRUE(has(dp::to_string(dp::BucketTable{}.add(8, 0).find(3)), "found=1 size=8 key=0"));
-  EXPECT_TRUE(has(dp::to_string(dp::BucketTable{}.add(8).find(9)), "found=0 key=none"));
+  EXPECT_TRUE(has(dp::to_string(dp::BucketTable{}.add(8).find(9)), "outcome=refused limit=8"));
   EXPECT_TRUE(has(dp::to_string(dp::cube_dk_buckets.find(129)), "found=0 key=2"));
   EXPECT_TRUE(has(dp::to_string(dp::solve_step({10, 4}, [](uint64_t n) { return n; })),
                   "size=4 count=3 footprint_bytes=4"));
@@ -110,6 +111,7 @@ TEST(Describe, TheGeneralParts) {
 
 TEST(Describe, AnyLaunchOfAGather) {
   dp::GatherRequest request{{65537, 4096}, {16385}, dp::formats::onnx_4bit(32)};
+  request.takes_base = true;
   request.group_size = 256;
   request.elements_per_thread =
       1;  // A full output segment then takes 5 launches, and the last one 1.
@@ -127,15 +129,16 @@ TEST(Describe, AnyLaunchOfAGather) {
 
 TEST(Describe, AnyLaunchOfAChunkedLayer) {
   const dp::Policy cuda{dp::devices::h100, Width::i64, dp::Split};
-  const auto plan = dp::plan_chunked(cuda, {{10923, 64, 6, 16, 16}});
+  const auto plan = dp::plan_chunked(cuda, on_plain_grids({{10923, 64, 6, 16, 16}}));
   EXPECT_TRUE(has(
       dp::to_string(plan),
       "launches=9 step=gate gate_launches=2 scan_groups=65538,1,1 h_bytes=33555456 h_index=i32"));
   EXPECT_TRUE(has(dp::to_string(plan, 6), "step=scan groups=65538,1,1"));
-  EXPECT_TRUE(has(dp::to_string(plan, 8), "step=output groups=1,1,3"));
-  EXPECT_TRUE(has(dp::to_string(dp::plan_chunked(cuda, {{0, 64, 6, 16, 16}})), "outcome=skip"));
+  EXPECT_TRUE(has(dp::to_string(plan, 8), "step=output groups=1,1,6"));
+  EXPECT_TRUE(has(dp::to_string(dp::plan_chunked(cuda, on_plain_grids({{0, 64, 6, 16, 16}}))),
+                  "outcome=skip"));
   EXPECT_TRUE(has(dp::to_string(dp::plan_ascend_chunked({dp::devices::ascend_310p, Width::i64},
-                                                        {{1, 65, 2, 65, 200}})),
+                                                        unreserved({{1, 65, 2, 65, 200}}))),
                   "groups=6,1,1 pad_size=63 cube_dk=80 tiling_key=1 align_k=80 v_tile_count=3 "
                   "workspace_bytes=33554432 region_0=0,12800,queue"));
 }
@@ -172,7 +175,7 @@ TEST(Describe, NamesEachValueOfAnEnum) {
   const auto is_new = [&](const auto& subject, const std::string& key) {
     return names.insert(value_of(dp::to_string(subject), key)).second;
   };
-  for (int i = 0; i <= static_cast<int>(Code::unsupported); ++i) {
+  for (int i = 0; i <= static_cast<int>(Code::not_set); ++i) {
     EXPECT_TRUE(is_new(dp::Error{static_cast<Code>(i)}, "code")) << i;
   }
   for (int i = 0; i <= static_cast<int>(dp::Exceeded::binding_count); ++i) {
@@ -185,6 +188,7 @@ TEST(Describe, NamesEachValueOfAnEnum) {
     EXPECT_TRUE(is_new(policy.plan_dispatch({1}, {1}), "oversize")) << i;
   }
   dp::ChunkedRequest request{{1, 64, 1, 16, 16}};
+  request.has_zero_kernel = true;
   for (int i = 0; i <= static_cast<int>(dp::ChunkedConvention::fla_0_6_1); ++i) {
     request.convention = static_cast<dp::ChunkedConvention>(i);
     EXPECT_TRUE(is_new(dp::plan_chunked(webgpu, request), "convention")) << i;
@@ -192,7 +196,7 @@ TEST(Describe, NamesEachValueOfAnEnum) {
 }
 
 TEST(Describe, EachLaunchOfAReductionAgreesWithItsPlan) {
-  dp::Limits device;
+  dp::Limits device = dp::devices::unlimited;
   device.max_groups = {2, 2, 1};
   for (int length = 1; length <= 9; ++length) {
     dp::ReduceRequest request{3, length, {}, Type::u8, Type::u8, {}, 1, 2};
@@ -219,7 +223,7 @@ TEST(Describe, EachLaunchOfAReductionAgreesWithItsPlan) {
 }
 
 TEST(Describe, LeavesOutOnlyWhatAPlanLacks) {
-  dp::AttentionRequest layer{1, 1, 8, dp::paged_cache(9, 16)};
+  dp::AttentionRequest layer = decoding({1, 1, 8, dp::paged_cache(9, 16)});
   layer.kernel.key_tile = 1;
   const int keys[] = {1};
   EXPECT_EQ(value_of(dp::to_string(dp::plan_attention(webgpu, layer, {keys})), "keys_per_split"),

@@ -10,11 +10,12 @@
 
 namespace {
 
-/// A launch as a line of the record, whose format record_fla.py describes.
-std::string line_of(const dp::KernelLaunch& next) {
+/// A launch as a line of the record, whose format record_fla.py describes. `zeroed` names the
+/// tensor that the plan has cleared.
+std::string line_of(const dp::KernelLaunch& next, const std::string& zeroed) {
   std::set<std::string> tensors;
   for (const dp::TensorRange& tensor : next.tensors) {
-    const char* written = tensor.must_be_zeroed ? ":z:" : ":w:";
+    const char* written = tensor.name == zeroed ? ":z:" : ":w:";
     const char* changed = tensor.access == dp::Access::write ? written : ":u:";
     const std::string use = tensor.access == dp::Access::read ? ":r:" : changed;
     tensors.insert(tensor.name + use + std::to_string(tensor.binding.size_bytes));
@@ -51,6 +52,7 @@ std::string planned(const std::string& request_line) {
   request.scan_v_tile = n.at(8);
   request.output_v_tile = n.at(9);
   request.convention = conventions.at(convention);
+  request.has_zero_kernel = true;
 
   const Numbers cu_seqlens(n.begin() + 10, n.end());
   Numbers offsets(cu_seqlens.size());
@@ -62,8 +64,13 @@ std::string planned(const std::string& request_line) {
                                        : dp::plan_chunked(policy, request, tables);
   if (!plan) return dp::message(plan.error()).c_str();
   std::string lines;
+  std::string zeroed;
   for (const dp::KernelLaunch& next : dp::launches(*plan)) {
-    lines += line_of(next);
+    if (next.kernel == std::string{"zero"}) {
+      zeroed = next.tensors[0].name;
+    } else {
+      lines += line_of(next, zeroed);
+    }
   }
   if (cu_seqlens.empty()) return lines;
   indices.resize(2 * plan->num_chunks);
