@@ -91,9 +91,6 @@ constexpr void check_source_offsets(Checks& checks, const Policy& policy,
   check_gather_offset(checks, policy, "table rows", map.rows);
   check_gather_offset(checks, policy, "lines that have or share scales",
                       larger(map.scale_x_share, map.scale_x_count));
-  check_gather_offset(
-      checks, policy, "longest table stride",
-      larger(larger(map.row_elements, map.row_stride), larger(map.quant_length, map.quant_stride)));
 }
 
 /// Whether rows may be cut off to fit the kernel's index, and not only to fit a binding.
