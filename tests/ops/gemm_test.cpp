@@ -52,9 +52,11 @@ TEST(Gemm, LaunchesForAnEmptyKButNotForAnEmptyOutput) {
 }
 
 TEST(Gemm, CutsOnlyPastTheLimitAndEvenly) {
-  EXPECT_EQ(dp::plan_gemm(in_pieces, {32768 - 128, 65536, 64}, kernel)->size(), 1U);
-  EXPECT_TRUE(refuses(dp::plan_gemm(whole, {32768, 65536, 64}, kernel), Code::index_limit,
-                      "number of offsets", two_to(31), INT32_MAX));
+  EXPECT_EQ(dp::plan_gemm(whole, {32768, 65536, 64}, kernel)->size(), 1U);
+  // Unlike the product, the kernel "zero" counts the elements of C.
+  EXPECT_TRUE(
+      refuses(dp::plan_gemm(whole, split(32768, 65536, 128, 2, dp::ReductionOrder::atomic), kernel),
+              Code::index_limit, "extent", two_to(31), INT32_MAX, 0));
   EXPECT_TRUE(refuses(dp::plan_gemm(whole, {32769, 65536, 64}, kernel), Code::index_limit,
                       "last offset", 2155872255, INT32_MAX));
   const dp::GemmPlan plan = *dp::plan_gemm(in_pieces, {32769, 65536, 64}, kernel);
@@ -98,13 +100,13 @@ TEST(Gemm, AtomicPiecesNeedNoWorkspace) {
 }
 
 TEST(Gemm, CutsABatchDownToSingleEntries) {
-  dp::GemmRequest request{32768 - 128, 65536, 64};
+  dp::GemmRequest request{32768, 65536, 64};
   request.batch = 3;
   EXPECT_EQ(dp::plan_gemm(in_pieces, request, kernel)->size(), 3U);
 }
 
 TEST(Gemm, CutsFourBitBatchesDownToSingleEntries) {
-  dp::GemmRequest request{32768 - 128, 65536, 4096};
+  dp::GemmRequest request{32768, 65536, 4096};
   request.batch = 2;
   request.b.type = Type::i4;
   const auto plan = dp::plan_gemm(in_pieces, request, kernel);
