@@ -5,8 +5,12 @@
 
 namespace promise {
 
-/// Draws a policy, whose kernel now and then has offsets that are wider than its index.
-inline dp::Policy draw_policy(Source& source) { return with_any_offsets(source, source.policy()); }
+/// Draws a policy that mostly allows pieces, and whose kernel now and then has wide offsets.
+inline dp::Policy draw_policy(Source& source) {
+  const dp::Policy policy = source.policy();
+  if (source.one_in(3)) return with_any_offsets(source, policy);
+  return policy.with_pieces();
+}
 
 /// Draws whether a request or a kernel says `adds_remainders` and `takes_strides`.
 template <class Description>

@@ -41,7 +41,7 @@ inline Outcome ascend(Source& source) {
   const dp::Policy policy = with_any_offsets(
       source, dp::Policy{limits, source.choice(dp::IndexWidth::i64), source.choice(dp::Split)});
   dp::AscendRequest request{draw_chunked(source), source.size(0, 200000), source.magnitude(26)};
-  if (!source.one_in(32))
+  if (!source.one_in(64))
     request.reserve_bytes = source.size(0, 1 << 19) * (source.wild() ? 1 : 32);
   const bool overlay = source.one_in(2);
   const auto plan = dp::plan_ascend_chunked(policy, request, dp::DeltaRuleFootprint{overlay});

@@ -151,11 +151,11 @@ TEST(Elementwise, RowsOfAnOddLengthMayBeCutInTheMiddle) {
 }
 
 // Rows start at even bytes, so a piece leaves room for a remainder of 14, and then has as many rows
-// as fit.
+// as fit. From 79 bytes on, pieces of 8 rows fit, which have no remainder.
 TEST(Elementwise, APieceOfRowsLeavesRoomForARemainder) {
   dp::Limits device = dp::devices::unlimited;
   device.binding_alignment_bytes = 16;
-  for (uint64_t bytes = 40; bytes < 80; ++bytes) {
+  for (uint64_t bytes = 40; bytes < 79; ++bytes) {
     device.max_binding_bytes = bytes;
     const auto plan = dp::plan_elementwise({device, Width::i32, dp::Split},
                                            adding_remainders({{840, 9}, {{Type::u8, 0, {10, 1}}}}));
