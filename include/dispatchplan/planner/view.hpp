@@ -46,8 +46,8 @@ struct TensorRange {
 struct KernelLaunch {
   const char* kernel = "";  ///< The kernel's name, which is empty in a plan of `plan_dispatch`.
   /// The grid, the group size and the other arguments of the launch. The tensors' ranges already
-  /// start at `launch.base`, except on `whole` dimensions. An operator gives a base only to a
-  /// kernel that has said `takes_base`.
+  /// start at `launch.base`, except on `whole` dimensions. So only a kernel that has said
+  /// `takes_base` needs the base, and any other must ignore it.
   Launch launch = {};
   /// Whether all earlier launches must have finished before this one starts, because it may read or
   /// overwrite what they use. A plan's first launch always waits, for the plans before it.
