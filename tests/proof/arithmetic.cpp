@@ -94,6 +94,22 @@ TEST(Arithmetic, NthSpanAndTileItems) {
   EXPECT_REFUTED(is_partition(no_tail), "a part is within the total");
 }
 
+std::string is_empty_past_the_end(dp::Span<Int> (*items_of)(Int index, Int tile, Int extent)) {
+  return prove([&] {
+    const Number index = input("index");
+    const Number tile = input("tile", 1);
+    const Number extent = input("extent");
+    assume(extent <= index * tile && index * tile <= type_max());
+    show("it has no items", *items_of(index, tile, extent).count == 0);
+  });
+}
+
+TEST(Arithmetic, ATilePastTheEndHasNoItems) {
+  EXPECT_EQ(is_empty_past_the_end(dp::tile_items<Int>), "proved");
+  const auto unclamped = [](Int i, Int tile, Int n) { return dp::detail::nth_span(n, tile, i); };
+  EXPECT_REFUTED(is_empty_past_the_end(unclamped), "no wrap");
+}
+
 TEST(Prover, RejectsAClaimThatNoInputReaches) {
   const auto contradiction = [] {
     const Number n = input("n");

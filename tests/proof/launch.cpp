@@ -1,5 +1,5 @@
-// The claims about tiles, clusters, fold, loop and split. Except in a split's host arithmetic,
-// `type_max()` is any positive number, so they hold for every index type.
+// The claims about tiles, clusters, folds, loops, splits and offsets. Either `type_max()` or an
+// input `max_index` is any positive number, so they hold for every index type.
 #include <gtest/gtest.h>
 
 #include <dispatchplan/launch/decode.hpp>
@@ -326,40 +326,162 @@ TEST(Pieces, AShortOneStaysLegal) {
   EXPECT_REFUTED(stays_legal(one_each, dp::Loop), "no axis grows");
 }
 
-std::string splits(Int (*most_tiles)(Int extent, Int tile, Int max_index)) {
+using LoopReach = Int (*)(Int tiles, Int groups, Int tile);
+
+// The kernel is the usual `for (i = id * tile + lane; i < end; i += groups * tile)`, whose end is
+// the extent or the padded one.
+std::string increments_fit(LoopReach reach) {
+  return prove([&] {
+    const Number tiles = input("tiles", 1);
+    const Number groups = input("groups", 1);
+    const Number tile = input("tile", 1);
+    const Number max_index = input("max_index", 1);
+    assume((tiles + groups) * tile <= type_max());
+    assume(*reach(tiles, groups, tile) <= max_index);
+    const Number id = input("id");
+    const Number lane = input("lane");
+    const Number i = input("i");
+    assume(id < groups && lane < tile && i < tiles * tile);
+    show("the first counter and the stride fit",
+         id * tile + lane <= max_index && groups * tile <= max_index);
+    show("each increment fits", i + groups * tile <= max_index);
+  });
+}
+
+TEST(Loop, TheLastIncrementFitsTheIndex) {
+  EXPECT_EQ(increments_fit(dp::detail::loop_reach<Int>), "proved");
+  const auto no_increment = [](Int tiles, Int groups, Int tile) {
+    return dp::detail::larger(tiles, groups) * tile;
+  };
+  EXPECT_REFUTED(increments_fit(no_increment), "each increment fits");
+}
+
+std::string is_most_looping(Int (*most_groups)(Int tiles, Int tile, Int max_index)) {
+  return prove([&] {
+    const Number tiles = input("tiles", 1);
+    const Number groups = input("groups", 1);
+    const Number tile = input("tile", 1);
+    const Number max_index = input("max_index", 1);
+    assume(tiles * tile <= max_index && (tiles + groups) * tile <= type_max());
+    const Number most = *most_groups(tiles, tile, max_index);
+    const Number reach = *dp::detail::loop_reach<Int>(tiles, groups, tile);
+    show("the cap is exact", (groups <= most) == (reach <= max_index));
+  });
+}
+
+TEST(Loop, TheCapOnGroupsAgreesWithTheGuard) {
+  EXPECT_EQ(is_most_looping(dp::detail::most_looping_groups<Int>), "proved");
+  EXPECT_REFUTED(is_most_looping([](Int /*tiles*/, Int tile, Int last) { return last / tile; }),
+                 "the cap is exact");
+}
+
+using SpanOf = Int (*)(const Point& part, const Point& whole);
+
+// The guard runs this template on `Size`, whose overflow is refused. Since nothing wraps here while
+// the count is within the type, that refusal is never needless.
+std::string counts_offsets(SpanOf span_of) {
+  return prove([&] {
+    const Point part = point_input("part", 1);
+    const Point whole = point_input("whole", 1);
+    assume(at_most(part, whole));
+    const Number count = flat({part.x - 1, part.y - 1, part.z - 1}, whole) + 1;
+    assume(count <= type_max());
+    const Number span = *span_of(part, whole);
+    show("it is one more than the last offset", span == count);
+    show("for the whole job it is the volume", implies(same(part, whole), span == volume(whole)));
+  });
+}
+
+TEST(Offsets, TheSpanCountsThroughTheLastOne) {
+  EXPECT_EQ(counts_offsets(dp::detail::dense_span<Int>), "proved");
+  const auto own_strides = [](const Point& part, const Point& /*whole*/) {
+    return dp::detail::dense_span(part, part);
+  };
+  EXPECT_REFUTED(counts_offsets(own_strides), "it is one more than the last offset");
+  const auto last_offset = [](const Point& part, const Point& whole) {
+    return dp::detail::dense_span(part, whole) - 1;
+  };
+  EXPECT_REFUTED(counts_offsets(last_offset), "it is one more than the last offset");
+}
+
+// Here `Int` is the kernel's type, and the host has found that the span fits it. The kernel's width
+// and height may be the true or the padded ones. A short piece has only some of these threads.
+std::string offsets_fit(Pairwise padded) {
+  return prove([&] {
+    const Point tiles = point_input("tiles", 1);
+    const Point tile = point_input("tile", 1);
+    const Point whole = point_input("whole", 1);
+    const Point id = point_input("id", 0);
+    const Point lane = point_input("lane", 0);
+    const Point shape = point_input("shape", 1);
+    for (int axis = 0; axis < 3; ++axis) {
+      assume(*tiles[axis] * *tile[axis] <= *whole[axis]);
+    }
+    assume(inside(id, tiles) && inside(lane, tile) && at_most(shape, whole));
+    const Point part = padded(tiles, tile);
+    const Point last = {part.x - 1, part.y - 1, part.z - 1};
+    assume(flat(last, whole) + 1 <= type_max());
+    const auto coordinate = [&](int axis) {
+      Int at = id[axis] * tile[axis] + lane[axis];
+      show("a thread is within the part", *at <= *last[axis]);
+      return at;
+    };
+    const Point at = {coordinate(0), coordinate(1), coordinate(2)};
+    show("so is its layer", *at.z * *shape.y <= *last.z * *whole.y);
+    show("so is its row",
+         (*at.z * *shape.y + *at.y) * *shape.x <= (*last.z * *whole.y + *last.y) * *whole.x);
+    const Int offset = (at.z * shape.y + at.y) * shape.x + at.x;
+    show("the offsets can be counted", *offset + 1 <= type_max());
+  });
+}
+
+TEST(Offsets, NoThreadWrapsIfThePaddedSpanFits) {
+  EXPECT_EQ(offsets_fit(dp::detail::groups_of<Int>), "proved");
+  const auto no_padding = [](const Point& tiles, const Point& tile) {
+    return Point{(tiles.x - 1) * tile.x + 1, tiles.y * tile.y, tiles.z * tile.z};
+  };
+  EXPECT_REFUTED(offsets_fit(no_padding), "a thread is within the part");
+}
+
+std::string splits(Int (*most_tiles)(Int tile, Int max_index, bool loops), bool loops) {
   return prove([&] {
     const Number extent = size_input("extent", 1);
     const Number tile = size_input("tile", 1);
     const Number max_index = size_input("max_index", 1);
-    assume(tile <= max_index);
-    const Number most = *most_tiles(extent, tile, max_index);
+    assume((loops ? 2 : 1) * tile <= max_index);
+    const Number most = *most_tiles(tile, max_index, loops);
     show("a launch has room for a tile", most >= 1);
 
-    // What `cap_groups` is proved to give.
-    const Number groups = input("groups", 1);
-    assume(groups <= most && groups <= *dp::detail::divide_up<Int>(extent, tile));
-    const Number boxes = *dp::detail::split_count<Int>(extent, tile, groups);
+    // The limits of the device, the offsets and the alignment only shorten a box.
+    const Number box = input("box", 1);
+    assume(box <= most && box <= *dp::detail::divide_up<Int>(extent, tile));
+    const Number boxes = *dp::detail::split_count<Int>(extent, tile, box);
     show("the boxes are the parts of `nth_span`",
-         boxes * (groups * tile) >= extent && (boxes - 1) * (groups * tile) < extent);
+         boxes * (box * tile) >= extent && (boxes - 1) * (box * tile) < extent);
 
     const Number i = input("i");
     assume(i < boxes);
-    const Int items = dp::detail::split_items<Int>(extent, tile, groups, i).count;
+    const Int items = dp::detail::split_items<Int>(extent, tile, box, i).count;
     const Number tiles = *dp::detail::divide_up<Int>(items, tile);
-    show("a launch has 1 to `groups` groups", 1 <= tiles && tiles <= groups);
-    show("its extent fits the index", *items <= max_index);
+    show("a launch has 1 to `box` tiles", 1 <= tiles && tiles <= box);
     show("its last padded coordinate fits the index", tiles * tile - 1 <= max_index);
+    show("so does the count of its padded items", tiles * tile <= max_index);
+    if (loops) show("a loop has room for a group for each tile", 2 * tiles * tile <= max_index);
   });
 }
 
 TEST(Split, LaunchesCoverTheExtentWithinTheIndex) {
-  EXPECT_EQ(splits(dp::detail::indexable_tiles<Int>), "proved");
-  EXPECT_REFUTED(splits([](Int /*extent*/, Int tile, Int last) { return (last + 1) / tile; }),
-                 "its extent fits the index");
-  const auto no_padding = [](Int extent, Int tile, Int last) {
-    return extent <= last ? dp::detail::divide_up(extent, tile) : last / tile;
+  EXPECT_EQ(splits(dp::detail::indexable_tiles<Int>, false), "proved");
+  EXPECT_EQ(splits(dp::detail::indexable_tiles<Int>, true), "proved");
+  // In an `int`, this allows exactly 2^31 items, of which each has a coordinate.
+  const auto one_more = [](Int tile, Int last, bool /*loops*/) { return (last + 1) / tile; };
+  EXPECT_REFUTED(splits(one_more, false), "so does the count of its padded items");
+  const auto no_padding = [](Int tile, Int last, bool /*loops*/) {
+    return dp::detail::divide_up(last, tile);
   };
-  EXPECT_REFUTED(splits(no_padding), "its last padded coordinate fits the index");
+  EXPECT_REFUTED(splits(no_padding, false), "its last padded coordinate fits the index");
+  const auto no_increment = [](Int tile, Int last, bool /*loops*/) { return last / tile; };
+  EXPECT_REFUTED(splits(no_increment, true), "a loop has room for a group for each tile");
 }
 
 }  // namespace

@@ -26,11 +26,24 @@ constexpr Xyz<uint64_t> check_extent(Checks& checks, const Sizes& extent) noexce
           checks.size("extent", extent.z, grid_axis(2))};
 }
 
-/// The most groups that may loop over `tiles` <= max_index / tile on one axis. The usual loop ends
-/// with `i += groups * tile`, and that last sum must fit the index type too.
+/// The items that a loop over `tiles` reaches on one axis. The usual loop ends with
+/// `i += groups * tile`, and that last sum must fit the index type too.
+template <class T>
+constexpr T loop_reach(T tiles, T groups, T tile) noexcept {
+  return (tiles + groups) * tile;
+}
+
+/// The most groups whose `loop_reach` fits the index type, for `tiles` <= max_index / tile.
 template <class T>
 constexpr T most_looping_groups(T tiles, T tile, T max_index) noexcept {
   return max_index / tile - tiles;
+}
+
+/// The most tiles on one axis of a piece. An axis that loops leaves half of the index type to the
+/// increment. An axis with room for no tile gets one, so that the guards name the fault.
+template <class T>
+constexpr T indexable_tiles(T tile, T max_index, bool loops) noexcept {
+  return larger(max_index / tile / (loops ? 2U : 1U), T{1});
 }
 
 /// The items from the first of a `part` of a job through its last, if the `whole` job is numbered
@@ -144,8 +157,8 @@ struct GridRules {
     for (int axis = 0; oversize != Refuse && axis < 3; ++axis) {
       if (!loops_on(oversize, axis)) continue;
       checks.at_most(ErrorCode::index_limit, "loop counter after its last increment",
-                     (Size{launch.tiles[axis]} + groups[axis]) * launch.tile[axis], max_index,
-                     "use fewer groups, a wider index type, or pieces", grid_axis(axis));
+                     loop_reach<Size>(launch.tiles[axis], groups[axis], launch.tile[axis]),
+                     max_index, "use fewer groups, a wider index type, or pieces", grid_axis(axis));
     }
   }
 
@@ -182,10 +195,9 @@ struct GridRules {
     }
     Xyz<uint64_t> direct;  // A looping axis can make do with one group, so it counts as 1 here.
     for (int axis = 0; axis < 3; ++axis) {
-      // A looping axis leaves half of the index type to the increment of its loop.
-      const uint64_t indexable = max_index / launch.tile[axis] / (loops_on(oversize, axis) ? 2 : 1);
-      tiles[axis] = smaller(tiles[axis], larger(indexable, uint64_t{1}));
-      if (!loops_on(oversize, axis)) direct[axis] = tiles[axis];
+      const bool loops = loops_on(oversize, axis);
+      tiles[axis] = smaller(tiles[axis], indexable_tiles(launch.tile[axis], max_index, loops));
+      if (!loops) direct[axis] = tiles[axis];
     }
     direct = cap_groups(direct, most, total, Loop);
     for (int axis = 0; axis < 3; ++axis) {
