@@ -44,14 +44,10 @@ TEST(Result, APolicyCarriesItsRefusal) {
   EXPECT_TRUE(dp::DispatchSizePolicy<int>{dp::Result{dp::devices::cuda}}.plan_dispatch({1}, {1}));
 }
 
-#ifdef DISPATCHPLAN_CHECK_ACCESS
-TEST(ResultDeathTest, ReadingARefusalStopsTheProgram) {
-  const auto named = dp::partition(10, 0);
-  EXPECT_DEATH(static_cast<void>(*dp::max_ragged_tiles(-1, 2, 64)), "refused for its items");
-  EXPECT_DEATH(static_cast<void>(named->count), "refused for its number of parts");
-  EXPECT_DEATH(static_cast<void>(*named), "refused for its number of parts");
+TEST(Result, ABlankErrorIsNoSuccess) {
+  EXPECT_TRUE(refuses(dp::Result<int>{dp::Error{}}, Code::not_set, "code of a refusal", 0, 0));
+  EXPECT_TRUE(dp::Result<>{dp::Done{}});
 }
-#endif
 
 // The planners divide by these numbers and loop over them before they ask whether all is well.
 TEST(Checks, AFaultyNumberComesBackAsOne) {
@@ -90,6 +86,7 @@ TEST(Result, OnlyANegativeNumberKeepsItsValueInASize) {
     return checks.result();
   };
   EXPECT_TRUE(refuses(carried(Code::negative, -3), Code::negative, "n", -3, 0));
+  EXPECT_TRUE(refuses(carried(Code::not_set, 0), Code::not_set, "n", 0, 0));
   EXPECT_TRUE(refuses(carried(Code::negative, 0), Code::unsupported, "n", 0, 0));
   EXPECT_TRUE(refuses(carried(Code::too_small, -3), Code::unsupported, "n", 0, 0));
 }

@@ -1,3 +1,4 @@
+#include <functional>
 #include <random>
 
 #include "support/expect.hpp"
@@ -9,6 +10,9 @@ using Wide = __int128_t;
 static_assert((dp::Size{3U} * 4L + short{5}).value() == 17);
 static_assert(!std::is_constructible_v<dp::Size, bool> &&
               !std::is_constructible_v<dp::Size, double>);
+// Without an order, a size cannot be passed to std::min, which would lose a fault.
+static_assert(!std::is_invocable_v<std::less<>, dp::Size, dp::Size> &&
+              !std::is_invocable_v<std::greater<>, dp::Size, int>);
 enum { tile = 64 };
 static_assert(dp::OptionalSize{tile}.value_or(0).value() == 64 && dp::as_index<int>(7) == 7);
 static_assert(dp::ceil_div(INT64_MAX, 2).value() == uint64_t{1} << 62);
@@ -34,8 +38,8 @@ TEST(Size, AgreesWithWideArithmetic) {
       ASSERT_EQ(std::pair(dp::min_of(a, b).raw(), dp::max_of(a, b).raw()),
                 std::pair(std::min(a, b), std::max(a, b)));
       const dp::Size left = a;
-      ASSERT_EQ((std::vector{left < b, left <= b, left == b, left != b, left >= b, left > b}),
-                (std::vector{a < b, a <= b, a == b, a != b, a >= b, a > b}));
+      ASSERT_EQ((std::vector{left.fits(b), left == b, left != b}),
+                (std::vector{a <= b, a == b, a != b}));
       if (b == 0) continue;
       ASSERT_EQ(std::pair((left / b).raw(), (left % b).raw()), std::pair(a / b, a % b));
       ASSERT_EQ(dp::ceil_div(a, b).raw(), expected((Wide{a} + b - 1) / b)) << a << " / " << b;
@@ -56,19 +60,20 @@ TEST(Size, RemembersTheFirstFault) {
   EXPECT_EQ(dp::Size{UINT64_MAX}.raw(), dp::overflowed);
   EXPECT_EQ(dp::Size{uint64_t{INT64_MAX}}.raw(), INT64_MAX);
   EXPECT_FALSE(dp::Size{-1}.fits(UINT64_MAX));
-  EXPECT_TRUE(dp::Size{}.fits(0));
+  EXPECT_TRUE(dp::Size{0}.fits(0) && dp::Size{INT64_MAX}.fits(UINT64_MAX));
 }
 
 TEST(Size, EveryOperationCarriesAFault) {
   for (const dp::Size fault :
-       {dp::Size{3} - 5, dp::Size{1} / 0, dp::Size{1} % 0, dp::Size{UINT64_MAX}}) {
+       {dp::Size{3} - 5, dp::Size{1} / 0, dp::Size{1} % 0, dp::Size{UINT64_MAX}, dp::Size{}}) {
     for (const dp::Size n : {dp::Size{0}, dp::Size{7}, dp::Size{INT64_MAX}}) {
       for (const dp::Size result :
-           {fault - n, n - fault, fault / n, n / fault, fault % n, n % fault, dp::min_of(fault, n),
-            dp::min_of(n, fault), dp::max_of(fault, n), dp::max_of(n, fault)}) {
+           {fault + n, n + fault, fault * n, n * fault, fault - n, n - fault, fault / n, n / fault,
+            fault % n, n % fault, dp::min_of(fault, n), dp::min_of(n, fault), dp::max_of(fault, n),
+            dp::max_of(n, fault)}) {
         EXPECT_TRUE(!result.ok() && result.raw() == fault.raw());
       }
-      EXPECT_TRUE(fault > n && fault >= n && fault != n && n < fault && !(fault <= n));
+      EXPECT_TRUE(fault != n && !fault.fits(n) && !n.fits(fault));
     }
   }
 }
@@ -125,7 +130,7 @@ TEST(ErrorCode, ValuesAreFrozen) {
        {Code::ok, Code::negative, Code::overflow, Code::too_small, Code::too_large,
         Code::not_multiple, Code::not_power_of_two, Code::mismatch, Code::bad_limits,
         Code::device_limit, Code::index_limit, Code::short_buffer, Code::zero_groups,
-        Code::dropped_tail, Code::surplus_groups, Code::unsupported}) {
+        Code::dropped_tail, Code::surplus_groups, Code::unsupported, Code::not_set}) {
     EXPECT_EQ(static_cast<int>(code), value++);
   }
 }

@@ -89,11 +89,14 @@ void add_steps(Table& table, uint64_t total, uint64_t each) {
     table.push_back({loop_trips, {id, each, total}, {trips}});
     if (trips != 0) table.push_back({loop_tile, {id, each, trips - 1}, {id + (trips - 1) * each}});
   }
-  if (total == 0) return;
-  for (const uint64_t index : below(ceiling(total, each))) {
+  // The groups that only fill up a cluster have tiles past the end, whose first item fits the type.
+  const uint64_t tiles = ceiling(total, each);
+  Numbers indices = total == 0 ? Numbers{} : below(tiles);
+  indices.insert(indices.end(), {tiles, tiles + 1, top / each});
+  for (const uint64_t index : indices) {
     const uint64_t first = index * each;
-    table.push_back(
-        {tile_items, {index, each, total}, {first, std::min(first + each, total) - first}});
+    const uint64_t count = first < total ? std::min(first + each, total) - first : 0;
+    if (first <= top) table.push_back({tile_items, {index, each, total}, {first, count}});
   }
 }
 

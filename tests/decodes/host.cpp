@@ -1,6 +1,7 @@
 // Runs the table of cases on the host: with the C++ decodes, and with Metal's compiled as C++.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <dispatchplan/launch/decode.metal>
 
 #include "cases.hpp"
@@ -36,6 +37,15 @@ TEST(Decodes, TheTableCatchesEachDecodeThatGivesNoAnswer) {
 TEST(Decodes, TheTableCatchesACeilingThatWraps) {
   const auto wraps = [](unsigned* one) { one[32] = (one[3] + one[2] - 1 - one[1]) / one[2]; };
   EXPECT_NE(mistake_of(wraps, {decodes::loop_trips}), "");
+}
+
+// The usual min(tile, extent - first) wraps for a tile past the end, and gives it items.
+TEST(Decodes, TheTableCatchesItemsPastTheEnd) {
+  const auto wraps = [](unsigned* one) {
+    one[32] = one[1] * one[2];
+    one[33] = std::min(one[2], one[3] - one[32]);
+  };
+  EXPECT_NE(mistake_of(wraps, {decodes::tile_items}), "");
 }
 
 }  // namespace

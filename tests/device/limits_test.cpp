@@ -32,9 +32,11 @@ TEST(Presets, AgreeWithTheManualsTable) {
     std::replace_if(label.begin(), label.end(), [](char c) { return c == '-' || c == '.'; }, '_');
     const auto cell = [&](int column) { return documented("devices.md", label, column); };
     const dp::Limits& l = preset(name);
+    Numbers grid = {l.max_groups.x, l.max_groups.y, l.max_groups.z, l.max_total_groups};
+    // The table leaves out the threads of the shader APIs, which have the next test.
+    if (l.max_groups.x != 65535) grid.insert(grid.end(), {l.max_axis_threads, l.max_total_threads});
     const Numbers columns[] = {
-        {l.max_groups.x, l.max_groups.y, l.max_groups.z, l.max_total_groups, l.max_axis_threads,
-         l.max_total_threads},
+        grid,
         {l.max_group_size.x, l.max_group_size.y, l.max_group_size.z, l.max_group_threads},
         {l.max_shared_bytes},
         {std::min(l.max_binding_bytes, l.max_buffer_bytes), l.max_buffer_bytes},
@@ -46,12 +48,22 @@ TEST(Presets, AgreeWithTheManualsTable) {
   }
 }
 
+TEST(Presets, AShadersGlobalIdHas32Bits) {
+  for (const std::string name : {"webgpu", "webgpu-compat", "vulkan", "vulkan-1.4", "d3d12"}) {
+    const uint64_t in_all = name[0] == 'w' ? UINT32_MAX : dp::unlimited;
+    EXPECT_EQ((Numbers{preset(name).max_axis_threads, preset(name).max_total_threads}),
+              (Numbers{UINT32_MAX, in_all}))
+        << name;
+  }
+}
+
 TEST(Presets, RoundAsEachApiAsks) {
   using namespace dp::devices;
   const auto bound = [](const dp::Limits& api) { return dp::bind_at(api, 0, 1)->size_bytes; };
-  EXPECT_EQ((Numbers{bound(webgpu), bound(webgpu_compat), bound(d3d12)}),
-            Numbers(3, sizeof(uint32_t)));
-  EXPECT_EQ((Numbers{bound(vulkan), bound(vulkan_1_4), bound(metal), bound(cuda)}), Numbers(4, 1));
+  EXPECT_EQ((Numbers{bound(webgpu), bound(webgpu_compat), bound(d3d12), bound(vulkan),
+                     bound(vulkan_1_4)}),
+            Numbers(5, sizeof(uint32_t)));
+  EXPECT_EQ((Numbers{bound(metal), bound(cuda)}), Numbers(2, 1));
   const auto threads = [](const dp::Limits& api) {
     return dp::Policy{api, Width::i32}.fit_group_size(100).value();
   };

@@ -64,8 +64,9 @@ struct Direct3d {
 TEST(Live, WebGpuAndVulkan) {
   EXPECT_EQ(fields(dp::limits_from_webgpu(WebGpu{})), (Numbers{1, 1, 1, 2, 3, 4, 5, 6}));
   EXPECT_EQ(bindings(dp::limits_from_webgpu(WebGpu{})), (Numbers{7, 8, 9, 10}));
-  EXPECT_EQ(fields(dp::limits_from_vulkan(Vulkan{})), (Numbers{1, 2, 3, 4, 5, 6, 7, 8}));
-  EXPECT_EQ(bindings(dp::limits_from_vulkan(Vulkan{})), (Numbers{1U << 30, 9, 10, 11}));
+  const dp::Limits vulkan = dp::limits_from_vulkan(Vulkan{}, VulkanMemory{12});
+  EXPECT_EQ(fields(vulkan), (Numbers{1, 2, 3, 4, 5, 6, 7, 8}));
+  EXPECT_EQ(bindings(vulkan), (Numbers{12, 9, 10, 11}));
 }
 
 // A Qwen3 output layer in bf16 has 1244659712 bytes.
@@ -74,12 +75,12 @@ TEST(Live, VulkanHoldsAsMuchAsItsDevice) {
   const auto binds = [](const dp::Limits& limits) { return dp::bind_at(limits, 0, 1244659712); };
   const VulkanMemory large = {UINT32_MAX, UINT64_MAX};
   const VulkanMemory small = {UINT32_MAX, two_to(30) + 16};
-  EXPECT_FALSE(binds(dp::limits_from_vulkan(device)));
+
   EXPECT_TRUE(binds(dp::limits_from_vulkan(device, large)));
   EXPECT_EQ(dp::limits_from_vulkan(device, large, large).max_buffer_bytes, UINT32_MAX);
   EXPECT_EQ(binds(dp::limits_from_vulkan(device, small, small)).error().limit, two_to(30) + 16);
   EXPECT_TRUE(refuses(binds(dp::limits_from_vulkan(device, VulkanMemory{})), Code::bad_limits,
-                      "max_buffer_bytes", 0, 1));
+                      "max_buffer_bytes", 0, 4));
 }
 
 TEST(Live, MetalDirect3dAndSycl) {

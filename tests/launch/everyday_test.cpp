@@ -29,11 +29,11 @@ TEST(Everyday, ATileThatIsNotTheGroupSize) {
 
 TEST(Everyday, XDirectWhileYAndZLoop) {
   const uint64_t rows = 100000;
-  const Numbers grid = {(5000 + 255) / 256, std::min<uint64_t>(rows, 65535),
+  const Numbers grid = {(2000 + 255) / 256, std::min<uint64_t>(rows, 65535),
                         std::min<uint64_t>(7, 65535)};
 
   constexpr dp::DispatchSizePolicy<int, dp::LoopYZ> policy{dp::devices::h100};
-  EXPECT_EQ(groups(policy.plan_dispatch({5000, rows, 7}, {256})), grid);
+  EXPECT_EQ(groups(policy.plan_dispatch({2000, rows, 7}, {256})), grid);
 }
 
 TEST(Everyday, ExactThreadsWithoutABoundsGuard) {

@@ -11,6 +11,9 @@ namespace promise {
 /// Checks a layout, pair by pair of its buffers.
 inline void packs(const dp::Limits& device, const dp::ArenaRequest& request,
                   const dp::ArenaLayout& layout) {
+  const bool may_share = request.sharing == dp::ArenaRequest{}.sharing
+                             ? device.allows_aliasing
+                             : request.sharing == dp::ArenaSharing::ranges;
   std::vector<Wide> ends(layout.arenas);
   Wide peak = 0;
   for (uint64_t i = 0; i < request.count.value(); ++i) {
@@ -27,14 +30,13 @@ inline void packs(const dp::Limits& device, const dp::ArenaRequest& request,
     for (uint64_t j = 0; j < request.count.value(); ++j) {
       const dp::ArenaBuffer& other = request.buffers[j];
       const dp::ArenaPlace& at = request.places[j];
-      if (other.bytes == 0 || buffer.first_launch < other.first_launch ||
-          other.last_launch < buffer.first_launch)
+      if (other.bytes == 0 || wide(buffer.first_launch) < wide(other.first_launch) ||
+          wide(other.last_launch) < wide(buffer.first_launch))
         continue;
       live += wide(other.bytes);
       const bool is_apart =
           end <= at.offset_bytes || Wide{at.offset_bytes} + at.size_bytes <= place.offset_bytes;
-      PROMISE(i == j || at.arena != place.arena ||
-              (is_apart && request.sharing == dp::ArenaSharing::ranges));
+      PROMISE(i == j || at.arena != place.arena || (is_apart && may_share));
     }
     peak = std::max(peak, live);
   }
@@ -59,9 +61,9 @@ inline Outcome arena(Source& source) {
               first + source.size(0, 8), is_in_pieces};
   }
   std::vector<dp::ArenaPlace> places(buffers.size(), {7, 7, 7, 7});
-  const dp::ArenaRequest request{buffers.data(), buffers.size(), places.data(),
-                                 source.choice(dp::ArenaSharing::arenas),
-                                 source.power_of_two(0, 9)};
+  dp::ArenaRequest request{buffers.data(), buffers.size(), places.data()};
+  if (source.one_in(2)) request.sharing = source.choice(dp::ArenaSharing::arenas);
+  request.alignment_bytes = source.power_of_two(0, 9);
   const auto layout = dp::plan_arena(device, request);
   described(source, layout);
   if (!layout) {

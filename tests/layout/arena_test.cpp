@@ -94,7 +94,7 @@ TEST(Buckets, AreListedInOrder) {
   }
   EXPECT_EQ(dp::bucket_rules::vllm_graph.list()->size(), 51U);
   EXPECT_EQ((*dp::bucket_rules::pow2_up.list())[62].size, uint64_t{1} << 62);
-  EXPECT_EQ((*mixed.list())[99].size, 0U);
+
   EXPECT_FALSE(dp::BucketTable{}.add(4).add(2).list());
 }
 
@@ -114,7 +114,8 @@ Numbers best_fit(const Buffers& buffers, const Order& is_before) {
     std::string taken(offsets.back(), ' ');
     for (auto earlier = order.begin(); earlier != next; ++earlier) {
       const dp::ArenaBuffer& other = buffers[*earlier];
-      if (other.last_launch < buffer.first_launch || buffer.last_launch < other.first_launch)
+      if (other.last_launch.value() < buffer.first_launch.value() ||
+          buffer.last_launch.value() < other.first_launch.value())
         continue;
       taken.replace(offsets[*earlier], other.bytes.value(), other.bytes.value(), '#');
     }

@@ -20,11 +20,12 @@ TEST(IndexWidth, AgreesWithWideArithmetic) {
 
 TEST(IndexWidth, ChangesExactlyAtEachTypesEnd) {
   const auto width = [](int64_t count) { return dp::index_width({{count}})->element_index; };
-  EXPECT_EQ((std::vector{width(two_to(31)), width(two_to(31) + 1), width(two_to(32)),
-                         width(two_to(32) + 1)}),
-            (std::vector{Width::i32, Width::u32, Width::u32, Width::i64}));
-  EXPECT_EQ(dp::index_width({{two_to(31)}, {}, {96}})->element_index, Width::u32);
-  EXPECT_EQ(dp::index_width({{two_to(32)}, {}, {}, 4})->byte_index, Width::i32);
+  EXPECT_EQ(
+      (std::vector{width(INT32_MAX), width(two_to(31)), width(UINT32_MAX), width(two_to(32))}),
+      (std::vector{Width::i32, Width::u32, Width::u32, Width::i64}));
+  EXPECT_EQ(dp::index_width({{INT32_MAX}, {}, {96}})->element_index, Width::u32);
+  EXPECT_EQ(dp::index_width({{two_to(32) - 2}, {}, {}, 4})->byte_index, Width::i32);
+  EXPECT_EQ(dp::index_width({{two_to(32) - 1}, {}, {}, 4})->byte_index, Width::u32);
   EXPECT_EQ(dp::index_width({{10}})->max_offset_bytes, 9U);
   EXPECT_TRUE(dp::index_width({{0, INT64_MAX, INT64_MAX}, {}, {2, 2, 2}}));
 }
@@ -80,15 +81,19 @@ TEST(Workspace, NamesBadInput) {
   EXPECT_TRUE(refuses(dp::WorkspaceBuilder{}.add("keys", 4, 24).finish(), Code::not_power_of_two,
                       "region alignment", 24, 16));
   EXPECT_TRUE(
-      overflows(dp::WorkspaceBuilder{}.add("a", INT64_MAX).add("b", 0, 2).add("c", 1).finish(),
+      overflows(dp::WorkspaceBuilder{}.add("a", INT64_MAX).add("b", 0, 2).add("c", 1, 1).finish(),
                 "workspace bytes"));
+  EXPECT_TRUE(refuses(dp::WorkspaceBuilder{}.add("a", 0).add("b", 8).finish(), Code::not_set,
+                      "alignment", 0, 0));
+  EXPECT_TRUE(
+      refuses(dp::WorkspaceBuilder{8}.add("a", 8).finish(), Code::not_set, "alignment", 0, 0));
   dp::WorkspaceBuilder many;
   for (int i = 0; i < 16; ++i) {
-    many.add("region", 1);
+    many.add("region", 1, 1);
   }
   EXPECT_EQ(many.finish()->total_bytes, 16U);
   EXPECT_TRUE(
-      refuses(many.add("region", 1).finish(), Code::too_large, "number of regions", 17, 16));
+      refuses(many.add("region", 1, 1).finish(), Code::too_large, "number of regions", 17, 16));
 }
 
 TEST(Workspace, ChecksACallersBuffer) {
@@ -99,7 +104,7 @@ TEST(Workspace, ChecksACallersBuffer) {
   EXPECT_EQ(dp::WorkspaceBuilder{}
                 .add("a", 10)
                 .add("b", 9, 256)
-                .overlay("c", 9)
+                .overlay("c", 9, 1)
                 .finish()
                 ->find("c")
                 ->offset_bytes,

@@ -34,10 +34,12 @@ inline Outcome index_width(Source& source) {
   const Wide last_byte = step == 0 ? 0 : ceiling((last + 1) * wide(tensor.element_bits), 8) - 1;
   if (step == 0) last = 0;
   PROMISE(verdict->max_offset_elements == last && verdict->max_offset_bytes == last_byte);
-  PROMISE(static_cast<int>(verdict->element_index) ==
-          int{last > INT32_MAX} + int{last > UINT32_MAX});
-  PROMISE(static_cast<int>(verdict->byte_index) ==
-          int{last_byte > INT32_MAX} + int{last_byte > UINT32_MAX});
+  // The type must also hold the count of the offsets.
+  const auto width_for = [](Wide count) {
+    return int{count > INT32_MAX} + int{count > UINT32_MAX};
+  };
+  PROMISE(static_cast<int>(verdict->element_index) == width_for(last + 1));
+  PROMISE(static_cast<int>(verdict->byte_index) == width_for(last_byte + 1));
   return Outcome::whole;
 }
 

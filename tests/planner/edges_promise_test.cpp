@@ -64,7 +64,7 @@ TEST(ProblemEdges, AnEmptyTensorsOverflowedStrideKeepsNoAxisWhole) {
 TEST(ProblemEdges, AscendsWorkspaceMustFitABuffer) {
   const dp::Limits device =
       dp::lowered(dp::devices::ascend_910b, &dp::Limits::max_buffer_bytes, 4096);
-  const auto plan = dp::plan_ascend_chunked({device, Width::i64}, {{1, 64, 1, 64, 64}, 0, 0});
+  const auto plan = dp::plan_ascend_chunked({device, Width::i64}, {{1, 64, 1, 64, 64}, 0, 0, 0});
   EXPECT_TRUE(refuses(plan, Code::device_limit, "workspace bytes", 64 * 64 * 4, 4096));
 }
 

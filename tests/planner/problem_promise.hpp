@@ -15,9 +15,9 @@ struct Word {
   bool dp::Kernel::* field;
 };
 
-inline constexpr Word words[] = {{"takes_strides", &dp::Kernel::takes_strides},
-                                 {"adds_remainders", &dp::Kernel::adds_remainders},
-                                 {"takes_base", &dp::Kernel::takes_base}};
+inline constexpr Word abilities[] = {{"takes_strides", &dp::Kernel::takes_strides},
+                                     {"adds_remainders", &dp::Kernel::adds_remainders},
+                                     {"takes_base", &dp::Kernel::takes_base}};
 
 /// Gives a problem in which the kernels of a set, with one bit for each, say a word.
 inline AnyProblem saying(AnyProblem job, const Word& word, uint32_t kernels = 7) {
@@ -35,7 +35,7 @@ inline bool has_plan(const dp::Policy& policy, const AnyProblem& job) {
 }
 
 inline bool advises_a_word(const dp::Error& error) {
-  return std::any_of(std::begin(words), std::end(words),
+  return std::any_of(std::begin(abilities), std::end(abilities),
                      [&](const Word& word) { return advises(error, word.name); });
 }
 
@@ -44,15 +44,15 @@ inline bool advises_a_word(const dp::Error& error) {
 inline void confirm_words(const dp::Policy& policy, const AnyProblem& job, const dp::Error& error) {
   const auto helps = [&](bool strides, bool remainders, bool base) {
     const AnyProblem able =
-        saying(saying(job, words[0], strides ? 7 : 0), words[1], remainders ? 7 : 0);
+        saying(saying(job, abilities[0], strides ? 7 : 0), abilities[1], remainders ? 7 : 0);
     for (uint32_t kernels = 0; kernels < (base ? 1U << job.kernels().size() : 1); ++kernels) {
-      if (has_plan(policy, saying(able, words[2], kernels))) return true;
+      if (has_plan(policy, saying(able, abilities[2], kernels))) return true;
     }
     return false;
   };
-  const bool strides = advises(error, words[0].name);
-  const bool remainders = advises(error, words[1].name);
-  const bool base = advises(error, words[2].name);
+  const bool strides = advises(error, abilities[0].name);
+  const bool remainders = advises(error, abilities[1].name);
+  const bool base = advises(error, abilities[2].name);
   if (!advises_a_word(error))
     return PROMISE(!helps(true, false, false) && !helps(false, true, false));
   if (advises(error, "or else"))
@@ -189,6 +189,13 @@ inline void suits_tensor(const dp::Policy& policy, const dp::detail::PlacedKerne
   PROMISE(loop_end(placed, tensor, box) <= largest(policy, tensor.limit));
 }
 
+/// How many boxes of this `length` cover an axis, if they start anew in each segment.
+inline Wide boxes_on(const Rules& rules, uint32_t axis, Wide length) {
+  const Wide all = rules.work()[axis];
+  const Wide each = rules.uncut()[axis];
+  return all == 0 ? 1 : all / each * ceiling(each, length) + ceiling(all % each, length);
+}
+
 /// Checks that the pieces are equal boxes which start anew in each segment, with the last axis
 /// fastest, and that `piece` is number i of them. Gives their count.
 inline Wide locate(const Rules& rules, const Box& full, Wide i, const dp::Piece& piece) {
@@ -199,7 +206,7 @@ inline Wide locate(const Rules& rules, const Box& full, Wide i, const dp::Piece&
     const Wide each = rules.uncut()[axis];
     if (all == 0) continue;
     const Wide per_segment = ceiling(each, full[axis]);
-    const Wide boxes = all / each * per_segment + ceiling(all % each, full[axis]);
+    const Wide boxes = boxes_on(rules, axis, full[axis]);
     const Wide n = i / count % boxes;
     const Wide start = n / per_segment * each;
     const Wide first = start + n % per_segment * full[axis];

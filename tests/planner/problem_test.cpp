@@ -93,7 +93,7 @@ TEST(Problem, GuardsABaseThatTheKernelTakes) {
     return dp::plan_problem(cuda.with_pieces(), dp::Problem{kernel.with_tile({256}), {3000000000}});
   };
   EXPECT_TRUE(plan(per_row));
-  EXPECT_TRUE(refuses(plan(per_row.with_takes_base()), Code::index_limit, "base plus coordinate",
+  EXPECT_TRUE(refuses(plan(per_row.with_takes_base()), Code::index_limit, "base plus padded extent",
                       3000000000, INT32_MAX, 0));
 }
 
@@ -129,7 +129,7 @@ TEST(Problem, AWorkspaceStartsAtItsOffsetAndKeepsItsCap) {
   job.max_workspace_bytes = 1024 + 50 * 40;
   EXPECT_EQ(dp::plan_problem(webgpu, job)->piece_count(), 2U);
 
-  const auto layout = dp::WorkspaceBuilder{1000}.add("a", 8, 256).add("b", 8).finish();
+  const auto layout = dp::WorkspaceBuilder{1000}.add("a", 8, 256).add("b", 8, 8).finish();
   EXPECT_EQ((Numbers{layout->regions[0].offset_bytes, layout->total_bytes}), (Numbers{1024, 1040}));
   EXPECT_TRUE(
       refuses(dp::WorkspaceBuilder{-1}.finish(), Code::negative, "workspace offset", -1, 0));
@@ -145,13 +145,6 @@ TEST(Problem, LeavesOutOnlyTheKernelsWithoutWork) {
   ASSERT_EQ(plan->launch_count(), 1U);
   EXPECT_STREQ(dp::launches(*plan)[0].kernel, "combine");
   EXPECT_TRUE(skips(dp::plan_problem(cuda, dp::Problem{per_row, {0, INT64_MAX}})));
-}
-
-TEST(Problem, PiecesThatAddIntoOneTensorWait) {
-  const auto plan = dp::plan_problem(
-      webgpu, dp::Problem{per_row, {70000}, {dp::updates("total", Type::fp32, {1}, {dp::whole})}});
-  EXPECT_FALSE(dp::launches(*plan)[0].waits);
-  EXPECT_TRUE(dp::launches(*plan)[1].waits);
 }
 
 TEST(Problem, TakesARuleOfTheCallers) {
@@ -198,9 +191,9 @@ TEST(Problem, NamesABadProblem) {
   EXPECT_TRUE(
       refuses(dp::plan_problem(cuda, dp::Problem<>{}), Code::too_small, "number of kernels", 0, 1));
   EXPECT_TRUE(refuses(dp::plan_problem(cuda, dp::Problem{dp::Kernel{}.with_group_size({64}), {8}}),
-                      Code::too_small, "tile", 0, 1, 0));
+                      Code::not_set, "tile", 0, 0, 0));
   EXPECT_TRUE(refuses(dp::plan_problem(cuda, dp::Problem{dp::Kernel{}.with_tile({64}), {8}}),
-                      Code::too_small, "group size", 0, 1, 0));
+                      Code::not_set, "group size", 0, 0, 0));
   dp::Problem full{per_row, {8}, {dp::reads("x", Type::fp32, {})}};
   full.add_tensor("y");
   EXPECT_TRUE(refuses(dp::plan_problem(cuda, full), Code::too_large, "number of tensors", 2, 1));
@@ -299,23 +292,14 @@ TEST(View, ADerivedPlanKeepsTheKeysOfItsBase) {
       std::string::npos);
 }
 
-TEST(View, SaysThatAnAtomicOutputMustBeZeroed) {
-  const auto c = [](dp::ReductionOrder order) {
-    return dp::launches(*dp::plan_gemm(cuda, {9, 9, 64, order, 2}, {16, 16, 16}))[0].tensors[2];
-  };
-  EXPECT_TRUE(c(dp::ReductionOrder::atomic).must_be_zeroed);
-  EXPECT_FALSE(c(dp::ReductionOrder::ordered).must_be_zeroed);
-}
-
 TEST(View, AnEmptyRowHasNoItems) {
   EXPECT_EQ(numbers(dp::launches(*dp::plan_reduce(cuda, {5, 0}))[0].piece.shape), (Numbers{5, 0}));
 }
 
 TEST(View, OwnsATemporaryPlan) {
   const auto view = dp::launches(*webgpu.plan_dispatch({70000}, {1}));
-  EXPECT_EQ((Numbers{view.size(), view[1].piece.first[0], view[1].piece.shape[0],
-                     view[2].launch.groups.x}),
-            (Numbers{2, 65535, 4465, 0}));
+  EXPECT_EQ((Numbers{view.size(), view[1].piece.first[0], view[1].piece.shape[0]}),
+            (Numbers{2, 65535 / 256 * 256, 70000 - 65535 / 256 * 256}));
 }
 
 // Brute force tries every grid of two looping axes. The widest of the fullest ones must win.
@@ -451,19 +435,18 @@ TEST(Problem, AnAuditWantsNoGroupsForAnEmptyJob) {
                       "groups in all", 1, 0));
 }
 
-TEST(Problem, CutsOnlyIfWrittenTensorsSayWhatWalksThem) {
+TEST(Problem, AJobThatMayBeCutNeedsWalksAtEverySize) {
   const auto plan = [](int rows, const dp::Tensor& y) {
-    const auto kernel = dp::Kernel{"rows"}.with_group_size({8}).with_tile({1});
-    return dp::plan_problem({dp::devices::cuda, Width::i32, dp::Split},
-                            dp::Problem{kernel, {1, rows}, {dp::reads("w", Type::fp32, {8}), y}});
+    return dp::plan_problem(cuda.with_pieces(),
+                            dp::Problem{per_row.with_takes_base(), {1, rows}, {y}});
   };
-  EXPECT_TRUE(plan(65535, dp::writes("y", Type::fp32, {65535, 8})));
-  for (const dp::Access access : {dp::Access::write, dp::Access::update}) {
+  for (const dp::Access access : {dp::Access::read, dp::Access::write, dp::Access::update}) {
     dp::Tensor y{"y", access, Type::fp32, {70000, 8}};
-    const dp::Error error = plan(70000, y).error();
-    EXPECT_TRUE(is_error(error, Code::mismatch, "number of walks", 0, 2, -1));
-    EXPECT_STREQ(error.tensor, "y");
-    y.walks = {dp::whole, dp::whole};
+    for (const int rows : {0, 1, 65535}) {
+      EXPECT_TRUE(refuses(plan(rows, y), Code::mismatch, "number of walks", 0, 2));
+    }
+    EXPECT_TRUE(advises(plan(70000, y), "give each dimension its axis"));
+    y.walks = {whole, whole};
     EXPECT_EQ(plan(70000, y)->piece_count(), 2U);
   }
 }

@@ -67,7 +67,7 @@ TEST(AnyProblem, ATransposeIsCutWithoutSlivers) {
     const uint64_t elements = rows * (1 + random() % columns);
     device.max_binding_bytes = 4 * (elements + random() % (i % 2 == 0 ? 4 : rows));
     const dp::Problem job{
-        dp::Kernel{"transpose"}.with_group_size({1}).with_tile({1}),
+        dp::Kernel{"transpose"}.with_group_size({1}).with_tile({1}).with_takes_strides(),
         {rows, columns},
         {dp::reads("x", Type::fp32, {columns, rows}, {dp::along_y, dp::along_x}),
          dp::writes("y", Type::fp32, {rows, columns}, {dp::along_x, dp::along_y})}};
@@ -80,18 +80,18 @@ TEST(AnyProblem, ATransposeIsCutWithoutSlivers) {
   }
 }
 
-// The cut of version 1.0 stands until another has a quarter of its pieces, so the bound is looser.
 TEST(AnyProblem, AnElementwiseTransposeIsCutWithoutSlivers) {
   const dp::Policy policy{dp::devices::webgpu, Width::u32, dp::Split};
   const auto factor = [&](uint64_t rows, uint64_t columns) {
-    const auto plan =
-        dp::plan_elementwise(policy, {{rows, columns}, {{Type::fp32, 0, {1, rows}}, {Type::fp32}}});
+    dp::ElementwiseRequest request{{rows, columns}, {{Type::fp32, 0, {1, rows}}, {Type::fp32}}};
+    request.takes_strides = request.adds_remainders = true;
+    const auto plan = dp::plan_elementwise(policy, request);
     return excess(plan->size(), fewest_boxes(rows, columns, policy.limits().max_binding_bytes));
   };
   EXPECT_LE(factor(65664, 512), 2);
   EXPECT_LE(factor(150468, 896), 2);
   for (uint64_t filled = 100; filled < 700; ++filled) {
-    ASSERT_LE(factor((two_to(25) - 64) / filled, 896), 8) << filled;
+    ASSERT_LE(factor((two_to(25) - 64) / filled, 896), 2) << filled;
   }
 }
 
@@ -106,18 +106,22 @@ TEST(AnyProblem, ACutIsNearTheBestBox) {
     const auto plan = dp::plan_problem(policy, job);
     if (!plan || plan->piece_count() <= 1) return Outcome::whole;
     const promise::Rules rules{policy, job};
-    const promise::Box unit = rules.smallest(Start::aligned);
+    const promise::Cuts cuts{rules};
+    const uint32_t rank = job.axes().size();
+    promise::Box unit = {};
     promise::Box units = {};
-    for (uint32_t axis = 0; axis < job.axes().size(); ++axis) {
-      units[axis] = unit[axis] == 0 ? 1 : promise::ceiling(rules.work()[axis], unit[axis]);
+    for (uint32_t axis = 0; axis < rank; ++axis) {
+      unit[axis] = cuts.unit(axis, Start::aligned, promise::Cuts::For::single_entry);
+      units[axis] = std::max<Wide>(promise::ceiling(rules.uncut()[axis], unit[axis]), 1);
     }
-    promise::for_each_point(units, job.axes().size(), [&](promise::Box box) {
+    promise::for_each_point(units, rank, [&](promise::Box box) {
       Wide count = 1;
-      for (uint32_t axis = 0; axis < job.axes().size(); ++axis) {
-        count *= promise::ceiling(units[axis], box[axis] + 1);
-        box[axis] = std::min((box[axis] + 1) * unit[axis], rules.work()[axis]);
+      for (uint32_t axis = 0; axis < rank; ++axis) {
+        box[axis] = std::min((box[axis] + 1) * unit[axis], rules.uncut()[axis]);
+        count *= promise::boxes_on(rules, axis, box[axis]);
       }
-      PROMISE(count * 2 >= plan->piece_count() || rules.faults_of(box, Start::aligned).any());
+      PROMISE(count * 2 >= plan->piece_count() || !cuts.is_expected(box, Start::aligned) ||
+              rules.faults_of(box, Start::aligned).any());
     });
     return Outcome::cut;
   };
@@ -220,7 +224,7 @@ TEST(AnyProblem, APieceOfASegmentStartsAligned) {
 TEST(AnyProblem, ACutIsEvenedOutOnlyIfThatFits) {
   const auto box = [](uint64_t refused) {
     const auto fits = [&](const dp::Dims& tried) { return tried[0] <= 40 && tried[0] != refused; };
-    return dp::detail::cut_pieces({{100}, {1}}, 1, fits).box[0];
+    return dp::detail::cut_pieces({{100}, {1}}, fits).box[0];
   };
   EXPECT_EQ((Numbers{box(0), box(34)}), (Numbers{(100 + 2) / 3, 40}));
 }

@@ -220,6 +220,7 @@ TEST(Splitter, IsToldTheWorkOfEachOperator) {
     const int64_t dim = draw(8);
     dp::AttentionRequest layer{packed * kv_heads, kv_heads, dim,
                                dp::contiguous_cache(rows, length)};
+    layer.kernel.query_rows = packed;
     layer.cache.has_values_in_keys = i % 2 == 0;
     const int64_t key_bytes = (layer.cache.has_values_in_keys ? 1 : 2) * dim * 2;
     const std::vector<int64_t> keys(static_cast<std::size_t>(rows), length);

@@ -1,0 +1,108 @@
+// A plan asks of a kernel only what the kernel said it does, whether the job is cut for its size or
+// between stored segments.
+#include <dispatchplan/planner/plan.hpp>
+
+#include "support/expect.hpp"
+
+namespace {
+
+using dp::along_x;
+using dp::along_y;
+using dp::whole;
+
+constexpr dp::Policy cuda{dp::devices::h100, Width::i32};
+constexpr dp::Policy webgpu = dp::Policy{dp::devices::webgpu, Width::u32}.with_pieces();
+constexpr dp::Kernel per_row = dp::Kernel{"per_row"}.with_group_size({64}).with_tile({1});
+constexpr dp::Tensor by_three =
+    dp::reads("w", Type::fp16, {8, 256}, {along_x, whole}).in_segments(3);
+
+/// The offset and the remainder of the last tensor's binding, for each launch in turn.
+template <class Plan>
+Numbers starts(const dp::Result<Plan>& plan) {
+  Numbers all;
+  for (const dp::KernelLaunch& next : dp::launches(*plan)) {
+    const dp::Binding& binding = next.tensors[next.tensors.size() - 1].binding;
+    all.insert(all.end(), {binding.offset_bytes, binding.remainder_bytes});
+  }
+  return all;
+}
+
+TEST(Abilities, APieceOfAContiguousTensorIsContiguous) {
+  const auto plan = [](const dp::Kernel& kernel) {
+    const dp::Tensor y = dp::writes("y", Type::fp32, {2, 70000}, {along_x, along_y});
+    return dp::plan_problem(cuda.with_pieces(), dp::Problem{kernel, {2, 70000}, {y}});
+  };
+  EXPECT_EQ(starts(plan(per_row)), (Numbers{0, 0, 35000 * 4, 0, 70000 * 4, 0, 105000 * 4, 0}));
+  EXPECT_EQ(numbers(plan(per_row)->piece(0).shape), (Numbers{1, 35000, 1}));
+  EXPECT_EQ(numbers(plan(per_row.with_takes_strides())->piece(0).shape), (Numbers{2, 35000, 1}));
+}
+
+TEST(Abilities, AnAxisThatWalksNoTensorIsCutOnlyWithABase) {
+  const auto plan = [](const dp::Kernel& kernel) {
+    const dp::Tensor total = dp::updates("total", Type::fp32, {1}, {whole});
+    return dp::plan_problem(webgpu, dp::Problem{kernel, {70000}, {total}});
+  };
+  EXPECT_TRUE(refuses(plan(per_row), Code::device_limit, "group count", 70000, 65535, 0));
+  EXPECT_TRUE(advises(plan(per_row), "takes_base"));
+  // Both pieces add into one tensor, so the second waits too.
+  const auto based = plan(per_row.with_takes_base());
+  EXPECT_EQ(based->launch_at(1).launch.base.x, 35000U);
+  EXPECT_TRUE(based->launch_at(0).waits && based->launch_at(1).waits);
+}
+
+TEST(Segments, ATensorWithOneSegmentStaysAligned) {
+  const auto plan = [](const dp::Kernel& kernel) {
+    const dp::Tensor y = dp::writes("y", Type::fp32, {8}, {along_x}).in_segments(8);
+    return dp::plan_problem(webgpu, dp::Problem{kernel, {8}, {by_three, y}});
+  };
+  EXPECT_TRUE(refuses(plan(per_row), Code::not_multiple, "items per segment", 3, 256 / 4));
+  EXPECT_TRUE(advises(plan(per_row), "adds_remainders"));
+  EXPECT_EQ(starts(plan(per_row.with_adds_remainders())), (Numbers{0, 0, 0, 3 * 4, 0, 6 * 4}));
+}
+
+TEST(Segments, NoPieceStartsInsideAByte) {
+  const auto plan = [](int rows) {
+    const dp::Tensor codes = dp::reads("codes", Type::i4, {8}, {along_x}).in_segments(8);
+    return dp::plan_problem(
+        cuda,
+        dp::Problem{per_row.with_adds_remainders(), {8}, {by_three.in_segments(rows), codes}});
+  };
+  EXPECT_TRUE(refuses(plan(3), Code::not_multiple, "items per segment", 3, 2));
+  EXPECT_EQ(starts(plan(6)), (Numbers{0, 0, 6 / 2, 0}));
+}
+
+TEST(Segments, OnlyTheFirstDimensionStartsAnew) {
+  const auto plan = [](const dp::Kernel& kernel) {
+    const dp::Tensor square = dp::reads("m", Type::fp32, {8, 8}, {along_x, along_x}).in_segments(4);
+    return dp::plan_problem(webgpu, dp::Problem{kernel.with_takes_strides(), {8}, {square}});
+  };
+  EXPECT_TRUE(refuses(plan(per_row), Code::not_multiple, "items per segment", 4, 256 / 4));
+  EXPECT_EQ(starts(plan(per_row.with_adds_remainders())), (Numbers{0, 0, 0, 4 * 4}));
+}
+
+TEST(Segments, EveryOtherTensorNeedsWalks) {
+  const auto plan = [](const dp::List<dp::Along>& walks) {
+    return dp::plan_problem(
+        cuda, dp::Problem{per_row, {8}, {by_three, dp::writes("y", Type::fp32, {8}, walks)}});
+  };
+  EXPECT_TRUE(refuses(plan({}), Code::mismatch, "number of walks", 0, 1));
+  EXPECT_EQ(starts(plan({along_x})), (Numbers{0, 0, 3 * 4, 0, 6 * 4, 0}));
+}
+
+TEST(Segments, ABaseIsGuardedWithThePaddingOfItsOwnSegment) {
+  constexpr int64_t stored = 1100000001;
+  const auto plan = [](int64_t items) {
+    const dp::Tensor t = dp::reads("t", Type::fp16, {items}, {along_x}).in_segments(stored);
+    return dp::plan_problem(cuda,
+                            dp::Problem{per_row.with_tile({256}).with_takes_base(), {items}, {t}});
+  };
+  // The tiles of the second segment end here, one tile before they would pass the type.
+  const int64_t most = stored + (INT32_MAX - stored) / 256 * 256;
+  EXPECT_EQ(plan(most)->launch_at(1).launch.base.x, stored);
+  for (const int64_t items : {most + 1, int64_t{INT32_MAX}}) {
+    EXPECT_TRUE(refuses(plan(items), Code::index_limit, "base plus padded extent", most + 256,
+                        INT32_MAX, 0));
+  }
+}
+
+}  // namespace
