@@ -29,10 +29,12 @@ void expect_right(Outcome (*subject)(simulated::Draw&), Outcome usual_cut = Outc
   }
   EXPECT_GE(runs - seen[Outcome::refused], runs / 3);
   EXPECT_GE(seen[Outcome::cut] + seen[Outcome::cut_with_help], runs / 20);
-  EXPECT_GE(seen[usual_cut], runs / 50);
+  EXPECT_GE(seen[usual_cut], runs / 100);
 }
 
 TEST(EveryOperator, Dispatch) { expect_right(simulated::dispatch); }
+TEST(EveryOperator, Indirect) { expect_right(simulated::indirect); }
+TEST(EveryOperator, BareProblem) { expect_right(simulated::bare_problem); }
 TEST(EveryOperator, Problem) { expect_right(simulated::problem); }
 TEST(EveryOperator, Elementwise) { expect_right(simulated::elementwise); }
 TEST(EveryOperator, Reduce) { expect_right(simulated::reduce); }

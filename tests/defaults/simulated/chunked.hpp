@@ -123,6 +123,7 @@ inline void expect_layer(Engine& engine, const ChunkedSteps& steps, uint64_t tok
                                        {"h", steps.tokens.size() * state}}) {
     whole[name] = engine.output(name, chunked_type(name), elements);
   }
+  engine.output("a_fp32", Type::fp32, rows * 32);
   const ChunkedSteps::Tensors tensor = [&](const char* name) { return whole.at(name); };
   const uint64_t chunks = steps.tokens.size() * heads;
   for (uint64_t i = 0; i < chunks; ++i) {
@@ -138,7 +139,7 @@ inline void expect_layer(Engine& engine, const ChunkedSteps& steps, uint64_t tok
   }
 }
 
-/// Gives the host the kernels of the plain convention, or of flash-linear-attention 0.5 with chunks
+/// Gives the host the kernels of the plain convention, or of flash-linear-attention with chunks
 /// of 64. The kernels of a dense batch know its chunks in each sequence, and a packed one has 0.
 inline void add_chunked_kernels(Engine& engine, const ChunkedSteps& steps,
                                 const dp::ChunkedRequest& request, uint64_t chunks) {
@@ -159,14 +160,29 @@ inline void add_chunked_kernels(Engine& engine, const ChunkedSteps& steps,
     };
   };
   using Tensors = const ChunkedSteps::Tensors&;
-  add("gate", [=](Tensors tensor, Point at) { steps.gate(tensor, chunk_of(at.x, at.y)); });
-  add("solve",
-      [=](Tensors tensor, Point at) { steps.solve(tensor, chunk_of(at.x, at.y), is_plain); });
-  add("wu", [=](Tensors tensor, Point at) { steps.wu(tensor, chunk_of(at.x, at.y)); });
-  add("output",
-      [=](Tensors tensor, Point at) { steps.output(tensor, chunk_of(at.y, at.z), at.x); });
+  const bool merges = request.convention >= dp::ChunkedConvention::fla_0_6;
+  const bool has_runs = request.convention == dp::ChunkedConvention::fla_0_6_1;
+  const uint64_t all_heads = heads * (request.packed ? 1 : steps.dims.batch);
+  const auto on_grid = [=](bool is_merged, Point at) {
+    return is_merged ? chunk_of(at.x / all_heads, at.x % all_heads) : chunk_of(at.x, at.y);
+  };
+  add("gate", [=](Tensors tensor, Point at) { steps.gate(tensor, on_grid(merges, at)); });
+  add("solve", [=](Tensors tensor, Point at) {
+    if (!has_runs) return steps.solve(tensor, on_grid(false, at), is_plain);
+    const uint64_t run = at.x / all_heads;  // No sequence here reaches the second run of a chunk.
+    if (run % 2 == 0) steps.solve(tensor, chunk_of(run / 2, at.x % all_heads), true);
+  });
+  add("wu", [=](Tensors tensor, Point at) { steps.wu(tensor, on_grid(has_runs, at)); });
+  add("output", [=, v_tile = request.output_v_tile.value()](Tensors tensor, Point at) {
+    if (!merges) return steps.output(tensor, chunk_of(at.y, at.z), at.x);
+    const uint64_t v_tiles = ceiling(steps.dims.dv, v_tile);
+    const uint64_t first = at.x % v_tiles * v_tile;
+    for (uint64_t column = first; column < std::min(first + v_tile, steps.dims.dv); ++column) {
+      steps.output(tensor, chunk_of(at.x / v_tiles, at.y), column);
+    }
+  });
   add("scan", [=, v_tile = request.scan_v_tile.value()](Tensors tensor, Point at) {
-    if (!is_plain) return steps.scan(tensor, at.y / heads, at.y % heads, at.x);
+    if (!is_plain && !merges) return steps.scan(tensor, at.y / heads, at.y % heads, at.x);
     const auto item = dp::chunked_item(at.x, heads, ceiling(steps.dims.dv, v_tile));
     const uint64_t end = std::min((item.v_tile + 1) * v_tile, steps.dims.dv);
     for (uint64_t column = item.v_tile * v_tile; column < end; ++column) {
@@ -177,12 +193,15 @@ inline void add_chunked_kernels(Engine& engine, const ChunkedSteps& steps,
 }
 
 inline Outcome chunked(Draw& draw) {
-  const bool is_plain = !draw.one_in(4);
-  Engine engine{draw, draw_policy(draw, is_plain ? 4096 : 16384)};
+  const bool is_plain = !draw.one_in(3);
+  const dp::Policy drawn = draw_policy(draw, is_plain ? 4096 : 16384);
+  dp::Limits limits = drawn.limits();
+  if (!is_plain) limits.max_groups.x = 1000;  // The kernel "zero" needs many groups, in one launch.
+  Engine engine{draw, with_limits(drawn, limits)};
   dp::ChunkedRequest request{{draw.length(is_plain ? 6 : 2), 0, draw.between(1, 2),
                               draw.between(1, 2), draw.between(1, 3)},
                              draw.one_in(4)};
-  request.convention = is_plain ? dp::ChunkedConvention::plain : dp::ChunkedConvention::fla_0_5;
+  request.convention = static_cast<dp::ChunkedConvention>(is_plain ? 0 : draw.between(1, 3));
   if (is_plain) request.shape.chunk = draw.between(2, 4);
   if (draw.one_in(2)) request.scan_v_tile = request.output_v_tile = 2;
   request.takes_base = engine.can.takes_base;
@@ -221,7 +240,7 @@ inline Outcome ascend(Draw& draw) {
   const dp::Policy drawn = draw_policy(draw, 65536);
   dp::Limits limits = drawn.limits();
   limits.max_shared_bytes = draw.between(70000, 130000);
-  Engine engine{draw, {limits, drawn.index_width(), drawn.oversize()}};
+  Engine engine{draw, with_limits(drawn, limits)};
   engine.can = {};
   const dp::ChunkedShape shape = {draw.length(3), draw.between(1, 99), draw.between(1, 2),
                                   draw.between(1, 2), draw.between(1, 70)};

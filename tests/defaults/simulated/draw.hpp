@@ -82,6 +82,11 @@ inline dp::Policy draw_policy(Draw& draw, uint64_t binding_bytes) {
   return draw.one_in(3) ? policy : policy.with_pieces();
 }
 
+inline dp::Policy with_limits(const dp::Policy& policy, const dp::Limits& limits) {
+  const dp::Policy changed{limits, policy.index_width(), policy.oversize()};
+  return policy.allows_pieces() ? changed.with_pieces() : changed;
+}
+
 inline uint64_t ceiling(uint64_t n, uint64_t d) { return (n + d - 1) / d; }
 inline uint64_t bytes_of(Type type) { return dp::bits_of(type) / 8; }
 

@@ -82,7 +82,8 @@ class Engine {
   View output(const char* name, Type type, uint64_t elements, uint64_t offset_bytes = 0,
               uint64_t segment = 0) {
     const uint64_t bytes = offset_bytes + elements * bytes_of(type);
-    Buffer& made = buffers_[{name, segment}] = garbage(bytes);
+    const uint64_t granule = policy.limits().binding_granule_bytes;
+    Buffer& made = buffers_[{name, segment}] = garbage(ceiling(bytes, granule) * granule);
     return View{name, made.expected.data(), bytes, bytes_of(type)}.from(offset_bytes);
   }
 
@@ -187,10 +188,7 @@ class Engine {
 
  private:
   Buffer garbage(uint64_t bytes) {
-    const uint64_t granule = policy.limits().binding_granule_bytes;
-    Bytes made(ceiling(bytes, granule) * granule,
-               static_cast<std::uint8_t>(draw_.between(101, 255)));
-    return {made};
+    return {Bytes(bytes, static_cast<std::uint8_t>(draw_.between(101, 255)))};
   }
 
   void check_limits(const dp::Launch& launch) const {
