@@ -37,6 +37,7 @@ inline dp::Binding binding_of(const dp::KernelLaunch& next, const std::string& t
 template <class Launches, class RunOf>
 testing::AssertionResult share_out(const Launches& all, uint64_t total, const RunOf& run_of) {
   std::vector<dp::Span<>> runs;
+  runs.reserve(all.size());
   for (const auto& launch : all) {
     runs.push_back(run_of(launch));
   }

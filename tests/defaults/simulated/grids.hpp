@@ -205,6 +205,7 @@ inline Outcome elementwise(Draw& draw) {
   }
 
   engine.kernels["elementwise"] = [&](const Call& call, Tile& tile) {
+    require(call.next.launch.base.x == 0, "a launch has a base, though its ranges have moved");
     const dp::Dims& piece = call.next.piece.shape;
     std::vector<Layout> merged;
     View bound[3];
@@ -215,8 +216,7 @@ inline Outcome elementwise(Draw& draw) {
       bound[o] = call.tensor(names[o], request.operands[o].type);
     }
     tile.each_item([&](uint64_t i, uint64_t /*y*/, uint64_t /*z*/) {
-      // The host moves every range, so a kernel that adds the base must get none.
-      const dp::Dims at = coordinates(call.base().x + i, piece);
+      const dp::Dims at = coordinates(i, piece);
       bound[2].add(merged[2].offset(at),
                    bound[0][merged[0].offset(at)] + 3 * bound[1][merged[1].offset(at)]);
     });
