@@ -61,6 +61,20 @@ TEST(ProblemEdges, AnEmptyTensorsOverflowedStrideKeepsNoAxisWhole) {
   EXPECT_EQ(dp::plan_problem(with_binding_bytes(4096), job)->piece_count(), 2U);
 }
 
+// A broadcast dimension has no offsets to speak of, but a group still steps through it.
+TEST(ProblemEdges, ALoopOverADimensionEndsWithinEachIndexType) {
+  for (const Width index : {Width::i32, Width::u32, Width::i64}) {
+    const auto plan = [&](uint64_t length) {
+      const dp::Tensor x = dp::reads("x", Type::u8, {length}, {dp::whole}).with_strides({0});
+      return dp::plan_problem({dp::devices::h100, index},
+                              dp::Problem{one_item.with_group_size({64}), {1}, {x}});
+    };
+    EXPECT_TRUE(plan(dp::index_max(index) - 63));
+    EXPECT_STREQ(plan(dp::index_max(index) - 62).error().quantity,
+                 "end of a loop over one dimension");
+  }
+}
+
 TEST(ProblemEdges, AscendsWorkspaceMustFitABuffer) {
   const dp::Limits device =
       dp::lowered(dp::devices::ascend_910b, &dp::Limits::max_buffer_bytes, 4096);

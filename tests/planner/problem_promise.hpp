@@ -31,7 +31,8 @@ inline AnyProblem saying(AnyProblem job, const Word& word, uint32_t kernels = 7)
 /// Whether a job is planned, or has only too many launches to count.
 inline bool has_plan(const dp::Policy& policy, const AnyProblem& job) {
   const dp::Error error = dp::plan_problem(policy, job).error();
-  return error.code == dp::ErrorCode::ok || error.code == dp::ErrorCode::overflow;
+  return error.code == dp::ErrorCode::ok || same_name(error.quantity, "number of pieces") ||
+         same_name(error.quantity, "launch count");
 }
 
 inline bool advises_a_word(const dp::Error& error) {

@@ -29,8 +29,7 @@ constexpr void check_reach(Checks& checks, const Job& job, const Tensor& tensor,
                            Size remainder_bytes) noexcept {
   check_last_offset(checks, job.policy, tensor.limit, element_bits(tensor), reach.last_offset,
                     remainder_bytes);
-  checks.at_most(ErrorCode::index_limit, "end of a loop over one dimension",
-                 smaller(reach.counter, size_max),
+  checks.at_most(ErrorCode::index_limit, "end of a loop over one dimension", reach.counter,
                  max_offset(tensor.limit, job.policy.offset_width()),
                  "the loop's counter would wrap; use a wider index type");
   checks.size("end in bytes", reach.bytes + tensor.offset_bytes);
