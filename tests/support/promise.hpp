@@ -273,8 +273,8 @@ inline Wide largest(const dp::Policy& policy, dp::OffsetLimit limit) {
 
 /// Whether a tensor's limit holds all offsets through the element at `offset`, and if the tensor
 /// `is_counted`, their count too.
-inline bool is_addressable(const dp::Policy& policy, dp::OffsetLimit limit, Wide offset,
-                           Wide bits, bool is_counted = true) {
+inline bool is_addressable(const dp::Policy& policy, dp::OffsetLimit limit, Wide offset, Wide bits,
+                           bool is_counted = true) {
   const bool in_bytes = limit == dp::OffsetLimit::i32_bytes || limit == dp::OffsetLimit::u32_bytes;
   const Wide count = in_bytes ? ceiling(times(offset + 1, bits), 8) : offset + 1;
   return count <= largest(policy, limit) + (is_counted ? 0 : 1);

@@ -53,8 +53,8 @@ constexpr void widen_for_kernel(Dims& granules, const Job& job, const PlacedKern
     may_cut[along.axis] = allows_cut(job, placed, i);
     widen(granules[along.axis], along.items);
     // A kernel that takes a base may count on it to be whole tiles, as far as segments allow.
-    const bool cuts_tiles =
-        cutting.is_between_segments || (has_axis(cutting.single, along.axis) && !job.takes_base(placed));
+    const bool cuts_tiles = cutting.is_between_segments ||
+                            (has_axis(cutting.single, along.axis) && !job.takes_base(placed));
     if (cuts_tiles && !kernel.whole_tiles && kernel.split_multiple[on] == 1) continue;
     const Size tile = placed.axis_counts[on] > 1 ? 1 : kernel.tile[on];
     widen(granules[along.axis], cluster_items(placed, i));

@@ -110,8 +110,8 @@ constexpr Error past_the_smallest_piece(Error fault) noexcept {
 }
 
 /// Passes if the smallest box of some way of cutting does. Otherwise this is the fault of the
-/// finest way, or of the uncut job if there is no way at all. The advice of the caller's own rule is
-/// kept.
+/// finest way, or of the uncut job if there is no way at all. The advice of the caller's own rule
+/// is kept.
 template <class Rule>
 constexpr Error try_smallest_pieces(const Job& job, const Rule& rule, Error uncut_fault) noexcept {
   const Cuts cuts{job};

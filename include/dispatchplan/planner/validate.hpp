@@ -216,7 +216,7 @@ constexpr void check_true_coordinates(Checks& checks, const Job& job,
   if (placed.tensors.count == 0 && job.policy.offset_width() != IndexWidth::i64) {
     checks.at_most(ErrorCode::index_limit, "padded items in all", items, max_index,
                    "the kernel adds its base, so a cut does not help; use a wider index type, or "
- "say with_wide_offsets() if the kernel computes its offsets in 64 bits");
+                   "say with_wide_offsets() if the kernel computes its offsets in 64 bits");
   }
 }
 
