@@ -93,7 +93,7 @@ constexpr uint64_t arena_end(const ArenaRequest& request, uint64_t arena) noexce
 /// The size to allocate for device buffer number `arena`, after `plan_arena` has filled the places
 /// of this request. If it has not, because it refused the request, the program stops.
 [[nodiscard]] constexpr uint64_t arena_bytes(const ArenaRequest& request, uint64_t arena) noexcept {
-  const uint64_t count = request.count.value();
+  const uint64_t count = request.count.unchecked();
   if (count > max_arena_buffers ||
       (count != 0 && (request.places == nullptr || request.places[0].arena == size_max))) {
     detail::read_of_a_refused_result(
