@@ -10,9 +10,10 @@ template <class Plan, class Engine>
 void run_plan(const Plan& plan, Engine& engine) {
   for (const dp::KernelLaunch& next : dp::launches(plan)) {
     if (next.waits) engine.barrier();
-    for (const dp::TensorRange& tensor : next.tensors) {
+    for (uint32_t slot = 0; slot < next.tensors.size(); ++slot) {
+      const dp::TensorRange& tensor = next.tensors[slot];
       if (tensor.binding.size_bytes == 0) {  // No API can bind the 0 bytes of an empty tensor.
-        engine.bind(engine.spare_buffer(), dp::Binding{0, 4}, tensor.access);
+        engine.bind(engine.spare_buffer(slot), dp::Binding{0, 4}, tensor.access);
       } else if (tensor.is_workspace) {
         engine.bind(engine.workspace(tensor.segment, next.workspace_bytes), tensor.binding,
                     tensor.access);

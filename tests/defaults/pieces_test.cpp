@@ -122,6 +122,18 @@ TEST(Defaults, AGathersGapIsCountedOnce) {
   }
 }
 
+TEST(Defaults, ATensorBesideSegmentsNeedsItsWalksWhileThereIsOnlyOne) {
+  constexpr dp::DispatchSizePolicy<int> one_launch{dp::devices::h100};
+  for (const uint64_t n : {8, 4096}) {
+    const dp::Problem copy{{"copy", {256}, {256}},
+                           {n},
+                           {dp::reads("x", Type::fp32, {n}, {dp::along_x}).in_segments(1024),
+                            dp::writes("y", Type::fp32, {n})}};
+    EXPECT_TRUE(
+        refuses(dp::plan_problem(one_launch, copy), Code::mismatch, "number of walks", 0, 1));
+  }
+}
+
 TEST(Defaults, ATensorThatIsReadNeedsItsWalks) {
   const auto copy = [](uint64_t n, const dp::List<dp::Along>& walks) {
     return dp::plan_problem(in_pieces,

@@ -99,6 +99,16 @@ TEST(DefaultsDeathTest, ASkipHasNoFirstLaunch) {
   EXPECT_STOPS((*plan)[0]);
 }
 
+TEST(DefaultsDeathTest, ALaunchHasNoAxisOrStridePastItsLast) {
+  const dp::Tensor x = dp::reads("x", dp::ElementType::fp32, {8}, {dp::along_x});
+  const auto plan = dp::plan_problem(cuda, dp::Problem{{"sum", {256}, {256}}, {8}, {x}});
+  const dp::KernelLaunch next = dp::launches(*plan)[0];
+  EXPECT_EQ(next.tensors[0].strides[0], 1U);
+  EXPECT_STOPS(next.tensors[0].strides[1]);
+  EXPECT_STOPS(next.piece.shape[3]);
+  EXPECT_STOPS(next.piece.first[3]);
+}
+
 // Parts of 640 columns are the shortest that cover 18432 with 32 ranks, and 29 of them do.
 TEST(Defaults, APartPastTheEndIsEmpty) {
   const dp::Parts parts = *dp::partition(18432, 32, 128);

@@ -50,8 +50,7 @@ class Engine {
     return garbage(buffer("workspace", segment), bytes);
   }
 
-  /// Each is a buffer of its own, since WebGPU forbids a dispatch to both read and write one.
-  std::string spare_buffer() { return garbage(buffer("spare", next_.ranges.size()), 4); }
+  std::string spare_buffer(uint32_t slot) { return garbage(buffer("spare", slot), 4); }
 
   void barrier() { next_.waits = true; }
 

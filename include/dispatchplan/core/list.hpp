@@ -123,13 +123,15 @@ template <class T, uint32_t Capacity = max_rank>
 class PlannedList : public List<T, Capacity> {
  public:
   using List<T, Capacity>::List;
+  constexpr PlannedList() = default;
+  constexpr PlannedList(const List<T, Capacity>& values) noexcept : List<T, Capacity>(values) {}
 
-  constexpr const T& operator[](uint64_t i) const noexcept {
+  DISPATCHPLAN_HOST_DEVICE constexpr const T& operator[](uint64_t i) const noexcept {
     require_index(i, this->size());
     return this->begin()[i];
   }
 
-  constexpr T& operator[](uint64_t i) noexcept {
+  DISPATCHPLAN_HOST_DEVICE constexpr T& operator[](uint64_t i) noexcept {
     require_index(i, this->size());
     return this->begin()[i];
   }

@@ -12,9 +12,9 @@ inline namespace DISPATCHPLAN_ABI {
 struct Piece {
   /// The coordinates in the whole job at which this rectangular part of it starts, on each axis of
   /// the work.
-  Dims first = {};
+  detail::PlannedList<uint64_t> first = {};
   /// The length of this rectangular part of a job, in items, on each axis of the work.
-  Dims shape = {};
+  detail::PlannedList<uint64_t> shape = {};
 };
 
 namespace detail {

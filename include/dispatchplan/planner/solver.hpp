@@ -1,8 +1,9 @@
 // Finds the pieces into which a job is cut.
 //
 // The work of a job is a box with a length on each axis. A plan covers it with equal smaller boxes,
-// of which the last on each axis may be short. A shorter box passes every guard that a longer one
-// passes, so only one box has to be checked and stored, however many pieces there are.
+// of which the last on each axis may be short. A short piece reaches no further into a tensor than
+// a full one, and its grid is the full one's with fewer groups (`fewer_groups`). So only one box
+// has to be checked and stored, however many pieces there are.
 //
 // `plan_problem` makes these calls, in this order:
 //
@@ -130,7 +131,9 @@ constexpr Error try_smallest_pieces(const Job& job, const Rule& rule, Error uncu
 constexpr Error try_segment_cuts(const Job& job) noexcept {
   if (!job.is_in_segments()) return {};
   Checks checks;
-  const uint64_t granule = granules_of(job, {true, 0, true})[job.work.segment_axis];
+  Cutting between;
+  between.has_remainders = between.is_between_segments = true;
+  const uint64_t granule = granules_of(job, between)[job.work.segment_axis];
   checks.supported("a cut between segments", true, granule != size_max,
                    "a kernel, or a tensor that kernels share, keeps that axis whole; store the "
                    "tensor in one buffer");
@@ -167,12 +170,13 @@ constexpr bool would_fit(const Job& job, const Rule& rule, bool in_pieces) noexc
 /// none would.
 template <class Rule>
 constexpr const char* missing_abilities(Job job, const Rule& rule, bool in_pieces) noexcept {
-  const auto fits_with = [&](bool strides, bool remainders, bool base) {
-    job.supposed = {strides, remainders, base};
+  enum : uint32_t { strides = 1, remainders = 2, base = 4 };
+  const auto fits_with = [&](uint32_t said) {
+    job.supposed = {(said & strides) != 0, (said & remainders) != 0, (said & base) != 0};
     return would_fit(job, rule, in_pieces);
   };
-  const bool with_remainders = fits_with(false, true, false);
-  if (fits_with(true, false, false)) {
+  const bool with_remainders = fits_with(remainders);
+  if (fits_with(strides)) {
     return with_remainders
                ? "a cut would fit if the kernel said takes_strides, or else adds_remainders"
                : "a cut would fit, but its pieces are not contiguous; say takes_strides if the "
@@ -182,17 +186,17 @@ constexpr const char* missing_abilities(Job job, const Rule& rule, bool in_piece
     return "a cut would fit, but its pieces start where no buffer can be bound; say "
            "adds_remainders if the kernel adds the gap";
   }
-  if (fits_with(true, true, false))
+  if (fits_with(strides | remainders))
     return "a cut would fit if the kernel said both takes_strides and adds_remainders";
-  if (fits_with(false, false, true)) {
+  if (fits_with(base)) {
     return "no tensor tells the kernel which piece it has; fold, or say takes_base if the kernel "
            "adds launch.base";
   }
-  if (fits_with(true, false, true))
+  if (fits_with(base | strides))
     return "a cut would fit if the kernel said both takes_base and takes_strides";
-  if (fits_with(false, true, true))
+  if (fits_with(base | remainders))
     return "a cut would fit if the kernel said both takes_base and adds_remainders";
-  if (fits_with(true, true, true))
+  if (fits_with(base | strides | remainders))
     return "a cut would fit if the kernel said takes_base, takes_strides and adds_remainders";
   return nullptr;
 }

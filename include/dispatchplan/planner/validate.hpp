@@ -39,7 +39,7 @@ constexpr void check_placement(Checks& checks, const PlacedKernel& placed,
   checks.at_most(ErrorCode::too_large, "axes on one grid", placed.axes.given(), max_rank,
                  "merge some axes first");
   checks.at_most(ErrorCode::too_large, "tensors of one kernel", placed.tensors.count, max_tensors,
-                 "attach only the tensors whose guards differ");
+                 "split the kernel, or keep several small tensors in one buffer");
   for (uint32_t i = 0; i < placed.axes.size(); ++i) {
     check_along(checks, placed.axes[i], work);
     for (uint32_t earlier = 0; earlier < i; ++earlier) {
@@ -279,8 +279,11 @@ constexpr void validate(Checks& checks, Job& job) noexcept {
 /// forgot the walks, so this is refused even while the job is small.
 constexpr Error missing_walks(const Job& job) noexcept {
   Checks checks;
-  if (!job.policy.allows_pieces() && !job.is_in_segments()) return {};
-  for (uint32_t t = 0; t < job.tensors.count; ++t) {
+  bool may_be_cut = job.policy.allows_pieces();
+  for (const Tensor& tensor : job.tensors) {
+    may_be_cut = may_be_cut || tensor.rows_per_segment.given();
+  }
+  for (uint32_t t = 0; may_be_cut && t < job.tensors.count; ++t) {
     of_tensor(checks, job, t, [&](const Tensor& tensor) {
       checks.equal("number of walks", tensor.walks.size(), tensor.shape.size(),
                    "the job may be cut, so give each dimension its axis, such as along_x, or "

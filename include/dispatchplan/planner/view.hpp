@@ -1,10 +1,5 @@
-// One view of every plan, so that an engine needs only one launcher.
-//
-//     for (const KernelLaunch& next : launches(*plan)) {
-//       if (next.waits) engine.barrier();
-//       for (const TensorRange& tensor : next.tensors) engine.bind(tensor.name, tensor.binding);
-//       engine.dispatch(next.kernel, next.launch.groups);
-//     }
+// One view of every plan, so that an engine needs only one launcher. The manual shows a complete
+// one, which is examples/launcher/launcher.hpp.
 #pragma once
 
 #include "../launch/dispatch.hpp"
@@ -24,13 +19,13 @@ struct TensorRange {
   /// How the kernel uses the range. Where a device forbids a read-only and a writable range of
   /// one buffer, as WebGPU does, a launch that writes the workspace has all of it as writable.
   Access access = Access::read;
-  /// The range to bind, in the tensor's buffer. The launch's first element lies `remainder_bytes`
-  /// into it, so with an API of pointers, add both `offset_bytes` and that to the buffer's address.
-  /// For a tensor without elements the size is 0, and any buffer will do.
+  /// The range to bind, in the tensor's buffer. With an API of pointers, the host adds
+  /// `offset_bytes` to the buffer's address. Only a kernel that has said `adds_remainders` gets a
+  /// `remainder_bytes`, and adds it itself. For a tensor without elements the size is 0.
   Binding binding = {};
   /// The tensor's strides in elements. Those of a workspace tensor follow the piece's shape. The
   /// gather and the chunked planners give none, since their kernels have other ways to an element.
-  Dims strides = {};
+  detail::PlannedList<uint64_t> strides = {};
   /// Whether the tensor lies in the plan's temporary buffer, and not in one of the caller's
   /// tensors.
   bool is_workspace = false;
@@ -47,7 +42,8 @@ struct KernelLaunch {
   const char* kernel = "";  ///< The kernel's name, which is empty in a plan of `plan_dispatch`.
   /// The grid, the group size and the other arguments of the launch. The tensors' ranges already
   /// start at `launch.base`, except on `whole` dimensions. So only a kernel that has said
-  /// `takes_base` needs the base, and any other must ignore it.
+  /// `takes_base` needs the base. A plan without tensors has no ranges, so there the host moves
+  /// its pointers by the base, or passes it.
   Launch launch = {};
   /// Whether all earlier launches must have finished before this one starts, because it may read or
   /// overwrite what they use. A plan's first launch always waits, for the plans before it.

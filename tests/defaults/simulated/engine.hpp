@@ -127,7 +127,9 @@ class Engine {
   // These are the calls of `run_plan`.
 
   Buffer& buffer(const char* name, uint64_t segment) { return buffers_.at({name, segment}); }
-  Buffer& spare_buffer() { return spare_; }
+  Buffer& spare_buffer(uint32_t slot) {
+    return spares_.try_emplace(slot, garbage(4)).first->second;
+  }
 
   Buffer& workspace(uint64_t segment, uint64_t bytes) {
     require(bytes <= policy.limits().max_buffer_bytes, "the workspace cannot be allocated");
@@ -142,17 +144,19 @@ class Engine {
             "a binding has an illegal size");
     require(binding.offset_bytes + binding.size_bytes <= held.bytes.size(),
             "a binding ends past its buffer");
-    // Any access through the spare buffer is a fault, since it stands for a tensor of no elements.
-    const uint64_t size = &held == &spare_ ? 0 : binding.size_bytes;
+    // Any access through a spare buffer is a fault, since it stands for a tensor of no elements.
+    const bool is_spare = std::any_of(spares_.begin(), spares_.end(),
+                                      [&](const auto& spare) { return &spare.second == &held; });
+    const uint64_t size = is_spare ? 0 : binding.size_bytes;
     const View view{"", held.bytes.data() + binding.offset_bytes, size, 1, access};
-    for (size_t t = 0; !limits.allows_aliasing && size != 0 && t < bound_.size(); ++t) {
+    for (size_t t = 0; !limits.allows_aliasing && t < bound_.size(); ++t) {
       if (owners_[t] != &held) continue;
       const View& other = bound_[t];
       require((other.access == dp::Access::read) == (access == dp::Access::read),
               "a launch binds one buffer as read-only and as writable");
-      require(access == dp::Access::read || other.start + other.size_bytes <= view.start ||
-                  view.start + size <= other.start,
-              "two writable bindings overlap");
+      const bool apart =
+          other.start + other.size_bytes <= view.start || view.start + size <= other.start;
+      require(access == dp::Access::read || (apart && !is_spare), "two writable bindings overlap");
     }
     bound_.push_back(view);
     owners_.push_back(&held);
@@ -233,7 +237,7 @@ class Engine {
   Draw& draw_;
   std::map<std::pair<std::string, uint64_t>, Buffer> buffers_;
   std::map<uint64_t, Buffer> workspaces_;
-  Buffer spare_{Bytes(4)};
+  std::map<uint32_t, Buffer> spares_;
   std::vector<View> bound_;
   std::vector<const Buffer*> owners_;
   std::deque<Call> calls_;
