@@ -23,7 +23,7 @@ Code verdict(const dp::Policy& policy, const dp::Sizes& extent, const dp::Sizes&
 uint64_t total(const Numbers& grid) { return grid[0] * grid[1] * grid[2]; }
 
 TEST(Cases, Onnxruntime28772Sglang23609FlagGems5410) {
-  EXPECT_TRUE(skips(dp::plan_gather(on(webgpu), {{100, 128}, {0}})));
+  EXPECT_TRUE(skips(dp::plan_gather(on(webgpu), {{100, 128}, {0}, dp::formats::onnx_4bit()})));
   for (const auto& [device, size] : {std::pair{webgpu, 64}, {cuda, 256}, {ascend_910b, 1024}}) {
     EXPECT_TRUE(skips(on(device).plan_dispatch({0}, {size})));
     EXPECT_EQ(verdict(on(device), {0}, {size}, {0}), Code::zero_groups);

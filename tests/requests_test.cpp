@@ -255,7 +255,7 @@ TEST(Requests, TheReductionsNameEachBadField) {
 
 TEST(Requests, AGatherAndAnElementwiseKernelNameEachBadField) {
   for (const int64_t tokens : amounts) {
-    dp::GatherRequest r{{9, 128}, {tokens}};
+    dp::GatherRequest r{{9, 128}, {tokens}, dp::formats::onnx_4bit()};
     const Attempt gather = [&] { return dp::plan_gather(good, r).error(); };
     expect_validated(gather, {{r.data_shape[1], "data shape", 0, 1},
                               {r.indices_shape[0], "indices shape", 0, 0},
@@ -566,8 +566,8 @@ TEST(Requests, AGroupHasTheManualsSizeUnlessItIsGiven) {
   EXPECT_EQ(
       (Numbers{threads(dp::plan_elementwise(any, {{9}, {{}}})),
                threads(dp::plan_reduce(any, {9, 9})),
-               threads(dp::plan_gather(any, {{9, 128}, {1}})),
-               2 * threads(dp::plan_gather(any, {{9, 128}, {1 << 20}})),
+               threads(dp::plan_gather(any, {{9, 128}, {1}, dp::formats::onnx_4bit()})),
+               2 * threads(dp::plan_gather(any, {{9, 128}, {1 << 20}, dp::formats::onnx_4bit()})),
                threads(dp::plan_chunked(any, on_plain_grids({{1, 9, 1, 16, 16}}))),
                threads(dp::plan_softmax(any, {9, 1 << 20})),
                threads(dp::plan_expert_sort(any, {9, 1, 1, 1})),
@@ -608,7 +608,7 @@ TEST(Requests, ThePartAfterTheLastStopsTheProgram) {
   const dp::GemmPlan gemm = *dp::plan_gemm(good, {9, 9, 9}, tile);
   const dp::ElementwisePlan elementwise = *dp::plan_elementwise(good, {{9}, {{}}});
   const dp::ReducePlan reduce = *dp::plan_reduce(good, {9, 9999});
-  const dp::GatherPlan gather = *dp::plan_gather(good, {{9, 128}, {1}});
+  const dp::GatherPlan gather = *dp::plan_gather(good, {{9, 128}, {1}, dp::formats::onnx_4bit()});
   const auto segments = *dp::plan_segments(good.limits(), 9, 8);
   const auto problem = *dp::plan_problem(good, dp::Problem{per_row, {9}});
   ASSERT_EQ(reduce.size(), 2U);

@@ -67,6 +67,10 @@ namespace own {
 constexpr bool mxfp4 = true;
 }
 
+TEST(Defaults, AGatherNeedsItsFormat) {
+  EXPECT_TRUE(needs(dp::plan_gather(h100, {{1000, 4096}, {1}}), "format"));
+}
+
 TEST(Defaults, EachMxfp4IsNamedForItsOwner) {
   using namespace own;
   using namespace dp::formats;

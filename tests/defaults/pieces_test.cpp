@@ -159,6 +159,13 @@ TEST(Defaults, APieceOfAContiguousMatrixIsContiguous) {
   EXPECT_TRUE(share_out(launches_of(plan, "fill"), 40'000'000, from_start_of("y", 2)));
 }
 
+TEST(Defaults, APlainDispatchIsNotCutThroughSeveralRows) {
+  const auto wide = in_pieces.plan_dispatch({1'100'000, 16}, {16, 16});
+  EXPECT_TRUE(refuses(wide, Code::device_limit, "group count", 1'100'000 / 16, 65535, 0));
+  EXPECT_TRUE(advises(wide, "takes_strides"));
+  EXPECT_EQ(in_pieces.plan_dispatch({16, 1'100'000}, {16, 16})->size(), 2U);
+}
+
 TEST(Defaults, ManyShortRowsAreRefusedOrCut) {
   const auto plan = dp::plan_reduce(cuda, {65536, 128});
   EXPECT_TRUE(refuses(plan, Code::device_limit, "group count", 65536, 65535, 1));

@@ -90,11 +90,20 @@ struct Job {
   [[nodiscard]] bool must_plan(const dp::Policy& policy) const {
     if (!is_valid(policy)) return false;
     return volume(tiles()) == 0 || fits(policy, tiles()) ||
-           (policy.allows_pieces() && volume(tiles()) <= INT64_MAX && fits(policy, {}));
+           (policy.allows_pieces() && volume(tiles()) <= INT64_MAX && has_dense_cut(policy));
+  }
+
+  /// Whether one launch surely takes a box of whole tiles that is contiguous.
+  [[nodiscard]] bool has_dense_cut(const dp::Policy& policy) const {
+    const auto has_rows = [&](int axis) { return wide(tile[axis]) > 1 && wide(extent[axis]) > 1; };
+    if (!has_rows(1) && !has_rows(2)) return fits(policy, {});
+    const dp::Xyz<Wide> least = {tiles().x, has_rows(2) ? tiles().y : 1, 1};
+    // A fold or a loop is cut with room to spare.
+    return policy.oversize() == dp::Split && fits(policy, least);
   }
 };
 
-/// Checks the first launch of a job that was cut. The axes after the cut have one tile each. The
+/// Checks the first launch of a job that was cut. The axes after the cut have one row each. The
 /// cut lies where a tensor can be bound if a launch is that long, and no later one would fit.
 inline void cuts_once(const dp::Policy& policy, const Job& job, const dp::Launch& launch) {
   dp::Xyz<Wide> tiles = dp::as_index<Wide>(launch.tiles);
@@ -103,7 +112,7 @@ inline void cuts_once(const dp::Policy& policy, const Job& job, const dp::Launch
     ++cut;
   }
   for (int axis = cut + 1; axis < 3; ++axis) {
-    PROMISE(tiles[axis] == 1);
+    PROMISE(launch.extent[axis] == 1);
   }
   const Wide alignment = policy.limits().binding_alignment_bytes;
   Wide aligned = 1;

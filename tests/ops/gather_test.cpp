@@ -249,11 +249,11 @@ TEST(Gather, APlainTableHasTheBytesOfItsType) {
   };
   EXPECT_EQ((Numbers{bytes(Type::u8), bytes(Type::fp32), bytes(Type::fp64)}),
             (Numbers{15, 15 * sizeof(float), 15 * sizeof(double)}));
-  EXPECT_EQ(dp::plan_gather(cuda, {{0, 128}, {0}})->data.bytes, 0U);
+  EXPECT_EQ(dp::plan_gather(cuda, {{0, 128}, {0}, dp::formats::onnx_4bit()})->data.bytes, 0U);
 }
 
 TEST(Gather, OnlyFloatCodesBroadcastTheirScales) {
-  dp::GatherRequest request{{9, 128}, {1}};
+  dp::GatherRequest request{{9, 128}, {1}, dp::formats::onnx_4bit()};
   request.scales_shape = {1, 1};
   EXPECT_TRUE(refuses(dp::plan_gather(cuda, request), Code::mismatch, "scales shape", 1, 9, 0));
   request.format = dp::formats::onnx_fp8();
@@ -280,7 +280,7 @@ TEST(Gather, CutsNothingThatFitsExactly) {
 
 TEST(Gather, StoredSegmentsAreGuarded) {
   const dp::Policy narrow{dp::devices::h100, Width::i32};
-  dp::GatherRequest request{{3, 1}, {1}};
+  dp::GatherRequest request{{3, 1}, {1}, dp::formats::onnx_4bit()};
   request.rows_per_segment = 3;  // A single segment may end inside a byte.
   EXPECT_EQ(dp::plan_gather(narrow, request)->size(), 1U);
   request.rows_per_segment = 1;
@@ -302,7 +302,7 @@ TEST(Gather, ScalesThatAllRowsShareMustFitOneBinding) {
 
 // The last offset of a single row fits here, but the stride that the kernel is given does not.
 TEST(Gather, GuardsAStrideThatNoOffsetReaches) {
-  dp::GatherRequest request{{1, 128}, {1}};
+  dp::GatherRequest request{{1, 128}, {1}, dp::formats::onnx_4bit()};
   request.row_stride_bytes = two_to(30);
   EXPECT_TRUE(refuses(dp::plan_gather({dp::devices::h100, Width::i32}, request), Code::index_limit,
                       "number of offsets", two_to(31), INT32_MAX));

@@ -79,6 +79,7 @@ TEST(Gemm, AWorkspaceCapNeverChangesTheSlices) {
   request.max_workspace_bytes = 1000;
   EXPECT_TRUE(refuses(dp::plan_gemm(in_pieces, request, kernel), Code::too_large, "workspace bytes",
                       8 * 128 * 256 * 4, 1000));
+  EXPECT_TRUE(advises(dp::plan_gemm(whole, request, kernel), "max_workspace_bytes"));
   // Only a kernel that takes strides has its columns cut too.
   EXPECT_TRUE(refuses(
       dp::plan_gemm(in_pieces, request, with_field(kernel, &dp::GemmKernel::takes_strides, true)),

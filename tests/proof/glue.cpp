@@ -164,6 +164,10 @@ std::optional<Full> model(const dp::Policy& policy, const Job& job) {
   if (uncut || policy.oversize() != dp::Split) return uncut;
   const Point box = box_of(policy, job, *room, all);
   if (volume(boxes_of(job, box)) > dp::size_max) return {};
+  const auto has_rows = [&](int axis) { return job.tile[axis] > 1 && job.extent[axis] > 1; };
+  if ((box.x != all.x && (has_rows(1) || has_rows(2))) || (box.y != all.y && has_rows(2))) {
+    return {};
+  }
   return launch_of(policy, job, *room, box);
 }
 

@@ -123,7 +123,7 @@ TEST(Describe, AnyLaunchOfAGather) {
       has(dp::to_string(plan, 5), "pass_table_segment=0 pass_tokens=16384,1 groups=16,1,1"));
   EXPECT_TRUE(has(dp::to_string(plan, 10),
                   "pass_table_segment=1 pass_output_segment=0 map_first_row=65536 groups=4,1,1"));
-  EXPECT_TRUE(has(dp::to_string(dp::plan_gather(webgpu, {{9, 128}, {0}})),
+  EXPECT_TRUE(has(dp::to_string(dp::plan_gather(webgpu, {{9, 128}, {0}, dp::formats::onnx_4bit()})),
                   "outcome=skip output_shape=0,128"));
 }
 

@@ -54,6 +54,12 @@ constexpr T dense_span(const Xyz<T>& part, const Xyz<T>& whole) noexcept {
   return rows * whole.x + part.x;
 }
 
+/// Whether the items of a `part` follow each other in a tensor of the `whole` job's shape.
+constexpr bool is_dense(const Xyz<uint64_t>& part, const Xyz<uint64_t>& whole) noexcept {
+  const bool has_whole_rows = part.x == whole.x;
+  return part.z == 1 ? has_whole_rows || part.y == 1 : has_whole_rows && part.y == whole.y;
+}
+
 /// The rules that a device's limits and a kernel's index type set for a launch. A launch is built
 /// in two calls: `check_group` validates what does not depend on the job, and `fit` adds the grid.
 struct GridRules {
@@ -115,9 +121,9 @@ struct GridRules {
 
   /// The largest extent, up to that of a job, that one launch without clusters surely takes.
   ///
-  /// Once an axis is cut, the axes after it get one tile each, so that the launch's items follow
-  /// each other in a tensor of the job's shape. A cut lies at a multiple of the binding alignment
-  /// if a launch holds that many items, so that the host can bind a tensor of any type there.
+  /// Once an axis is cut, the axes after it get one tile each, so that the box `is_dense` if those
+  /// tiles have one row. A cut lies at a multiple of the binding alignment if a launch holds that
+  /// many items, so that the host can bind a tensor of any type there.
   [[nodiscard]] constexpr Xyz<uint64_t> largest_box(Launch launch,
                                                     const Xyz<uint64_t>& extent) const noexcept {
     const Xyz<uint64_t> all = cover(extent, launch.tile);

@@ -222,6 +222,7 @@ class Policy {
     rules.fit(checks, launch, items);
     rules.check_dense_offsets(checks, launch, items);
     if (!checks.ok() && allows_pieces_) {
+      Error uncut = checks.error();
       checks = {};
       rules.fit(checks, launch, rules.largest_box(launch, items));
       rules.check_dense_offsets(checks, launch, items);
@@ -229,6 +230,10 @@ class Policy {
       checks.advise(ErrorCode::index_limit,
                     "even a launch of one tile does not fit; use a wider index type or a smaller "
                     "tile, or say with_wide_offsets() if the kernel's offsets have 64 bits");
+      uncut.help =
+          "a cut through tiles of several rows is not contiguous; fold, loop, or call "
+          "plan_problem, where a kernel can say takes_strides";
+      if (!detail::is_dense(launch.extent, items)) checks.adopt(uncut);
     }
     const Size count = detail::volume(detail::cover(items, launch.extent));
     return checks.result(Grid{checks.size("launch count", count), launch.groups, launch.tiles});

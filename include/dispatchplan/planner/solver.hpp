@@ -102,7 +102,11 @@ constexpr Error past_the_smallest_piece(Error fault) noexcept {
     fault.help =
         "even the smallest piece does not fit; fold or loop, or see whether the kernel, or a "
         "tensor that kernels share, keeps an axis whole";
-  } else if (fault.exceeded == Exceeded::buffer_size || fault.code == ErrorCode::too_large) {
+  } else if (fault.code == ErrorCode::too_large) {
+    fault.help =
+        "even the smallest piece does not fit; raise max_workspace_bytes, or use fewer splits or "
+        "smaller tiles";
+  } else if (fault.exceeded == Exceeded::buffer_size) {
     fault.help =
         "even the smallest piece does not fit; raise that limit, use smaller tiles, or let an axis "
         "of the work walk more dimensions";

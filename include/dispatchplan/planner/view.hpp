@@ -43,7 +43,7 @@ struct KernelLaunch {
   /// The grid, the group size and the other arguments of the launch. The tensors' ranges already
   /// start at `launch.base`, except on `whole` dimensions. So only a kernel that has said
   /// `takes_base` needs the base. A plan without tensors has no ranges, so there the host moves
-  /// its pointers by the base, or passes it.
+  /// its pointers by the base.
   Launch launch = {};
   /// Whether all earlier launches must have finished before this one starts, because it may read or
   /// overwrite what they use. A plan's first launch always waits, for the plans before it.
