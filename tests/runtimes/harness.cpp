@@ -70,14 +70,25 @@ class Coverage : public testing::TestWithParam<uint32_t> {
  protected:
   static void expect_covered(const dp::Limits& limits, const Job& job) {
     const dp::Policy policy{limits, dp::IndexWidth::u32, static_cast<dp::Oversize>(GetParam())};
-    const dp::Dispatch plan =
-        planned(policy.plan_dispatch(sizes(job.extent), sizes(job.tile), sizes(job.group_size)));
+    dp::Kernel kernel{"count", sizes(job.group_size), sizes(job.tile)};
+    kernel.takes_base = kernel.takes_strides = true;
+    const auto plain = policy.plan_dispatch(sizes(job.extent), kernel.tile, kernel.group_size);
+    // Only a kernel that takes strides is cut through tiles of several rows.
+    if (!plain && policy.allows_pieces()) {
+      const auto strided = dp::plan_problem(policy, dp::Problem{kernel, sizes(job.extent)});
+      return expect_covered(limits, job, planned(strided));
+    }
+    expect_covered(limits, job, planned(plain));
+  }
+
+  template <class Plan>
+  static void expect_covered(const dp::Limits& limits, const Job& job, const Plan& plan) {
     std::vector<dp::Launch> launches;
-    for (const dp::Launch& launch : plan) {
+    for (const dp::KernelLaunch& next : dp::launches(plan)) {
       for (int axis = 0; axis < 3; ++axis) {
-        ASSERT_LE(launch.groups[axis], limits.max_groups[axis]) << dp::to_string(plan);
+        ASSERT_LE(next.launch.groups[axis], limits.max_groups[axis]) << dp::to_string(plan);
       }
-      launches.push_back(launch);
+      launches.push_back(next.launch);
     }
     EXPECT_TRUE(counts_once(job.extent, launches)) << dp::to_string(plan);
   }
