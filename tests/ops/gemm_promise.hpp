@@ -125,7 +125,7 @@ inline void zeroes(const dp::Policy& policy, const dp::GemmRequest& request,
   PROMISE(next.waits && same_name(cleared.name, used.name) && same(cleared.binding, used.binding));
   PROMISE(cleared.access == dp::Access::write && used.access == dp::Access::update);
   PROMISE(same(zero.piece.shape, shape) &&
-          same(cleared.strides, used.is_workspace ? dp::Dims{1} : used.strides));
+          same(cleared.strides, used.is_workspace ? dp::Dims{1} : dp::Dims{used.strides}));
   Wide elements = 1;
   for (const uint64_t length : shape) {
     elements *= length;

@@ -69,7 +69,7 @@ class Engine {
     pass(constants(next));
     for (const dp::TensorRange& tensor : next.tensors) {
       pass({is_plain ? 0 : tensor.binding.remainder_bytes, is_plain ? 0U : 1U, 0, 0});
-      pass(is_plain ? dp::Dims{} : tensor.strides);
+      pass(is_plain ? dp::Dims{} : dp::Dims{tensor.strides});
     }
     commands.push_back(std::exchange(next_, {}));
   }

@@ -168,25 +168,28 @@ class ProblemSource {
     });
   }
 
+  void add_dimension(dp::Tensor& made, uint32_t i, uint32_t turn) {
+    const uint32_t axes = job_.axes().size();
+    dp::Along walk = i >= axes || source_.one_in(5) ? dp::whole : along((i + turn) % axes);
+    // An axis may walk two dimensions, if their square is not too large for the test.
+    if (i == 1 && made.walks[0].axis < axes && source_.one_in(6) &&
+        job_.axes()[made.walks[0].axis].extent.fits(small_ ? 24 : 1 << 20))
+      walk = along(made.walks[0].axis);
+    const dp::Size any = source_.one_in(32) ? 0 : source_.magnitude(small_ ? 2 : 10);
+    const bool is_walked = walk.axis < axes && !source_.wild();
+    made.walks.push_back(walk);
+    made.shape.push_back(is_walked ? dp::ceil_div(job_.axes()[walk.axis].extent, walk.items) : any);
+  }
+
   dp::Tensor tensor(const char* name) {
     dp::Tensor made{name, dp::Access::read, source_.choice(dp::ElementType::fp8_e5m2_fnuz)};
-    const uint32_t axes = job_.axes().size();
     const uint64_t rank = source_.wild() ? source_.below(10) : source_.below(4);
     const bool has_segments = segment_axis_ != dp::max_rank;
     auto turn = static_cast<uint32_t>(source_.below(4));
     if (has_segments && (*name == 'a' || source_.one_in(2))) turn = segment_axis_;
     if (source_.one_in(8)) made.type = dp::ElementType::u4;
     for (uint32_t i = 0; i < rank; ++i) {
-      dp::Along walk = i >= axes || source_.one_in(5) ? dp::whole : along((i + turn) % axes);
-      // An axis may walk two dimensions, if their square is not too large for the test.
-      if (i == 1 && made.walks[0].axis < axes && source_.one_in(6) &&
-          job_.axes()[made.walks[0].axis].extent.fits(small_ ? 24 : 1 << 20))
-        walk = along(made.walks[0].axis);
-      const dp::Size any = source_.one_in(32) ? 0 : source_.magnitude(small_ ? 2 : 10);
-      const bool is_walked = walk.axis < axes && !source_.wild();
-      made.walks.push_back(walk);
-      made.shape.push_back(is_walked ? dp::ceil_div(job_.axes()[walk.axis].extent, walk.items)
-                                     : any);
+      add_dimension(made, i, turn);
     }
     if (source_.one_in(6)) made.block_bytes = source_.size(1, 36);
     made.is_workspace = source_.one_in(5);

@@ -20,33 +20,40 @@ constexpr void for_each_nesting(const Tensor& tensor, const Dims& work,
   if (tensor.is_workspace || bytes_of_box(tensor, work) == 0) return;
   const Dims strides = strides_of(tensor, work);
   for (uint32_t inner = 0; inner < tensor.walks.size(); ++inner) {
-    if (tensor.walks[inner].is_whole() || tensor.shape[inner] == 1 || strides[inner] == 0) continue;
-    for (uint32_t outer = 0; outer < strides.size(); ++outer) {
+    const bool can_be_cut =
+        !tensor.walks[inner].is_whole() && tensor.shape[inner] != 1 && strides[inner] != 0;
+    for (uint32_t outer = 0; can_be_cut && outer < strides.size(); ++outer) {
       if (tensor.shape[outer] != 1 && tensor.shape[inner] * strides[inner] == strides[outer])
         visit(tensor.walks[inner], tensor.walks[outer]);
     }
   }
 }
 
-/// Does the same for all kernels that take no strides. A kernel that describes no tensor, and
-/// leaves its base to the host, is taken to have one in the shape of its grid.
+/// Does the same for all tensors of a kernel. One that describes no tensor, and leaves its base to
+/// the host, is taken to have one in the shape of its grid.
+template <class Visit>
+constexpr void for_each_nesting(const Job& job, const PlacedKernel& placed,
+                                const Visit& visit) noexcept {
+  const Dims& work = job.work.shape;
+  for (const Tensor& tensor : job.tensors_of(placed)) {
+    for_each_nesting(tensor, work, visit);
+  }
+  if (placed.tensors.count != 0 || placed.kernel.takes_base) return;
+  for (uint32_t inner = 0; inner < placed.axes.size(); ++inner) {
+    for (uint32_t outer = inner; outer < placed.axes.size(); ++outer) {
+      if (placed.grid_axis(inner) < placed.grid_axis(outer) &&
+          entries(placed.axes[outer], work) > 1)
+        visit(placed.axes[inner], placed.axes[outer]);
+    }
+  }
+}
+
+/// Does the same for all kernels that have work and take no strides.
 template <class Visit>
 constexpr void for_each_nesting(const Job& job, const Visit& visit) noexcept {
-  const Dims& work = job.work.shape;
   for (const PlacedKernel& placed : job.kernels) {
-    if (placed.kernel.takes_strides || job.supposed.takes_strides || !has_work(placed, work))
-      continue;
-    for (const Tensor& tensor : job.tensors_of(placed)) {
-      for_each_nesting(tensor, work, visit);
-    }
-    if (placed.tensors.count != 0 || placed.kernel.takes_base) continue;
-    for (uint32_t inner = 0; inner < placed.axes.size(); ++inner) {
-      for (uint32_t outer = inner; outer < placed.axes.size(); ++outer) {
-        if (placed.grid_axis(inner) < placed.grid_axis(outer) &&
-            entries(placed.axes[outer], work) > 1)
-          visit(placed.axes[inner], placed.axes[outer]);
-      }
-    }
+    const bool takes_strides = placed.kernel.takes_strides || job.supposed.takes_strides;
+    if (!takes_strides && has_work(placed, job.work.shape)) for_each_nesting(job, placed, visit);
   }
 }
 

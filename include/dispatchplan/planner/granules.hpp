@@ -125,10 +125,10 @@ constexpr Dims granules_of(const Job& job, const Cutting& cutting) noexcept {
     granules.push_back(axis.cut_multiple.unchecked());
   }
   for (const PlacedKernel& placed : job.kernels) {
-    if (!has_work(placed, job.work.shape)) continue;
-    widen_for_kernel(granules, job, placed, cutting);
+    const bool runs = has_work(placed, job.work.shape);
+    if (runs) widen_for_kernel(granules, job, placed, cutting);
     const uint32_t first = placed.tensors.first;
-    for (uint32_t t = first; t < first + placed.tensors.count; ++t) {
+    for (uint32_t t = first; runs && t < first + placed.tensors.count; ++t) {
       widen_for_tensor(granules, job, placed.kernel, job.tensors[t], cutting);
       for (uint32_t u = 0; u < first; ++u) {
         if (job.same_name(t, u))

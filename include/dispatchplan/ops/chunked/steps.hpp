@@ -133,6 +133,25 @@ constexpr ChunkSolve chunk_solve(ChunkedConvention convention, uint64_t chunk) n
   return ChunkSolve::staged;
 }
 
+/// The range of some `sequences` in a tensor that holds a `batch` of them.
+constexpr Binding bind_sequences(const ChunkedTensor& tensor, Span<> sequences,
+                                 uint64_t batch) noexcept {
+  const auto start_of = [&](uint64_t n) {
+    return n == batch ? tensor.bytes : bytes_of(n, tensor.sequence_bits).unchecked();
+  };
+  const uint64_t start = start_of(sequences.first);
+  return {start, start_of(sequences.first + sequences.count) - start};
+}
+
+template <class T>
+constexpr bool is_among(T value, std::initializer_list<T> values) noexcept {
+  bool found = false;
+  for (const T other : values) {
+    found = found || other == value;
+  }
+  return found;
+}
+
 }  // namespace detail
 
 constexpr KernelLaunch ChunkedPlan::launch_at(uint64_t i) const noexcept {
@@ -158,9 +177,8 @@ constexpr KernelLaunch ChunkedPlan::launch_at(uint64_t i) const noexcept {
   }
 
   // The sequences are the slowest factor of a grid's last axis.
-  const bool moves = is_cut_at_sequences && steps[step]->size() > 1;
-  Span<> sequences;
-  if (moves) {
+  Span<> sequences = {0, dims.batch};
+  if (is_cut_at_sequences && steps[step]->size() > 1) {
     const int axis = step == scan ? 0 : (step == out ? 2 : 1);
     const uint64_t each = dims.value_heads * (step == scan ? scan_v_tiles : 1);
     sequences = {next.launch.base[axis] / each, next.launch.extent[axis] / each};
@@ -170,26 +188,12 @@ constexpr KernelLaunch ChunkedPlan::launch_at(uint64_t i) const noexcept {
   const auto add = [&](const char* name, const ChunkedTensor& tensor,
                        std::initializer_list<StepId> writers,
                        std::initializer_list<StepId> readers) {
-    const auto has_step = [&](std::initializer_list<StepId> users) {
-      bool found = false;
-      for (const StepId user : users) {
-        found = found || user == step;
-      }
-      return found;
-    };
-    if (!has_step(writers) && !has_step(readers)) return;
-    Access access = has_step(readers) ? Access::read : Access::write;
-    if (has_step(writers) && has_step(readers)) access = Access::update;
-    Binding binding = {0, tensor.bytes};
-    if (moves) {
-      const auto start_of = [&](uint64_t n) {
-        return n == dims.batch ? tensor.bytes
-                               : detail::bytes_of(n, tensor.sequence_bits).unchecked();
-      };
-      binding.offset_bytes = start_of(sequences.first);
-      binding.size_bytes = start_of(sequences.first + sequences.count) - binding.offset_bytes;
-    }
-    next.tensors.push_back({name, access, binding});
+    const bool is_written = detail::is_among(static_cast<StepId>(step), writers);
+    const bool is_read = detail::is_among(static_cast<StepId>(step), readers);
+    if (!is_written && !is_read) return;
+    Access access = is_read ? Access::read : Access::write;
+    if (is_written && is_read) access = Access::update;
+    next.tensors.push_back({name, access, detail::bind_sequences(tensor, sequences, dims.batch)});
   };
   const bool staged = !kkt_step.empty();
   const bool joins = !staged && a_fp32.bytes != 0;

@@ -250,10 +250,10 @@ constexpr void check_output(Checks& checks, const GatherRequest& request, const 
   for (uint32_t axis = 0; axis < table.size(); ++axis) {
     if (axis != geometry.gather_axis) {
       tensors.output_shape.push_back(table[axis]);
-      continue;
-    }
-    for (const uint64_t length : indices) {
-      tensors.output_shape.push_back(length);
+    } else {
+      for (const uint64_t length : indices) {
+        tensors.output_shape.push_back(length);
+      }
     }
   }
   checks.at_most(ErrorCode::too_large, "output rank", tensors.output_shape.given(), max_rank,
