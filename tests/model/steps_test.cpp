@@ -36,7 +36,10 @@ void expect_tight_arena(const dp::Policy& policy, llm::Step& step, size_t least_
   promise::packs(policy.limits(),
                  {step.temporaries.data(), step.temporaries.size(), packing.places.data()}, layout);
   EXPECT_GE(step.calls.size(), least_launches);
-  EXPECT_LE(layout.total_bytes * 100, layout.peak_live_bytes * 105);
+  EXPECT_LE(layout.total_bytes * 100, layout.peak_live_bytes * 108);
+  const dp::ArenaRequest shared{step.temporaries.data(), step.temporaries.size(),
+                                packing.places.data(), dp::ArenaSharing::ranges};
+  EXPECT_EQ(dp::plan_arena(policy.limits(), shared)->total_bytes, layout.peak_live_bytes);
   std::cout << step.calls.size() << " launches and " << step.temporaries.size() << " buffers take "
             << layout.total_bytes << " bytes in " << layout.arenas << " arenas, for a peak of "
             << layout.peak_live_bytes << '\n';

@@ -222,8 +222,10 @@ class Rules {
   /// Whether a job that may be cut has a tensor that does not say what walks it.
   [[nodiscard]] bool lacks_walks() const {
     const auto lacks = [](const dp::Tensor& t) { return t.walks.size() != t.shape.size(); };
-    return (policy_.allows_pieces() || uncut_ != work_) &&
-           std::any_of(job_.tensors().begin(), job_.tensors().end(), lacks);
+    const auto is_in_segments = [](const dp::Tensor& t) { return t.rows_per_segment.given(); };
+    const auto& all = job_.tensors();
+    return (policy_.allows_pieces() || std::any_of(all.begin(), all.end(), is_in_segments)) &&
+           std::any_of(all.begin(), all.end(), lacks);
   }
 
   /// Whether every number is in its range, and the parts of the problem agree with one another.

@@ -165,10 +165,10 @@ class Pictures(unittest.TestCase):
         self.assertEqual(self.draw("arena --device cuda --buffer a:0:0:0").sections, {})
 
     def test_huge_grids_are_small(self) -> None:
-        long = MOST // 10  # The tiles pad each other axis to 3.
+        long = MOST // 30  # The tiles pad x to 27.
         extents = (f"{long}", f"1,{long}", f"1001,1001,{2**40}", f"{2**40},70001,9")
         for extent, oversize in itertools.product(extents, ("loop", "fold", "split")):
-            words = f"grid --device webgpu --extent {extent} --group 3,3,3 --oversize {oversize}"
+            words = f"grid --device webgpu --extent {extent} --group 27 --oversize {oversize}"
             words += " --pieces --wide-offsets"
             count = int(self.draw(words).keys["launches"])
             middle = self.draw(f"{words} --launch {count * 5 // 11}")
