@@ -143,6 +143,11 @@ constexpr Binding bind_sequences(const ChunkedTensor& tensor, Span<> sequences,
   return {start, start_of(sequences.first + sequences.count) - start};
 }
 
+constexpr Access access_of(bool is_read, bool is_written) noexcept {
+  if (!is_written) return Access::read;
+  return is_read ? Access::update : Access::write;
+}
+
 template <class T>
 constexpr bool is_among(T value, std::initializer_list<T> values) noexcept {
   bool found = false;
@@ -191,9 +196,8 @@ constexpr KernelLaunch ChunkedPlan::launch_at(uint64_t i) const noexcept {
     const bool is_written = detail::is_among(static_cast<StepId>(step), writers);
     const bool is_read = detail::is_among(static_cast<StepId>(step), readers);
     if (!is_written && !is_read) return;
-    Access access = is_read ? Access::read : Access::write;
-    if (is_written && is_read) access = Access::update;
-    next.tensors.push_back({name, access, detail::bind_sequences(tensor, sequences, dims.batch)});
+    next.tensors.push_back({name, detail::access_of(is_read, is_written),
+                            detail::bind_sequences(tensor, sequences, dims.batch)});
   };
   const bool staged = !kkt_step.empty();
   const bool joins = !staged && a_fp32.bytes != 0;
