@@ -125,6 +125,7 @@ constexpr Dims granules_of(const Job& job, const Cutting& cutting) noexcept {
     granules.push_back(axis.cut_multiple.unchecked());
   }
   for (const PlacedKernel& placed : job.kernels) {
+    // GCC 7 never ends a constant evaluation in which a loop follows a `continue`.
     const bool runs = has_work(placed, job.work.shape);
     if (runs) widen_for_kernel(granules, job, placed, cutting);
     const uint32_t first = placed.tensors.first;
