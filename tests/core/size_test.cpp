@@ -130,7 +130,8 @@ TEST(ErrorCode, ValuesAreFrozen) {
        {Code::ok, Code::negative, Code::overflow, Code::too_small, Code::too_large,
         Code::not_multiple, Code::not_power_of_two, Code::mismatch, Code::bad_limits,
         Code::device_limit, Code::index_limit, Code::short_buffer, Code::zero_groups,
-        Code::dropped_tail, Code::surplus_groups, Code::unsupported, Code::not_set}) {
+        Code::dropped_tail, Code::surplus_groups, Code::unsupported, Code::not_set,
+        Code::api_failed}) {
     EXPECT_EQ(static_cast<int>(code), value++);
   }
 }

@@ -5,6 +5,7 @@
 #include <dispatchplan/launch/decode.hpp>
 #include <dispatchplan/launch/dispatch.hpp>
 #include <dispatchplan/launch/grid.hpp>
+#include <dispatchplan/launch/split.hpp>
 
 #include "prover.hpp"
 

@@ -41,7 +41,7 @@ TEST(Message, SaysQuantityAxisValueLimitAndHelp) {
             "bytes overflowed, past the largest size, 9223372036854775807: help");
   EXPECT_EQ(text({Code::surplus_groups, "n", 100, 1, "help"}),
             "n is 100, but the work needs only 1: help");
-  EXPECT_EQ(text({static_cast<Code>(17), nullptr, 1, 2, "help"}), " is 1, against 2: help");
+  EXPECT_EQ(text({static_cast<Code>(18), nullptr, 1, 2, "help"}), " is 1, against 2: help");
   EXPECT_EQ(text({Code::too_small, "n", 0, 1, "help", {}, 0, "entry"}),
             "n (entry 0) is 0, below the minimum of 1: help");
   EXPECT_EQ(text({Code::unsupported, "this type", 6, 0, "help"}),
@@ -175,7 +175,7 @@ TEST(Describe, NamesEachValueOfAnEnum) {
   const auto is_new = [&](const auto& subject, const std::string& key) {
     return names.insert(value_of(dp::to_string(subject), key)).second;
   };
-  for (int i = 0; i <= static_cast<int>(Code::not_set); ++i) {
+  for (int i = 0; i <= static_cast<int>(Code::api_failed); ++i) {
     EXPECT_TRUE(is_new(dp::Error{static_cast<Code>(i)}, "code")) << i;
   }
   for (int i = 0; i <= static_cast<int>(dp::Exceeded::binding_count); ++i) {

@@ -1,4 +1,4 @@
-// A refusal as plain data. `message`, in text/error.hpp, makes a sentence of it.
+// A refusal as plain data. `message`, in text/message.hpp, makes a sentence of it.
 #pragma once
 
 #include "config.hpp"
@@ -33,6 +33,8 @@ enum class ErrorCode : uint8_t {
   unsupported = 15,
   /// A field that has no default was never set. `Error::value` and `Error::limit` are not used.
   not_set = 16,
+  /// A GPU API failed, as in a launch. `Error::value` is its status, and `Error::help` its words.
+  api_failed = 17,
 };
 
 /// Says which limit of the device a request went over, in an error whose code is `device_limit`. An

@@ -137,6 +137,17 @@ class PlannedList : public List<T, Capacity> {
   }
 };
 
+/// A view of consecutive entries of a list or an array.
+template <class T>
+struct Slice {
+  const T* first = nullptr;
+  uint32_t count = 0;
+
+  [[nodiscard]] constexpr const T* begin() const noexcept { return first; }
+  [[nodiscard]] constexpr const T* end() const noexcept { return first + count; }
+  constexpr const T& operator[](uint32_t i) const noexcept { return first[i]; }
+};
+
 /// The product of axes [first, last). A true zero wins over an overflow among the others.
 constexpr Size product(const Dims& dims, uint32_t first = 0, uint32_t last = max_rank) noexcept {
   Size result = 1;

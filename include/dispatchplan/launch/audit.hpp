@@ -12,6 +12,7 @@
 #pragma once
 
 #include "kernel_rules.hpp"
+#include "policy.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {

@@ -39,25 +39,12 @@ constexpr T most_looping_groups(T tiles, T tile, T max_index) noexcept {
   return max_index / tile - tiles;
 }
 
-/// The most tiles on one axis of a piece. An axis that loops leaves half of the index type to the
-/// increment. An axis with room for no tile gets one, so that the guards name the fault.
-template <class T>
-constexpr T indexable_tiles(T tile, T max_index, bool loops) noexcept {
-  return larger(max_index / tile / (loops ? 2U : 1U), T{1});
-}
-
 /// The items from the first of a `part` of a job through its last, if the `whole` job is numbered
 /// as (z * height + y) * width + x. For the whole job, this is its volume.
 template <class T>
 constexpr T dense_span(const Xyz<T>& part, const Xyz<T>& whole) noexcept {
   const T rows = (part.z - 1) * whole.y + (part.y - 1);
   return rows * whole.x + part.x;
-}
-
-/// Whether the items of a `part` follow each other in a tensor of the `whole` job's shape.
-constexpr bool is_dense(const Xyz<uint64_t>& part, const Xyz<uint64_t>& whole) noexcept {
-  const bool has_whole_rows = part.x == whole.x;
-  return part.z == 1 ? has_whole_rows || part.y == 1 : has_whole_rows && part.y == whole.y;
 }
 
 /// The rules that a device's limits and a kernel's index type set for a launch. A launch is built
@@ -119,33 +106,6 @@ struct GridRules {
     return groups_of(cover(launch.tiles, cluster), cluster);
   }
 
-  /// The largest extent, up to that of a job, that one launch without clusters surely takes.
-  ///
-  /// Once an axis is cut, the axes after it get one tile each, so that the box `is_dense` if those
-  /// tiles have one row. A cut lies at a multiple of the binding alignment if a launch holds that
-  /// many items, so that the host can bind a tensor of any type there.
-  [[nodiscard]] constexpr Xyz<uint64_t> largest_box(Launch launch,
-                                                    const Xyz<uint64_t>& extent) const noexcept {
-    const Xyz<uint64_t> all = cover(extent, launch.tile);
-    const Xyz<uint64_t> most = most_tiles(launch, all);
-    launch.tiles = {};
-    for (int axis = 0; axis < 3; ++axis) {
-      uint64_t& tiles = launch.tiles[axis];
-      const auto offsets_fit = [&](uint64_t n) {
-        tiles = n;
-        return max_offset == size_max || padded_span(launch, extent).fits(max_offset);
-      };
-      tiles = offsets_fit(most[axis]) ? most[axis] : bisect(1, most[axis], offsets_fit);
-      if (tiles == all[axis]) continue;
-      const uint64_t aligned =
-          divide_up(limits.binding_alignment_bytes, lowest_bit(launch.tile[axis]));
-      if (tiles > aligned) tiles = previous_multiple(tiles, aligned);
-      break;
-    }
-    const Xyz<uint64_t> box = groups_of(launch.tiles, launch.tile);
-    return {smaller(box.x, extent.x), smaller(box.y, extent.y), smaller(box.z, extent.z)};
-  }
-
   /// Checks that the kernel can hold its extent, and the items of `tiles` whole tiles.
   constexpr void check_coordinates(Checks& checks, const Launch& launch,
                                    const Xyz<uint64_t>& tiles) const noexcept {
@@ -186,30 +146,6 @@ struct GridRules {
       job[axis] = smaller(next_multiple(job_extent[axis], launch.tile[axis]), size_max);
     }
     return dense_span(groups_of(convert<Size>(launch.tiles), tile), job);
-  }
-
-  /// The most tiles on each axis, up to `tiles`, that the device and the kernel's coordinates allow
-  /// in one launch without clusters.
-  [[nodiscard]] constexpr Xyz<uint64_t> most_tiles(const Launch& launch,
-                                                   Xyz<uint64_t> tiles) const noexcept {
-    Xyz<uint64_t> most = most_groups(launch.group_size);
-    uint64_t total = most_groups_in_all(launch.group_size);
-    if (oversize == Fold) {
-      // A fold less than doubles the groups, so half of a limit on their total is always safe.
-      total = larger(smaller(smaller(total, max_index) / 2, volume(most).unchecked()), uint64_t{1});
-      most = {total, total, total};
-    }
-    Xyz<uint64_t> direct;  // A looping axis can make do with one group, so it counts as 1 here.
-    for (int axis = 0; axis < 3; ++axis) {
-      const bool loops = loops_on(oversize, axis);
-      tiles[axis] = smaller(tiles[axis], indexable_tiles(launch.tile[axis], max_index, loops));
-      if (!loops) direct[axis] = tiles[axis];
-    }
-    direct = cap_groups(direct, most, total, Loop);
-    for (int axis = 0; axis < 3; ++axis) {
-      if (!loops_on(oversize, axis)) tiles[axis] = direct[axis];
-    }
-    return tiles;
   }
 
   /// Checks that a folding kernel can hold the count of its tiles and the id of its last group.

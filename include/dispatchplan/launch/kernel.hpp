@@ -18,8 +18,16 @@ enum class Axes : uint8_t {
   xyz,   ///< The set has all three axes.
 };
 
-/// The needs of a compiled kernel, which `plan_problem` and `audit` respect. Set the fields by
-/// name, or chain the `with_...` calls.
+namespace detail {
+
+constexpr bool has_axis(Axes axes, int axis) noexcept {
+  return (static_cast<int>(axes) >> axis & 1) != 0;
+}
+
+}  // namespace detail
+
+/// The needs of a compiled kernel, which `call`, `plan_problem` and `audit` respect. Set the fields
+/// by name, or chain the `with_...` calls.
 ///
 ///     constexpr auto rms_norm = Kernel{"rms_norm"}.with_group_size({256}).with_tile({1});
 struct [[nodiscard]] Kernel {
@@ -65,8 +73,11 @@ struct [[nodiscard]] Kernel {
   /// Each tensor's offset, its strides other than 1, and the rows of its tiles must be multiples.
   Size stride_alignment_bytes = 1;
 
-  /// The axes of the grid along which a job may be cut into several launches.
+  /// The axes of the grid along which a job may be cut into several launches. `call` does not take
+  /// this default as the kernel's word, and cuts nothing unless `with_split_axes` has named an
+  /// axis.
   Axes split_axes = Axes::xyz;
+  bool names_split_axes = false;  ///< Whether `with_split_axes` has been called.
   /// When a job is cut into several launches, each starts at a multiple of this many tiles. If y
   /// counts batch * heads and the host moves its pointers by whole sequences, set y to the heads.
   Sizes split_multiple = {};
@@ -137,7 +148,8 @@ struct [[nodiscard]] Kernel {
   }
 
   constexpr Kernel with_split_axes(Axes axes) const noexcept {
-    return detail::with(*this, &Kernel::split_axes, axes);
+    return detail::with(detail::with(*this, &Kernel::split_axes, axes), &Kernel::names_split_axes,
+                        true);
   }
 
   constexpr Kernel with_split_multiple(Sizes n) const noexcept {

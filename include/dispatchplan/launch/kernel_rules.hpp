@@ -3,7 +3,7 @@
 
 #include "../device/occupancy.hpp"
 #include "kernel.hpp"
-#include "policy.hpp"
+#include "policy_class.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -30,18 +30,23 @@ constexpr Xyz<uint16_t> check_cluster(Checks& checks, const Limits& limits,
   return detail::convert<uint16_t>(values(cluster));
 }
 
+/// Checks that a core can run one `group`, and gives how many it runs at once, or 1 if the device's
+/// cores are not known.
+constexpr uint64_t groups_per_core(Checks& checks, const Limits& limits,
+                                   const OccupancyRequest& group) noexcept {
+  if (limits.core.max_threads != 0) return checks.take(occupancy(limits, group)).resident_groups;
+  check_registers(checks, limits, group.threads, group.registers);
+  return 1;
+}
+
 /// Checks a kernel's registers, and gives how many of its groups are surely resident at once.
 constexpr uint64_t check_residency(Checks& checks, const Limits& limits, const Kernel& kernel,
                                    const Launch& launch) noexcept {
-  uint64_t per_core = 1;
   const bool knows_core = limits.core.max_threads != 0;
-  if (knows_core && (kernel.registers.given() || kernel.all_resident)) {
-    const OccupancyRequest group = {volume(launch.group_size), kernel.registers.value_or(0),
-                                    kernel.static_shared_bytes + launch.shared_bytes};
-    per_core = checks.take(occupancy(limits, group)).resident_groups;
-  } else {
-    check_registers(checks, limits, volume(launch.group_size), kernel.registers.value_or(0));
-  }
+  const OccupancyRequest group = {volume(launch.group_size), kernel.registers.value_or(0),
+                                  kernel.static_shared_bytes + launch.shared_bytes};
+  const uint64_t per_core =
+      kernel.registers.given() || kernel.all_resident ? groups_per_core(checks, limits, group) : 1;
   const Size cluster_groups = volume(launch.cluster);
   Size resident = unlimited;
   if (kernel.max_clusters.given()) {
@@ -99,8 +104,8 @@ constexpr void check_whole_tiles(Checks& checks, const Policy& policy, const Ker
                                  const Sizes& extent) noexcept {
   for (int axis = 0; axis < 3; ++axis) {
     // A group that folds or loops finds out for itself that it has no tile.
-    const bool is_direct = policy.oversize() != Fold && !loops_on(policy.oversize(), axis);
-    const Size unit = kernel.tile[axis] * (is_direct ? kernel.cluster[axis] : 1);
+    const Size unit =
+        kernel.tile[axis] * (is_direct(policy.oversize(), axis) ? kernel.cluster[axis] : 1);
     checks.multiple("extent", extent[axis], unit.unchecked(), whole_tiles_help, grid_axis(axis));
   }
 }

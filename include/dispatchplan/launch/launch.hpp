@@ -88,6 +88,11 @@ constexpr bool loops_on(Oversize oversize, int axis) noexcept {
   return oversize <= Loop && (oversize >> axis & 1) != 0;
 }
 
+/// Whether a kernel takes its group id on an axis as its tile there, and neither loops nor folds.
+constexpr bool is_direct(Oversize oversize, int axis) noexcept {
+  return oversize != Fold && !loops_on(oversize, axis);
+}
+
 template <class T>
 DISPATCHPLAN_INLINE constexpr bool within(const Xyz<T>& v, const Xyz<T>& most) noexcept {
   return v.x <= most.x && v.y <= most.y && v.z <= most.z;
@@ -147,6 +152,18 @@ DISPATCHPLAN_INLINE constexpr Xyz<uint32_t> fewer_groups(const Xyz<uint64_t>& ti
                                                          Oversize oversize) noexcept {
   return detail::convert<uint32_t>(
       groups_within(tiles, detail::convert<uint64_t>(groups), oversize));
+}
+
+/// The launch for an `extent` that is on no axis longer than that of a legal `launch`.
+constexpr Launch shortened(Launch launch, const Xyz<uint64_t>& extent) noexcept {
+  if (extent == launch.extent) return launch;
+  const Xyz<uint32_t> cluster = detail::convert<uint32_t>(launch.cluster);
+  const Xyz<uint32_t> most = cover(launch.groups, cluster);
+  launch.extent = extent;
+  launch.tiles = cover(extent, launch.tile);
+  const Xyz<uint64_t> clusters = cover(launch.tiles, detail::convert<uint64_t>(cluster));
+  launch.groups = groups_of(fewer_groups(clusters, most, launch.oversize), cluster);
+  return launch;
 }
 
 }  // namespace detail

@@ -23,7 +23,8 @@ constexpr void for_each_nesting(const Tensor& tensor, const Dims& work,
     const bool can_be_cut =
         !tensor.walks[inner].is_whole() && tensor.shape[inner] != 1 && strides[inner] != 0;
     for (uint32_t outer = 0; can_be_cut && outer < strides.size(); ++outer) {
-      if (tensor.shape[outer] != 1 && tensor.shape[inner] * strides[inner] == strides[outer])
+      const bool is_derived = tensor.shape[outer] != 1 && (tensor.passed_strides >> outer & 1) == 0;
+      if (is_derived && tensor.shape[inner] * strides[inner] == strides[outer])
         visit(tensor.walks[inner], tensor.walks[outer]);
     }
   }

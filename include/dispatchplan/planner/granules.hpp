@@ -31,7 +31,7 @@ constexpr void widen(uint64_t& granule, Size unit) noexcept {
 constexpr bool allows_cut(const Job& job, const PlacedKernel& placed, uint32_t i) noexcept {
   const Kernel& kernel = placed.kernel;
   const int on = placed.grid_axis(i);
-  if (kernel.all_resident || (static_cast<int>(kernel.split_axes) >> on & 1) == 0) return false;
+  if (kernel.all_resident || !has_axis(kernel.split_axes, on)) return false;
   // Where axes share a grid axis, one base cannot locate a piece, and a piece can end inside a
   // tile.
   const bool is_shared = placed.axis_counts[on] > 1;
@@ -70,7 +70,7 @@ constexpr void widen_for_kernel(Dims& granules, const Job& job, const PlacedKern
 constexpr Size piece_period(const Job& job, const Kernel& kernel, const Tensor& tensor,
                             const Cutting& cutting) noexcept {
   BindingRules rules = job.rules;
-  if (tensor.is_workspace || (cutting.has_remainders && job.adds_remainders(kernel))) {
+  if (tensor.is_workspace || (cutting.has_remainders && job.adds_remainder(kernel, tensor))) {
     rules.alignment_bytes = 1;
   }
   rules.alignment_bytes = larger(rules.alignment_bytes, stride_alignment(kernel, tensor));

@@ -9,17 +9,6 @@ inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-/// A view of consecutive entries of a problem's lists.
-template <class T>
-struct Slice {
-  const T* first = nullptr;
-  uint32_t count = 0;
-
-  [[nodiscard]] constexpr const T* begin() const noexcept { return first; }
-  [[nodiscard]] constexpr const T* end() const noexcept { return first + count; }
-  constexpr const T& operator[](uint32_t i) const noexcept { return first[i]; }
-};
-
 /// Abilities that the solver supposes of every kernel, whatever the kernel says. It supposes some
 /// only to word a refusal, which then names the field that would have made a plan possible.
 struct Supposed {
@@ -62,8 +51,9 @@ struct Job {
     return work.segment_axis != max_rank;
   }
 
-  [[nodiscard]] constexpr bool adds_remainders(const Kernel& kernel) const noexcept {
-    return kernel.adds_remainders || supposed.adds_remainders;
+  [[nodiscard]] constexpr bool adds_remainder(const Kernel& kernel,
+                                              const Tensor& tensor) const noexcept {
+    return kernel.adds_remainders || tensor.adds_remainder || supposed.adds_remainders;
   }
 
   /// Whether an axis of the work indexes a dimension of one of a kernel's tensors.

@@ -9,17 +9,15 @@
 //     for (const KernelLaunch& next : launches(*plan)) engine.run(next);
 #pragma once
 
-#include "solver.hpp"
+#include "advice.hpp"
+#include "halving.hpp"
+#include "locate.hpp"
+#include "view.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
-
-/// The rule of a problem that has none of its own.
-struct NoRule {
-  constexpr Error operator()(const Dims& /*box*/) const noexcept { return {}; }
-};
 
 /// Whether the launches of a plan say where their piece starts.
 enum class Bases : uint8_t {
@@ -184,7 +182,11 @@ struct Solver {
     for (const PlacedKernel& placed : job.kernels) {
       if (has_work(placed, job.work.shape)) ++plan.working_kernels_;
     }
-    if (plan.working_kernels_ != 0) plan.pieces_ = checks.take(find_pieces(job, rule));
+    if (plan.working_kernels_ != 0) {
+      const Result<Pieces> pieces = find_pieces(job, rule);
+      if (!pieces) return checks.adopt(with_advice(job, rule, pieces.error()));
+      plan.pieces_ = *pieces;
+    }
     checks.adopt(missing_walks(job));
     if (!checks.ok() || plan.working_kernels_ == 0) return;
 
@@ -232,6 +234,36 @@ constexpr Result<ProblemPlan<Kernels, Tensors>> plan_problem(
     const auto describe = [&](Problem<Kernels, Tensors>& own) { own = problem; };
     detail::plan_in_place(checks, policy, plan, describe, detail::Bases::given, rule);
   });
+}
+
+/// Plans as `plan_problem` does, but uses every freedom that the description gives, however small
+/// the job is. Each axis that may be cut is cut, and each axis that loops or folds gets half its
+/// groups. It refuses only what `plan_problem` refuses, so a test build can use it in that one's
+/// place.
+template <uint32_t Kernels, uint32_t Tensors, class Rule = detail::NoRule>
+constexpr Result<ProblemPlan<Kernels, Tensors>> plan_halved(
+    Policy policy, const Problem<Kernels, Tensors>& problem, const Rule& rule = {}) noexcept {
+  detail::MostItems<Rule> shorter = {{}, rule};
+  Dims shape;
+  for (const detail::WorkAxis& axis : problem.axes()) {
+    shape.push_back(axis.extent.unchecked());
+    shorter.most.push_back(size_max);
+  }
+  // Of several kernels, the one with the fewest groups counts, unless it has only one.
+  const auto groups_under = [&](const Policy& tighter) {
+    const auto plan = plan_problem(tighter, problem, shorter);
+    Xyz<uint32_t> fewest = {0, 0, 0};
+    for (uint32_t k = 0; plan && !plan->empty() && k < problem.kernels().size(); ++k) {
+      const Xyz<uint32_t> groups = plan->launch(k, plan->piece(0)).groups;
+      for (int axis = 0; axis < 3; ++axis) {
+        const bool is_fewer = groups[axis] > 1 && groups[axis] < fewest[axis];
+        if (is_fewer || (fewest[axis] <= 1 && groups[axis] != 0)) fewest[axis] = groups[axis];
+      }
+    }
+    return fewest;
+  };
+  detail::halve(policy, shorter, shape, groups_under);
+  return plan_problem(policy, problem, shorter);
 }
 
 }  // namespace DISPATCHPLAN_ABI

@@ -15,14 +15,15 @@
 //    may have remainders, and in which outer axes have a single entry so that inner ones can be cut
 //    (contiguity.hpp). Each way has a smallest box (granules.hpp). If that passes its trial,
 //    `cut_pieces` (pieces.hpp) grows it by bisection. The way with the fewest pieces wins.
-// 4. If no way is left, `explain` words the refusal. It supposes that the kernels could do more
-//    than they said, and if a plan then appears, it names the fields that would say so.
+// 4. If no way is left, `with_advice` (advice.hpp) words the refusal. It supposes that the kernels
+//    could do more than they said, and if a plan then appears, it names the fields that would say
+//    so.
 // 5. The plan (plan.hpp) records the launches and the workspace of the chosen box.
 #pragma once
 
 #include "granules.hpp"
 #include "guards.hpp"
-#include "validate.hpp"
+#include "needs.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -36,7 +37,10 @@ class Cuts {
  public:
   constexpr explicit Cuts(const Job& job) noexcept : job_(job), outer_(outer_axes(job)) {
     for (const PlacedKernel& placed : job.kernels) {
-      if (job.adds_remainders(placed.kernel) && job.rules.alignment_bytes > 1) variants_ = 2;
+      for (const Tensor& tensor : job.tensors_of(placed)) {
+        if (job.adds_remainder(placed.kernel, tensor) && job.rules.alignment_bytes > 1)
+          variants_ = 2;
+      }
     }
   }
 
@@ -92,45 +96,6 @@ constexpr Pieces best_cut(const Job& job, const Rule& rule) noexcept {
   return best;
 }
 
-/// Replaces the usual advice to allow pieces, for a guard that even the smallest piece fails.
-constexpr Error past_the_smallest_piece(Error fault) noexcept {
-  if (fault.code == ErrorCode::index_limit) {
-    fault.help =
-        "even the smallest piece does not fit; use a wider index type, or let an axis of the work "
-        "walk more dimensions";
-  } else if (fault.exceeded == Exceeded::grid) {
-    fault.help =
-        "even the smallest piece does not fit; fold or loop, or see whether the kernel, or a "
-        "tensor that kernels share, keeps an axis whole";
-  } else if (fault.code == ErrorCode::too_large) {
-    fault.help =
-        "even the smallest piece does not fit; raise max_workspace_bytes, or use fewer splits or "
-        "smaller tiles";
-  } else if (fault.exceeded == Exceeded::buffer_size) {
-    fault.help =
-        "even the smallest piece does not fit; raise that limit, use smaller tiles, or let an axis "
-        "of the work walk more dimensions";
-  }
-  return fault;
-}
-
-/// Passes if the smallest box of some way of cutting does. Otherwise this is the fault of the
-/// finest way, or of the uncut job if there is no way at all. The advice of the caller's own rule
-/// is kept.
-template <class Rule>
-constexpr Error try_smallest_pieces(const Job& job, const Rule& rule, Error uncut_fault) noexcept {
-  const Cuts cuts{job};
-  Error fault = past_the_smallest_piece(try_box(job, job.work.box, job.work.box));
-  if (passes(fault)) fault = uncut_fault;
-  for (uint32_t n = 0; n < cuts.count() && !passes(fault); ++n) {
-    const Dims box = cuts.smallest(n).box;
-    if (box.size() == 0) continue;
-    fault = past_the_smallest_piece(try_box(job, box, box));
-    if (passes(fault)) fault = rule(box);
-  }
-  return fault;
-}
-
 /// Passes if every kernel and tensor allows a cut between the job's stored segments.
 constexpr Error try_segment_cuts(const Job& job) noexcept {
   if (!job.is_in_segments()) return {};
@@ -157,77 +122,6 @@ constexpr Error try_uncut(const Job& job, const Rule& rule) noexcept {
   return checks.error();
 }
 
-/// Whether a job would have a plan if its kernels could do what it supposes of them.
-template <class Rule>
-constexpr bool would_fit(const Job& job, const Rule& rule, bool in_pieces) noexcept {
-  Checks checks;
-  for (const PlacedKernel& placed : job.kernels) {
-    if (!has_work(placed, job.work.shape)) continue;
-    if (job.takes_base(placed)) check_true_coordinates(checks, job, placed);
-  }
-  if (!checks.ok() || !passes(try_segment_cuts(job))) return false;
-  const Error uncut = try_uncut(job, rule);
-  return passes(uncut) || (in_pieces && passes(try_smallest_pieces(job, rule, uncut)));
-}
-
-/// The advice that names the fields of `Kernel` which would give a refused job a plan, or null if
-/// none would.
-template <class Rule>
-constexpr const char* missing_abilities(Job job, const Rule& rule, bool in_pieces) noexcept {
-  enum : uint32_t { strides = 1, remainders = 2, base = 4 };
-  const auto fits_with = [&](uint32_t said) {
-    job.supposed = {(said & strides) != 0, (said & remainders) != 0, (said & base) != 0};
-    return would_fit(job, rule, in_pieces);
-  };
-  const bool with_remainders = fits_with(remainders);
-  if (fits_with(strides)) {
-    return with_remainders
-               ? "a cut would fit if the kernel said takes_strides, or else adds_remainders"
-               : "a cut would fit, but its pieces are not contiguous; say takes_strides if the "
-                 "kernel takes its strides apart from its extent";
-  }
-  if (with_remainders) {
-    return "a cut would fit, but its pieces start where no buffer can be bound; say "
-           "adds_remainders if the kernel adds the gap";
-  }
-  if (fits_with(strides | remainders))
-    return "a cut would fit if the kernel said both takes_strides and adds_remainders";
-  if (fits_with(base)) {
-    return "no tensor tells the kernel which piece it has; fold, or say takes_base if the kernel "
-           "adds launch.base";
-  }
-  if (fits_with(base | strides))
-    return "a cut would fit if the kernel said both takes_base and takes_strides";
-  if (fits_with(base | remainders))
-    return "a cut would fit if the kernel said both takes_base and adds_remainders";
-  if (fits_with(base | strides | remainders))
-    return "a cut would fit if the kernel said takes_base, takes_strides and adds_remainders";
-  return nullptr;
-}
-
-/// Gives a `fault` that no cut cures, with the advice to describe more if that would cure it.
-template <class Rule>
-constexpr Error with_missing_description(const Job& job, const Rule& rule, Error fault) noexcept {
-  const Error walks = missing_walks(job);
-  const char* help =
-      passes(walks) ? missing_abilities(job, rule, job.policy.allows_pieces()) : walks.help;
-  if (help != nullptr) fault.help = help;
-  return fault;
-}
-
-/// Words the refusal of a job whose trial as a whole gave `uncut_fault`, and that was not cut.
-template <class Rule>
-constexpr Error explain(const Job& job, const Rule& rule, Error uncut_fault) noexcept {
-  const Error fault = try_smallest_pieces(job, rule, uncut_fault);
-  if (job.policy.allows_pieces()) return with_missing_description(job, rule, fault);
-  // The usual advice is to allow pieces. It stands if they are at least a first step.
-  if (!passes(fault) && missing_abilities(job, rule, true) == nullptr) {
-    const bool is_alike = fault.code == uncut_fault.code && fault.exceeded == uncut_fault.exceeded;
-    uncut_fault.help = is_alike ? fault.help : past_the_smallest_piece(uncut_fault).help;
-  }
-  return job.is_in_segments() ? with_missing_description(job, rule, uncut_fault) : uncut_fault;
-}
-
 /// Checks that the host can count the bytes of each whole tensor, which no cut would help.
 constexpr void check_totals(Checks& checks, const Job& job) noexcept {
   for (uint32_t t = 0; t < job.tensors.count; ++t) {
@@ -238,7 +132,15 @@ constexpr void check_totals(Checks& checks, const Job& job) noexcept {
   }
 }
 
-/// The pieces of a valid job in which some kernel has work, or the refusal of that job.
+/// Whether some kernel with work is `all_resident`, so that the job is never cut.
+constexpr bool must_be_resident(const Job& job) noexcept {
+  for (const PlacedKernel& placed : job.kernels) {
+    if (placed.kernel.all_resident && has_work(placed, job.work.shape)) return true;
+  }
+  return false;
+}
+
+/// The pieces of a valid job in which some kernel has work, or else the fault of the uncut job.
 template <class Rule>
 constexpr Result<Pieces> find_pieces(const Job& job, const Rule& rule) noexcept {
   const Error between = try_segment_cuts(job);
@@ -249,14 +151,11 @@ constexpr Result<Pieces> find_pieces(const Job& job, const Rule& rule) noexcept 
   check_totals(checks, job);
   if (!checks.ok()) return checks.error();
   if (passes(uncut)) return job.work;
-  if (!passes(between)) return with_missing_description(job, rule, between);
-  for (const PlacedKernel& placed : job.kernels) {
-    if (placed.kernel.all_resident && has_work(placed, job.work.shape))
-      return for_one_launch(uncut);
-  }
+  if (!passes(between)) return between;
+  if (must_be_resident(job)) return for_one_launch(uncut);
   const Pieces cut = job.policy.allows_pieces() ? best_cut(job, rule) : Pieces{};
   if (cut.box.size() != 0) return cut;
-  return explain(job, rule, uncut);
+  return uncut;
 }
 
 }  // namespace detail

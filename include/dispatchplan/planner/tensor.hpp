@@ -1,11 +1,15 @@
 // A tensor that a kernel reads or writes, and how the kernel's work walks through it.
 #pragma once
 
+#include "../core/list.hpp"
 #include "../core/xyz.hpp"
-#include "../layout/index_width.hpp"
+#include "../layout/offset_limit.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
+
+/// The most tensors of one kernel.
+inline constexpr uint32_t max_tensors = 16;
 
 /// A handle for one axis of a job's work. In a tensor's description, it says that this axis indexes
 /// a dimension. In `Problem::add_kernel`, it says that this axis lies on an axis of the grid. Use
@@ -102,6 +106,11 @@ struct Tensor {
   /// policy, and each `TensorRange` names its segment. All such tensors of a problem must have the
   /// same segments.
   OptionalSize rows_per_segment = {};
+  /// The dimensions whose strides the kernel takes apart from the extent, with bit d for dimension
+  /// d. This says of single strides what `Kernel::takes_strides` says of all.
+  uint32_t passed_strides = 0;
+  /// Says of this tensor alone what `Kernel::adds_remainders` says of all.
+  bool adds_remainder = false;
 
   ///@{
   /// Gives a copy with the field of that name set.

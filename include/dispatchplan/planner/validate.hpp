@@ -1,7 +1,7 @@
 // What must hold of a problem's description, however its work is cut.
 #pragma once
 
-#include "job.hpp"
+#include "needs.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -110,50 +110,6 @@ constexpr void check_segments(Checks& checks, const Tensor& tensor, Pieces& piec
   checks.equal("items per segment", items, pieces.segment_items, help);
 }
 
-/// Checks a valid tensor against the alignment that a kernel's copies need.
-constexpr void check_stride_alignment(Checks& checks, const PlacedKernel& placed,
-                                      const Tensor& tensor, const Dims& strides) noexcept {
-  const uint64_t alignment = stride_alignment(placed.kernel, tensor);
-  const uint64_t bits = element_bits(tensor);
-  const char* help = "the kernel's copies need that alignment; pad the rows, or use another kernel";
-  checks.multiple("offset in bytes", tensor.offset_bytes, alignment, help);
-  const auto aligned = [&](const char* quantity, Size elements, uint32_t i) {
-    checks.multiple("4-bit elements in a stride or tile", elements, bits < 8 ? 2 : 1, help,
-                    tensor_axis(i));
-    checks.multiple(quantity, bytes_of(elements, bits), alignment, help, tensor_axis(i));
-  };
-  for (uint32_t i = 0; i < strides.size(); ++i) {
-    const bool is_used = tensor.shape[i] != 1;  // The stride of a single entry is never used.
-    if (is_used && strides[i] != 1) aligned("stride in bytes", strides[i], i);
-    for (uint32_t j = 0; is_used && strides[i] == 1 && j < placed.axes.size(); ++j) {
-      if (placed.axes[j].axis != walk_of(tensor, i).axis) continue;
-      const Size tile = placed.axes[j].items * placed.kernel.tile[placed.grid_axis(j)];
-      aligned("bytes in a row of a tile", ceil_div(tile, tensor.walks[i].items), i);
-    }
-  }
-}
-
-/// Checks that a kernel can reach the start of a valid tensor, and can copy its rows.
-constexpr void check_alignment(Checks& checks, const BindingRules& rules,
-                               const PlacedKernel& placed, const Tensor& tensor,
-                               const Dims& work) noexcept {
-  if (stride_alignment(placed.kernel, tensor) > 1 && bytes_of_box(tensor, work) != 0) {
-    check_stride_alignment(checks, placed, tensor, strides_of(tensor, work));
-  }
-  const uint64_t offset = tensor.offset_bytes.unchecked();
-  if (offset == 0) return;
-  if (!tensor.block_bytes.given()) {
-    checks.multiple("offset in bytes", offset, element_bytes(tensor),
-                    "an element must be aligned to its own size");
-  }
-  rules.check_remainder(checks, offset, element_bytes(tensor));
-  if (!placed.kernel.adds_remainders) {
-    checks.multiple("offset in bytes", offset, rules.alignment_bytes,
-                    "the device cannot bind there; align the tensor, or set adds_remainders if the "
-                    "kernel adds the gap");
-  }
-}
-
 /// Checks the first mention of a workspace tensor's name.
 constexpr void check_first_mention(Checks& checks, const Tensor& tensor) noexcept {
   checks.supported("reading a workspace tensor that no earlier kernel writes", true,
@@ -176,60 +132,6 @@ constexpr void check_same_name(Checks& checks, const Tensor& earlier, const Tens
   checks.equal("rank", tensor.shape.size(), earlier.shape.size(), help);
   for (uint32_t i = 0; i < tensor.shape.size(); ++i) {
     checks.equal("shape", tensor.shape[i], earlier.shape[i].unchecked(), help, tensor_axis(i));
-  }
-}
-
-/// The end of the furthest tile of `unit` items, on an axis of `all` items whose tiles start anew
-/// after `each` of them.
-constexpr Size padded_end(uint64_t all, uint64_t each, Size unit) noexcept {
-  const uint64_t last_start = previous_multiple(all - 1, each);
-  const Size end = round_up(all - last_start, unit) + last_start;
-  return last_start == 0 ? end : max_of(end, round_up(each, unit) + (last_start - each));
-}
-
-/// Checks that a kernel which adds its base can hold every coordinate of the whole job.
-constexpr void check_true_coordinates(Checks& checks, const Job& job,
-                                      const PlacedKernel& placed) noexcept {
-  const char* help = "pass the base in a wider type, or let the host move the pointers";
-  const uint64_t max_index = index_max(job.policy.index_width());
-  Sizes ends = grid_extent(placed, job.work.shape);
-  for (int on = 0; on < 3; ++on) {
-    ends[on] = round_up(ends[on], placed.kernel.tile[on] * placed.kernel.cluster[on]);
-  }
-  for (uint32_t i = 0; i < placed.axes.size(); ++i) {
-    const Along& along = placed.axes[i];
-    const int on = placed.grid_axis(i);
-    if (along.axis != job.work.segment_axis || placed.axis_counts[on] > 1) continue;
-    ends[on] = padded_end(entries(along, job.work.shape), entries(along, job.work.box),
-                          placed.kernel.tile[on] * placed.kernel.cluster[on]);
-  }
-  Size items = 1;
-  for (int on = 0; on < 3; ++on) {
-    items = items * checks.at_most(ErrorCode::index_limit, "base plus padded extent", ends[on],
-                                   max_index, help, grid_axis(on));
-  }
-  for (const Along& along : placed.axes) {
-    checks.at_most(ErrorCode::index_limit, "base plus padded extent",
-                   round_up(job.work.shape[along.axis], along.items), max_index, help,
-                   tensor_axis(along.axis));
-  }
-  if (placed.tensors.count == 0 && job.policy.offset_width() != IndexWidth::i64) {
-    checks.at_most(ErrorCode::index_limit, "padded items in all", items, max_index,
-                   "the kernel adds its base, so a cut does not help; use a wider index type, or "
-                   "say with_wide_offsets() if the kernel computes its offsets in 64 bits");
-  }
-}
-
-/// Checks what a kernel needs of the whole job, which is not empty.
-constexpr void check_work(Checks& checks, const Job& job, const PlacedKernel& placed) noexcept {
-  const Dims& work = job.work.shape;
-  check_bindings(checks, job.policy.limits(), placed.tensors.count);
-  if (placed.kernel.takes_base) check_true_coordinates(checks, job, placed);
-  if (!placed.kernel.whole_tiles) return;
-  check_whole_tiles(checks, job.policy, placed.kernel, grid_extent(placed, work));
-  for (const Along& along : placed.axes) {
-    checks.multiple("extent", work[along.axis], along.items.unchecked(), whole_tiles_help,
-                    tensor_axis(along.axis));
   }
 }
 

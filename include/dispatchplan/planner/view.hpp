@@ -2,16 +2,14 @@
 // one, which is examples/launcher/launcher.hpp.
 #pragma once
 
-#include "../launch/dispatch.hpp"
+#include "../launch/policy.hpp"
+#include "../layout/index_width.hpp"
 #include "../layout/segments.hpp"
 #include "pieces.hpp"
 #include "tensor.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
-
-/// The most tensors of one kernel.
-inline constexpr uint32_t max_tensors = 16;
 
 /// The part of a tensor that one launch uses.
 struct TensorRange {

@@ -5,22 +5,23 @@
 #include "../core/checks.hpp"
 #include "../core/list.hpp"
 #include "../core/xyz.hpp"
+#include "message.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
 namespace detail {
 
-/// Counts every character, and stores those that fit.
 class Writer {
  public:
   constexpr Writer(char* buffer, uint64_t capacity, uint64_t launch_to_show = 0) noexcept
-      : launch(launch_to_show), buffer_(buffer), capacity_(capacity) {}
+      : text(buffer, capacity), launch(launch_to_show) {}
 
+  Text text;
   uint64_t launch;  ///< Which of a plan's launches to describe.
   Checks checks{};
 
-  [[nodiscard]] constexpr uint64_t length() const noexcept { return length_; }
+  [[nodiscard]] constexpr uint64_t length() const noexcept { return text.length(); }
 
   /// Writes one line. The key is put after the current prefix.
   template <class T>
@@ -37,7 +38,7 @@ class Writer {
   constexpr Writer& tensor_line(const char* name, const char* key, uint64_t value) noexcept {
     put("tensor_");
     for (; name != nullptr && *name != '\0'; ++name) {
-      put_char(*name == '=' ? '?' : printable(*name));
+      put_char(*name == '=' ? '?' : Text::printable(*name));
     }
     return put_char('_').line(key, value);
   }
@@ -59,23 +60,18 @@ class Writer {
     return launch < count;
   }
 
-  /// Writes text, which may be a user's. A control character becomes `?`, so it starts no new line.
-  constexpr Writer& put(const char* text) noexcept {
-    for (; text != nullptr && *text != '\0'; ++text) {
-      put_char(printable(*text));
-    }
+  constexpr Writer& put(const char* words) noexcept {
+    text.put(words);
+    return *this;
+  }
+
+  template <class Int, IfInteger<Int> = 0>
+  constexpr Writer& put(Int n) noexcept {
+    text.put(n);
     return *this;
   }
 
   constexpr Writer& put(bool yes) noexcept { return put_char(yes ? '1' : '0'); }
-
-  template <class Int, IfInteger<Int> = 0>
-  constexpr Writer& put(Int n) noexcept {
-    if constexpr (std::is_signed_v<Int>) {
-      if (n < 0) return put_char('-').put_digits(static_cast<uint64_t>(-(n + 1)) + 1);
-    }
-    return put_digits(static_cast<uint64_t>(n));
-  }
 
   constexpr Writer& put(IndexWidth width) noexcept {
     if (width == IndexWidth::i64) return put("i64");
@@ -97,30 +93,11 @@ class Writer {
   }
 
   constexpr Writer& put_char(char c) noexcept {
-    if (length_ < capacity_) buffer_[length_] = c;
-    ++length_;
+    text.put_char(c);
     return *this;
   }
 
  private:
-  static constexpr char printable(char c) noexcept {
-    return static_cast<uint8_t>(c) < ' ' || c == '\x7f' ? '?' : c;
-  }
-
-  constexpr Writer& put_digits(uint64_t n) noexcept {
-    uint64_t place = 1;
-    while (n / place >= 10) {
-      place *= 10;
-    }
-    for (; place > 0; place /= 10) {
-      put_char(static_cast<char>('0' + n / place % 10));
-    }
-    return *this;
-  }
-
-  char* buffer_;
-  uint64_t capacity_;
-  uint64_t length_ = 0;
   const char* prefix_ = "";
 };
 

@@ -1,0 +1,26 @@
+// Finds the size at which to test a launch site.
+#pragma once
+
+#include "checks.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// The largest size from `low` to `high` for which `accepts(size)` gives a `Result` that is no
+/// refusal. That can be a dry `call` or any planner. If `low` is refused, so is this.
+///
+/// A kernel whose integers are narrower than its description says goes wrong only near that size,
+/// so run it there once. The search bisects, so it supposes that every smaller size is accepted
+/// too. If only multiples are, count in those.
+template <class Accepts>
+constexpr Result<uint64_t> largest_accepted(Size low, Size high, const Accepts& accepts) {
+  Checks checks;
+  const uint64_t first = checks.size("low", low);
+  const uint64_t last = checks.at_least(ErrorCode::too_small, "high", high, first, "swap the two");
+  if (!checks.ok()) return checks.error();
+  if (const auto least = accepts(first); !least) return least.error();
+  return detail::bisect(first, last, [&](uint64_t n) { return static_cast<bool>(accepts(n)); });
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

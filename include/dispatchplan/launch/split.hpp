@@ -1,0 +1,80 @@
+// Where `plan_dispatch` cuts a grid that does not fit one launch.
+#pragma once
+
+#include "grid.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+/// The most tiles on one axis of a piece. An axis that loops leaves half of the index type to the
+/// increment. An axis with room for no tile gets one, so that the guards name the fault.
+template <class T>
+constexpr T indexable_tiles(T tile, T max_index, bool loops) noexcept {
+  return larger(max_index / tile / (loops ? 2U : 1U), T{1});
+}
+
+/// Whether the items of a `part` follow each other in a tensor of the `whole` job's shape.
+constexpr bool is_dense(const Xyz<uint64_t>& part, const Xyz<uint64_t>& whole) noexcept {
+  const bool has_whole_rows = part.x == whole.x;
+  return part.z == 1 ? has_whole_rows || part.y == 1 : has_whole_rows && part.y == whole.y;
+}
+
+/// The most tiles on each axis, up to `tiles`, that the device and the kernel's coordinates allow
+/// in one launch without clusters.
+constexpr Xyz<uint64_t> most_tiles(const GridRules& rules, const Launch& launch,
+                                   Xyz<uint64_t> tiles) noexcept {
+  Xyz<uint64_t> most = rules.most_groups(launch.group_size);
+  uint64_t total = rules.most_groups_in_all(launch.group_size);
+  if (rules.oversize == Fold) {
+    // A fold less than doubles the groups, so half of a limit on their total is always safe.
+    total =
+        larger(smaller(smaller(total, rules.max_index) / 2, volume(most).unchecked()), uint64_t{1});
+    most = {total, total, total};
+  }
+  Xyz<uint64_t> direct;  // A looping axis can make do with one group, so it counts as 1 here.
+  for (int axis = 0; axis < 3; ++axis) {
+    const bool loops = loops_on(rules.oversize, axis);
+    tiles[axis] = smaller(tiles[axis], indexable_tiles(launch.tile[axis], rules.max_index, loops));
+    if (!loops) direct[axis] = tiles[axis];
+  }
+  direct = cap_groups(direct, most, total, Loop);
+  for (int axis = 0; axis < 3; ++axis) {
+    if (!loops_on(rules.oversize, axis)) tiles[axis] = direct[axis];
+  }
+  return tiles;
+}
+
+/// The largest extent, up to that of a job, that one launch without clusters surely takes.
+///
+/// Once an axis is cut, the axes after it get one tile each, so that the box `is_dense` if those
+/// tiles have one row. A cut lies at a multiple of the binding alignment if a launch holds that
+/// many items, so that the host can bind a tensor of any type there.
+constexpr Xyz<uint64_t> largest_box(const GridRules& rules, Launch launch,
+                                    const Xyz<uint64_t>& extent) noexcept {
+  const Xyz<uint64_t> all = cover(extent, launch.tile);
+  const Xyz<uint64_t> most = most_tiles(rules, launch, all);
+  launch.tiles = {};
+  for (int axis = 0; axis < 3; ++axis) {
+    uint64_t& tiles = launch.tiles[axis];
+    const auto offsets_fit = [&](uint64_t n) {
+      tiles = n;
+      return rules.max_offset == size_max ||
+             GridRules::padded_span(launch, extent).fits(rules.max_offset);
+    };
+    tiles = offsets_fit(most[axis]) ? most[axis] : bisect(1, most[axis], offsets_fit);
+    if (tiles == all[axis]) continue;
+    const uint64_t aligned =
+        divide_up(rules.limits.binding_alignment_bytes, lowest_bit(launch.tile[axis]));
+    if (tiles > aligned) tiles = previous_multiple(tiles, aligned);
+    break;
+  }
+  const Xyz<uint64_t> box = groups_of(launch.tiles, launch.tile);
+  return {smaller(box.x, extent.x), smaller(box.y, extent.y), smaller(box.z, extent.z)};
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan
