@@ -9,6 +9,8 @@ add_library(dispatchplan INTERFACE)
 add_library(dispatchplan::dispatchplan ALIAS dispatchplan)
 target_include_directories(dispatchplan INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(dispatchplan INTERFACE cxx_std_17)
+include(cmake/dispatchplan-solver.cmake)
+dispatchplan_add_solver(${PROJECT_SOURCE_DIR}/include)
 
 option(DISPATCHPLAN_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 

@@ -14,7 +14,7 @@ install(EXPORT dispatchplan NAMESPACE dispatchplan:: FILE dispatchplan-targets.c
         DESTINATION ${package_dir})
 write_basic_package_version_file(dispatchplan-config-version.cmake
                                  COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
-install(FILES cmake/dispatchplan-config.cmake
+install(FILES cmake/dispatchplan-config.cmake cmake/dispatchplan-solver.cmake
               ${PROJECT_BINARY_DIR}/dispatchplan-config-version.cmake
         DESTINATION ${package_dir})
 

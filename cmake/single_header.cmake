@@ -41,6 +41,7 @@ endfunction()
 foreach(entry IN LISTS HEADERS)
   if(IS_DIRECTORY ${library}/${entry})
     file(GLOB_RECURSE paths ${library}/${entry}/*.hpp)
+    list(FILTER paths EXCLUDE REGEX "/cuda[.]hpp$")  # It needs an SDK, so it comes only by name.
   elseif(EXISTS ${library}/${entry} AND entry MATCHES "\\.hpp$")
     set(paths ${library}/${entry})
   else()

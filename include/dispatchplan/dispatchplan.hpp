@@ -1,12 +1,15 @@
 // All of dispatchplan, except the planners of a language model (model.hpp), the GEMM choice
-// (ops/gemm/choose.hpp), compat/ and text/string.hpp. To plan only grids, launch/policy.hpp and
-// device/presets.hpp are enough, and compile faster.
+// (ops/gemm/choose.hpp), the CUDA target (call/cuda.hpp), compat/ and text/string.hpp. To plan only
+// grids, launch/policy.hpp and device/presets.hpp are enough, and compile faster.
 #pragma once
 
+#include "call.hpp"
+#include "core/largest.hpp"
 #include "device/live.hpp"
 #include "device/occupancy.hpp"
 #include "device/presets.hpp"
 #include "launch/audit.hpp"
+#include "launch/compiled.hpp"
 #include "launch/decode.hpp"
 #include "launch/policy.hpp"
 #include "launch/shaders.hpp"

@@ -1,0 +1,131 @@
+// A call with its types erased. Nothing behind this header is a template, so an engine can compile
+// it once: define DISPATCHPLAN_COMPILED_SOLVER everywhere, and add solver.cpp to the build.
+#pragma once
+
+#include "target.hpp"
+#include "tensor.hpp"
+
+#ifdef DISPATCHPLAN_COMPILED_SOLVER
+#define DISPATCHPLAN_DETAIL_SOLVER
+#else
+#define DISPATCHPLAN_DETAIL_SOLVER inline
+#endif
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+/// What a kernel's parameter for a tensor points to.
+struct Pointee {
+  enum Kind : uint16_t {
+    none,      ///< The parameter is no pointer, and the tensor becomes a binding.
+    anything,  ///< It is a pointer to void.
+    bytes,     ///< It is a pointer to char, which the kernel moves in bytes.
+    typed,
+  } kind = none;
+  uint16_t alignment = 1;
+  uint32_t size_bits = 8;
+};
+
+// Each call makes one of the following for each of its tensors and numbers. The fields without a
+// default are not cleared, since that would cost a tenth of a call. Planning writes them first.
+
+/// A tensor among a call's arguments. A mask has bit d for walk d.
+struct Operand {
+  Operand(const Layout& given, const Walk* its_walks, uint32_t count, Pointee taken) noexcept
+      : layout(&given), walks(its_walks), rank(count), pointee(taken) {}
+
+  const Layout* layout;
+  const Walk* walks;
+  uint32_t rank;  ///< The number of its walks.
+  int place;      ///< Its place among the arguments.
+  Pointee pointee;
+  uint64_t address;
+  Operand* next;
+
+  uint32_t passed_strides = 0;
+  uint32_t passed_lengths = 0;
+  uint32_t decoded_axes = 0;  ///< The axes that walk several of its dimensions, as a mask.
+  bool adds_remainder = false;
+  bool counts_bytes = false;
+  uint64_t lengths[max_rank];  ///< The shape as the kernel sees it, with one length for each walk.
+  uint64_t strides[max_rank];
+  uint64_t bound_offset;  ///< The `Binding` of the current launch.
+  uint64_t bound_size;
+  uint64_t bound_remainder;
+
+  /// Whether each launch has its own part of dimension d. If an axis walks several dimensions, the
+  /// kernel takes its coordinate apart with the lengths of the whole job, so it is never cut.
+  [[nodiscard]] bool follows_grid(uint32_t d) const noexcept {
+    return walks[d].axis < 3 && (decoded_axes >> walks[d].axis & 1) == 0;
+  }
+};
+
+/// A `Number` among a call's arguments.
+struct PassedNumber {
+  PassedNumber(const Number& given, uint64_t largest) noexcept
+      : number(&given), most(smaller(largest, size_max)) {}
+
+  const Number* number;
+  uint64_t most;  ///< The most that the kernel's parameter holds.
+  int place;
+  PassedNumber* next;
+
+  const Operand* tensor;  ///< The tensor that gives its value, if it belongs to any.
+  uint64_t value;         ///< Its value in the current launch.
+};
+
+/// A plain integer that its parameter cannot hold.
+struct Misfit {
+  int place = -1;           ///< Its place among the arguments, or -1 if there is no such integer.
+  bool is_too_low = false;  ///< Whether it is below the least of a signed parameter.
+  Size value = 0;
+  uint64_t most = 0;
+};
+
+/// One call. Its tensors and numbers are linked lists, in the order of the arguments.
+struct Site {
+  const Policy& policy;
+  const Kernel& kernel;
+  const StatedExtent* stated_extent;  ///< This is null if the call has no `over`.
+  Mode mode;
+  bool has_wide_offsets;
+  uint32_t tensor_count = 0;
+  int bare_pointer = -1;  ///< The place of an argument that is a plain pointer and not null.
+  Operand* tensors = nullptr;
+  PassedNumber* numbers = nullptr;
+  Misfit misfit = {};
+};
+
+/// The axes that a call may cut. A kernel that has not said allows none.
+constexpr Axes axes_to_cut(const Kernel& kernel) noexcept {
+  return kernel.names_split_axes || kernel.split_axes != Axes::xyz ? kernel.split_axes : Axes::none;
+}
+
+/// The job's extent if the arguments pass the quick test, which makes its one launch the current
+/// one. Otherwise the extent is empty.
+DISPATCHPLAN_DETAIL_SOLVER Sizes quick_extent(const Site& site) noexcept;
+
+/// Whether a core has the registers for one group of a kernel.
+DISPATCHPLAN_DETAIL_SOLVER bool has_registers(const Limits& limits, Size threads, Size registers,
+                                              Size shared_bytes) noexcept;
+
+/// The launches of a call. The job's `extent` is cut into boxes like that of the `first` launch.
+struct SitePlan {
+  Launch first = {};
+  Xyz<uint64_t> extent = {};
+  uint64_t count = 0;
+};
+
+/// Checks a call against the rules, and plans it with the solver.
+DISPATCHPLAN_DETAIL_SOLVER Result<SitePlan> plan_site(const Site& site) noexcept;
+
+/// Gives launch i of a plan, and makes it the current one of the site's tensors and numbers.
+DISPATCHPLAN_DETAIL_SOLVER Launch enter_launch(const Site& site, const SitePlan& plan,
+                                               uint64_t i) noexcept;
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan
