@@ -22,6 +22,7 @@ else()
 endif()
 gtest_discover_tests(dispatchplan_tests DISCOVERY_MODE PRE_TEST)
 
+add_subdirectory(call)
 add_subdirectory(core)
 add_subdirectory(ops/fla)
 add_subdirectory(decodes)

@@ -3,7 +3,7 @@
 
 A `cpp` block is a program, or the body of one; a `text` block right after it is what it prints. A
 `console` block has calls of the explain tool and their output, where `...` stands for any lines. A
-`cuda` block must be a part of the example that CI compiles with nvcc, and a `c++` block a part of
+`cuda` block must be a part of an example that CI compiles with nvcc, and a `c++` block a part of
 the launcher that the tests run.
 """
 
@@ -20,8 +20,8 @@ CODE = re.compile(r"^```cpp\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.S | re.
 CONSOLE = re.compile(r"^```console\n(.*?)^```\n", re.S | re.M)
 EXCERPT = re.compile(r"^```(cuda|c\+\+)\n(.*?)^```\n", re.S | re.M)
 EXAMPLES = {
-    "cuda": ROOT / "examples/runtimes/cuda/first_launch.cu",
-    "c++": ROOT / "examples/launcher/launcher.hpp",
+    "cuda": sorted(ROOT.glob("examples/runtimes/cuda/*.cu")),
+    "c++": [ROOT / "examples/launcher/launcher.hpp"],
 }
 PRELUDE = """
 #include <algorithm>
@@ -92,8 +92,8 @@ def main() -> int:
     for page, text in pages.items():
         faults += console_faults(args.tool, page, text)
         for language, code in EXCERPT.findall(text):
-            if code not in EXAMPLES[language].read_text():
-                faults.append(f"{page.name} shows\n{code}but {EXAMPLES[language].name} differs")
+            if not any(code in example.read_text() for example in EXAMPLES[language]):
+                faults.append(f"{page.name} shows\n{code}but no example has that")
     print("\n".join(faults))
     return 1 if faults else 0
 

@@ -2,6 +2,7 @@
 // The variable SUBJECT names the one to run. A broken promise throws, and so ends the run.
 #include <cstdlib>
 
+#include "../call/call_promise.hpp"
 #include "../launch/dispatch_promise.hpp"
 #include "../layout/arena_promise.hpp"
 #include "../layout/layout_promise.hpp"
@@ -27,6 +28,7 @@ Subject named(const char* name) {
       {"problem", promise::problem},
       {"small_problem", promise::small_problem},
       {"problem_audit", promise::problem_audit},
+      {"call", promise::call},
       {"bind_at", promise::bind_at},
       {"gather", promise::gather},
       {"gemm", promise::gemm},

@@ -1,4 +1,4 @@
-// Makes 138,000 seeded requests, spread over every planner, and prints a digest of all that comes
+// Makes 144,000 seeded requests, spread over every planner, and prints a digest of all that comes
 // back. Every toolchain must print the same lines.
 //
 // Compilers evaluate arguments and operands in different orders, so two random draws share an
@@ -288,6 +288,28 @@ void problem(Trial& t) {
   t.record(dp::plan_problem(t.flag() ? policy.with_pieces() : policy, job));
 }
 
+void call(Trial& t) {
+  const dp::Size numbers[] = {t.size(22), t.size(18), t.below(3) * 64, t.below(3)};
+  const dp::Sizes threads = {t.power(0, 8)};
+  const dp::Policy policy = t.policy();
+  const auto launcher = [&](auto /*kernel*/, const dp::Launch& launch, dp::BoundTensor<int> x,
+                            auto... given) -> dp::Result<> {
+    for (const uint64_t n : {uint64_t{launch.groups.x}, x.binding.offset_bytes,
+                             x.binding.size_bytes, static_cast<uint64_t>(given)...}) {
+      t.mix(n);
+    }
+    if (launch.base.x + launch.base.y == 0) return dp::Done{};
+    return dp::Error{dp::ErrorCode::api_failed};  // Two launches are enough.
+  };
+  const dp::Target target{policy, launcher, t.up_to(dp::Mode::halved)};
+  const auto x = dp::on(dp::Storage{1, numbers[2], 16}, {numbers[0], numbers[1]},
+                        {numbers[1] + numbers[3], 1}, dp::along_y, dp::along_x);
+  t.count(dp::call(target,
+                   dp::Typed<void(dp::BoundTensor<int>, int, int, std::int64_t, int), int>{},
+                   dp::per_thread(threads.x).with_split_axes(t.up_to(dp::Axes::xyz)), x,
+                   dp::extent_x, dp::extent_y, x.stride(0), x.remainder()));
+}
+
 // A decode kernel for four query heads on each key head.
 constexpr dp::AttentionRequest attention_layer(dp::Size kv_heads, dp::Size head_dim,
                                                const dp::KvCache& cache, dp::Size table_columns) {
@@ -452,6 +474,7 @@ int main() {
                   {"elementwise", elementwise},
                   {"reduce", reduce},
                   {"problem", problem},
+                  {"call", call},
                   {"attention", attention},
                   {"linear", linear},
                   {"experts", experts},
@@ -459,7 +482,7 @@ int main() {
                   {"indirect", indirect},
                   {"arena", arena}};
   constexpr unsigned each = 6000;
-  static_assert(sizeof planners / sizeof planners[0] * each == 138000);
+  static_assert(sizeof planners / sizeof planners[0] * each == 144000);
 
   for (const auto& planner : planners) {
     Trial trial;

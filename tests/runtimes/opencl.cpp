@@ -94,6 +94,29 @@ TEST(OpenCl, LimitsAreThoseOfTheNamedQueries) {
   EXPECT_EQ(limits.max_shared_bytes, device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>());
 }
 
+TEST(OpenCl, AKernelsFactsAreThoseOfTheNamedQueries) {
+  const cl::Device device = opencl::device();
+  const cl::Kernel compiled(opencl::build(R"(
+__attribute__((reqd_work_group_size(16, 2, 1))) kernel void shares(global uint* words) {
+  local uint held[32];
+  held[get_local_id(0) + 16 * get_local_id(1)] = words[get_local_id(0)];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  words[get_local_id(0)] = held[words[0] % 32];
+})"),
+                            "shares");
+  const auto describe = [&](const dp::Kernel& kernel) {
+    return dp::kernel_from_opencl(clGetKernelWorkGroupInfo, compiled.get(), device.get(), kernel);
+  };
+  const dp::Kernel kernel = planned(describe({}));
+  EXPECT_EQ(kernel.group_size, (dp::Sizes{16, 2, 1}));
+  EXPECT_EQ(kernel.max_threads.value_or(0),
+            compiled.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device));
+  EXPECT_EQ(kernel.static_shared_bytes,
+            compiled.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(device));
+  EXPECT_GE(kernel.static_shared_bytes.value(), 128U);
+  EXPECT_EQ(describe(dp::per_thread(32)).error().code, dp::ErrorCode::mismatch);
+}
+
 TEST(OpenCl, RejectsAnUnplannedGroupSize) {
   const auto most = static_cast<uint32_t>(live_limits().max_group_threads);
   EXPECT_EQ(rejection_of({1}, {most + 1}), "clEnqueueNDRangeKernel");
