@@ -8,7 +8,7 @@ endif()
 
 # Two programs share the rows: one times them, and one counts their instructions.
 file(GLOB sources CONFIGURE_DEPENDS *_bench.cpp)
-add_library(dispatchplan_bench_rows OBJECT ${sources})
+add_library(dispatchplan_bench_rows OBJECT ${sources} call_site.cpp)
 target_link_libraries(dispatchplan_bench_rows PUBLIC dispatchplan::dispatchplan benchmark::benchmark)
 target_compile_options(dispatchplan_bench_rows PUBLIC -O2 PRIVATE -Wall -Wextra -Wshadow
   $<$<BOOL:${DISPATCHPLAN_STRICT}>:-Werror>)

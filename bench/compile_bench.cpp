@@ -6,10 +6,12 @@
 
 namespace {
 
+const char* const one_call = "../bench/call_site.cpp";
+
 int compile(const std::string& header) {
-  const std::string command = "echo '#include <" + header +
-                              ">' | '" COMPILER "' -std=c++17 -O2 -I'" INCLUDE_DIR
-                              "' -xc++ -c - -o /dev/null";
+  const std::string flag = header == one_call ? "-DDISPATCHPLAN_COMPILED_SOLVER" : "";
+  const std::string command = "echo '#include <" + header + ">' | '" COMPILER "' -std=c++17 -O2 " +
+                              flag + " -I'" INCLUDE_DIR "' -xc++ -c - -o /dev/null";
   if (std::system(command.c_str()) != 0) throw std::runtime_error("failed: " + command);
   return 0;
 }
@@ -23,6 +25,8 @@ const bool registered[] = {
                    Headers{"dispatchplan/launch/policy.hpp"}, compile),
     bench::compare({131, "compiling the umbrella header", string, 1.5},
                    Headers{"dispatchplan/dispatchplan.hpp"}, compile),
+    bench::compare({132, "compiling one call, without the solver", string, 2.5}, Headers{one_call},
+                   compile),
 };
 
 }  // namespace
