@@ -23,6 +23,8 @@ markdown_extensions:
 nav:
   - Overview: README.md
   - Learn:
+      - docs/call.md
+      - docs/targets.md
       - docs/first-plan.md
       - docs/large-grids.md
       - docs/kernels.md
