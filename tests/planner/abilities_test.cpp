@@ -37,6 +37,17 @@ TEST(Abilities, APieceOfAContiguousTensorIsContiguous) {
   EXPECT_EQ(numbers(plan(per_row.with_takes_strides())->piece(0).shape), (Numbers{2, 35000, 1}));
 }
 
+TEST(Abilities, AnAxisIsCutThoughAnotherInsideTheSameOneCannotBe) {
+  // With 128 items of x, a piece has one row of the scales, but many of the values.
+  const dp::Tensor values = dp::reads("values", Type::fp32, {256, 64}, {along_x, dp::along_z});
+  const dp::Tensor scales =
+      dp::writes("scales", Type::fp32, {2, 70000}, {along_x.per(128), along_y});
+  const auto plan = dp::plan_problem(cuda.with_pieces(),
+                                     dp::Problem{per_row, {256, 70000, 64}, {values, scales}});
+  ASSERT_TRUE(plan);
+  EXPECT_EQ(numbers(plan->piece(0).shape), (Numbers{128, 35000, 64}));
+}
+
 TEST(Abilities, AnAxisThatWalksNoTensorIsCutOnlyWithABase) {
   const auto plan = [](const dp::Kernel& kernel) {
     const dp::Tensor total = dp::updates("total", Type::fp32, {1}, {whole});

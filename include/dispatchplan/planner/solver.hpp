@@ -60,13 +60,31 @@ class Cuts {
       cut.box[axis] = may_cut ? smaller(cut.box[axis], cut.shape[axis]) : cut.shape[axis];
       if (has_axis(cutting.single, axis)) cut.shape[axis] = cut.box[axis];
     }
-    // Alignment or a kernel may keep more than one entry of an axis that should have only one. And
-    // segments cut their axis in every way, so the axes around it may not be free to grow.
-    const bool may_grow = !job_.is_in_segments() || is_contiguous(job_, cut.shape);
-    return may_grow && is_contiguous(job_, cut.box) ? cut : Pieces{};
+    // Segments cut their axis in every way, so the axes around it may not be free to grow.
+    if (job_.is_in_segments() && !is_contiguous(job_, cut.shape)) return {};
+    return is_contiguous(job_, cut.box) ? cut : with_fewer_cuts(cut, free, cutting.single);
   }
 
  private:
+  /// Alignment, a kernel or a `per` may keep several entries of an axis that should have only one.
+  /// This leaves whole the `free` axes that then cannot be cut, and gives no way if the others do
+  /// not need all the `single` axes.
+  [[nodiscard]] constexpr Pieces with_fewer_cuts(Pieces cut, AxisSet free,
+                                                 AxisSet single) const noexcept {
+    AxisSet needed = 0;
+    for (uint32_t axis = 0; axis < cut.box.size(); ++axis) {
+      if (!has_axis(free, axis)) continue;
+      Dims alone = cut.shape;
+      alone[axis] = cut.box[axis];
+      if (is_contiguous(job_, alone)) {
+        needed |= outer_.of[axis];
+      } else {
+        cut.box[axis] = cut.shape[axis];
+      }
+    }
+    return needed == single && is_contiguous(job_, cut.box) ? cut : Pieces{};
+  }
+
   const Job& job_;
   OuterAxes outer_;
   uint32_t variants_ = 1;  // This is 2 if each way exists with and without remainders.
