@@ -441,14 +441,3 @@ TEST(Size, GivesInAKernelWhatItGivesOnTheHost) {
 }
 
 }  // namespace
-
-int main(int argc, char** argv) {
-  testing::InitGoogleTest(&argc, argv);
-  return exit_code_of([] {
-    if (gpu::properties().major < 9) {
-      std::puts("skipped: these kernels need sm_90 or later");
-      return;
-    }
-    ensure(RUN_ALL_TESTS() == 0, "a check failed");
-  });
-}
