@@ -1,5 +1,5 @@
 // Occupancy beside the CUDA toolkit's calculator, with the same run-time device.
-#include <dispatchplan/device/occupancy.hpp>
+#include <dispatchplan/device/best_occupancy.hpp>
 #include <dispatchplan/device/presets.hpp>
 
 #include "../tests/device/cuda_calculator.hpp"

@@ -23,8 +23,8 @@ jobs:
           apt-get update
           apt-get install --yes --no-install-recommends bzip2 ca-certificates git
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/checkout@v6
+      - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
           generate-run-shell: false

@@ -29,8 +29,10 @@ class CudaCalculator {
     device_.reservedSharedMemPerBlock = architecture.major_version >= 8 ? 1024 : 0;
   }
 
-  [[nodiscard]] cudaOccResult resident(int threads, int registers, int shared_bytes) const {
-    const cudaOccFuncAttributes kernel = attributes(1024, registers);
+  [[nodiscard]] cudaOccResult resident(int threads, int registers, int shared_bytes,
+                                       int barriers = 1) const {
+    cudaOccFuncAttributes kernel = attributes(1024, registers);
+    kernel.numBlockBarriers = barriers;
     cudaOccResult result{};
     cudaOccMaxActiveBlocksPerMultiprocessor(&result, &device_, &kernel, &state_, threads,
                                             static_cast<std::size_t>(shared_bytes));

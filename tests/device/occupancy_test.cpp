@@ -1,4 +1,4 @@
-#include <dispatchplan/device/occupancy.hpp>
+#include <dispatchplan/device/best_occupancy.hpp>
 #include <dispatchplan/ops/gemm/plan.hpp>
 
 #include "support/expect.hpp"
@@ -53,14 +53,21 @@ TEST(Occupancy, EqualsClangsOnAmdCards) {
   for (const dp::Limits& device : {gfx90a, gfx942, gfx950}) {
     EXPECT_EQ(waves(device), (Numbers{8, 8, 7, 7, 6, 5, 4, 4, 4, 3, 3, 2, 2, 2}));
   }
-  EXPECT_EQ(waves(gfx1100), (Numbers{16, 16, 16, 16, 16, 16, 12, 12, 10, 10, 9, 8, 6, 5}));
+  for (const dp::Limits& device : {gfx1100, gfx1101, gfx1151, gfx1200, gfx1201}) {
+    EXPECT_EQ(waves(device), (Numbers{16, 16, 16, 16, 16, 16, 12, 12, 10, 10, 9, 8, 6, 5}));
+  }
+  for (const dp::Limits& device : {gfx1102, gfx1150}) {
+    EXPECT_EQ(waves(device), (Numbers{16, 16, 12, 12, 12, 10, 9, 8, 8, 7, 5, 5, 4, 4}));
+  }
 }
 
 // The largest groups on CUDA are those that an H100's driver accepts.
 TEST(Occupancy, EveryCudaAndAmdPresetLimitsRegisters) {
   for (const auto& [name, limits] : dp::devices::all) {
     const bool is_cuda = limits->max_total_threads == dp::unlimited;
-    if (limits->max_groups.x != INT32_MAX || limits == &dp::devices::sycl) continue;
+    if (limits->max_groups.x != INT32_MAX || limits == &dp::devices::sycl ||
+        limits == &dp::devices::gfx1250)
+      continue;
     const dp::Policy policy{*limits, Width::i32};
     const auto kernel = dp::Kernel{"large", {1024}, {1}}.with_registers(255);
     EXPECT_EQ(dp::plan_problem(policy, dp::Problem{kernel, {1}}).error().exceeded,
@@ -74,6 +81,20 @@ TEST(Occupancy, EveryCudaAndAmdPresetLimitsRegisters) {
     EXPECT_TRUE(dp::plan_problem(
         policy, dp::Problem{kernel.with_registers(65).with_group_size({fitted}), {1}}));
   }
+}
+
+TEST(Occupancy, BarriersLimitTheResidentGroups) {
+  const auto groups = [](dp::Limits device, int cores, int barriers) {
+    device.cores = cores;
+    const auto kernel = dp::Kernel{"sync", {128}, {1}}.with_registers(32).with_all_resident();
+    const dp::Problem job{kernel.with_barriers(barriers), {100000}};
+    return dp::plan_problem({device, Width::i32, dp::Loop}, job)->launch_at(0).launch.groups.x;
+  };
+  using namespace dp::devices;
+  EXPECT_EQ((Numbers{groups(h100, 132, 1), groups(h100, 132, 8), groups(sm_120, 170, 8),
+                     groups(sm_103, 1, 8), groups(sm_107, 1, 8), groups(sm_80, 1, 8)}),
+            (Numbers{2112, 1056, 510, 4, 2, 16}));
+  EXPECT_TRUE(refuses(dp::occupancy(sm_107, {32, 0, 0, 17}), Code::too_large, "barriers", 17, 16));
 }
 
 TEST(Occupancy, BoundsItsSearch) {
@@ -108,6 +129,7 @@ void expect_as_toolkit(const dp::Limits& device, const CudaCalculator& toolkit, 
 TEST(Occupancy, EqualsTheCudaToolkitsCalculator) {
   using namespace dp::devices;
   const std::pair<const dp::Limits&, CudaArchitecture> architectures[] = {
+      {sm_61, {6, 1, 2048, 96, 48}},     {sm_88, {8, 8, 1536, 100, 99}},
       {sm_70, {7, 0, 2048, 96, 96}},     {sm_75, {7, 5, 1024, 64, 64}},
       {sm_80, {8, 0, 2048, 164, 163}},   {sm_86, {8, 6, 1536, 100, 99}},
       {sm_87, {8, 7, 1536, 164, 163}},   {sm_89, {8, 9, 1536, 100, 99}},
@@ -116,6 +138,13 @@ TEST(Occupancy, EqualsTheCudaToolkitsCalculator) {
       {sm_120, {12, 0, 1536, 100, 99}},  {sm_121, {12, 1, 1536, 100, 99}}};
   for (const auto& [device, architecture] : architectures) {
     const int most = static_cast<int>(architecture.opt_in_kib) * 1024;
+    // The toolkit of CUDA 13.5 gives sm_103 half the barriers that 13.0 does, and the preset
+    // follows.
+    for (int barriers = 0; barriers <= 16 && &device != &sm_103; ++barriers) {
+      EXPECT_EQ(
+          static_cast<int>(dp::occupancy(device, {32, 0, 0, barriers})->resident_groups),
+          CudaCalculator{architecture}.resident(32, 0, 0, barriers).activeBlocksPerMultiprocessor);
+    }
     for (int registers = 0; registers <= 255; ++registers) {
       for (const int shared : {0, registers * 67, registers * 907, most + registers % 2}) {
         SCOPED_TRACE(testing::Message() << device.architecture.c_str() << ", " << registers

@@ -360,6 +360,31 @@ TEST(SharedMemory, TheSumOfBothKindsDecidesTheOptInAndTheLimit) {
   }
 }
 
+TEST(SharedMemory, AKernelForOneArchitectureMayDeclareMoreThan48KiB) {
+  const auto words = gpu::filled<uint32_t>(1, 0);
+  const auto job = plan(kernel_of(use_shared<200000>, 1).with_shared_bytes(32448), {1});
+  EXPECT_EQ(start(use_shared<200000>, {job->launch_at(0).launch, {}, words.get()}), cudaSuccess);
+  EXPECT_EQ(gpu::download(words.get(), 1), Words{2});
+}
+
+template <int Number>
+__global__ void use_barrier(Arguments) {
+  asm volatile("bar.sync %0;" ::"n"(Number));
+}
+
+TEST(Occupancy, BarriersLimitTheGroupsAsTheDriverSays) {
+  for (const auto& [function, barriers] : {std::pair<Function, int>{use_barrier<0>, 1},
+                                           {use_barrier<2>, 3},
+                                           {use_barrier<7>, 8},
+                                           {use_barrier<15>, 16}}) {
+    for (const int threads : {32, 128, 1024}) {
+      int resident = 0;
+      gpu::must(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, function, threads, 0));
+      EXPECT_EQ(dp::occupancy(live_limits(), {threads, 0, 0, barriers})->resident_groups, resident);
+    }
+  }
+}
+
 /// Tries every group size on the library and on the driver, and gives the largest that runs.
 uint32_t expect_same_group_sizes(Function function, const dp::Kernel& kernel, dp::Exceeded cause) {
   const auto words = gpu::filled<uint32_t>(256, 0);

@@ -60,6 +60,7 @@ struct CoreResources {
   uint32_t shared_granule_bytes = 1;
   /// The bytes of shared memory that the driver takes for each group, on top of the kernel's own.
   uint32_t reserved_shared_bytes = 0;
+  uint32_t barriers = 0;  ///< The barriers that a core's groups share, or 0 if those never run out.
 };
 
 /// The limits of one device, or of one kernel on it. Start from a preset in `devices` or from a
@@ -93,6 +94,8 @@ struct Limits {
   /// The most shared memory that a kernel gets without asking. To use more, the host must opt the
   /// kernel in first, as with `cudaFuncSetAttribute`.
   uint64_t shared_opt_in_bytes = unlimited;
+  /// The most shared memory that a kernel's code may declare, if that is less than it may use.
+  uint64_t max_static_shared_bytes = unlimited;
   /// A launch must ask for dynamic shared memory in multiples of this power of two, so plans round
   /// up to it. Metal's is 16.
   uint64_t shared_granule_bytes = 1;
@@ -112,23 +115,13 @@ struct Limits {
   /// Whether a kernel can compute with infinite floats. WGSL leaves them indeterminate.
   bool has_infinities = true;
 
-  /// The number of multiprocessors, compute units or AI cores, or 0 if it is unknown.
+  /// The number of multiprocessors, compute units or Ascend's vector cores, or 0 if it is unknown.
   uint64_t cores = 0;
   /// The threads, registers and shared memory of each core, which `occupancy` needs.
   CoreResources core = {};
   /// The name of the device's instruction set, such as "sm_90", if it is known.
   Architecture architecture = {};
 };
-
-/// Gives `limits` with one field no higher than `cap`, for a kernel that allows less than its
-/// device. A negative cap gives 0, which allows nothing.
-///
-///     lowered(devices::opencl, &Limits::max_group_threads, kernel_work_group_size)
-[[nodiscard]] constexpr Limits lowered(Limits limits, uint64_t Limits::* field, Size cap) noexcept {
-  const bool negative = !cap.ok() && cap.raw() != overflowed;
-  limits.*field = negative ? 0 : detail::smaller(limits.*field, cap.unchecked());
-  return limits;
-}
 
 namespace detail {
 

@@ -41,6 +41,13 @@ template <class Properties>
 inline constexpr bool knows_clusters<Properties, std::void_t<decltype(Properties::clusterLaunch)>> =
     true;
 
+/// Whether Vulkan's properties have the field `subgroupSize`, as those of Vulkan 1.1 do.
+template <class Properties, class = void>
+inline constexpr bool tells_subgroup = false;
+template <class Properties>
+inline constexpr bool tells_subgroup<Properties, std::void_t<decltype(Properties::subgroupSize)>> =
+    true;
+
 /// Gives the architecture of a `cudaDeviceProp`, such as "sm_90" for compute capability 9.0.
 template <class Properties>
 constexpr auto cuda_architecture(const Properties& device, int /*preferred*/) noexcept
@@ -79,6 +86,7 @@ template <class WgpuLimits>
 
 /// Makes `Limits` from a `VkPhysicalDeviceLimits`, and takes the size of the largest buffer from
 /// the device's `VkPhysicalDeviceMaintenance3Properties` or `VkPhysicalDeviceVulkan11Properties`.
+/// The second also tells the size of a subgroup.
 template <class VkLimits, class Maintenance3>
 [[nodiscard]] constexpr Limits limits_from_vulkan(const VkLimits& device,
                                                   const Maintenance3& memory) noexcept {
@@ -91,6 +99,7 @@ template <class VkLimits, class Maintenance3>
   limits.max_bindings = device.maxPerStageDescriptorStorageBuffers;
   limits.binding_alignment_bytes = device.minStorageBufferOffsetAlignment;
   limits.max_buffer_bytes = detail::reported(memory.maxMemoryAllocationSize);
+  if constexpr (detail::tells_subgroup<Maintenance3>) limits.subgroup_size = memory.subgroupSize;
   return limits;
 }
 
@@ -166,7 +175,7 @@ template <class CudaProperties>
 [[nodiscard]] constexpr Limits limits_from_cuda(const CudaProperties& device) noexcept {
   Limits limits = detail::from_properties(devices::cuda, device);
   limits.architecture = detail::cuda_architecture(device, 0);
-  limits.shared_opt_in_bytes = limits.max_shared_bytes;
+  limits.shared_opt_in_bytes = limits.max_static_shared_bytes = limits.max_shared_bytes;
   limits.max_shared_bytes = detail::reported(device.sharedMemPerBlockOptin);
   const auto count = [](Size n) { return narrow<uint32_t>(n).value_or(0); };
   limits.core = detail::nvidia_core(
@@ -174,7 +183,10 @@ template <class CudaProperties>
       count(device.sharedMemPerMultiprocessor), count(device.reservedSharedMemPerBlock));
   limits.core.registers = count(device.regsPerMultiprocessor);
   if constexpr (detail::knows_clusters<CudaProperties>) {
-    if (device.clusterLaunch != 0) limits.max_cluster_groups = detail::portable_cluster;
+    // CUDA does not tell the barriers. Only these two architectures have two for each group.
+    const bool has_two = limits.architecture == "sm_90" || limits.architecture == "sm_100";
+    if (device.clusterLaunch != 0)
+      limits = detail::since_hopper(limits, limits.core.max_groups * (has_two ? 2 : 1));
   }
   return limits;
 }

@@ -11,6 +11,7 @@ struct OccupancyRequest {
   Size threads;        ///< The threads of one group of the kernel.
   Size registers = 0;  ///< The registers of each thread, or 0 if occupancy should ignore registers.
   Size shared_bytes = 0;  ///< The shared memory of one group, static and dynamic together.
+  Size barriers = 1;      ///< The highest barrier number that the kernel uses, plus one.
 };
 
 /// The resource of a core that runs out first as more groups of a kernel are placed on it. If
@@ -20,6 +21,7 @@ enum class Resource : uint8_t {
   registers,  ///< The core has too few registers for one more group.
   shared,     ///< The core has too little shared memory for one more group.
   groups,     ///< The core already holds as many groups as it can track.
+  barriers,   ///< The core has too few barriers for one more group.
 };
 
 /// Says how many groups of a kernel run on one core at the same time, and why no more do.
@@ -48,6 +50,7 @@ struct CoreRoom {
   uint64_t group_bytes = 0;
   uint32_t groups_by_shared = 0;
   uint32_t groups_by_slots = 0;
+  Resource slots = Resource::groups;  ///< The resource from which `groups_by_slots` follows.
 
   /// The occupancy at a group size of `threads` >= 1. A size that cannot run has no groups.
   [[nodiscard]] DISPATCHPLAN_INLINE constexpr Occupancy at(uint32_t threads) const noexcept {
@@ -59,7 +62,7 @@ struct CoreRoom {
     const uint64_t with_one_more = (uint64_t{groups} + 1) * taken;
     if (with_one_more > threads_by_slots) return {threads, groups, Resource::threads};
     if (with_one_more > threads_by_registers) return {threads, groups, Resource::registers};
-    return {threads, groups, groups == groups_by_shared ? Resource::shared : Resource::groups};
+    return {threads, groups, groups == groups_by_shared ? Resource::shared : slots};
   }
 
   /// Gives `found`. If not even one group is resident, this names the resource that is short.
@@ -120,6 +123,8 @@ DISPATCHPLAN_INLINE constexpr void check_core(Checks& checks, const Limits& limi
   check_limit(checks, "core.max_groups", core.max_groups);
   check_limit(checks, "core.shared_granule_bytes", core.shared_granule_bytes);
   check_register_file(checks, core, kernel.registers);
+  checks.at_most(ErrorCode::too_large, "barriers", kernel.barriers,
+                 core.barriers == 0 ? size_max : core.barriers, "use fewer barriers");
   checks.at_most(Exceeded::shared_memory, "shared bytes", kernel.shared_bytes,
                  limits.max_shared_bytes, "use a smaller tile or fewer stages");
 }
@@ -132,7 +137,9 @@ DISPATCHPLAN_INLINE constexpr CoreRoom core_room(const Limits& limits,
   room.group_bytes = quick_next_multiple(
       kernel.shared_bytes.unchecked() + core.reserved_shared_bytes, core.shared_granule_bytes);
   room.groups_by_shared = allocations(core.shared_bytes, room.group_bytes);
-  room.groups_by_slots = core.max_groups;
+  const uint32_t by_barriers = allocations(core.barriers, kernel.barriers.unchecked());
+  if (core.barriers != 0 && by_barriers < core.max_groups) room.slots = Resource::barriers;
+  room.groups_by_slots = room.slots == Resource::barriers ? by_barriers : core.max_groups;
   return room;
 }
 
@@ -151,35 +158,6 @@ DISPATCHPLAN_INLINE constexpr Result<Occupancy> occupancy(const Limits& limits,
   if (!checks.ok()) return checks.error();
   const detail::CoreRoom room = detail::core_room(limits, kernel);
   return room.result(room.at(static_cast<uint32_t>(threads)), limits.core);
-}
-
-/// Finds the group size, up to `kernel.threads`, at which a core holds the most threads at once. If
-/// several sizes tie, the largest wins. The size is a multiple of the subgroup size, or else the
-/// largest one allowed.
-constexpr Result<Occupancy> best_occupancy(const Limits& limits,
-                                           const OccupancyRequest& kernel) noexcept {
-  Checks checks;
-  detail::check_core(checks, limits, kernel);
-  detail::check_limit(checks, "max_group_threads", limits.max_group_threads);
-  const uint64_t allowed =
-      detail::smaller<uint64_t>(limits.max_group_threads, limits.core.max_threads);
-  const uint64_t most =
-      detail::smaller(checks.positive("threads per group", kernel.threads), allowed);
-  checks.at_most(ErrorCode::too_large, "subgroups per group", ceil_div(most, limits.subgroup_size),
-                 4096, "ask for fewer threads");
-  if (!checks.ok()) return checks.error();
-
-  const detail::CoreRoom room = detail::core_room(limits, kernel);
-  Occupancy best;
-  for (uint64_t size = most; size > 0;
-       size = detail::quick_next_multiple(size, room.lanes) - room.lanes) {
-    const Occupancy next = room.at(static_cast<uint32_t>(size));
-    if (best.resident_groups == 0 ||
-        size * next.resident_groups > uint64_t{best.group_size} * best.resident_groups) {
-      best = next;
-    }
-  }
-  return room.result(best, limits.core);
 }
 
 }  // namespace DISPATCHPLAN_ABI

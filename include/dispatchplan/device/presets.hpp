@@ -6,6 +6,16 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
+/// Gives `limits` with one field no higher than `cap`, for a kernel that allows less than its
+/// device. A negative cap gives 0, which allows nothing.
+///
+///     lowered(devices::opencl, &Limits::max_group_threads, kernel_work_group_size)
+[[nodiscard]] constexpr Limits lowered(Limits limits, uint64_t Limits::* field, Size cap) noexcept {
+  const bool negative = !cap.ok() && cap.raw() != overflowed;
+  limits.*field = negative ? 0 : detail::smaller(limits.*field, cap.unchecked());
+  return limits;
+}
+
 namespace detail {
 
 inline constexpr uint32_t kib = 1024;
@@ -110,7 +120,7 @@ constexpr Limits nvidia(const char* name, uint32_t threads, uint32_t groups, uin
                         uint32_t reserved_kib, uint64_t cores = 0) noexcept {
   Limits limits = cuda_api();
   limits.core = nvidia_core(threads, groups, shared_kib * kib, reserved_kib * kib);
-  limits.shared_opt_in_bytes = limits.max_shared_bytes;
+  limits.shared_opt_in_bytes = limits.max_static_shared_bytes = limits.max_shared_bytes;
   limits.max_shared_bytes = limits.core.shared_bytes - limits.core.reserved_shared_bytes;
   limits.cores = cores;
   limits.architecture = name;
@@ -120,8 +130,12 @@ constexpr Limits nvidia(const char* name, uint32_t threads, uint32_t groups, uin
 /// CUDA's portable cluster size. Devices have clusters from sm_90 on.
 inline constexpr uint64_t portable_cluster = 8;
 
-constexpr Limits with_clusters(Limits limits) noexcept {
+/// Adds what came with sm_90: clusters, a limited number of barriers, and static shared memory of
+/// any size for code that is compiled for that one architecture, as with `sm_90a`.
+constexpr Limits since_hopper(Limits limits, uint32_t barriers) noexcept {
   limits.max_cluster_groups = portable_cluster;
+  limits.core.barriers = barriers;
+  limits.max_static_shared_bytes = unlimited;
   return limits;
 }
 
@@ -132,6 +146,9 @@ constexpr CoreResources cdna_core(uint32_t shared_kib, uint32_t granule_bytes) n
 
 /// A pair of RDNA 3 compute units, on which HIP runs groups by default, in waves of 32.
 inline constexpr CoreResources rdna3_core = {2048, 64, 196608, 4, 768, 256, 128 * kib, 1024};
+
+/// The same pair with two thirds of the registers, as the smaller chips have.
+inline constexpr CoreResources small_rdna3_core = {2048, 64, 131072, 4, 512, 256, 128 * kib, 1024};
 
 constexpr Limits amd(const char* name, uint64_t lanes, uint64_t shared_kib, uint64_t cores,
                      const CoreResources& core = {0, 0, 131072, 4, 512, 512}) noexcept {
@@ -197,6 +214,10 @@ inline constexpr Limits cuda = detail::cuda_api();
 /// architecture traits, and `cores` is 0 until you set it for your card. The numbers are a
 /// multiprocessor's threads, groups and KiB of shared memory, and the KiB reserved for each group.
 inline constexpr Limits sm_70 = detail::nvidia("sm_70", 2048, 32, 96, 0);
+/// The limits of NVIDIA's sm_61, such as the GTX 1080, on which no kernel can opt in to more shared
+/// memory.
+inline constexpr Limits sm_61 =
+    lowered(detail::nvidia("sm_61", 2048, 32, 96, 0), &Limits::max_shared_bytes, 49152);
 /// The limits of NVIDIA's sm_75, such as the T4, without a core count.
 inline constexpr Limits sm_75 = detail::nvidia("sm_75", 1024, 16, 64, 0);
 /// The limits of NVIDIA's sm_80, such as the A100, without a core count.
@@ -205,24 +226,34 @@ inline constexpr Limits sm_80 = detail::nvidia("sm_80", 2048, 32, 164, 1);
 inline constexpr Limits sm_86 = detail::nvidia("sm_86", 1536, 16, 100, 1);
 /// The limits of NVIDIA's sm_87, the Jetson Orin, without a core count.
 inline constexpr Limits sm_87 = detail::nvidia("sm_87", 1536, 16, 164, 1);
+/// The limits of NVIDIA's sm_88, without a core count.
+inline constexpr Limits sm_88 = detail::nvidia("sm_88", 1536, 16, 100, 1);
 /// The limits of NVIDIA's sm_89, such as the RTX 4090, without a core count.
 inline constexpr Limits sm_89 = detail::nvidia("sm_89", 1536, 24, 100, 1);
 /// The limits of NVIDIA's sm_90, such as the H100, without a core count.
-inline constexpr Limits sm_90 = detail::with_clusters(detail::nvidia("sm_90", 2048, 32, 228, 1));
+inline constexpr Limits sm_90 = detail::since_hopper(detail::nvidia("sm_90", 2048, 32, 228, 1), 64);
 /// The limits of NVIDIA's sm_100, such as the B200, without a core count.
-inline constexpr Limits sm_100 = detail::with_clusters(detail::nvidia("sm_100", 2048, 32, 228, 1));
+inline constexpr Limits sm_100 =
+    detail::since_hopper(detail::nvidia("sm_100", 2048, 32, 228, 1), 64);
 /// The limits of NVIDIA's sm_103, such as the B300, without a core count.
-inline constexpr Limits sm_103 = detail::with_clusters(detail::nvidia("sm_103", 2048, 32, 228, 1));
+inline constexpr Limits sm_103 =
+    detail::since_hopper(detail::nvidia("sm_103", 2048, 32, 228, 1), 32);
+/// The limits of NVIDIA's sm_107 in its usual configuration, without a core count.
+inline constexpr Limits sm_107 =
+    detail::since_hopper(detail::nvidia("sm_107", 1024, 16, 228, 1), 16);
 /// The limits of NVIDIA's sm_110, the Jetson Thor, without a core count.
-inline constexpr Limits sm_110 = detail::with_clusters(detail::nvidia("sm_110", 1536, 24, 228, 1));
+inline constexpr Limits sm_110 =
+    detail::since_hopper(detail::nvidia("sm_110", 1536, 24, 228, 1), 24);
 /// The limits of NVIDIA's sm_120, such as the RTX 5090, without a core count.
-inline constexpr Limits sm_120 = detail::with_clusters(detail::nvidia("sm_120", 1536, 24, 100, 1));
+inline constexpr Limits sm_120 =
+    detail::since_hopper(detail::nvidia("sm_120", 1536, 24, 100, 1), 24);
 /// The limits of NVIDIA's sm_121, the GB10, without a core count.
-inline constexpr Limits sm_121 = detail::with_clusters(detail::nvidia("sm_121", 1536, 24, 100, 1));
+inline constexpr Limits sm_121 =
+    detail::since_hopper(detail::nvidia("sm_121", 1536, 24, 100, 1), 24);
 
 /// The limits of the H100 80GB HBM3, with its 132 cores, as the card reports them.
 inline constexpr Limits h100 =
-    detail::with_clusters(detail::nvidia("sm_90", 2048, 32, 228, 1, 132));
+    detail::since_hopper(detail::nvidia("sm_90", 2048, 32, 228, 1, 132), 64);
 /// The limits of the H200, which equal those of the H100.
 inline constexpr Limits h200 = h100;
 
@@ -240,11 +271,25 @@ inline constexpr Limits gfx950 = detail::amd("gfx950", 64, 160, 256, detail::cdn
 /// The limits of AMD's Radeon RX 7900 XTX, on which a core is a pair of compute units.
 inline constexpr Limits gfx1100 = detail::amd("gfx1100", 32, 64, 48, detail::rdna3_core);
 
+///@{
+/// The limits of a further RDNA 3, 3.5 or 4 architecture, from Clang 22, without a core count.
+inline constexpr Limits gfx1101 = detail::amd("gfx1101", 32, 64, 0, detail::rdna3_core);
+inline constexpr Limits gfx1102 = detail::amd("gfx1102", 32, 64, 0, detail::small_rdna3_core);
+inline constexpr Limits gfx1150 = detail::amd("gfx1150", 32, 64, 0, detail::small_rdna3_core);
+inline constexpr Limits gfx1151 = detail::amd("gfx1151", 32, 64, 0, detail::rdna3_core);
+inline constexpr Limits gfx1200 = detail::amd("gfx1200", 32, 64, 0, detail::rdna3_core);
+inline constexpr Limits gfx1201 = detail::amd("gfx1201", 32, 64, 0, detail::rdna3_core);
+///@}
+
+/// The limits of AMD's gfx1250, from Clang 22. Its cores and their resources are unknown.
+inline constexpr Limits gfx1250 = detail::amd("gfx1250", 32, 320, 0, {});
+
 /// The limits of the Ascend 310P3 NPU, from CANN's platform files.
 inline constexpr Limits ascend_310p = detail::ascend("ascend310p", 262144, 8);
-/// The limits of the Ascend 910B3 NPU, from CANN's platform files.
+/// The limits of the Ascend 910B3 NPU, from CANN's platform files. Its `cores` are vector cores,
+/// of which two share each Cube core.
 inline constexpr Limits ascend_910b = detail::ascend("ascend910b", 196352, 40);
-/// The limits of the Ascend 910B2 NPU, which has 48 cores where the 910B3 has 40.
+/// The limits of the Ascend 910B2 NPU, which has 48 vector cores where the 910B3 has 40.
 inline constexpr Limits ascend_910b2 = detail::ascend("ascend910b", 196352, 48);
 
 /// An entry of `devices::all`, which pairs a preset's name with its limits.
@@ -264,15 +309,18 @@ inline constexpr Preset all[] = {
     {"opencl", &opencl},
     {"sycl", &sycl},
     {"cuda", &cuda},
+    {"sm_61", &sm_61},
     {"sm_70", &sm_70},
     {"sm_75", &sm_75},
     {"sm_80", &sm_80},
     {"sm_86", &sm_86},
     {"sm_87", &sm_87},
+    {"sm_88", &sm_88},
     {"sm_89", &sm_89},
     {"sm_90", &sm_90},
     {"sm_100", &sm_100},
     {"sm_103", &sm_103},
+    {"sm_107", &sm_107},
     {"sm_110", &sm_110},
     {"sm_120", &sm_120},
     {"sm_121", &sm_121},
@@ -283,6 +331,13 @@ inline constexpr Preset all[] = {
     {"gfx942", &gfx942},
     {"gfx950", &gfx950},
     {"gfx1100", &gfx1100},
+    {"gfx1101", &gfx1101},
+    {"gfx1102", &gfx1102},
+    {"gfx1150", &gfx1150},
+    {"gfx1151", &gfx1151},
+    {"gfx1200", &gfx1200},
+    {"gfx1201", &gfx1201},
+    {"gfx1250", &gfx1250},
     {"ascend-310p", &ascend_310p},
     {"ascend-910b", &ascend_910b},
     {"ascend-910b2", &ascend_910b2},

@@ -125,8 +125,8 @@ constexpr void audit_grid(Checks& checks, const Policy& policy, const Kernel& ke
   } else {
     // A kernel without a bounds guard would run its surplus groups past the end of its tensors.
     audit_axes(
-        checks, rules, job, groups, is_bound && !kernel.whole_tiles,
-        kernel.whole_tiles ? "the kernel has no bounds guard, so launch no more" : surplus_help);
+        checks, rules, job, groups, is_bound && !is_unguarded(kernel),
+        is_unguarded(kernel) ? "the kernel has no bounds guard, so launch no more" : surplus_help);
   }
   check_budgets(checks, kernel, checked, job.tiles, groups);
 }

@@ -47,6 +47,9 @@ struct [[nodiscard]] Kernel {
   /// The registers of each thread, as the compiler reports them. A group that needs more than a
   /// core has is refused, if the device's `Limits::core` is known.
   OptionalSize registers = {};
+  /// The barriers that the compiled kernel uses, as ptxas reports them: the highest number in a
+  /// `bar.sync`, plus one. From sm_90 on, they limit the groups that share a core.
+  Size barriers = 1;
   /// The compiled kernel's own limit on its threads per group, such as CUDA's launch bounds or
   /// Metal's `maxTotalThreadsPerThreadgroup`.
   OptionalSize max_threads = {};
@@ -66,9 +69,12 @@ struct [[nodiscard]] Kernel {
   /// `registers` and `Limits::core`, only one group per core is sure to fit.
   bool all_resident = false;
 
-  /// Whether the kernel has no bounds check, so that a job whose last tile would be only partly
-  /// filled must be refused.
+  /// Whether the kernel has no bounds check, so that a job is refused if a tile would be only
+  /// partly filled, on the grid or on a dimension that is `padded_to` a tile.
   bool whole_tiles = false;
+  /// Whether the kernel loads and stores whole tiles without a mask, so that the range of each
+  /// tensor, and the workspace, must include their padding. `call` refuses a tail instead.
+  bool unmasked = false;
   /// The alignment that the kernel's copies need, such as 16 bytes for CUDA's TMA or 32 on Ascend.
   /// Each tensor's offset, its strides other than 1, and the rows of its tiles must be multiples.
   Size stride_alignment_bytes = 1;
@@ -119,6 +125,10 @@ struct [[nodiscard]] Kernel {
     return detail::with(*this, &Kernel::registers, n);
   }
 
+  constexpr Kernel with_barriers(Size n) const noexcept {
+    return detail::with(*this, &Kernel::barriers, n);
+  }
+
   constexpr Kernel with_max_threads(Size n) const noexcept {
     return detail::with(*this, &Kernel::max_threads, n);
   }
@@ -141,6 +151,10 @@ struct [[nodiscard]] Kernel {
 
   constexpr Kernel with_whole_tiles() const noexcept {
     return detail::with(*this, &Kernel::whole_tiles, true);
+  }
+
+  constexpr Kernel with_unmasked() const noexcept {
+    return detail::with(*this, &Kernel::unmasked, true);
   }
 
   constexpr Kernel with_stride_alignment_bytes(Size n) const noexcept {

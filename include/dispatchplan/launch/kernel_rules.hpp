@@ -44,7 +44,8 @@ constexpr uint64_t check_residency(Checks& checks, const Limits& limits, const K
                                    const Launch& launch) noexcept {
   const bool knows_core = limits.core.max_threads != 0;
   const OccupancyRequest group = {volume(launch.group_size), kernel.registers.value_or(0),
-                                  kernel.static_shared_bytes + launch.shared_bytes};
+                                  kernel.static_shared_bytes + launch.shared_bytes,
+                                  kernel.barriers};
   const uint64_t per_core =
       kernel.registers.given() || kernel.all_resident ? groups_per_core(checks, limits, group) : 1;
   const Size cluster_groups = volume(launch.cluster);
@@ -75,7 +76,7 @@ constexpr void check_kernel(Checks& checks, const Policy& policy, const Kernel& 
                             CheckedKernel& checked) noexcept {
   const Limits& limits = policy.limits();
   checks.at_most(Exceeded::shared_memory, "static shared bytes", kernel.static_shared_bytes,
-                 limits.shared_opt_in_bytes,
+                 limits.max_static_shared_bytes,
                  "only dynamic shared memory may be larger; declare it so");
   Launch& launch = checked.launch;
   grid_rules(policy).check_group(checks, launch, kernel.tile, kernel.group_size,
@@ -87,6 +88,7 @@ constexpr void check_kernel(Checks& checks, const Policy& policy, const Kernel& 
   if (kernel.power_of_two_group) checks.power_of_two("threads per group", threads);
   if (kernel.cluster != Sizes{}) launch.cluster = check_cluster(checks, limits, kernel.cluster);
   checks.size("registers per thread", kernel.registers.value_or(0));
+  checks.size("barriers", kernel.barriers);
   checks.power_of_two("stride alignment", kernel.stride_alignment_bytes);
   checks.known("split_axes", kernel.split_axes, Axes::xyz);
   for (int axis = 0; axis < 3; ++axis) {
@@ -94,6 +96,11 @@ constexpr void check_kernel(Checks& checks, const Policy& policy, const Kernel& 
   }
   checks.positive("max_tiles", kernel.max_tiles.value_or(1));
   if (checks.ok()) checked.resident_groups = check_residency(checks, limits, kernel, launch);
+}
+
+/// Whether a kernel has no bounds guard, so that no piece may end inside one of its tiles.
+constexpr bool is_unguarded(const Kernel& kernel) noexcept {
+  return kernel.whole_tiles || kernel.unmasked;
 }
 
 inline constexpr const char* whole_tiles_help =

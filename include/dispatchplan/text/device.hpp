@@ -19,6 +19,7 @@ constexpr void write(Writer& out, const CoreResources& core) noexcept {
   out.line("shared_bytes", core.shared_bytes);
   out.line("shared_granule_bytes", core.shared_granule_bytes);
   out.line("reserved_shared_bytes", core.reserved_shared_bytes);
+  out.line("barriers", core.barriers);
 }
 
 constexpr void write(Writer& out, const Limits& limits) noexcept {
@@ -33,6 +34,7 @@ constexpr void write(Writer& out, const Limits& limits) noexcept {
   out.line("subgroup_size", limits.subgroup_size);
   out.line("max_shared_bytes", limits.max_shared_bytes);
   out.line("shared_opt_in_bytes", limits.shared_opt_in_bytes);
+  out.line("max_static_shared_bytes", limits.max_static_shared_bytes);
   out.line("max_buffer_bytes", limits.max_buffer_bytes);
   out.line("max_binding_bytes", limits.max_binding_bytes);
   out.line("max_bindings", limits.max_bindings);
@@ -47,7 +49,7 @@ constexpr void write(Writer& out, const Limits& limits) noexcept {
 }
 
 constexpr void write(Writer& out, const Occupancy& occupancy) noexcept {
-  const char* const resources[] = {"threads", "registers", "shared", "groups"};
+  const char* const resources[] = {"threads", "registers", "shared", "groups", "barriers"};
   out.line("outcome", "ok");
   out.line("group_size", occupancy.group_size);
   out.line("resident_groups", occupancy.resident_groups);
