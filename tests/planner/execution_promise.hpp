@@ -26,11 +26,15 @@ void for_each_point(const Box& lengths, uint32_t rank, const Visit& visit) {
 }
 
 /// The stride that a kernel uses on dimension i of its range. Unless it takes strides, it
-/// multiplies the piece's own lengths wherever that would be right for the whole tensor.
+/// multiplies the piece's own lengths wherever that would be right for the whole tensor. In the
+/// workspace it always does.
 inline Wide used_stride(const dp::Kernel& kernel, const dp::Tensor& tensor, const Box& lengths,
                         const dp::TensorRange& range, uint32_t i) {
-  const uint32_t inner =
-      kernel.takes_strides || tensor.is_workspace ? i : inner_dimension(tensor, i);
+  const uint32_t inner = kernel.takes_strides ? i : inner_dimension(tensor, i);
+  if (tensor.is_workspace)
+    return i + 1 == tensor.shape.size()
+               ? 1
+               : lengths[i + 1] * used_stride(kernel, tensor, lengths, range, i + 1);
   if (inner == i) return range.strides[i];
   return lengths[inner] * used_stride(kernel, tensor, lengths, range, inner);
 }

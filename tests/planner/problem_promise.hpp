@@ -85,6 +85,13 @@ inline void confirm_no_cut(const Rules& rules, const Cuts& cuts, const dp::Error
     }
   }
   PROMISE(is_explained && !advises_pieces(error));
+  for (const dp::detail::PlacedKernel* tiled : rules.working()) {
+    const Cuts finer{rules, tiled};
+    for (const Box& box : finer.corners(Start::aligned)) {
+      PROMISE(!finer.is_expected(box, Start::aligned) ||
+              piece_faults(rules, finer, box, Start::aligned).any());
+    }
+  }
 }
 
 /// Checks that a refusal names a rule that the problem breaks, and that its advice is true.
@@ -277,7 +284,11 @@ inline Outcome planned(Source& source, const dp::Policy& policy, const AnyProble
   suits_problem(policy, *plan, sample(source, plan->launch_count()));
   const Cuts cuts{rules};
   const Box full = box_of(plan->piece(0).shape);
-  PROMISE(cuts.allows_segments() && cuts.allows(full, Start::anywhere));
+  const auto kernels = rules.working();
+  const auto allows = [&](const auto* tiled) {
+    return Cuts{rules, tiled}.allows(full, Start::anywhere);
+  };
+  PROMISE(cuts.allows_segments() && std::any_of(kernels.begin(), kernels.end(), allows));
   PROMISE(
       full == rules.uncut() ||
       (policy.allows_pieces() && piece_faults(rules, cuts, rules.uncut(), Start::aligned).any()));

@@ -2,9 +2,9 @@
 #include <dispatchplan/ops/elementwise.hpp>
 
 #include "../../examples/own_planner/rms_norm.hpp"
-#include "execution_promise.hpp"
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
+#include "variants_promise.hpp"
 
 namespace {
 
@@ -24,6 +24,14 @@ TEST(AnyProblem, KeepsThePromiseOrIsRefusedForAReason) {
 
 TEST(AnyProblem, ComputesEachItemOnceAndFindsItsElements) {
   holds_for_problems(promise::small_problem, 6000);
+}
+
+TEST(AnyProblem, RunsInStagesIfItsKernelsHaveNoCommonCut) {
+  holds_for_problems(promise::staged_problem, 3000);
+}
+
+TEST(AnyProblem, HasRoomForAllThatAnUnmaskedKernelTouches) {
+  holds_for_problems(promise::unmasked_problem, 4000);
 }
 
 TEST(AnyProblem, TheAuditAgreesWithTheRules) {

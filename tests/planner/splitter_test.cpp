@@ -54,14 +54,38 @@ struct Model {
     return tiles;
   }
 
-  [[nodiscard]] int64_t idle_ns(int64_t tiles) const {
-    static const auto speeds = documented("split-choice.md", "`group_gb_per_s`");
-    static const auto percents = documented("split-choice.md", "`scatter_percent`");
+  [[nodiscard]] int64_t buffered() const {
     static const int64_t most_buffers = documented("split-choice.md", "buffers").at(1);
+    return std::clamp<int64_t>(shared_bytes / (tile * element_bytes), 1, most_buffers);
+  }
+
+  [[nodiscard]] int64_t tile_time() const {
+    static const auto speeds = documented("split-choice.md", "`group_gb_per_s`");
+    return speeds[1] / buffered() + tile * element_bytes / speeds[0];
+  }
+
+  /// The most groups that there may be after a split.
+  [[nodiscard]] int64_t most_groups() const {
+    static const int64_t wave_ns = documented("split-choice.md", "`wave_ns`").at(0);
+    static const int64_t percent = documented("split-choice.md", "`scatter_percent`").at(1);
+    const int64_t drain = groups(longest()) * longest() * tile_time() * percent / 100;
+    const int64_t slots = cores * resident;
+    int64_t added = cores;
+    for (int64_t step = 1 << 16; step > 0; step /= 2) {
+      const int64_t n = added + step;
+      const int64_t overhead =
+          (divide_up(n, slots) - 1) * wave_ns + 2 * n * partial_bytes / bandwidth();
+      if (n <= 16 * slots && 4 * overhead <= drain / n) added = n;
+    }
+    return groups(longest()) + added;
+  }
+
+  [[nodiscard]] int64_t idle_ns(int64_t tiles) const {
+    static const auto percents = documented("split-choice.md", "`scatter_percent`");
     const int64_t bytes = tile * element_bytes;
     const int64_t slots = cores * resident;
-    const int64_t buffers = std::clamp<int64_t>(shared_bytes / bytes, 1, most_buffers);
-    const int64_t tile_ns = speeds[1] / buffers + bytes / speeds[0];
+    const int64_t buffers = buffered();
+    const int64_t tile_ns = tile_time();
     const int64_t drawing = bandwidth() * tile_ns / bytes;
     const int64_t enough = std::min(drawing * (buffers + 1) / buffers + 1, slots);
     const auto idle = [&](int64_t n) {
@@ -95,16 +119,17 @@ struct Model {
   /// The elements per split that lose the least time, if no more than `most_items` splits may be.
   [[nodiscard]] int64_t choice(int64_t most_items = INT32_MAX) const {
     const int64_t all = longest();
+    const int64_t most = most_groups();
     int64_t best = all;
     const auto loss = [&](int64_t tiles) { return overhead_ns(tiles) + idle_ns(tiles); };
     const auto consider = [&](int64_t tiles) {
-      if (groups(tiles) - groups(all) > 16 * cores * resident) return false;
+      if (groups(tiles) > most) return false;
       if (loss(tiles) < loss(best)) best = tiles;
       return overhead_ns(tiles) < loss(best);
     };
     consider(std::min(2 * least_size(cores), all));
     consider(least_size(cores));
-    int64_t tiles = least_size(cores * resident);
+    int64_t tiles = least_size(std::min(cores * resident, most));
     while (consider(tiles) && tiles > 1) {
       tiles = divide_up(all, divide_up(all, 2 * tiles / 3));
     }
@@ -227,6 +252,41 @@ TEST(Splitter, IsToldTheWorkOfEachOperator) {
     model = {cores,    resident,  layer.kernel.key_tile.raw(), key_bytes, packed * (dim + 1) * 4, 0,
              kv_heads, model.runs};
     ASSERT_EQ(dp::plan_attention(policy, layer, {keys})->work.keys_per_split, model.choice());
+  }
+}
+
+// A graph for 64 sequences of 131072 keys, against the busiest of many steps within it.
+TEST(Splitter, ABoundReservesLittleMoreThanItsStepsUse) {
+  dp::AttentionRequest latent{128, 1, 576, dp::paged_cache(1 << 18, 64)};
+  latent.value_dim = 512;
+  latent.cache.has_values_in_keys = true;
+  latent.kernel.query_rows = 128;
+  dp::AttentionRequest described = latent;
+  described.kernel.key_tile = 64;
+  described.kernel.query_rows = 64;
+  described.kernel.kernel = dp::Kernel{"", {256}, {1}, 230000}.with_registers(232);
+  dp::AttentionRequest grouped{32, 8, 128, latent.cache};
+  grouped.cache.has_values_in_keys = false;
+  grouped.kernel.query_rows = 4;
+  dp::AttentionRequest padded = grouped;
+  padded.kernel.query_rows = 64;
+  const dp::Policy h100{dp::devices::h100, Width::i64};
+  for (dp::AttentionRequest layer : {latent, described, grouped, padded}) {
+    layer.cache.table_columns = 2048;
+    const auto graph = dp::plan_attention_bound(h100, layer, {64, 131072});
+    std::mt19937_64 random{7};
+    uint64_t most = 0;
+    for (int i = 0; i < 300; ++i) {
+      std::vector<uint64_t> keys(1 + random() % 64);
+      std::generate(keys.begin(), keys.end(), [&] { return random() % (131073 >> i % 3); });
+      const dp::AttentionWork within = *graph->work_of({keys});
+      ASSERT_EQ(within.keys_per_split,
+                dp::plan_attention(h100, layer, {keys})->work.keys_per_split);
+      most = std::max(most, within.work_items);
+    }
+    EXPECT_LE(graph->work.work_items, 4 * most);
+    std::cout << graph->work.work_items << " items and " << graph->workspace_bytes()
+              << " bytes are reserved, and steps use " << most << '\n';
   }
 }
 

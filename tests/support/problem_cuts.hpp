@@ -13,7 +13,9 @@ class Cuts {
   /// The reason for a cut. Only the first needs whole tiles of every kernel.
   enum class For { size, single_entry, segments };
 
-  explicit Cuts(const Rules& rules) : rules_(rules) {
+  /// If a kernel is named as `tiled`, only that one needs whole tiles.
+  explicit Cuts(const Rules& rules, const dp::detail::PlacedKernel* tiled = nullptr)
+      : rules_(rules), tiled_(tiled) {
     for (const dp::detail::PlacedKernel* placed : rules.working()) {
       if (placed->kernel.takes_strides) continue;
       for (uint32_t i = 0; i < placed->tensors.count; ++i) {
@@ -170,7 +172,8 @@ class Cuts {
         if (kernel.takes_base || (kernel.whole_tiles && has_tiles)) break;
         return times(items, multiple);
       }
-      const bool keeps_tiles = reason == For::size || kernel.whole_tiles || multiple != 1 ||
+      const bool keeps_tiles = (reason == For::size && (tiled_ == nullptr || tiled_ == &placed)) ||
+                               kernel.whole_tiles || multiple != 1 ||
                                (kernel.takes_base && reason != For::segments);
       if (!keeps_tiles) return items;
       return times(items, wide(kernel.tile[on]),
@@ -227,6 +230,7 @@ class Cuts {
   }
 
   const Rules& rules_;
+  const dp::detail::PlacedKernel* tiled_;
   std::vector<Nesting> nestings_;
 };
 

@@ -384,11 +384,11 @@ class Rules {
   }
 
   [[nodiscard]] static bool is_well_formed(const dp::Kernel& kernel) {
-    bool holds = kernel.shared_bytes.ok() && kernel.static_shared_bytes.ok() &&
-                 kernel.registers.value_or(0).ok() && wide(kernel.max_threads.value_or(1)) >= 1 &&
-                 kernel.max_clusters.value_or(0).ok() && wide(kernel.max_tiles.value_or(1)) >= 1 &&
-                 is_power_of_two(wide(kernel.stride_alignment_bytes)) &&
-                 kernel.split_axes <= dp::Axes::xyz;
+    bool holds =
+        kernel.shared_bytes.ok() && kernel.static_shared_bytes.ok() && kernel.barriers.ok() &&
+        kernel.registers.value_or(0).ok() && wide(kernel.max_threads.value_or(1)) >= 1 &&
+        kernel.max_clusters.value_or(0).ok() && wide(kernel.max_tiles.value_or(1)) >= 1 &&
+        is_power_of_two(wide(kernel.stride_alignment_bytes)) && kernel.split_axes <= dp::Axes::xyz;
     for (const dp::Sizes& v :
          {kernel.group_size, kernel.tile, kernel.cluster, kernel.split_multiple}) {
       holds = holds && std::min({wide(v.x), wide(v.y), wide(v.z)}) >= 1;
@@ -416,7 +416,8 @@ class Rules {
     }
     if (!holds || !used.rows_per_segment.given()) return holds;
     const dp::Along rows = walk_of(used, 0);
-    return !used.is_workspace && !rows.is_whole() && segment_rows(used) >= 1 &&
+    return !used.is_workspace && !rows.is_whole() &&
+           segment_rows(used) >= (used.shape[0] == 0 ? 0 : 1) &&
            (!has_segments(used) ||
             uncut_[rows.axis] == times(wide(rows.items), segment_rows(used)));
   }
@@ -453,7 +454,7 @@ class Rules {
     const dp::Sizes& size = kernel.group_size;
     const dp::Size dynamic = dp::round_up(kernel.shared_bytes, device().shared_granule_bytes);
     return dp::occupancy(device(), {size.x * size.y * size.z, kernel.registers.value_or(0),
-                                    dynamic + kernel.static_shared_bytes});
+                                    dynamic + kernel.static_shared_bytes, kernel.barriers});
   }
 
   // A group's subgroups are dealt to the banks, and each takes its registers from its own bank.
@@ -483,7 +484,7 @@ class Rules {
                                              wide(kernel.max_threads.value_or(INT64_MAX))}),
                   dp::Exceeded::group_size);
     faults.unless(!kernel.power_of_two_group || is_power_of_two(threads), Code::not_power_of_two);
-    faults.unless(fixed <= device().shared_opt_in_bytes &&
+    faults.unless(fixed <= device().max_static_shared_bytes &&
                       fixed + padded(wide(kernel.shared_bytes), device().shared_granule_bytes) <=
                           device().max_shared_bytes,
                   dp::Exceeded::shared_memory);
@@ -547,6 +548,13 @@ class Rules {
     for (const dp::Along& along : placed.axes) {
       faults.unless(!kernel.whole_tiles || work_[along.axis] % wide(along.items) == 0,
                     dp::ErrorCode::not_multiple);
+    }
+    for (uint32_t t = 0; kernel.whole_tiles && t < placed.tensors.count; ++t) {
+      const dp::Tensor& used = tensor(placed, t);
+      for (uint32_t i = 0; i < used.walks.size(); ++i) {
+        faults.unless(wide(used.shape[i]) % wide(used.walks[i].pad) == 0,
+                      dp::ErrorCode::not_multiple, used.name);
+      }
     }
     if (kernel.takes_base) base_faults(faults, placed);
   }

@@ -67,6 +67,7 @@ class ProblemSource {
     lower(device.max_buffer_bytes, 5, 64, 1000);
     lower(device.cores, 1, 1, 40);
     lower(device.shared_opt_in_bytes, 2, 256, 1024);
+    lower(device.max_static_shared_bytes, 4, 256, 1024);
     device.max_shared_bytes = 4096;
     device.shared_granule_bytes = rarely(3, 16).unchecked();
     device.binding_alignment_bytes = source_.power_of_two(0, 5).unchecked();
@@ -124,6 +125,7 @@ class ProblemSource {
     if (hinders(2))
       made.static_shared_bytes = small_ ? source_.size(0, 300) : source_.magnitude(16);
     if (hinders(4)) made.registers = source_.size(0, 300);
+    if (made.registers.given()) made.barriers = source_.size(0, 16);
     if (hinders(10)) made.max_threads = source_.size(1, 256);
     made.power_of_two_group = hinders(12);
     if (source_.one_in(4)) {

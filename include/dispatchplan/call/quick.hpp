@@ -23,9 +23,10 @@ namespace detail {
 DISPATCHPLAN_INLINE inline bool is_plain(const Kernel& kernel) noexcept {
   const Sizes& multiple = kernel.split_multiple;
   return kernel.cluster == Sizes{} && !kernel.max_clusters.given() && !kernel.all_resident &&
-         !kernel.whole_tiles && kernel.stride_alignment_bytes == 1 && !kernel.max_tiles.given() &&
-         !kernel.takes_base && axes_to_cut(kernel) <= Axes::xyz && multiple.x.raw() > 0 &&
-         multiple.y.raw() > 0 && multiple.z.raw() > 0;
+         !kernel.whole_tiles && !kernel.unmasked && kernel.stride_alignment_bytes == 1 &&
+         !kernel.max_tiles.given() && !kernel.takes_base && kernel.barriers == 1 &&
+         axes_to_cut(kernel) <= Axes::xyz && multiple.x.raw() > 0 && multiple.y.raw() > 0 &&
+         multiple.z.raw() > 0;
 }
 
 /// Whether the compiled kernel can run a group that the device allows. This adds the kernel's
@@ -39,7 +40,7 @@ DISPATCHPLAN_INLINE inline bool kernel_allows(const Limits& limits, const Kernel
   if ((static_bytes | launch.shared_bytes) >> 31 != 0) return false;
   const uint64_t shared_bytes = static_bytes + launch.shared_bytes;
   if (static_bytes != 0) {
-    if (static_bytes > limits.shared_opt_in_bytes || shared_bytes > limits.max_shared_bytes)
+    if (static_bytes > limits.max_static_shared_bytes || shared_bytes > limits.max_shared_bytes)
       return false;
     launch.shared_opt_in = shared_bytes > limits.shared_opt_in_bytes;
   }

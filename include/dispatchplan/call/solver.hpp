@@ -18,7 +18,7 @@ using SiteProblem = Problem<1, max_tensors>;
 /// never cut, so each is `whole`, and the outermost takes the padding of the last tile.
 inline Along walk_for(const Site& site, const Operand& tensor, uint32_t d) noexcept {
   const Walk& walk = tensor.walks[d];
-  if (tensor.follows_grid(d)) return {walk.axis, true, walk.number, walk.pad};
+  if (tensor.follows_grid(d)) return Along{walk.axis, true}.per(walk.number).padded_to(walk.pad);
   if (walk.axis >= 3 || lowest_bit(dimensions_on(tensor, walk.axis)) != 1U << d || is_empty(tensor))
     return whole.padded_to(walk.pad);
   const int on = static_cast<int>(walk.axis);
@@ -57,6 +57,7 @@ inline void describe_site(SiteProblem& problem, const Site& site, const SiteAxes
   kernel.split_axes = axes_to_cut(kernel);
   kernel.takes_strides = kernel.adds_remainders = false;
   kernel.takes_base = gets_a_base(axes);
+  kernel.whole_tiles = is_unguarded(kernel);  // No engine's tensor says what lies past its end.
   for (int on = 0; on < 3; ++on) {
     const Size multiple = common_multiple(unguarded_items(site, axes[on], on), axes[on].multiple);
     problem.add_axis(axes[on].extent, smaller(multiple.unchecked(), size_max));

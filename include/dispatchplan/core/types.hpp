@@ -55,13 +55,6 @@ enum class ElementType : uint8_t {
   return 0;
 }
 
-/// The usual type of partial sums and maxima of `input`: fp32 for floats of up to 32 bits, i64 for
-/// integers that it holds, and otherwise `input` itself.
-[[nodiscard]] constexpr ElementType partial_type_of(ElementType input) noexcept {
-  if (input >= ElementType::fp8_e4m3) return input == ElementType::fp64 ? input : ElementType::fp32;
-  return input == ElementType::u64 ? input : ElementType::i64;
-}
-
 /// The integer type in which a kernel computes its coordinates and offsets.
 enum class IndexWidth : uint8_t {
   i32,  ///< The kernel uses signed 32-bit integers, which reach 2^31 - 1.

@@ -1,8 +1,7 @@
 // Words the refusal of a problem that no cut fits, with what would give it a plan.
 #pragma once
 
-#include "solver.hpp"
-#include "validate.hpp"
+#include "stages.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -13,8 +12,8 @@ namespace detail {
 constexpr Error past_the_smallest_piece(Error fault) noexcept {
   if (fault.code == ErrorCode::index_limit) {
     fault.help =
-        "even the smallest piece does not fit; use a wider index type, or let an axis of the work "
-        "walk more dimensions";
+        "even the smallest piece does not fit; use a wider index type, or shorten what one group "
+        "may reach";
   } else if (fault.exceeded == Exceeded::grid) {
     fault.help =
         "even the smallest piece does not fit; fold or loop, or see whether the kernel, or a "
@@ -25,8 +24,8 @@ constexpr Error past_the_smallest_piece(Error fault) noexcept {
         "smaller tiles";
   } else if (fault.exceeded == Exceeded::buffer_size) {
     fault.help =
-        "even the smallest piece does not fit; raise that limit, use smaller tiles, or let an axis "
-        "of the work walk more dimensions";
+        "even the smallest piece does not fit; raise that limit, use smaller tiles, or shorten "
+        "what one group may reach";
   }
   return fault;
 }
@@ -56,9 +55,12 @@ constexpr bool would_fit(const Job& job, const Rule& rule, bool in_pieces) noexc
     if (!has_work(placed, job.work.shape)) continue;
     if (job.takes_base(placed)) check_true_coordinates(checks, job, placed);
   }
-  if (!checks.ok() || !passes(try_segment_cuts(job))) return false;
-  const Error uncut = try_uncut(job, rule);
-  return passes(uncut) || (in_pieces && passes(try_smallest_pieces(job, rule, uncut)));
+  if (!checks.ok()) return false;
+  if (passes(try_segment_cuts(job))) {
+    const Error uncut = try_uncut(job, rule);
+    if (passes(uncut) || (in_pieces && passes(try_smallest_pieces(job, rule, uncut)))) return true;
+  }
+  return in_pieces && (cut_inside_tiles(job, rule).box.size() != 0 || fits_in_stages(job, rule));
 }
 
 /// The advice that names the fields of `Kernel` which would give a refused job a plan, or null if
@@ -102,6 +104,11 @@ constexpr Error with_missing_description(const Job& job, const Rule& rule, Error
   const Error walks = missing_walks(job);
   const char* help =
       passes(walks) ? missing_abilities(job, rule, job.policy.allows_pieces()) : walks.help;
+  if (help == nullptr && job.policy.allows_pieces() && fits_in_stages(job, rule, true)) {
+    help =
+        "the kernels allow no common cut; name the axes of each in with_split_axes, so that it "
+        "can be cut by itself";
+  }
   if (help != nullptr) fault.help = help;
   return fault;
 }

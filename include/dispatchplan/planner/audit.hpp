@@ -24,7 +24,9 @@ constexpr Result<> audit(const Policy& policy, const Problem<Kernels, Tensors>& 
   checks.equal("number of kernels", problem.kernels().given(), 1, "audit each kernel on its own");
   if (!checks.ok()) return checks.error();
   detail::CheckedKernel checked[Kernels] = {};
-  detail::Job job{policy, problem, checked};
+  Problem<Kernels, Tensors> padded = problem;
+  detail::include_padding(padded);
+  detail::Job job{policy, padded, checked};
   detail::validate(checks, job);
   if (!checks.ok()) return checks.error();
   const detail::PlacedKernel& placed = job.kernels[0];

@@ -36,7 +36,7 @@ constexpr bool allows_cut(const Job& job, const PlacedKernel& placed, uint32_t i
   // tile.
   const bool is_shared = placed.axis_counts[on] > 1;
   if (is_shared && job.takes_base(placed)) return false;
-  if (is_shared && kernel.whole_tiles && kernel.tile[on] * kernel.cluster[on] != 1) return false;
+  if (is_shared && is_unguarded(kernel) && kernel.tile[on] * kernel.cluster[on] != 1) return false;
   // Without a base, only the ranges of its tensors tell a kernel which piece it computes.
   return job.takes_base(placed) || placed.tensors.count == 0 ||
          job.walks_a_tensor(placed, placed.axes[i].axis);
@@ -53,9 +53,10 @@ constexpr void widen_for_kernel(Dims& granules, const Job& job, const PlacedKern
     may_cut[along.axis] = allows_cut(job, placed, i);
     widen(granules[along.axis], along.items);
     // A kernel that takes a base may count on it to be whole tiles, as far as segments allow.
-    const bool cuts_tiles = cutting.is_between_segments ||
-                            (has_axis(cutting.single, along.axis) && !job.takes_base(placed));
-    if (cuts_tiles && !kernel.whole_tiles && kernel.split_multiple[on] == 1) continue;
+    const bool is_finer =
+        has_axis(cutting.single, along.axis) || (job.tiled != nullptr && job.tiled != &placed);
+    const bool cuts_tiles = cutting.is_between_segments || (is_finer && !job.takes_base(placed));
+    if (cuts_tiles && !is_unguarded(kernel) && kernel.split_multiple[on] == 1) continue;
     const Size tile = placed.axis_counts[on] > 1 ? 1 : kernel.tile[on];
     widen(granules[along.axis], cluster_items(placed, i));
     widen(granules[along.axis], along.items * tile * kernel.split_multiple[on]);
@@ -93,6 +94,7 @@ constexpr void widen_for_tensor(Dims& granules, const Job& job, const Kernel& ke
     const bool moves = tensor.is_workspace ? strides[i] == 1 : strides[i] != 0 && !starts_anew;
     const bool is_off = moves && lowest_bit(strides[i]) < period.unchecked();
     widen(granules[along.axis], along.items * (is_off ? period / lowest_bit(strides[i]) : 1));
+    if (tensor.is_unmasked) widen(granules[along.axis], along.items * along.pad);
   }
 }
 

@@ -46,6 +46,7 @@ constexpr void check_reach(Checks& checks, const Job& job, const Tensor& tensor,
 /// Take fp32 rows of 24 elements, cut after every 2 rows, on a device that binds at 256 bytes. A
 /// binding can start after each period of 64 elements. Pieces start at multiples of 48 elements, so
 /// their remainders are multiples of the spacing gcd(48, 64) = 16, and the largest is 64 - 16.
+/// Each cut adds at most 48, so with only two pieces the largest is no more than that either.
 constexpr Size max_remainder(const BindingRules& rules, const Tensor& tensor, const Pieces& pieces,
                              const Dims& granules) noexcept {
   if (rules.alignment_bytes == 1 || tensor.is_workspace) return 0;
@@ -54,6 +55,7 @@ constexpr Size max_remainder(const BindingRules& rules, const Tensor& tensor, co
   const Size period = rules.aligned_rows(bits);
   // In elements, every remainder is the tensor's own plus a multiple of this.
   Size spacing = period;
+  Size added = 0;  // This is the most that all cuts add to the tensor's own remainder.
   const auto visit = [&](uint32_t i, const Along& along, Size granule, Size stride) {
     if (along.is_whole() || stride == 0) return;
     const uint32_t axis = along.axis;
@@ -61,13 +63,15 @@ constexpr Size max_remainder(const BindingRules& rules, const Tensor& tensor, co
     if (pieces.box[axis] == (starts_anew ? pieces.longest(axis) : pieces.shape[axis])) return;
     uint64_t starts = pieces.box[axis] == pieces.longest(axis) ? 0 : granule.unchecked();
     if (axis == pieces.segment_axis && !starts_anew)
-      starts |= pieces.segment_items / along.items.unchecked();
+      starts = gcd(starts, pieces.segment_items / along.items.unchecked());
     const Size step = Size{lowest_bit(starts)} * lowest_bit(stride.unchecked());
     if (less(step, spacing)) spacing = step;
+    added = added + last_of(tensor.shape[i]) / starts * (stride * starts % period);
   };
   for_each_dimension(tensor, granules, visit);
   if (spacing == period) return own;
-  return bytes_of(period - spacing + own * 8 / bits % spacing, bits);
+  const Size largest = bytes_of(period - spacing + own * 8 / bits % spacing, bits);
+  return less(own + bytes_of(added, bits), largest) ? own + bytes_of(added, bits) : largest;
 }
 
 /// Guards the tensors of kernel k, and the axes that its grid counts in tiles, for one piece.

@@ -15,6 +15,7 @@ struct Supposed {
   bool takes_strides = false;
   bool adds_remainders = false;
   bool takes_base = false;
+  bool allows_pieces = false;  ///< This one is supposed of the policy.
 };
 
 /// A problem together with its policy. `validate` fills in `work` and `checked`.
@@ -42,6 +43,10 @@ struct Job {
   /// The shape of the work and its stored segments. The box is all of the work, or one segment.
   Pieces work = {};
   Supposed supposed = {};
+  /// If this is set, a piece may end inside the tiles of the other kernels that have a bounds
+  /// guard.
+  const PlacedKernel* tiled = nullptr;
+  bool allows_stages = false;  ///< Whether the plan could hold another cut for each kernel.
 
   [[nodiscard]] constexpr Slice<Tensor> tensors_of(const PlacedKernel& placed) const noexcept {
     return {tensors.first + placed.tensors.first, placed.tensors.count};

@@ -93,6 +93,14 @@ constexpr void check_true_coordinates(Checks& checks, const Job& job,
   }
 }
 
+/// Checks that a kernel without a bounds guard has no tail in its loops over a tensor, as over K.
+constexpr void check_whole_loops(Checks& checks, const Tensor& tensor) noexcept {
+  for (uint32_t i = 0; i < tensor.walks.size(); ++i) {
+    const Size tile = tensor.walks[i].pads_to_tile ? tensor.walks[i].pad : 1;
+    checks.multiple("shape", tensor.shape[i], tile.unchecked(), whole_tiles_help, tensor_axis(i));
+  }
+}
+
 /// Checks what a kernel needs of the whole job, which is not empty.
 constexpr void check_work(Checks& checks, const Job& job, const PlacedKernel& placed) noexcept {
   const Dims& work = job.work.shape;
@@ -103,6 +111,9 @@ constexpr void check_work(Checks& checks, const Job& job, const PlacedKernel& pl
   for (const Along& along : placed.axes) {
     checks.multiple("extent", work[along.axis], along.items.unchecked(), whole_tiles_help,
                     tensor_axis(along.axis));
+  }
+  for (uint32_t t = placed.tensors.first; t < placed.tensors.first + placed.tensors.count; ++t) {
+    of_tensor(checks, job, t, [&](const Tensor& tensor) { check_whole_loops(checks, tensor); });
   }
 }
 

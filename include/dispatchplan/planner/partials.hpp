@@ -6,6 +6,13 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
+/// The usual type of partial sums and maxima of `input`: fp32 for floats of up to 32 bits, i64 for
+/// integers that it holds, and otherwise `input` itself.
+[[nodiscard]] constexpr ElementType partial_type_of(ElementType input) noexcept {
+  if (input >= ElementType::fp8_e4m3) return input == ElementType::fp64 ? input : ElementType::fp32;
+  return input == ElementType::u64 ? input : ElementType::i64;
+}
+
 namespace detail {
 
 /// Gives the `partial_type` of a request, which is fp32 if that was left out. Only for an `input`

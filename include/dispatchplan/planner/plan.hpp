@@ -2,7 +2,8 @@
 //
 // The planner guards each tensor's offsets and binding, and fits each kernel's grid. If something
 // is past a limit and the policy allows pieces, it cuts the job, as solver.hpp explains. Each piece
-// runs all the kernels in turn. Only one piece is stored, and a launch is computed on demand.
+// runs all the kernels in turn, unless they had to be cut in stages (stages.hpp). Only one piece is
+// stored for each kernel, and a launch is computed on demand.
 //
 //     const Problem problem{kernel, {rows}, {reads("x", type, {rows, n}, {along_x, whole})}};
 //     auto plan = plan_problem(policy.with_pieces(), problem);
@@ -10,9 +11,9 @@
 #pragma once
 
 #include "advice.hpp"
+#include "allocation.hpp"
 #include "halving.hpp"
 #include "locate.hpp"
-#include "view.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -49,13 +50,14 @@ class ProblemPlan {
   /// Whether the plan has no launches, because the job has no work.
   [[nodiscard]] constexpr bool empty() const noexcept { return count_ == 0; }
 
-  /// The number of pieces that the job was cut into, which is 1 if it fits whole.
+  /// The number of pieces that the job was cut into, which is 1 if it fits whole. If each kernel
+  /// was cut by itself, every launch counts as a piece.
   [[nodiscard]] constexpr uint64_t piece_count() const noexcept { return count_; }
 
   /// Returns the part of the job's work that piece i covers, for i < piece_count().
   [[nodiscard]] constexpr Piece piece(uint64_t i) const noexcept {
     detail::require_index(i, count_);
-    return pieces_[i];
+    return is_in_stages_ ? place_of(i).piece : pieces_[0][i];
   }
 
   /// Returns a kernel's launch for one part of this plan's job. `k` is the kernel's place in the
@@ -95,23 +97,23 @@ class ProblemPlan {
     return problem_;
   }
 
-  /// The number of launches that `launches(plan)` walks: one for each kernel that has work, times
-  /// the parts that the job was cut into.
+  /// The number of launches that `launches(plan)` walks.
   [[nodiscard]] constexpr uint64_t launch_count() const noexcept {
-    return count_ * working_kernels_;
+    return is_in_stages_ ? count_ : count_ * working_kernels_;
   }
 
   /// Returns launch i in the order of execution. An index past the end stops the program.
   [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
     detail::require_index(i, launch_count());
     KernelLaunch next;
-    const uint32_t k = working_kernel(i % working_kernels_);
-    const detail::PlacedKernel& placed = problem_.kernels()[k];
+    const Place place = place_of(i);
+    const detail::PlacedKernel& placed = problem_.kernels()[place.kernel];
+    const detail::Pieces& pieces = pieces_[is_in_stages_ ? place.kernel : 0];
     next.kernel = placed.kernel.name;
-    next.part = i / working_kernels_;
-    next.piece = pieces_[next.part];
-    next.launch = launch(k, next.piece);
-    next.waits = i == 0 || working_kernels_ > 1;
+    next.part = is_in_stages_ ? i : i / working_kernels_;
+    next.piece = place.piece;
+    next.launch = launch(place.kernel, next.piece);
+    next.waits = place.follows_another_kernel;
     next.workspace_bytes = workspace_bytes_;
     bool writes_workspace = false;
     for (uint32_t t = placed.tensors.first; t < placed.tensors.first + placed.tensors.count; ++t) {
@@ -121,11 +123,11 @@ class ProblemPlan {
       range.access = tensor.access;
       range.binding = binding(t, next.piece);
       range.strides = detail::strides_of(tensor, next.piece.shape);
-      range.is_workspace = tensor.is_workspace;
+      range.is_workspace = tensor.is_workspace || lies_in_workspace_[t];
       range.segment = detail::segment_of(tensor, next.piece);
       range.element_bits = detail::element_bits(tensor);
-      next.waits = next.waits || detail::pieces_collide(tensor, pieces_);
-      writes_workspace = writes_workspace || (tensor.is_workspace && tensor.access != Access::read);
+      next.waits = next.waits || detail::pieces_collide(tensor, pieces);
+      writes_workspace = writes_workspace || (range.is_workspace && tensor.access != Access::read);
     }
     if (!writes_workspace || allows_aliasing_) return next;
     for (TensorRange& range : next.tensors) {
@@ -137,25 +139,39 @@ class ProblemPlan {
  private:
   friend struct detail::Solver;
 
-  // The number in the problem of the n-th kernel that has work.
-  [[nodiscard]] constexpr uint32_t working_kernel(uint64_t n) const noexcept {
+  // The kernel and the piece of one launch.
+  struct Place {
+    uint32_t kernel;
+    Piece piece;
+    bool follows_another_kernel;
+  };
+
+  [[nodiscard]] constexpr Place place_of(uint64_t i) const noexcept {
+    const auto launches_of = [&](uint32_t k) -> uint64_t {
+      if (launches_[k].groups.x == 0) return 0;
+      return is_in_stages_ ? pieces_[k].count().unchecked() : 1;
+    };
+    uint64_t rest = is_in_stages_ ? i : i % working_kernels_;
     uint32_t k = 0;
-    for (; launches_[k].groups.x == 0 || n > 0; ++k) {
-      if (launches_[k].groups.x != 0) --n;
+    for (; rest >= launches_of(k); ++k) {
+      rest -= launches_of(k);
     }
-    return k;
+    if (is_in_stages_) return {k, pieces_[k][rest], rest == 0};
+    return {k, pieces_[0][i / working_kernels_], i == 0 || working_kernels_ > 1};
   }
 
   Problem<Kernels, Tensors> problem_;
   detail::BindingRules rules_;
-  detail::Pieces pieces_;
-  Launch launches_[Kernels] = {};  // Each is for a piece of full size, or has no groups.
+  detail::Pieces pieces_[Kernels] = {};  // Only the first is used, unless the plan is in stages.
+  Launch launches_[Kernels] = {};        // Each is for a piece of full size, or has no groups.
   uint64_t region_starts_[Tensors] = {};
   uint64_t workspace_bytes_ = 0;
   uint64_t working_kernels_ = 0;
   uint64_t count_ = 0;
   detail::Bases bases_ = detail::Bases::given;
   bool allows_aliasing_ = true;
+  bool is_in_stages_ = false;
+  bool lies_in_workspace_[Tensors] = {};  // In stages, such a tensor has become an ordinary one.
 };
 
 namespace detail {
@@ -175,31 +191,56 @@ struct Solver {
                               Bases bases) noexcept {
     check_room(checks, policy, plan.problem_);
     if (!checks.ok()) return;
+    include_padding(plan.problem_);
     CheckedKernel checked[Kernels] = {};
     Job job{policy, plan.problem_, checked};
+    job.allows_stages = bases == Bases::given;
     validate(checks, job);
     if (!checks.ok()) return;
     for (const PlacedKernel& placed : job.kernels) {
       if (has_work(placed, job.work.shape)) ++plan.working_kernels_;
     }
-    if (plan.working_kernels_ != 0) {
-      const Result<Pieces> pieces = find_pieces(job, rule);
-      if (!pieces) return checks.adopt(with_advice(job, rule, pieces.error()));
-      plan.pieces_ = *pieces;
-    }
+    if (plan.working_kernels_ != 0) cut(checks, job, plan, rule);
     checks.adopt(missing_walks(job));
     if (!checks.ok() || plan.working_kernels_ == 0) return;
 
-    const Dims& box = plan.pieces_.box;
+    Size launches = 0;
     for (uint32_t k = 0; k < job.kernels.count; ++k) {
-      if (has_work(job.kernels[k], box)) plan.launches_[k] = check_grid(checks, job, k, box);
+      if (!has_work(job.kernels[k], job.work.shape)) continue;
+      const Pieces& pieces = plan.pieces_[plan.is_in_stages_ ? k : 0];
+      plan.launches_[k] = check_grid(checks, job, k, pieces.box);
+      plan.count_ = checks.size("number of pieces", pieces.count());
+      launches = launches + plan.count_;
     }
-    plan.workspace_bytes_ = lay_out_workspace(job, box, plan.region_starts_).unchecked();
-    plan.count_ = checks.size("number of pieces", plan.pieces_.count());
-    checks.size("launch count", Size{plan.count_} * plan.working_kernels_);
+    checks.size("launch count", launches);
+    const Dims& held = plan.is_in_stages_ ? job.work.shape : plan.pieces_[0].box;
+    plan.workspace_bytes_ = lay_out_workspace(job, held, plan.region_starts_).unchecked();
     plan.rules_ = job.rules;
     plan.bases_ = bases;
     plan.allows_aliasing_ = policy.limits().allows_aliasing;
+    if (!plan.is_in_stages_) return;
+    plan.count_ = launches.unchecked();
+    for (uint32_t t = 0; t < job.tensors.count; ++t) {
+      plan.lies_in_workspace_[t] = job.tensors[t].is_workspace;
+      fix_in_place(plan.problem_.tensors()[t], job.work.shape, plan.region_starts_[t]);
+    }
+  }
+
+ private:
+  // Finds the pieces of a job that has work, or else words its refusal.
+  template <class Plan, class Rule>
+  static constexpr void cut(Checks& checks, const Job& job, Plan& plan, const Rule& rule) noexcept {
+    const Result<Pieces> together = find_pieces(job, rule);
+    if (together) {
+      plan.pieces_[0] = *together;
+      return;
+    }
+    if (job.policy.allows_pieces()) {
+      plan.pieces_[0] = cut_inside_tiles(job, rule);
+      if (plan.pieces_[0].box.size() != 0) return;
+      plan.is_in_stages_ = fits_in_stages(job, rule, false, plan.pieces_);
+    }
+    if (!plan.is_in_stages_) checks.adopt(with_advice(job, rule, together.error()));
   }
 };
 

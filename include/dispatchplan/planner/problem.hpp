@@ -94,9 +94,7 @@ class Problem {
   /// grid's x, y and z. The extent on a grid axis is the product of those on it, each divided by
   /// its `per`, rounding up. The kernel's tile then divides that extent.
   ///
-  /// An axis that is missing from some kernel's grid is never cut, since that kernel works through
-  /// all of it. Neither is an axis along which two kernels walk a written tensor differently,
-  /// nor one that walks none of a kernel's tensors, unless that kernel `takes_base`.
+  /// An axis that walks none of a kernel's tensors is cut only if that kernel `takes_base`.
   template <class OnX = std::initializer_list<Along>>
   constexpr void add_kernel(const Kernel& kernel, const OnX& x, std::initializer_list<Along> y = {},
                             std::initializer_list<Along> z = {}) noexcept {
@@ -151,6 +149,8 @@ class Problem {
 
   /// All tensors of the job: those of the first kernel, then those of the second, and so on.
   [[nodiscard]] constexpr const List<Tensor, Tensors>& tensors() const noexcept { return tensors_; }
+  /// Gives the same tensors for the caller to change.
+  [[nodiscard]] constexpr List<Tensor, Tensors>& tensors() noexcept { return tensors_; }
 
  private:
   List<detail::WorkAxis> axes_;

@@ -45,16 +45,6 @@ constexpr Sizes grid_extent(const PlacedKernel& placed, const Dims& box) noexcep
   return {extent[0], extent[1], extent[2]};
 }
 
-/// Whether an axis of the work is alone on the grid axis of the same number: 0 on x, and so on.
-constexpr bool is_own_grid_axis(const PlacedKernel& placed, uint32_t axis) noexcept {
-  for (uint32_t i = 0; i < placed.axes.size(); ++i) {
-    const int on = placed.grid_axis(i);
-    if (placed.axes[i].axis == axis)
-      return static_cast<uint32_t>(on) == axis && placed.axis_counts[on] == 1;
-  }
-  return false;
-}
-
 /// Whether the pieces of an axis use different parts of a tensor.
 constexpr bool is_walked_by(const Tensor& tensor, uint32_t axis) noexcept {
   for (uint32_t i = 0; i < tensor.walks.size(); ++i) {
@@ -91,7 +81,7 @@ constexpr Dims padded_box(const PlacedKernel& placed, Dims box) noexcept {
 }
 
 /// Calls `visit(i, along, length, stride)` for each dimension of the part of a tensor that a box
-/// reaches, from the innermost outwards.
+/// reaches, from the innermost outwards. The length of an unmasked tensor includes its padding.
 template <class Visit>
 DISPATCHPLAN_INLINE constexpr void for_each_dimension(const Tensor& tensor, const Dims& box,
                                                       const Visit& visit) noexcept {
@@ -99,7 +89,8 @@ DISPATCHPLAN_INLINE constexpr void for_each_dimension(const Tensor& tensor, cons
   for (uint32_t rest = tensor.shape.size(); rest > 0; --rest) {
     const uint32_t i = rest - 1;
     const Along& along = walk_of(tensor, i);
-    const Size length = along.is_whole() ? tensor.shape[i] : entries(along, box);
+    Size length = along.is_whole() ? tensor.shape[i] : entries(along, box);
+    if (tensor.is_unmasked) length = round_up(length, along.pad);
     visit(i, along, length, tensor.strides.size() == 0 ? contiguous : tensor.strides[i]);
     if (tensor.strides.size() == 0)
       contiguous = contiguous * (tensor.is_workspace ? length : tensor.shape[i]);

@@ -15,10 +15,11 @@
 //    may have remainders, and in which outer axes have a single entry so that inner ones can be cut
 //    (contiguity.hpp). Each way has a smallest box (granules.hpp). If that passes its trial,
 //    `cut_pieces` (pieces.hpp) grows it by bisection. The way with the fewest pieces wins.
-// 4. If no way is left, `with_advice` (advice.hpp) words the refusal. It supposes that the kernels
+// 4. If no way is left, several kernels may still be cut each by itself (stages.hpp).
+// 5. Otherwise `with_advice` (advice.hpp) words the refusal. It supposes that the kernels
 //    could do more than they said, and if a plan then appears, it names the fields that would say
 //    so.
-// 5. The plan (plan.hpp) records the launches and the workspace of the chosen box.
+// 6. The plan (plan.hpp) records the launches and the workspace of the chosen box.
 #pragma once
 
 #include "granules.hpp"
@@ -171,7 +172,8 @@ constexpr Result<Pieces> find_pieces(const Job& job, const Rule& rule) noexcept 
   if (passes(uncut)) return job.work;
   if (!passes(between)) return between;
   if (must_be_resident(job)) return for_one_launch(uncut);
-  const Pieces cut = job.policy.allows_pieces() ? best_cut(job, rule) : Pieces{};
+  const bool may_cut = job.policy.allows_pieces() || job.supposed.allows_pieces;
+  const Pieces cut = may_cut ? best_cut(job, rule) : Pieces{};
   if (cut.box.size() != 0) return cut;
   return uncut;
 }

@@ -85,8 +85,8 @@ class Splitter {
   constexpr Splitter() = default;
 
   /// Prepares to split the long rows of `work` by `rule`, and records any invalid argument in
-  /// `checks`. Of the kernel, only its group size, registers and shared memory matter. They tell
-  /// how many groups share a core.
+  /// `checks`. Of the kernel, only its group size, registers, barriers and shared memory matter.
+  /// They tell how many groups share a core.
   constexpr Splitter(Checks& checks, const Policy& policy, const Kernel& kernel, SplitRule rule,
                      const SplitWork& work) noexcept
       : rule_(rule) {
@@ -110,7 +110,7 @@ class Splitter {
       const Sizes& group = kernel.group_size;
       const auto resident =
           occupancy(limits, {group.x * group.y * group.z, kernel.registers.value_or(0),
-                             kernel.shared_bytes + kernel.static_shared_bytes});
+                             target_.shared_bytes, kernel.barriers});
       if (resident) target_.resident_groups = resident->resident_groups;
     }
     // Partials take at most half of the room, which leaves the rest for the gaps between regions.
@@ -127,20 +127,24 @@ class Splitter {
     if (rule_.by == detail::SplitBy::size) return copies * count_splits(length, rule_.value);
     const Size tiles = count_splits(length, target_.tile);
     if (rule_.by == detail::SplitBy::count) return copies * min_of(tiles, rule_.value);
-    const Size extra = Size{target_.cores} * target_.resident_groups * detail::most_waves /
-                       target_.groups_per_item;
     if (!detail::less(copies, affordable_)) return copies;
+    const Size each = target_.groups_per_item;
+    const Size extra = detail::most_added_groups(target_, copies * each * tiles) / each;
     const Size items = min_of(copies + extra, affordable_);
     return detail::less(copies * tiles, items) ? copies * tiles : items;
   }
 
+  /// The most parts, over all rows together, whose partial results have room in the workspace.
+  [[nodiscard]] constexpr Size affordable_items() const noexcept { return affordable_; }
+
   /// Chooses the number of elements after which to split rows or sequences of different lengths.
   /// `run_at(i)` returns a valid `SerialRun` for each i below `runs`. Under `splits::fill_device`,
-  /// the rows make at most `most_items` parts together, or else stay unsplit. The time is linear in
-  /// `runs`.
+  /// the rows make at most `most_items` parts together, or else stay unsplit, and none makes more
+  /// than `most_splits` >= 1. The time is linear in `runs`.
   template <class RunAt>
   [[nodiscard]] constexpr Size choose(uint64_t runs, const RunAt& run_at,
-                                      Size most_items = size_max) const noexcept {
+                                      Size most_items = size_max,
+                                      Size most_splits = size_max) const noexcept {
     if (rule_.by == detail::SplitBy::size) return rule_.value;
     Size length = 0;
     Size copies = 0;
@@ -151,9 +155,11 @@ class Splitter {
     }
     const uint64_t longest = count_splits(length, target_.tile).unchecked();
     if (rule_.by == detail::SplitBy::count) return ceil_div(longest, rule_.value) * target_.tile;
-    const Size most = min_of(most_items, max_items(copies, length));
-    if (!most.ok() || !detail::less(copies, most)) return Size{longest} * target_.tile;
-    uint64_t tiles = detail::best_split(target_, runs, run_at, longest);
+    const Size most = min_of(most_items, affordable_);
+    if (longest == 1 || !most.ok() || !detail::less(copies, most))
+      return Size{longest} * target_.tile;
+    uint64_t tiles = detail::larger(detail::best_split(target_, runs, run_at, longest),
+                                    detail::divide_up(longest, most_splits.unchecked()));
     if (!detail::count_items(runs, run_at, Size{tiles} * target_.tile).fits(most)) {
       tiles = detail::least_split(runs, run_at, target_.tile, longest, most);
     }

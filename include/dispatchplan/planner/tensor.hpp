@@ -19,6 +19,7 @@ struct Along {
   uint32_t axis = UINT32_MAX;
   /// Whether the handle is `along_x`, `along_y` or `along_z`, and not one from `Problem::add_axis`.
   bool names_grid_axis = false;
+  bool pads_to_tile = true;  ///< Whether `pad` is a loop's tile, and not just how far offsets go.
   /// The number of consecutive items of the work's axis that map to one entry of the dimension.
   /// `per` sets it.
   Size items = 1;
@@ -34,14 +35,14 @@ struct Along {
   /// per quantization block, a key head per n query heads, a partial result per tile, or on a grid
   /// a group per tile. A job is cut only at multiples of n.
   [[nodiscard]] constexpr Along per(Size n) const noexcept {
-    return {axis, names_grid_axis, items * n, pad};
+    return {axis, names_grid_axis, pads_to_tile, items * n, pad};
   }
 
   /// Returns a handle which says that the kernel computes offsets into this dimension up to a
   /// multiple of n entries, as when a GEMM steps through K in tiles: `whole.padded_to(64)`. The
   /// plan then guards those offsets too. The padding of the kernel's own tile needs no mention.
   [[nodiscard]] constexpr Along padded_to(Size n) const noexcept {
-    return {axis, names_grid_axis, items, n};
+    return {axis, names_grid_axis, true, items, n};
   }
 };
 
@@ -111,6 +112,9 @@ struct Tensor {
   uint32_t passed_strides = 0;
   /// Says of this tensor alone what `Kernel::adds_remainders` says of all.
   bool adds_remainder = false;
+  bool is_unmasked = false;  ///< Says of this tensor alone what `Kernel::unmasked` says of all.
+  /// The size of the tensor's one buffer. A plan that would reach past that is refused.
+  OptionalSize allocated_bytes = {};
 
   ///@{
   /// Gives a copy with the field of that name set.
@@ -132,6 +136,10 @@ struct Tensor {
 
   [[nodiscard]] constexpr Tensor with_stride_alignment_bytes(Size n) const noexcept {
     return detail::with(*this, &Tensor::stride_alignment_bytes, n);
+  }
+
+  [[nodiscard]] constexpr Tensor with_allocated_bytes(Size n) const noexcept {
+    return detail::with(*this, &Tensor::allocated_bytes, n);
   }
 
   [[nodiscard]] constexpr Tensor with_access(Access use) const noexcept {

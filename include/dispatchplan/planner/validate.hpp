@@ -2,6 +2,7 @@
 #pragma once
 
 #include "needs.hpp"
+#include "padding.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -49,6 +50,16 @@ constexpr void check_placement(Checks& checks, const PlacedKernel& placed,
   }
 }
 
+/// Whether an axis of the work is alone on the grid axis of the same number: 0 on x, and so on.
+constexpr bool is_own_grid_axis(const PlacedKernel& placed, uint32_t axis) noexcept {
+  for (uint32_t i = 0; i < placed.axes.size(); ++i) {
+    const int on = placed.grid_axis(i);
+    if (placed.axes[i].axis == axis)
+      return static_cast<uint32_t>(on) == axis && placed.axis_counts[on] == 1;
+  }
+  return false;
+}
+
 /// Validates a tensor's description, and that its shape is that of the work which walks it.
 constexpr void check_tensor(Checks& checks, const PlacedKernel& placed, const Tensor& tensor,
                             const Dims& work) noexcept {
@@ -61,6 +72,7 @@ constexpr void check_tensor(Checks& checks, const PlacedKernel& placed, const Te
   checks.bits("element type", tensor.type);
   checks.power_of_two("stride alignment", tensor.stride_alignment_bytes.value_or(1));
   checks.size("offset in bytes", tensor.offset_bytes);
+  checks.size("allocated bytes", tensor.allocated_bytes.value_or(0));
   const uint32_t rank = tensor.shape.size();
   checks.at_most(ErrorCode::too_large, "rank", tensor.shape.given(), max_rank,
                  "merge some axes first");
@@ -98,8 +110,11 @@ constexpr void check_segments(Checks& checks, const Tensor& tensor, Pieces& piec
   checks.supported("segments in the workspace, or of a whole first dimension", true,
                    !tensor.is_workspace && !along.is_whole(),
                    "a launch binds one segment, so an axis of the work must walk them");
+  // `plan_segments` gives an empty table segments of no rows.
+  const Size rows = tensor.rows_per_segment.value_or(0);
   const Size items =
-      along.items * checks.positive("rows per segment", tensor.rows_per_segment.value_or(0));
+      along.items * (tensor.shape[0] == 0 ? checks.size("rows per segment", rows)
+                                          : checks.positive("rows per segment", rows));
   if (!checks.ok() || !has_segments(tensor)) return;
   if (pieces.segment_axis == max_rank) {
     pieces.segment_axis = along.axis;
@@ -172,7 +187,10 @@ constexpr void validate(Checks& checks, Job& job) noexcept {
   if (job.is_in_segments()) job.work.box[job.work.segment_axis] = job.work.segment_items;
   for (uint32_t k = 0; checks.ok() && k < job.kernels.count; ++k) {
     if (!has_work(job.kernels[k], job.work.shape)) continue;
-    of_kernel(checks, job, k, [&] { check_work(checks, job, job.kernels[k]); });
+    of_kernel(checks, job, k, [&] {
+      check_work(checks, job, job.kernels[k]);
+      check_padding(checks, job, job.kernels[k]);
+    });
   }
 }
 

@@ -1,9 +1,7 @@
-// A matrix of weights in any `BlockFormat`, as the tensors of a problem.
+// The two operands of a product in any `BlockFormat`, as the tensors of a problem.
 #pragma once
 
-#include "../launch/policy.hpp"
-#include "../layout/formats.hpp"
-#include "problem.hpp"
+#include "blocks.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -18,62 +16,94 @@ struct Weights {
   /// The rows in each buffer, if the matrix is already stored in several, as a gather's plan or
   /// `plan_segments` would cut it. The scales and the zero points have the same segments.
   OptionalSize rows_per_segment = {};
+  /// The global scales of each matrix, if the format `has_table_scale`. A matrix that joins a gate
+  /// and an up projection often has two.
+  Size table_scales = 1;
 };
+
+/// How the input of a product is stored, if it is not a plain and contiguous matrix.
+struct Activations {
+  /// The format of an input that is quantized too, such as `formats::fp8_blocks(1, 128)`. Its
+  /// tensors are "x", and "x_scales", "x_zero_points" and "x_table_scale" where it has them.
+  BlockFormat format = detail::unset_format();
+  /// The elements from one row to the next, by default K. An `unmasked` kernel needs room there for
+  /// whole tiles of K, which must hold zeros.
+  OptionalSize row_stride_elements = {};
+};
+
+namespace detail {
+
+/// The bytes of all of a tensor, with the padding that an unmasked kernel touches.
+constexpr Size stored_bytes(Tensor tensor, const PlacedKernel& placed) noexcept {
+  tensor.is_unmasked = placed.kernel.unmasked;
+  if (tensor.is_unmasked) pad_to_tiles(tensor, placed);
+  for (Along& along : tensor.walks) {
+    along.axis = whole.axis;
+  }
+  return bytes_of_box(tensor, {});
+}
+
+/// Attaches the input of a product, which has `rows` rows that `walk` walks.
+template <class AnyProblem>
+constexpr void add_input(Checks& checks, AnyProblem& problem, const Policy& policy,
+                         const Activations& input, ElementType type, Size rows, const Along& walk,
+                         Size k, Size tile_k) noexcept {
+  checks.bits("element type", type);
+  const BlockFormat format = given_or(input.format, type);
+  check_single_rows(checks, format);
+  const BlockNames names = {"x", "x_scales", "x_zero_points", "x_table_scale"};
+  const uint32_t first =
+      add_blocks(checks, problem, policy, {names, format, {rows}, {walk}, k, tile_k, type});
+  if (!checks.ok()) return;
+  // The padding of the weights may be the next row, since it is multiplied by that of the input.
+  Tensor& x = problem.tensors()[first];
+  x.walks[1].pads_to_tile = true;
+  if (!input.row_stride_elements.given()) return;
+  const Size stride =
+      checks.at_least(ErrorCode::too_small, "row stride", input.row_stride_elements.value_or(k),
+                      less(1, rows) ? k.unchecked() : 0, "it spans a whole row");
+  x.strides = {stride_in_entries(checks, "row stride", format, stride), 1};
+}
+
+/// Refuses a tail of N or K by that name, for a product whose kernel has no bounds guard. The tiles
+/// are valid, and N lies on x.
+constexpr void check_whole_product(Checks& checks, const Kernel& kernel, Size rows, Size n, Size k,
+                                   Size tile_k) noexcept {
+  if (!kernel.whole_tiles || rows == 0 || n == 0) return;
+  checks.multiple("N", n, checks.positive("tile", kernel.tile.x, grid_axis(0)), whole_tiles_help);
+  checks.multiple("K", k, tile_k.unchecked(), whole_tiles_help);
+}
+
+}  // namespace detail
 
 /// Describes a matrix of quantized weights to the kernel that was last added to `problem`. This
 /// attaches the tensors "weights", and "scales", "zero_points" and "table_scale" where the format
 /// has them. Returns their bytes together, and records any fault in `checks`.
 ///
 /// Each tensor has the dimensions `rows`, which `walks` walk, and then one for the `k` weights of a
-/// row, which the kernel steps through in tiles of `tile_k`. Scales have `scale_type` unless the
-/// format says otherwise. Blocks of several weights are guarded by their offsets in bytes.
+/// row, which the kernel steps through in tiles of `tile_k`. The last of `rows` is N, and any
+/// before it count matrices. Scales have `scale_type` unless the format says otherwise.
 template <uint32_t Kernels, uint32_t Tensors>
 constexpr uint64_t add_weights(Checks& checks, Problem<Kernels, Tensors>& problem,
                                const Policy& policy, const Weights& weights, const Shape& rows,
                                const List<Along>& walks, Size k, Size tile_k,
                                ElementType scale_type) noexcept {
-  const BlockFormat& format = weights.format;
-  detail::check_block_format(checks, format, weights.has_zero_points);
-  const uint64_t scale_bits =
-      checks.size("scale bits", format.scale_bits.value_or(checks.bits("scale type", scale_type)));
-  if (scale_bits != 4)
-    checks.multiple("scale bits", scale_bits, 8, "a scale has 4 bits or whole bytes");
-  if (!checks.ok()) return 0;
-
-  Size bytes = 0;
-  // A row has one entry of `bits` for each `share` of its weights.
-  const auto add = [&](const char* name, Size share, uint64_t bits) -> Tensor& {
-    Tensor& tensor = problem.add_tensor(name, Access::read, ElementType::u4);
-    tensor.shape = rows;
-    tensor.shape.push_back(ceil_div(k, share));
-    tensor.walks = walks;
-    tensor.walks.push_back(whole.padded_to(max_of(ceil_div(round_up(k, tile_k), share), 1)));
-    if (bits != 4) tensor.block_bytes = bits / 8;
-    tensor.rows_per_segment = weights.rows_per_segment;
-    Size entries = 1;
-    for (const Size length : tensor.shape) {
-      entries = entries * length;
-    }
-    bytes = bytes + (bits == 4 ? ceil_div(entries, 2) : entries * (bits / 8));
-    return tensor;
-  };
-  const Size per_byte = format.packing == Packing::bytes ? 8 / format.bits : 1;
-  const uint64_t code_bits = format.packing == Packing::flat ? format.bits.unchecked() : 8;
-  if (format.packing == Packing::blocks) {
-    checks.multiple("K", k, format.block.unchecked(), "this format has whole blocks only");
-    Tensor& blocks =
-        add("weights", format.block, checks.size("block bits", format.block_bytes * 8));
-    if (format.block != 1) blocks.limit = detail::in_bytes(policy.offset_width());
-  } else {
-    checks.multiple("K", k, per_byte.unchecked(), "a row of this format is whole bytes");
-    add("weights", per_byte, code_bits);
+  Size table_scales = checks.positive("table_scales", weights.table_scales);
+  for (uint32_t i = 0; i + 1 < rows.size(); ++i) {
+    table_scales = table_scales * rows[i];
   }
-  if (scale_bits != 0) add("scales", format.block == 0 ? size_max : format.block, scale_bits);
-  if (scale_bits != 0 && format.has_biases) add("zero_points", format.block, scale_bits);
-  if (weights.has_zero_points) add("zero_points", format.block * per_byte, code_bits);
-  if (format.has_table_scale)
-    problem.add_tensor("table_scale", Access::read, ElementType::fp32, {1}, {whole});
-  return checks.size("weight bytes", bytes + (format.has_table_scale ? 4 : 0));
+  checks.positive("number of kernels", problem.kernels().size());
+  const detail::BlockNames names = {"weights", "scales", "zero_points", "table_scale"};
+  const uint32_t first =
+      detail::add_blocks(checks, problem, policy,
+                         {names, weights.format, rows, walks, k, tile_k, scale_type,
+                          weights.has_zero_points, table_scales, weights.rows_per_segment});
+  Size bytes = 0;
+  for (uint32_t t = first; checks.ok() && t < problem.tensors().size(); ++t) {
+    bytes = bytes + detail::stored_bytes(problem.tensors()[t],
+                                         problem.kernels()[problem.kernels().size() - 1]);
+  }
+  return checks.size("weight bytes", bytes);
 }
 
 }  // namespace DISPATCHPLAN_ABI

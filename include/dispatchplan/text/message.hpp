@@ -33,6 +33,19 @@ class Text {
     return *this;
   }
 
+  /// Puts at most `most` >= 3 bytes. Longer words end in "...", after a whole UTF-8 character.
+  constexpr Text& put_within(const char* words, uint64_t most) noexcept {
+    if (Text{nullptr, 0}.put(words).length() <= most) return put(words);
+    uint64_t kept = most - 3;
+    while (kept > 0 && static_cast<uint8_t>(words[kept]) >> 6 == 2) {
+      --kept;
+    }
+    for (uint64_t i = 0; i < kept; ++i) {
+      put_char(printable(words[i]));
+    }
+    return put("...");
+  }
+
   template <class Int, IfInteger<Int> = 0>
   constexpr Text& put(Int n) noexcept {
     if constexpr (std::is_signed_v<Int>) {
@@ -91,17 +104,18 @@ constexpr CodeWords words_of(ErrorCode code) noexcept {
                                        : CodeWords{"unknown", "against"};
 }
 
-constexpr void put_sentence(Text& out, const Error& error) noexcept {
+/// Puts an error's sentence. Long names and advice are shortened so that it fits `room` bytes.
+constexpr void put_sentence(Text& out, const Error& error, uint64_t room = size_max) noexcept {
   if (error.code == ErrorCode::ok) {
     out.put("no error");
     return;
   }
-  out.put(error.quantity);
+  out.put_within(error.quantity, room / 4);
   if (error.axis.index >= 0) out.put(" on axis ").put(error.axis);
   if (error.entry >= 0) {
     out.put(" (").put(error.entry_name).put(" ");
-    error.tensor != nullptr && *error.tensor != '\0' ? out.put(error.tensor) : out.put(error.entry);
-    out.put(")");
+    const bool has_name = error.tensor != nullptr && *error.tensor != '\0';
+    (has_name ? out.put_within(error.tensor, room / 4) : out.put(error.entry)).put(")");
   }
   if (error.code == ErrorCode::unsupported) {
     out.put(" is not supported");
@@ -111,7 +125,8 @@ constexpr void put_sentence(Text& out, const Error& error) noexcept {
     error.code == ErrorCode::overflow ? out.put(" overflowed") : out.put(" is ").put(error.value);
     out.put(", ").put(words_of(error.code).relation).put(" ").put(error.limit);
   }
-  out.put(": ").put(error.help);
+  out.put(": ");
+  out.put_within(error.help, room - smaller(out.length(), room - 3));
 }
 
 }  // namespace detail
@@ -130,16 +145,15 @@ class Message {
     Message result;
     constexpr uint64_t room = sizeof result.text_ - 1;
     detail::Text out{result.text_, room};
-    detail::put_sentence(out, error);
-    if (out.length() > room) detail::Text{result.text_ + room - 3, 3}.put("...");
+    detail::put_sentence(out, error, room);
     return result;
   }
 
   char text_[320] = {};
 };
 
-/// Says in one line what is wrong, its value, the limit, and what would help. A message of more
-/// than 319 characters, as with a very long tensor name, is cut and ends in "...".
+/// Says in one line what is wrong, its value, the limit, and what would help. It has at most 319
+/// bytes, so a very long name or advice is shortened, and ends in "...".
 [[nodiscard]] DISPATCHPLAN_INLINE constexpr Message message(const Error& error) noexcept {
   return Message::of(error);
 }

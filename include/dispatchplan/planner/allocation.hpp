@@ -1,0 +1,38 @@
+// Holds a buffer that is already allocated to what a plan's kernels reach of it.
+#pragma once
+
+#include "padding.hpp"
+#include "view.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+/// Succeeds if a buffer of `allocated_bytes` holds every range that a plan gives the tensor `name`.
+/// This does for an operator's tensors what `Tensor::allocated_bytes` does in a problem. The time
+/// is linear in the launches.
+///
+///     auto fits = audit_allocation(*plan, "weights", weights.size_bytes);
+template <class Plan>
+constexpr Result<> audit_allocation(const Plan& plan, const char* name,
+                                    Size allocated_bytes) noexcept {
+  Checks checks;
+  Size end = 0;
+  bool is_known = launches(plan).empty();
+  for (const KernelLaunch& next : launches(plan)) {
+    for (uint32_t t = 0; name != nullptr && t < next.tensors.size(); ++t) {
+      const TensorRange& range = next.tensors[t];
+      if (!detail::same_text(range.name, name)) continue;
+      is_known = true;
+      end = max_of(end, Size{range.binding.offset_bytes} + range.binding.size_bytes);
+    }
+  }
+  const auto check = [&] {
+    checks.supported("the name", true, is_known, "no launch of the plan has such a tensor");
+    detail::check_allocation(checks, allocated_bytes, end);
+  };
+  checks.of_entry("tensor", 0, check, name != nullptr ? name : "");
+  return checks.result();
+}
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

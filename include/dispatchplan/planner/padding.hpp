@@ -1,0 +1,130 @@
+// The padding that a kernel touches if it loads and stores whole tiles without a mask.
+//
+// Before a problem is validated, `include_padding` writes the tiles of such kernels into the walks
+// of their tensors. From there on, `for_each_dimension` (reach.hpp) counts that padding as a part
+// of the tensor, so every range, guard and workspace has it, and no operator needs to know.
+#pragma once
+
+#include "job.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+/// The walk of a `whole` dimension on which a kernel computes offsets for this many `entries`,
+/// which are at least its length. Unlike a tile's padding, those may belong to the next row.
+constexpr Along reaching(Size entries) noexcept {
+  Along along = whole.padded_to(max_of(entries, 1));
+  along.pads_to_tile = false;
+  return along;
+}
+
+/// Makes a walk's padding a multiple of `entries` too. Invalid numbers are left for `validate`.
+constexpr void pad_further(Along& along, Size entries) noexcept {
+  if (along.pad.raw() > 0 && entries.raw() > 0) along.pad = common_multiple(along.pad, entries);
+}
+
+/// Pads each dimension of a tensor that a kernel's grid walks to whole tiles and clusters.
+constexpr void pad_to_tiles(Tensor& tensor, const PlacedKernel& placed) noexcept {
+  for (Along& along : tensor.walks) {
+    for (uint32_t i = 0; i < placed.axes.size(); ++i) {
+      const Size items = cluster_items(placed, i);
+      if (placed.axes[i].axis == along.axis && items.raw() > 0 && along.items.raw() > 0)
+        pad_further(along, common_multiple(items, along.items) / along.items);
+    }
+  }
+}
+
+/// Gives a mention of a workspace tensor the padding of an `unmasked` one, since both have one
+/// layout.
+constexpr void share_padding(Tensor& tensor, const Tensor& unmasked) noexcept {
+  tensor.is_unmasked = true;
+  while (tensor.walks.size() < smaller(unmasked.walks.size(), tensor.shape.size())) {
+    tensor.walks.push_back(whole);
+  }
+  for (uint32_t i = 0; i < smaller(tensor.walks.size(), unmasked.walks.size()); ++i) {
+    pad_further(tensor.walks[i], unmasked.walks[i].pad);
+  }
+}
+
+/// Marks each tensor that is touched without a mask, and writes all its padding into its walks.
+template <uint32_t Kernels, uint32_t Tensors>
+constexpr void include_padding(Problem<Kernels, Tensors>& problem) noexcept {
+  List<Tensor, Tensors>& tensors = problem.tensors();
+  for (const PlacedKernel& placed : problem.kernels()) {
+    for (uint32_t t = placed.tensors.first; t < placed.tensors.first + placed.tensors.count; ++t) {
+      Tensor& tensor = tensors[t];
+      if (placed.kernel.unmasked && tensor.has_padding) tensor.is_unmasked = true;
+      if (tensor.is_unmasked) pad_to_tiles(tensor, placed);
+    }
+  }
+  for (const Tensor& tensor : tensors) {
+    const bool shares = tensor.is_unmasked && tensor.is_workspace && tensor.name != nullptr;
+    for (uint32_t u = 0; shares && u < tensors.size(); ++u) {
+      if (tensors[u].name != nullptr && same_text(tensors[u].name, tensor.name))
+        share_padding(tensors[u], tensor);
+    }
+  }
+}
+
+/// Checks that the padding of an unmasked tensor lies on no other element. A store would overwrite
+/// that element, and a loop such as that over K would count it in.
+constexpr void check_room_for_padding(Checks& checks, const Tensor& tensor,
+                                      const Dims& work) noexcept {
+  const Dims strides = strides_of(tensor, work);
+  const auto check = [&](uint32_t i, const Along& along, Size padded, Size stride) {
+    const bool matters = tensor.access != Access::read || (along.is_whole() && along.pads_to_tile);
+    if (!matters || padded == tensor.shape[i]) return;
+    for (uint32_t j = 0; j < strides.size(); ++j) {
+      const bool lies_inside = (tensor.shape[j] * strides[j]).fits(stride);
+      if (j == i || tensor.shape[j] == 1 || lies_inside) continue;
+      checks.at_least(ErrorCode::too_small, "stride", strides[j],
+                      checks.size("padded row", padded * stride),
+                      "without a mask, the last tile of a row would run into the next row; pad the "
+                      "rows to whole tiles",
+                      tensor_axis(j));
+    }
+  };
+  for_each_dimension(tensor, work, check);
+}
+
+/// Checks that a buffer of `allocated_bytes` holds a range that ends at `end_bytes`.
+constexpr void check_allocation(Checks& checks, Size allocated_bytes, Size end_bytes) noexcept {
+  checks.at_least(ErrorCode::short_buffer, "allocated bytes", allocated_bytes,
+                  checks.size("end in bytes", end_bytes),
+                  "the kernel reaches that far, with any padding that it touches; allocate more");
+}
+
+/// Checks that the tensors of a kernel that has work have room for all that it touches.
+constexpr void check_padding(Checks& checks, const Job& job, const PlacedKernel& placed) noexcept {
+  const Kernel& kernel = placed.kernel;
+  for (int on = 0; kernel.unmasked && on < 3; ++on) {
+    if (placed.axis_counts[on] < 2) continue;
+    checks.multiple("extent", grid_extent(placed, job.work.shape)[on],
+                    (kernel.tile[on] * kernel.cluster[on]).unchecked(),
+                    "the tail of axes that share a grid axis lies in no tensor, so it needs a mask",
+                    grid_axis(on));
+  }
+  for (uint32_t t = placed.tensors.first; t < placed.tensors.first + placed.tensors.count; ++t) {
+    if (!job.tensors[t].is_unmasked && !job.tensors[t].allocated_bytes.given()) continue;
+    of_tensor(checks, job, t, [&](const Tensor& tensor) {
+      checks.supported("allocated_bytes in the workspace", true,
+                       !tensor.is_workspace || !tensor.allocated_bytes.given(),
+                       "give the problem max_workspace_bytes instead");
+      checks.supported("allocated_bytes in segments", true,
+                       !has_segments(tensor) || !tensor.allocated_bytes.given(),
+                       "each segment has a buffer of its own, which its ranges must fit");
+      const Size bytes = bytes_of_box(tensor, has_segments(tensor) ? job.work.box : job.work.shape);
+      if (tensor.is_workspace || bytes == 0) return;
+      if (tensor.is_unmasked) check_room_for_padding(checks, tensor, job.work.shape);
+      check_allocation(checks, tensor.allocated_bytes.value_or(size_max),
+                       job.rules.allocated(bytes + tensor.offset_bytes));
+    });
+  }
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan

@@ -1,0 +1,93 @@
+// Cuts a job of several kernels that have no common cut at whole tiles.
+//
+// The first resort keeps the tiles of only one kernel whole. The second is to run in stages: each
+// kernel is cut by itself, and all its pieces run before the next kernel starts. That suits kernels
+// over different axes, such as the splits of attention and the launch that combines them. The
+// workspace then holds the whole job, and not just one piece.
+#pragma once
+
+#include "solver.hpp"
+#include "validate.hpp"
+
+namespace dispatchplan {
+inline namespace DISPATCHPLAN_ABI {
+
+namespace detail {
+
+/// Whether a job has several kernels, and no fault that every cut would keep.
+constexpr bool may_cut_apart(const Job& job) noexcept {
+  Checks checks;
+  if (job.kernels.count > 1) check_totals(checks, job);
+  return job.kernels.count > 1 && checks.ok();
+}
+
+/// The best cut at whole tiles of the first kernel that has one. Its box has no axes if none has.
+template <class Rule>
+constexpr Pieces cut_inside_tiles(Job job, const Rule& rule) noexcept {
+  if (!may_cut_apart(job) || must_be_resident(job) || !passes(try_segment_cuts(job))) return {};
+  for (const PlacedKernel& placed : job.kernels) {
+    job.tiled = &placed;
+    const Pieces cut = has_work(placed, job.work.shape) ? best_cut(job, rule) : Pieces{};
+    if (cut.box.size() != 0) return cut;
+  }
+  return {};
+}
+
+/// Turns a workspace tensor into an ordinary one, which holds all the `work` from `start_bytes` on.
+constexpr void fix_in_place(Tensor& tensor, const Dims& work, uint64_t start_bytes) noexcept {
+  if (!tensor.is_workspace) return;
+  tensor.strides = strides_of(tensor, work);
+  tensor.offset_bytes = start_bytes;
+  tensor.is_workspace = false;
+}
+
+/// The pieces of kernel k by itself. In a job of several kernels, an author may count on an axis to
+/// stay whole because another kernel lacks it. So the kernel is cut only if it has named its
+/// axes, or else if `supposes_named`.
+template <class Rule>
+DISPATCHPLAN_COLD constexpr Result<Pieces> cut_stage(const Job& job, uint32_t k, const Rule& rule,
+                                                     bool supposes_named) noexcept {
+  PlacedKernel placed = job.kernels[k];
+  if (!supposes_named && !placed.kernel.names_split_axes) placed.kernel.split_axes = Axes::none;
+  Job stage = job;
+  const bool takes_strides = placed.kernel.takes_strides || job.supposed.takes_strides;
+  List<Tensor, max_tensors> tensors;
+  for (const Tensor& tensor : job.tensors_of(placed)) {
+    Tensor& own = tensors.emplace_back() = tensor;
+    // A piece of the workspace is contiguous even for a kernel that takes strides.
+    if (takes_strides || own.is_workspace) own.passed_strides = own.is_workspace ? 0 : UINT32_MAX;
+    stage.supposed.takes_strides = placed.kernel.takes_strides = false;
+    fix_in_place(own, job.work.shape, 0);  // Its true start is aligned too.
+  }
+  placed.tensors.first = 0;
+  stage.kernels = {&placed, 1};
+  stage.tensors = {tensors.begin(), tensors.size()};
+  stage.checked += k;
+  stage.work = {};
+  stage.supposed.allows_pieces = true;
+  Checks checks;
+  validate(checks, stage);
+  if (stage.takes_base(placed) && checks.ok()) check_true_coordinates(checks, stage, placed);
+  return checks.ok() ? find_pieces(stage, rule) : checks.error();
+}
+
+/// Whether a job can run in stages, if its policy allows pieces. Unless `cuts` is null, it receives
+/// the pieces of each kernel that has work.
+template <class Rule>
+constexpr bool fits_in_stages(const Job& job, const Rule& rule, bool supposes_named = false,
+                              Pieces* cuts = nullptr) noexcept {
+  if (!job.allows_stages || !may_cut_apart(job)) return false;
+  Checks checks;
+  check_workspace(checks, job, job.work.shape);
+  for (uint32_t k = 0; checks.ok() && k < job.kernels.count; ++k) {
+    if (!has_work(job.kernels[k], job.work.shape)) continue;
+    const Pieces cut = checks.take(cut_stage(job, k, rule, supposes_named));
+    if (cuts != nullptr) cuts[k] = cut;
+  }
+  return checks.ok();
+}
+
+}  // namespace detail
+
+}  // namespace DISPATCHPLAN_ABI
+}  // namespace dispatchplan
