@@ -112,8 +112,14 @@ TEST(KernelCases, NumbaCudaMlir143) {
   const dp::Launch launch = first_of(plan(h100, 49152, 16)).launch;
   EXPECT_TRUE(launch.shared_opt_in && launch.shared_bytes == 49152);
   EXPECT_TRUE(refuses(plan(cuda, 49152, 16), Code::device_limit, "shared bytes", 49168, 49152));
-  EXPECT_TRUE(
-      refuses(plan(h100, 0, 49153), Code::device_limit, "static shared bytes", 49153, 49152));
+  // These are the most bytes that nvcc 13.0 compiles for sm_80, sm_90a and sm_120a.
+  EXPECT_TRUE(refuses(plan(dp::devices::sm_80, 0, 49153), Code::device_limit, "static shared bytes",
+                      49153, 49152));
+  for (const auto& [device, most] : {std::pair{h100, 232448}, {dp::devices::sm_120, 101376}}) {
+    EXPECT_TRUE(plan(device, 0, most));
+    EXPECT_TRUE(
+        refuses(plan(device, 0, most + 1), Code::device_limit, "shared bytes", most + 1, most));
+  }
 }
 
 TEST(KernelCases, LlamaCpp3938) {

@@ -106,27 +106,30 @@ TEST(Requests, AProblemNamesEachBadField) {
                                    {kernel.cluster[axis], "cluster size", 1, axis},
                                    {kernel.split_multiple[axis], "split multiple", 1, axis}});
       }
-      expect_validated(attempt, {{extent, "extent", 0, 0},
-                                 {multiple, "cut multiple", 1, 0},
-                                 {offset, "workspace offset", 0},
-                                 {cap, "workspace cap", 0},
-                                 {kernel.shared_bytes, "shared bytes", 0},
-                                 {kernel.static_shared_bytes, "static shared bytes", 0},
-                                 {kernel.registers, "registers per thread", 0},
-                                 {kernel.max_threads, "max_threads", 1},
-                                 {kernel.max_clusters, "max_clusters", 0},
-                                 {kernel.max_tiles, "max_tiles", 1},
-                                 {kernel.stride_alignment_bytes, "stride alignment", 1},
-                                 {x.shape[0], "shape", 0, 0},
-                                 {x.shape[1], "shape", 0, 1},
-                                 {x.strides[0], "stride", 0, 0},
-                                 {x.strides[1], "stride", 0, 1},
-                                 {x.walks[0].items, "items per entry", 1},
-                                 {x.walks[1].pad, "padding", 1, 1},
-                                 {x.offset_bytes, "offset in bytes", 0},
-                                 {x.block_bytes, "block bytes", 1},
-                                 {x.stride_alignment_bytes, "stride alignment", 1},
-                                 {x.rows_per_segment, "rows per segment", 1}});
+      expect_validated(attempt,
+                       {{extent, "extent", 0, 0},
+                        {multiple, "cut multiple", 1, 0},
+                        {offset, "workspace offset", 0},
+                        {cap, "workspace cap", 0},
+                        {kernel.shared_bytes, "shared bytes", 0},
+                        {kernel.static_shared_bytes, "static shared bytes", 0},
+                        {kernel.registers, "registers per thread", 0},
+                        {kernel.max_threads, "max_threads", 1},
+                        {kernel.max_clusters, "max_clusters", 0},
+                        {kernel.max_tiles, "max_tiles", 1},
+                        {kernel.stride_alignment_bytes, "stride alignment", 1},
+                        {x.shape[0], "shape", 0, 0},
+                        {x.shape[1], "shape", 0, 1},
+                        {x.strides[0], "stride", 0, 0},
+                        {x.strides[1], "stride", 0, 1},
+                        {x.walks[0].items, "items per entry", 1},
+                        {x.walks[1].pad, "padding", 1, 1},
+                        {x.offset_bytes, "offset in bytes", 0},
+                        {x.block_bytes, "block bytes", 1},
+                        {x.stride_alignment_bytes, "stride alignment", 1},
+                        {x.allocated_bytes, "allocated bytes", 0},
+                        {kernel.barriers, "barriers", 0},
+                        {x.rows_per_segment, "rows per segment", x.shape[0] == 0 ? 0 : 1}});
       expect_known(attempt, kernel.split_axes, "split_axes", dp::Axes::xyz);
       expect_known(attempt, x.access, "access", dp::Access::update);
       expect_known(attempt, x.type, "element type", last_type);
@@ -165,6 +168,9 @@ TEST(Requests, AttentionNamesEachBadField) {
                             {r.cache.page_tokens, "tokens per page of the cache", 1},
                             {r.cache.table_columns, "cache.table_columns", 0},
                             {r.cache.page_stride_elements, "page stride", 16 * 2 * 64},
+                            {r.window, "window", 1},
+                            {r.kernel.max_splits, "kernel.max_splits", 1},
+                            {r.kernel.partial_row_elements, "kernel.partial_row_elements", 64},
                             {r.kernel.key_tile, "key tile", 1},
                             {r.kernel.query_rows, "kernel.query_rows", 1},
                             {r.kernel.kernel.group_size.x, "group size", 1, 0},
@@ -173,6 +179,9 @@ TEST(Requests, AttentionNamesEachBadField) {
                             {bound.keys, "keys", 0}});
     expect_known(plan, r.cache.type, "cache type", last_type);
     expect_known(plan, r.cache.limit, "offset limit", dp::OffsetLimit::i64);
+    expect_known(plan, r.kernel.limit, "offset limit", dp::OffsetLimit::i64);
+    expect_known(plan, r.kernel.grid, "kernel.grid", dp::AttentionGrid::tiles_heads_splits);
+    expect_known(plan, r.kernel.statistics, "kernel.statistics", dp::SplitStatistics::in_partials);
     expect_known(plan, r.split.by, "split rule", dp::detail::SplitBy::size);
     r.split = dp::splits::fixed_count(2);
     expect_validated(plan, {{r.split.value, "number of splits", 1}});
@@ -198,6 +207,11 @@ TEST(Requests, TheProductsOfAModelNameEachBadField) {
                               {r.weights.format.block, "block size", 1},
                               {r.weights.format.block_bytes, "block bytes", 32},
                               {r.weights.format.scale_bits, "scale bits", 0},
+                              {r.weights.format.block_rows, "block_rows", 1},
+                              {r.weights.format.scale_tile_rows, "scale_tile_rows", 1},
+                              {r.weights.format.scale_tile_columns, "scale_tile_columns", 1},
+                              {r.weights.table_scales, "table_scales", 1},
+                              {r.input.row_stride_elements, "row stride", tokens > 1 ? 64 : 0},
                               {r.weights.rows_per_segment, "rows per segment", 1},
                               {r.max_workspace_bytes, "workspace cap", 0}});
     expect_known(linear, r.weights.format.packing, "packing", dp::Packing::blocks);
@@ -213,6 +227,8 @@ TEST(Requests, TheProductsOfAModelNameEachBadField) {
       expect_validated(attempt, {{routing.tokens, "tokens", 0},
                                  {routing.top_k, "top_k", 1},
                                  {routing.experts, "experts", 1},
+                                 {routing.local_experts, "local_experts", 1},
+                                 {routing.first_local_expert, "first_local_expert", 0},
                                  {routing.tile_m, "tile_m", 1}});
     }
     expect_validated(sort, {{threads, "group size", 1, 0}});
@@ -234,7 +250,7 @@ TEST(Requests, TheReductionsNameEachBadField) {
                                  {r.length, "row length", 0},
                                  {r.group_size, "group size", 1},
                                  {r.items_per_thread, "items per thread", 1},
-                                 {r.row_stride_elements, "row stride", 50},
+                                 {r.row_stride_elements, "row stride", rows > 1 ? 50 : 0},
                                  {r.max_workspace_bytes, "workspace cap", 0}});
       expect_known(attempt, r.type, "type", last_type);
     }

@@ -1,6 +1,7 @@
 // The contracts of the general parts, and of occupancy.
 #pragma once
 
+#include <dispatchplan/device/best_occupancy.hpp>
 #include <dispatchplan/layout/weighted.hpp>
 #include <dispatchplan/text/device.hpp>
 #include <dispatchplan/text/layout.hpp>
@@ -228,11 +229,11 @@ inline Outcome occupancy(Source& source) {
   for (uint32_t* field :
        {&core.max_threads, &core.max_groups, &core.registers, &core.register_banks,
         &core.register_granule, &core.max_thread_registers, &core.shared_bytes,
-        &core.shared_granule_bytes, &core.reserved_shared_bytes}) {
+        &core.shared_granule_bytes, &core.reserved_shared_bytes, &core.barriers}) {
     if (source.wild()) *field = static_cast<uint32_t>(source.raw() & UINT32_MAX);
   }
-  const dp::OccupancyRequest kernel{source.magnitude(10), source.size(0, 255),
-                                    source.magnitude(18)};
+  const dp::OccupancyRequest kernel{source.magnitude(10), source.size(0, 255), source.magnitude(18),
+                                    source.size(0, 16)};
   const auto found =
       source.one_in(2) ? dp::occupancy(device, kernel) : dp::best_occupancy(device, kernel);
   described(source, found);
@@ -242,13 +243,16 @@ inline Outcome occupancy(Source& source) {
       padded(wide(kernel.registers) * device.subgroup_size, core.register_granule);
   const Wide shared =
       padded(wide(kernel.shared_bytes) + core.reserved_shared_bytes, core.shared_granule_bytes);
-  const Wide groups[] = {core.max_threads / device.subgroup_size / subgroups,
-                         registers == 0 ? INT64_MAX
-                                        : core.registers / core.register_banks / registers *
-                                              core.register_banks / subgroups,
-                         shared == 0 ? INT64_MAX : core.shared_bytes / shared, core.max_groups};
+  const Wide groups[] = {
+      core.max_threads / device.subgroup_size / subgroups,
+      registers == 0
+          ? INT64_MAX
+          : core.registers / core.register_banks / registers * core.register_banks / subgroups,
+      shared == 0 ? INT64_MAX : core.shared_bytes / shared, core.max_groups,
+      core.barriers == 0 || kernel.barriers == 0 ? INT64_MAX
+                                                 : core.barriers / wide(kernel.barriers)};
   PROMISE(found->resident_groups >= 1 &&
-          found->resident_groups == *std::min_element(groups, groups + 4));
+          found->resident_groups == *std::min_element(groups, groups + 5));
   PROMISE(groups[static_cast<int>(found->limited_by)] == found->resident_groups);
   PROMISE(found->group_size <= std::min<Wide>(wide(kernel.threads), device.max_group_threads));
   return Outcome::whole;

@@ -4,21 +4,29 @@
 #include <dispatchplan/text/model.hpp>
 #include <vector>
 
-#include "abilities.hpp"
+#include "attention_source.hpp"
 
 namespace promise {
 
-/// The sequences of a step. Without queries, the step is a decode.
-struct Sequences {
-  std::vector<int64_t> keys;
-  std::vector<int64_t> queries = {};
+inline bool is_dense(const dp::AttentionRequest& request) {
+  return request.kernel.grid != dp::AttentionGrid::items;
+}
 
-  [[nodiscard]] dp::AttentionStep step() const { return {keys, queries}; }
-  [[nodiscard]] int64_t queries_of(size_t i) const { return queries.empty() ? 1 : queries[i]; }
-};
+/// The first key that some query of a sequence sees.
+inline Wide first_seen(const dp::AttentionRequest& request, Wide keys, Wide queries) {
+  const Wide first_query = keys - std::max<Wide>(queries, 1);
+  return request.window.given()
+             ? std::max<Wide>(first_query + 1 - wide(request.window.value_or(0)), 0)
+             : 0;
+}
 
-/// Reads a step's table as a kernel would, and checks that it lists each split of each query tile
-/// once, in order, and that no split is empty.
+/// The pages of a sequence from that of key `first` on.
+inline Wide pages_from(const dp::KvCache& cache, Wide first, Wide keys) {
+  return ceiling(keys, wide(cache.page_tokens)) - first / wide(cache.page_tokens);
+}
+
+/// Reads a step's table as a kernel would. It must list each split of each query tile once and in
+/// order, or else give a kernel with dense partials no more splits than it stores.
 inline void lists_each_item(const dp::AttentionRequest& request, const dp::AttentionPlan& plan,
                             const Sequences& sequences) {
   std::vector<std::int32_t> table(plan.table_entries);
@@ -26,79 +34,127 @@ inline void lists_each_item(const dp::AttentionRequest& request, const dp::Atten
   const std::int32_t* const first_tokens = &table[1];
   const std::int32_t* const keys = first_tokens + plan.batch + 1;
   const std::int32_t* const first_items = keys + plan.batch;
-  const std::int32_t* const items = first_items + plan.batch + 1;
   const Wide packed = wide(request.heads) / wide(request.kv_heads);
-  int64_t item = 0;
+  const auto entry = [&](dp::Span<> array, uint64_t i) { return table.at(array.first + i); };
+  uint64_t item = 0;
   for (size_t i = 0; i < plan.batch; ++i) {
     const bool is_real = i < sequences.keys.size();
     const Wide queries = is_real ? sequences.queries_of(i) : 0;
-    PROMISE(first_tokens[i + 1] - first_tokens[i] == queries && first_items[i] == item);
+    PROMISE(first_tokens[i + 1] - first_tokens[i] == queries);
     PROMISE(keys[i] == (is_real ? sequences.keys[i] : 0));
-    std::int32_t n = 0;
-    for (Wide row = 0; row < queries * packed; row += wide(request.kernel.query_rows)) {
-      for (Wide key = 0; key == 0 || key < keys[i]; key += table[0], ++n, ++item) {
-        PROMISE(items[2 * item] == Wide{i} && items[2 * item + 1] == n);
-        PROMISE(key == 0 || plan.work.is_split);
-      }
+    const Wide first = first_seen(request, keys[i], queries);
+    const Wide splits = queries == 0 ? 1 : std::max<Wide>(ceiling(keys[i] - first, table[0]), 1);
+    PROMISE(splits <= work.splits && (splits == 1 || plan.work.is_split));
+    PROMISE(!request.window.given() || entry(plan.arrays.first_keys, i) == first);
+    PROMISE(!request.cache.has_page_list ||
+            entry(plan.arrays.first_pages, i + 1) - entry(plan.arrays.first_pages, i) ==
+                pages_from(request.cache, first, keys[i]));
+    PROMISE(is_dense(request) ? entry(plan.arrays.splits, i) == splits
+                              : first_items[i] == Wide{item});
+    const Wide tiles =
+        is_dense(request) ? 0 : ceiling(queries * packed, wide(request.kernel.query_rows));
+    for (Wide n = 0; n < tiles * splits; ++n, ++item) {
+      const std::int32_t* const own = first_items + plan.batch + 1 + 2 * item;
+      PROMISE(own[0] == Wide{i} && own[1] == n);
     }
   }
-  PROMISE(first_tokens[0] == 0 && first_items[plan.batch] == item);
-  PROMISE(work.is_split == plan.work.is_split);
-  PROMISE(Wide{work.work_items} == item && work.work_items <= plan.work.work_items);
-  PROMISE(item == 0 || table[0] % wide(request.kernel.key_tile) == 0);
+  PROMISE(first_tokens[0] == 0 && work.is_split == plan.work.is_split);
+  PROMISE(work.splits <= wide(request.kernel.max_splits.value_or(INT64_MAX)));
+  PROMISE(first_tokens[plan.batch] == 0 || table[0] % wide(request.kernel.key_tile) == 0);
+  if (is_dense(request)) return PROMISE(work.splits == plan.work.splits);
+  PROMISE(first_items[plan.batch] == Wide{item});
+  PROMISE(work.work_items == item && work.work_items <= plan.work.work_items);
+}
+
+/// Checks that a launch binds all of a tensor that has so many `entries` of `bits` each.
+inline void binds_all(const dp::Policy& policy, const dp::KernelLaunch& next, const char* name,
+                      Wide entries, Wide bits, dp::OffsetLimit limit) {
+  const auto is_it = [&](const dp::TensorRange& range) { return same_name(range.name, name); };
+  const dp::TensorRange* range = std::find_if(next.tensors.begin(), next.tensors.end(), is_it);
+  PROMISE(range != next.tensors.end());
+  if (entries <= 0) return;
+  spans(policy.limits(), *range, range->is_workspace ? start_of(*range) * 8 : 0, entries * bits);
+  PROMISE(is_addressable(policy, limit, entries - 1, bits));
+}
+
+/// Checks that a launch binds the pools of a cache from their first head through their last.
+inline void binds_pools(const dp::Policy& policy, const dp::AttentionRequest& request,
+                        const dp::KernelLaunch& next) {
+  const dp::KvCache& cache = request.cache;
+  if (cache.pages == 0 || cache.page_tokens == 0) return;
+  const bool has_blocks = cache.format.packing == dp::Packing::blocks;
+  const Wide block = has_blocks ? wide(cache.format.block) : 1;
+  const Wide bits = has_blocks ? wide(cache.format.block_bytes) * 8 : dp::bits_of(cache.type);
+  const dp::OffsetLimit limit =
+      cache.limit == dp::OffsetLimit::policy ? request.kernel.limit : cache.limit;
+  const Wide tokens = wide(cache.page_tokens);
+  const Wide heads = wide(request.kv_heads);
+  const auto binds = [&](const char* pool, const char* scales, Wide dim) {
+    const Wide head = wide(cache.head_stride_elements.value_or(static_cast<int64_t>(dim)));
+    const Wide token = cache.head_stride_elements.given()
+                           ? wide(cache.token_stride_elements.value_or(0))
+                           : heads * dim;
+    const Wide page = cache.page_stride_elements.given()
+                          ? wide(cache.page_stride_elements.value_or(0))
+                          : std::max(tokens * token, heads * head);
+    const Wide last =
+        times(wide(cache.pages) - 1, page) + (tokens - 1) * token + (heads - 1) * head;
+    binds_all(policy, next, pool, (last + dim) / block, bits, limit);
+    if (cache.format.scale_bits.value_or(0) != 8) return;
+    binds_all(policy, next, scales, times(wide(cache.pages), tokens, heads) * dim / block, 8,
+              limit);
+  };
+  binds("key_pool", "key_scales", wide(request.head_dim));
+  if (!cache.has_values_in_keys)
+    binds("value_pool", "value_scales", wide(request.value_dim.value_or(request.head_dim)));
 }
 
 /// Checks that the first launch binds and can address all that any of its groups may reach.
 inline void reaches_everything(const dp::Policy& policy, const dp::AttentionRequest& request,
                                const dp::AttentionPlan& plan, Wide tokens) {
-  const dp::KvCache& cache = request.cache;
   const dp::KernelLaunch next = plan.launch_at(0);
+  const dp::AttentionKernel& kernel = request.kernel;
+  const auto holds = [&](const char* name, Wide elements, dp::ElementType type) {
+    binds_all(policy, next, name, elements, dp::bits_of(type), kernel.limit);
+  };
   const Wide value_dim = wide(request.value_dim.value_or(request.head_dim));
-  const auto holds = [&](uint32_t t, const char* name, Wide elements, dp::ElementType type,
-                         dp::OffsetLimit limit = dp::OffsetLimit::policy) {
-    const Wide bits = dp::bits_of(type);
-    PROMISE(same_name(next.tensors[t].name, name) && elements > 0);
-    spans(policy.limits(), next.tensors[t],
-          next.tensors[t].is_workspace ? start_of(next.tensors[t]) * 8 : 0, elements * bits);
-    PROMISE(is_addressable(policy, limit, elements - 1, bits));
-  };
-  const auto pool = [&](Wide dim) {
-    const Wide page = times(wide(cache.page_tokens), wide(request.kv_heads), dim);
-    const bool has_stride = cache.page_stride_elements.given();
-    return times(wide(cache.pages) - 1,
-                 has_stride ? wide(cache.page_stride_elements.value_or(0)) : page) +
-           page;
-  };
-  holds(0, "table", plan.table_entries, dp::ElementType::i32);
-  holds(1, "q", times(tokens, wide(request.heads), wide(request.head_dim)), request.type);
-  if (cache.pages != 0 && cache.page_tokens != 0) {
-    holds(2, "key_pool", pool(wide(request.head_dim)), cache.type, cache.limit);
-    holds(3, "value_pool", pool(value_dim), cache.type, cache.limit);
-  }
-  if (cache.is_paged && cache.table_columns != 0) {
-    holds(4, "page_table", times(plan.batch, wide(cache.table_columns)), dp::ElementType::i32);
-  }
-  const uint32_t last = next.tensors.size() - 1;
+  const Wide heads = tokens * wide(request.heads);
+  holds("table", plan.table_entries, dp::ElementType::i32);
+  holds("q", times(heads, wide(request.head_dim)), request.type);
+  binds_pools(policy, request, next);
+  if (plan.table_columns != 0)
+    holds("page_table", times(plan.batch, plan.table_columns), request.cache.table_type);
   if (!plan.work.is_split) {
-    PROMISE(plan.workspace_bytes() == 0);
-    return holds(last, "output", times(tokens, wide(request.heads), value_dim), request.type);
+    PROMISE(plan.workspace_bytes() == 0 && !kernel.always_combines);
+    return holds("output", times(heads, value_dim), request.type);
   }
-  const Wide rows = times(next.launch.extent.x, wide(request.kernel.query_rows));
-  const dp::ElementType partial_type = partials_of(request, request.type);
-  holds(last - 1, "partials", rows * value_dim, partial_type);
-  holds(last, "log_sums", rows, partial_type);
-  PROMISE(plan.launch_count() == 2 && plan.launch_at(1).waits &&
-          plan.launch_at(1).launch.extent.x == tokens * wide(request.heads));
+  const Wide rows = is_dense(request) ? heads * plan.work.splits
+                                      : times(plan.work.work_items, wide(request.kv_heads),
+                                              wide(kernel.query_rows));
+  const dp::ElementType type = partials_of(request, request.type);
+  const Wide row = value_dim + (kernel.statistics == dp::SplitStatistics::in_partials ? 1 : 0);
+  holds("partials", rows * wide(kernel.partial_row_elements.value_or(static_cast<int64_t>(row))),
+        type);
+  if (kernel.statistics == dp::SplitStatistics::log_sums) holds("log_sums", rows, type);
+  if (kernel.statistics == dp::SplitStatistics::maxima_and_sums) holds("sums", rows, type);
+  const dp::KernelLaunch combine = plan.launch_at(plan.launch_count() - 1);
+  PROMISE(combine.waits && same_name(combine.kernel, "combine_attention") &&
+          volume(combine.launch.extent) == heads);
   PROMISE(plan.workspace_bytes() <= wide(request.max_workspace_bytes.value_or(INT64_MAX)));
 }
 
-inline dp::SplitRule draw_split(Source& source, dp::Size tile) {
-  const uint64_t kind = source.below(6);
-  if (kind == 0) return dp::splits::fixed_count(source.size(1, 9));
-  if (kind == 1) return dp::splits::fixed_size(tile * source.magnitude(6));
-  return source.wild()
-             ? dp::SplitRule{source.choice(dp::detail::SplitBy::size), source.magnitude(8)}
-             : dp::splits::fill_device;
+/// The groups that the first kernel needs on each axis.
+inline dp::Xyz<Wide> grid_of(const dp::AttentionRequest& request, const dp::AttentionPlan& plan,
+                             Wide tokens) {
+  const Wide packed = wide(request.heads) / wide(request.kv_heads);
+  const Wide rows = wide(request.kernel.query_rows);
+  const Wide heads = wide(request.kv_heads) * ceiling(packed, rows);
+  const dp::Xyz<Wide> grids[] = {
+      {plan.work.work_items * wide(request.kv_heads), 1, 1},
+      {tokens, heads, plan.work.splits},
+      {heads, tokens, plan.work.splits},
+      {tokens / std::max<Wide>(rows / packed, 1) + plan.batch, heads, plan.work.splits}};
+  return grids[static_cast<int>(request.kernel.grid)];
 }
 
 /// Checks that a job which was refused while it filled the device is refused unsplit too. Only a
@@ -113,52 +169,27 @@ void needs_no_split(Request request, const PlanIt& plan) {
   PROMISE(!plan(request));
 }
 
-inline dp::AttentionRequest draw_attention(Source& source, const dp::AttentionBound& bound) {
-  const dp::Size kv_heads = source.magnitude(4);
-  dp::AttentionRequest request{kv_heads * source.size(1, 8), kv_heads, source.magnitude(8)};
-  const dp::Size page_tokens = source.magnitude(8);
-  const dp::Size pages = dp::ceil_div(bound.keys, page_tokens);
-  request.cache = source.one_in(2)
-                      ? dp::paged_cache(pages * bound.batch + source.size(0, 9), page_tokens)
-                      : dp::contiguous_cache(bound.batch, bound.keys + source.size(0, 9));
-  request.cache.type = source.choice(dp::ElementType::fp8_e5m2_fnuz);
-  if (!source.one_in(32)) request.cache.table_columns = pages + source.size(0, 3);
-  request.cache.shares_pages = source.one_in(8);
-  if (source.one_in(8)) request.cache.page_stride_elements = source.magnitude(30);
-  if (source.one_in(4)) request.cache.limit = source.choice(dp::OffsetLimit::i64);
-  request.type = source.choice(dp::ElementType::fp8_e5m2_fnuz);
-  request.kernel.kernel.group_size = {source.magnitude(7)};
-  request.kernel.kernel.registers = source.maybe(source.size(16, 255));
-  request.kernel.kernel.shared_bytes = source.magnitude(14);
-  if (source.one_in(4)) request.kernel.kernel.max_tiles = source.magnitude(8);
-  request.kernel.key_tile = source.magnitude(8);
-  if (!source.one_in(32))
-    request.kernel.query_rows = source.one_in(2) ? source.magnitude(7) : request.heads / kv_heads;
-  request.kernel.kernel.takes_base = !source.one_in(4);
-  draw_partial_type(source, request);
-  request.kernel.combine_group_size = source.maybe(source.magnitude(7));
-  request.split = draw_split(source, request.kernel.key_tile);
-  request.value_dim = source.maybe(source.magnitude(8));
-  if (source.one_in(4)) request.max_workspace_bytes = source.magnitude(26);
-  request.is_cross_attention = source.one_in(8);
-  return request;
-}
-
 /// Checks a plan that has room for `tokens` query tokens, on a step that it must serve.
 inline Outcome serves(Source& source, const dp::Policy& policy, const dp::AttentionRequest& request,
                       const dp::Result<dp::AttentionPlan>& plan, const Sequences& sequences,
                       Wide tokens) {
   const Outcome outcome = checked(source, policy, plan);
   if (!plan) return outcome;
+  const dp::KvCache& cache = request.cache;
   PROMISE(plan->empty() == (tokens == 0) && plan->work_of(sequences.step()));
   PROMISE(plan->query_rows == wide(request.kernel.query_rows));
-  PROMISE(plan->table_columns == (request.cache.is_paged ? wide(request.cache.table_columns) : 0));
+  PROMISE(plan->table_columns ==
+          (cache.is_paged && !cache.has_page_list ? wide(cache.table_columns) : 0));
+  PROMISE(!request.kernel.power_of_two_splits ||
+          (plan->work.splits & (plan->work.splits - 1)) == 0);
   if (plan->table_entries < 4096 && plan->batch != 0) lists_each_item(request, *plan, sequences);
   if (!has_launches(outcome)) return outcome;
   const dp::Launch last =
-      plan->launch_at(plan->work.is_split ? 0 : plan->launch_count() - 1).launch;
-  PROMISE(last.base.x + last.extent.x == plan->work.work_items * wide(request.kv_heads));
-  PROMISE(last.base.x == 0 || request.kernel.kernel.takes_base);
+      plan->launch_at(plan->launch_count() - (plan->work.is_split ? 2 : 1)).launch;
+  for (int axis = 0; axis < 3; ++axis) {
+    PROMISE(last.base[axis] + last.extent[axis] == grid_of(request, *plan, tokens)[axis]);
+    PROMISE(last.base[axis] == 0 || request.kernel.kernel.takes_base);
+  }
   reaches_everything(policy, request, *plan, tokens);
   return outcome;
 }
@@ -166,25 +197,13 @@ inline Outcome serves(Source& source, const dp::Policy& policy, const dp::Attent
 inline Outcome attention(Source& source) {
   source.calm(4);
   const dp::Policy policy = draw_policy(source);
-  const bool is_prefill = source.one_in(3);
-  Sequences sequences;
-  dp::Size longest = 0;
-  dp::Size tokens = 0;
-  for (uint64_t rest = source.below(source.one_in(4) ? 40 : 6); rest > 0; --rest) {
-    const dp::Size keys = source.one_in(16) ? 0 : source.magnitude(17);
-    const dp::Size queries =
-        is_prefill ? dp::min_of(source.size(0, 70), keys + source.size(0, 0)) : 1;
-    sequences.keys.push_back(keys.raw());
-    if (is_prefill) sequences.queries.push_back(queries.raw());
-    longest = dp::max_of(longest, keys);
-    tokens = tokens + queries;
-  }
-  dp::AttentionBound bound{source.size(0, 3) + sequences.keys.size(), longest + source.size(0, 99)};
-  if (is_prefill) bound.tokens = tokens + source.size(0, 9);
+  const Sequences sequences = draw_sequences(source);
+  const dp::AttentionBound bound = draw_bound(source, sequences);
   const dp::AttentionRequest request = draw_attention(source, bound);
 
   const auto exact = dp::plan_attention(policy, request, sequences.step());
-  const Outcome outcome = serves(source, policy, request, exact, sequences, wide(tokens));
+  const Outcome outcome =
+      serves(source, policy, request, exact, sequences, wide(sequences.tokens()));
   needs_no_split(request,
                  [&](const auto& r) { return dp::plan_attention(policy, r, sequences.step()); });
   const auto graph = dp::plan_attention_bound(policy, request, bound);

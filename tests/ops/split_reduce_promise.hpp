@@ -5,6 +5,26 @@
 
 namespace promise {
 
+/// Checks a launch of a plan whose rows are cut: it binds its part of one row in whole splits, and
+/// the next launch of its kernel goes on where it ends.
+inline void cuts_a_row(Source& source, const dp::Policy& policy, const dp::RowsRequest& request,
+                       const dp::RowsPlan& plan) {
+  const uint64_t i = sample(source, plan.launch_count());
+  const dp::KernelLaunch next = checked_launch(policy, plan, i);
+  suits_remainders(next, request.adds_remainders);
+  if (same_name(next.kernel, "combine")) return;
+  const Wide bits = dp::bits_of(request.type);
+  const Wide length = wide(request.length);
+  const Wide first = next.piece.first[1];
+  const Wide items = next.piece.shape[1];
+  const Wide stride = wide(request.row_stride_elements.value_or(request.length));
+  PROMISE(first % plan.items_per_split == 0 && first + items <= length);
+  PROMISE(next.launch.tiles.y == ceiling(items, plan.items_per_split));
+  spans(policy.limits(), next.tensors[0], (next.piece.first[0] * stride + first) * bits,
+        ((next.piece.shape[0] - 1) * stride + items) * bits);
+  PROMISE(first + items == length || plan.launch_at(i + 1).piece.first[1] == first + items);
+}
+
 inline Outcome split_reduce(Source& source) {
   source.calm(2);
   const dp::Policy policy = draw_policy(source);
@@ -30,6 +50,10 @@ inline Outcome split_reduce(Source& source) {
   PROMISE(plan->splits == std::max<Wide>(ceiling(length, plan->items_per_split), 1));
   if (plan->empty()) return outcome;
 
+  if (same_name(plan->launch_at(0).kernel, "split_piece")) {
+    cuts_a_row(source, policy, request, *plan);
+    return outcome;
+  }
   const uint64_t kernels = plan->splits > 1 ? 2 : 1;
   const uint64_t i = sample(source, plan->piece_count());
   const dp::KernelLaunch first = checked_launch(policy, *plan, i * kernels);

@@ -47,11 +47,23 @@ TEST(Message, SaysQuantityAxisValueLimitAndHelp) {
   EXPECT_EQ(text({Code::unsupported, "this type", 6, 0, "help"}),
             "this type is not supported: help");
   EXPECT_EQ(text({}), "no error");
-  const std::string name(290, 'x');  // With 29 more characters, it just fits.
-  EXPECT_EQ(text({Code::mismatch, name.c_str(), 1, 2, "helps"}),
-            name + " is 1, but should be 2: helps");
-  EXPECT_EQ(text({Code::mismatch, name.c_str(), 1, 2, "helped"}),
-            name + " is 1, but should be 2: he...");
+}
+
+// A name gets a quarter of the 319 bytes, and the advice what is left.
+TEST(Message, ShortensWordsAndKeepsTheNumbers) {
+  const auto text = [](const dp::Error& error) { return std::string{dp::message(error).c_str()}; };
+  const std::string name(79, 'x');
+  const std::string numbers = " is 1, but should be 2: ";
+  EXPECT_EQ(text({Code::mismatch, name.c_str(), 1, 2, "helps"}), name + numbers + "helps");
+  const std::string longer(400, 'x');
+  EXPECT_EQ(text({Code::mismatch, longer.c_str(), 1, 2, longer.c_str()}),
+            longer.substr(0, 76) + "..." + numbers + longer.substr(0, 213) + "...");
+  std::string layers;
+  for (int i = 0; i < 120; ++i) {
+    layers += "\xe5\xb1\x82";  // This is one character in UTF-8.
+  }
+  EXPECT_EQ(text({Code::mismatch, "n", 1, 2, "helps", {}, 0, "tensor", layers.c_str()}),
+            "n (tensor " + layers.substr(0, 75) + "...)" + numbers + "helps");
 }
 
 TEST(Describe, WritesAllOfALaunchOrNothing) {

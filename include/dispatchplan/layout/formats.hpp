@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../core/checks.hpp"
+#include "../core/xyz.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -41,6 +42,16 @@ struct BlockFormat {
   /// Whether one more fp32 scale multiplies the whole table. It is a tensor of its own, called
   /// "table_scale", and so takes one more binding.
   bool has_table_scale = false;
+
+  /// The number of consecutive rows that share each scale. This and the fields below are for the
+  /// operands of a product, and a gather or a cache refuses them.
+  Size block_rows = 1;
+  /// Whether a row of flat or byte codes is padded to whole blocks.
+  bool pads_rows = false;
+  /// The scales of a matrix are stored in whole tiles of this many rows. The order within a tile is
+  /// the kernel's business.
+  Size scale_tile_rows = 1;
+  Size scale_tile_columns = 1;  ///< Each such tile has this many scales of each of its rows.
 };
 
 /// The quantization formats of ONNX Runtime, MLX, NVIDIA and ggml.
@@ -68,6 +79,21 @@ constexpr BlockFormat onnx_fp4(Size block = 128) noexcept {
   return {Packing::flat, 4, block, 0, {}, false, true};
 }
 
+/// The format of ONNX Runtime's MatMulNBits, which is that of `onnx_uint8` with each row padded to
+/// whole blocks.
+constexpr BlockFormat matmul_nbits(Size bits = 4, Size block = 128) noexcept {
+  return detail::with(onnx_uint8(bits, block), &BlockFormat::pads_rows, true);
+}
+
+/// A matrix of fp8 codes, with one fp32 scale for each block of `rows` by `columns`. With 0 columns
+/// a scale spans whole rows. The last block on either axis may be short.
+constexpr BlockFormat fp8_blocks(Size rows, Size columns) noexcept {
+  return {Packing::flat, 8, columns, 0, 32, false, true, false, rows};
+}
+
+/// The fp8 weights of DeepSeek-V3 and the models that follow it.
+inline constexpr BlockFormat fp8_128x128 = fp8_blocks(128, 128);
+
 /// MLX's affine format, whose value is code * scale + bias. MLX itself has 1 to 6 or 8 bits in
 /// blocks of 32, 64 or 128, and others are planned alike.
 constexpr BlockFormat mlx(Size bits = 4, Size block = 64) noexcept {
@@ -90,52 +116,86 @@ constexpr BlockFormat plain(ElementType type) noexcept {
 /// scale.
 inline constexpr BlockFormat nvfp4 = {Packing::blocks, 4, 16, 8, 8};
 
-/// MLX's mxfp4: blocks of 32 fp4 codes, with a one-byte exponent for each in a separate array.
+/// NVFP4 as CUTLASS's kernels read it: the scales are padded to tiles of 128 rows by 4 scales, and
+/// each matrix has a global scale.
+inline constexpr BlockFormat nvfp4_padded = {Packing::blocks, 4,    16, 8,     8,   false,
+                                             false,           true, 1,  false, 128, 4};
+
+/// The mxfp4 of MLX and of gpt-oss: blocks of 32 fp4 codes, with a one-byte exponent for each in a
+/// separate array.
 inline constexpr BlockFormat mlx_mxfp4 = {Packing::blocks, 4, 32, 16, 8};
 
 /// MLX's mxfp8: blocks of 32 fp8 codes, with a one-byte exponent for each in a separate array.
 inline constexpr BlockFormat mlx_mxfp8 = {Packing::blocks, 8, 32, 32, 8};
 
-/// The format Q4_0 of ggml, which stores 32 weights in 18 bytes.
+///@{
+/// The quantized type of ggml with this name. The numbers are the weights and the bytes of a block.
+inline constexpr BlockFormat q1_0 = self_contained(128, 18);
+inline constexpr BlockFormat q2_0 = self_contained(64, 18);
 inline constexpr BlockFormat q4_0 = self_contained(32, 18);
-/// The format Q4_1 of ggml, which stores 32 weights in 20 bytes.
 inline constexpr BlockFormat q4_1 = self_contained(32, 20);
-/// The format Q5_0 of ggml, which stores 32 weights in 22 bytes.
 inline constexpr BlockFormat q5_0 = self_contained(32, 22);
-/// The format Q5_1 of ggml, which stores 32 weights in 24 bytes.
 inline constexpr BlockFormat q5_1 = self_contained(32, 24);
-/// The format Q8_0 of ggml, which stores 32 weights in 34 bytes.
 inline constexpr BlockFormat q8_0 = self_contained(32, 34);
-/// The format IQ4_NL of ggml, which stores 32 weights in 18 bytes.
-inline constexpr BlockFormat iq4_nl = self_contained(32, 18);
-/// The format MXFP4 of ggml, which stores 32 weights and their scale in 17 bytes.
-inline constexpr BlockFormat ggml_mxfp4 = self_contained(32, 17);
-/// The format NVFP4 of ggml, which stores 64 weights and their scales in 36 bytes.
-inline constexpr BlockFormat ggml_nvfp4 = self_contained(64, 36);
-/// The format Q2_K of ggml, which stores 256 weights in 84 bytes.
+inline constexpr BlockFormat q8_1 = self_contained(32, 36);
 inline constexpr BlockFormat q2_k = self_contained(256, 84);
-/// The format Q3_K of ggml, which stores 256 weights in 110 bytes.
 inline constexpr BlockFormat q3_k = self_contained(256, 110);
-/// The format Q4_K of ggml, which stores 256 weights in 144 bytes.
 inline constexpr BlockFormat q4_k = self_contained(256, 144);
-/// The format Q5_K of ggml, which stores 256 weights in 176 bytes.
 inline constexpr BlockFormat q5_k = self_contained(256, 176);
-/// The format Q6_K of ggml, which stores 256 weights in 210 bytes.
 inline constexpr BlockFormat q6_k = self_contained(256, 210);
-/// The format Q8_K of ggml, which stores 256 weights in 292 bytes.
 inline constexpr BlockFormat q8_k = self_contained(256, 292);
-/// The format IQ4_XS of ggml, which stores 256 weights in 136 bytes.
+inline constexpr BlockFormat iq1_s = self_contained(256, 50);
+inline constexpr BlockFormat iq1_m = self_contained(256, 56);
+inline constexpr BlockFormat iq2_xxs = self_contained(256, 66);
+inline constexpr BlockFormat iq2_xs = self_contained(256, 74);
+inline constexpr BlockFormat iq2_s = self_contained(256, 82);
+inline constexpr BlockFormat iq3_xxs = self_contained(256, 98);
+inline constexpr BlockFormat iq3_s = self_contained(256, 110);
+inline constexpr BlockFormat iq4_nl = self_contained(32, 18);
 inline constexpr BlockFormat iq4_xs = self_contained(256, 136);
+inline constexpr BlockFormat tq1_0 = self_contained(256, 54);
+inline constexpr BlockFormat tq2_0 = self_contained(256, 66);
+inline constexpr BlockFormat ggml_mxfp4 = self_contained(32, 17);
+inline constexpr BlockFormat ggml_nvfp4 = self_contained(64, 36);
+///@}
 
 }  // namespace formats
 
 namespace detail {
+
+/// The default of a request's format, which has no block.
+constexpr BlockFormat unset_format() noexcept { return {Packing::flat, Size{}, Size{}}; }
+
+/// The `format` of a request, or plain elements of a `type` if it was left out.
+constexpr BlockFormat given_or(const BlockFormat& format, ElementType type) noexcept {
+  if (is_set(format.block)) return format;
+  // Elements of 4 bits are flat codes without scales.
+  return bits_of(type) == 4 ? BlockFormat{Packing::flat, 4, 0, 0, 0, false, true}
+                            : formats::plain(type);
+}
+
+/// The bytes of the codes of `k` elements in a valid format.
+constexpr Size code_bytes(const BlockFormat& format, Size k) noexcept {
+  return format.packing == Packing::blocks ? ceil_div(k, format.block) * format.block_bytes
+                                           : bytes_of(k, format.bits.unchecked());
+}
+
+/// Refuses a format whose rows do not stand alone, for a kernel that picks single rows.
+constexpr void check_single_rows(Checks& checks, const BlockFormat& format) noexcept {
+  checks.supported("a format with padding, or with scales for several rows", true,
+                   format.block_rows == 1 && !format.pads_rows && format.scale_tile_rows == 1 &&
+                       format.scale_tile_columns == 1,
+                   "only linear layers and experts take it");
+}
 
 /// Records a fault in `checks` if `format` is invalid, or if `has_zero_points` is true for a format
 /// that cannot have any.
 constexpr void check_block_format(Checks& checks, const BlockFormat& format,
                                   bool has_zero_points) noexcept {
   checks.known("packing", format.packing, Packing::blocks);
+  checks.positive("block_rows", format.block_rows);
+  checks.positive("scale_tile_rows", format.scale_tile_rows);
+  checks.positive("scale_tile_columns", format.scale_tile_columns);
   const uint64_t bits =
       checks.at_most(ErrorCode::too_large, "bits", format.bits, 8, "a code fits a byte");
   checks.supported("has_float_codes", true,

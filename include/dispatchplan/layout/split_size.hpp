@@ -102,12 +102,22 @@ constexpr SplitGroups count_groups(const SplitTarget& target, uint64_t runs, con
   return {items.all * each, items.long_ones * each, items.short_length * each};
 }
 
+/// The tiles that a group has in flight.
+constexpr Size buffered_tiles(const SplitTarget& target) noexcept {
+  return min_of(max_of(target.shared_bytes / target.tile_bytes, 1), 4);
+}
+
+/// The nanoseconds that a group takes for one tile, if memory is not busy.
+constexpr Size lone_tile_ns(const SplitTarget& target, const SplitCosts& costs) noexcept {
+  return costs.latency_ns / buffered_tiles(target) + target.tile_bytes / costs.group_gb_per_s;
+}
+
 /// The nanoseconds that memory idles while the last groups finish, at `tiles` per split.
 constexpr Size idle_ns(const SplitTarget& target, const SplitCosts& costs,
                        const SplitGroups& groups, Size tiles) noexcept {
   const Size wave = Size{target.cores} * target.resident_groups;
-  const Size buffers = min_of(max_of(target.shared_bytes / target.tile_bytes, 1), 4);
-  const Size tile_ns = costs.latency_ns / buffers + target.tile_bytes / costs.group_gb_per_s;
+  const Size buffers = buffered_tiles(target);
+  const Size tile_ns = lone_tile_ns(target, costs);
   // This many groups draw the whole bandwidth. They need a margin, since their loads bunch up, and
   // more so with fewer buffers.
   const Size drawing = tile_ns * target.cores * costs.core_gb_per_s / target.tile_bytes;
@@ -135,6 +145,22 @@ constexpr Size overhead_ns(const SplitTarget& target, const SplitCosts& costs, S
   return waves_ns + partials_ns + costs.combine_ns + (splits - 1) / 32 * costs.merge_ns;
 }
 
+/// The most groups that splitting may add to work of at most `tiles` in all.
+///
+/// More groups shorten the time in which the last ones drain, and add overhead. The sum is least
+/// where the two are equal, but so flat there that half as many groups lose next to nothing. Their
+/// overhead is a quarter of the drain. This grows only with the square root of the work, so a graph
+/// for long sequences reserves little more than its steps use.
+constexpr Size most_added_groups(const SplitTarget& target, Size tiles,
+                                 const SplitCosts& costs = {}) noexcept {
+  const Size drain_ns = tiles * lone_tile_ns(target, costs) * costs.drain_percent / 100;
+  const auto pays = [&](uint64_t groups) {
+    return !less(drain_ns / groups, (overhead_ns(target, costs, groups, 2) - costs.combine_ns) * 4);
+  };
+  const Size most = Size{target.cores} * target.resident_groups * most_waves;
+  return bisect(target.cores, smaller(most.unchecked(), size_max), pays);
+}
+
 /// The tiles per split that finish soonest, from 1 to `longest`. `run_at(i)` gives a valid
 /// `SerialRun`, and the longest of them has `longest` >= 1 tiles. If every estimate overflows, the
 /// size fills the slots once.
@@ -148,14 +174,16 @@ constexpr uint64_t best_split(const SplitTarget& target, uint64_t runs, const Ru
   };
   const Size wave = Size{target.cores} * target.resident_groups;
   const uint64_t per_core = filling(target.cores, longest);
-  const uint64_t per_slot = wave == target.cores ? per_core : filling(wave, per_core);
+  const Size most = whole_runs.all + most_added_groups(target, whole_runs.all * longest, costs);
+  const uint64_t per_slot =
+      wave == target.cores ? per_core : filling(less(most, wave) ? most : wave, per_core);
 
   uint64_t best = per_slot;
   Size least_ns = size_max;
   // Keeps a size if it is the best so far, and tells whether a shorter one could still be better.
   const auto consider = [&](uint64_t tiles) {
     const auto groups = tiles == longest ? whole_runs : count_groups(target, runs, run_at, tiles);
-    if (less(whole_runs.all + wave * most_waves, groups.all)) return false;
+    if (less(most, groups.all)) return false;
     const Size overhead = overhead_ns(target, costs, groups.all, divide_up(longest, tiles));
     if (const Size lost_ns = overhead + idle_ns(target, costs, groups, tiles);
         less(lost_ns, least_ns)) {

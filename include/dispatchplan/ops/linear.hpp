@@ -20,7 +20,7 @@
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// The sizes of a linear layer, and how its matrices are stored. All are contiguous.
+/// The sizes of a linear layer, and how its matrices are stored.
 struct LinearRequest {
   Size m;                ///< The rows of x and y, which are usually the tokens.
   Size n;                ///< The rows of the weights, and the columns of y.
@@ -43,12 +43,13 @@ struct LinearRequest {
   /// The type of the partial sums of a split K. It is fp32 by default if the input is a float of up
   /// to 32 bits, and is otherwise required.
   ElementType partial_type = detail::unset<ElementType>;
+  Activations input = {};  ///< The format and the stride of an input that is not a plain matrix.
 };
 
 /// The launches of a linear layer. A piece is (rows, columns, splits of K).
 ///
 /// The caller's kernel has the columns on x, the rows on y and the splits on z. Its tensors are
-/// "x", "weights", "scales" and "zero_points" where the format has them, and "y". If K is split, it
+/// those of the input, such as "x", those of `add_weights`, and "y". If K is split, it
 /// writes "partials" [splits, rows, columns] instead, and the kernel "sum" reads those and
 /// writes "y", with the columns on x and the rows on y.
 struct LinearPlan : ProblemPlan<2, 12> {
@@ -57,7 +58,8 @@ struct LinearPlan : ProblemPlan<2, 12> {
   /// The elements of K in each part but the last, which may have fewer. This is a multiple of
   /// `tile_k` and of the quantization block.
   uint64_t k_per_split = 0;
-  uint64_t weight_bytes = 0;  ///< The bytes of the codes, scales and zero points together.
+  /// The bytes of the codes, scales and zero points together, with any padding that is touched.
+  uint64_t weight_bytes = 0;
 };
 
 /// Plans a linear layer for a `kernel` whose tile is (columns, rows) of y. Rows and columns are cut
@@ -78,6 +80,9 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
                      "use write or update");
     const BlockFormat& format = request.weights.format;
     detail::check_block_format(checks, format, request.weights.has_zero_points);
+    const BlockFormat input = detail::given_or(request.input.format, ElementType::fp16);
+    detail::check_block_format(checks, input, false);
+    detail::check_whole_product(checks, kernel, m, n, k, tile_k);
     const ElementType partial_type = detail::check_partial_type(
         checks, request.partial_type, request.input_type, detail::may_split(request.split));
     if (!checks.ok()) return;
@@ -85,7 +90,8 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
     // A step of K reads about a byte for each column of a tile, and two for each row. A kernel that
     // states a short `tile_k` still has many steps in flight, so the device is filled in longer
     // ones.
-    const Size unit = common_multiple(tile_k, max_of(format.block, 1));
+    const Size unit =
+        common_multiple(tile_k, common_multiple(max_of(format.block, 1), max_of(input.block, 1)));
     const SplitWork work = {rule.by == detail::SplitBy::device ? round_up(128, unit) : unit,
                             kernel.tile.x + kernel.tile.y * 2,
                             detail::bytes_of(kernel.tile.x * kernel.tile.y, bits_of(partial_type)),
@@ -104,17 +110,17 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
       const Along splits_of_k = job.add_axis(plan.split_k, size_max);
       job.max_workspace_bytes = request.max_workspace_bytes;
       job.add_kernel(kernel, {columns}, {rows}, {splits_of_k});
-      job.add_tensor("x", Access::read, request.input_type, {m, k},
-                     {rows, whole.padded_to(tile_k)});
+      detail::add_input(checks, job, policy, request.input, request.input_type, m, rows, k, tile_k);
       plan.weight_bytes = add_weights(checks, job, policy, request.weights, {n}, {columns}, k,
                                       tile_k, request.output_type);
       if (plan.split_k > 1) {
         const Tensor partials =
             writes("partials", partial_type, {plan.split_k, m, n}, {splits_of_k, rows, columns})
-                .in_workspace();
+                .in_workspace()
+                .with_stride_alignment_bytes(1);
         job.add_tensors({partials});
         const Size threads = request.sum_group_size.value_or(policy.fit_group_size(256));
-        Kernel sum{"sum", {threads}, {threads * 4}};
+        Kernel sum = Kernel{"sum", {threads}, {threads * 4}}.with_split_axes(Axes::xy);
         sum.adds_remainders = kernel.adds_remainders;
         sum.takes_strides = kernel.takes_strides;
         job.add_kernel(sum, {columns}, {rows});

@@ -7,6 +7,7 @@
 //     auto plan = plan_top_k(policy, {sequences, vocabulary}, 40);
 #pragma once
 
+#include "../planner/partials.hpp"
 #include "../planner/plan.hpp"
 #include "../planner/splitter.hpp"
 
@@ -58,6 +59,10 @@ struct Payload {
 ///
 /// With one split, the kernel "reduce" reads "input" and writes the results. Otherwise "split"
 /// reads "input" and writes the partials, and "combine" reads those and writes the results.
+///
+/// If the policy allows pieces, a row that is past one binding or the index type is cut between its
+/// splits. A kernel that reads the input is then called "split_piece" or "combine_piece". Its rows
+/// have `piece.shape[1]` items, of which the first is item `piece.first[1]` of the whole row.
 class RowsPlan : public ProblemPlan<2, 12> {
  public:
   /// The number of parts that each row is split into, which is 1 if rows stay whole. No part is
@@ -70,6 +75,18 @@ class RowsPlan : public ProblemPlan<2, 12> {
   friend constexpr Result<RowsPlan> plan_split_reduce(const Policy&, const RowsRequest&,
                                                       const Payload&) noexcept;
 
+  static constexpr bool cuts_rows(const Policy& policy, const RowsRequest& request) noexcept {
+    return policy.allows_pieces() && detail::may_split(request.split) &&
+           detail::less(longest_row(policy, request.type), request.length);
+  }
+
+  // The most items that one launch can reach of a row.
+  static constexpr Size longest_row(const Policy& policy, ElementType type) noexcept {
+    const uint64_t bits = detail::larger(bits_of(type), uint32_t{1});
+    return detail::smaller(detail::BindingRules{policy.limits()}.most_rows(bits),
+                           index_max(policy.offset_width()));
+  }
+
   // Validates the request, chooses the group size and the split, and plans into this default plan.
   constexpr void plan(Checks& checks, const Policy& policy, const RowsRequest& request,
                       const Payload& payload, SplitRule rule) noexcept {
@@ -78,8 +95,8 @@ class RowsPlan : public ProblemPlan<2, 12> {
     const Size length = checks.size("row length", request.length);
     const Size each = checks.positive("items per thread", request.items_per_thread);
     checks.at_least(ErrorCode::too_small, "row stride",
-                    request.row_stride_elements.value_or(length), length.unchecked(),
-                    "it spans a whole row");
+                    request.row_stride_elements.value_or(length),
+                    detail::less(1, rows) ? length.unchecked() : 0, "it spans a whole row");
     checks.at_most(ErrorCode::too_large, "fields of a payload",
                    max_of(payload.partials.given(), payload.results.given()), 3,
                    "merge some fields");
@@ -116,45 +133,57 @@ class RowsPlan : public ProblemPlan<2, 12> {
     items_per_split = checks.size(
         "items per split",
         splitter.choose(1, [&](uint64_t) { return SerialRun{length, rows}; }, rows * most_splits));
+    const bool is_cut = cuts_rows(policy, request);
+    if (is_cut && rule.by == detail::SplitBy::device) {
+      // Each piece runs by itself, so it needs enough splits to fill the device.
+      const Size tiles = max_of(longest_row(policy, request.type) / 256 / tile, 1);
+      items_per_split = min_of(items_per_split, tiles * tile).unchecked();
+    }
     splits = count_splits(length, items_per_split).unchecked();
 
     const Size rows_with_results =
         checks.size("values of the results", result_values) == 0 ? 0 : rows;
     detail::plan_in_place(checks, policy, *this, [&](auto& job) {
-      describe_job(job, request, payload, kernel, rows_with_results);
+      describe_job(job, request, payload, kernel, rows_with_results, is_cut && splits > 1);
     });
   }
 
+  // If rows are cut, the second axis of the work counts their items, and otherwise their splits.
   constexpr void describe_job(Problem<2, 12>& job, const RowsRequest& request,
-                              const Payload& payload, Kernel kernel, Size rows) const noexcept {
+                              const Payload& payload, Kernel kernel, Size rows,
+                              bool is_cut) const noexcept {
     const Along row = job.add_axis(rows);
-    const Along split = job.add_axis(splits, size_max);
+    const Along second = is_cut ? job.add_axis(request.length) : job.add_axis(splits, size_max);
+    const Along split = second.per(is_cut ? items_per_split : 1);
+    const Along item = is_cut ? second : whole.padded_to(items_per_split);
     job.max_workspace_bytes = request.max_workspace_bytes;
+    kernel.names_split_axes = is_cut;
     const auto add_input = [&] {
-      job.add_tensor("input", Access::read, request.type, {rows, request.length},
-                     {row, whole.padded_to(items_per_split)})
+      job.add_tensor("input", Access::read, request.type, {rows, request.length}, {row, item})
           .strides = {request.row_stride_elements.value_or(request.length), 1};
     };
-    const auto add_partials = [&](Access access) {
+    const auto add_partials = [&](Access access, const Along& walk) {
       for (const PayloadField& field : payload.partials) {
         job.add_tensor(field.name, access, field.type, {rows, splits, field.count},
-                       {row, split, whole})
+                       {row, walk, whole})
             .is_workspace = true;
       }
     };
     if (splits > 1) {
-      kernel.name = "split";
+      kernel.name = is_cut ? "split_piece" : "split";
       job.add_kernel(kernel, {row}, {split});
       add_input();
-      add_partials(Access::write);
-      kernel.name = "combine";
+      add_partials(Access::write, split);
+      kernel.name = is_cut && payload.rereads_input ? "combine_piece" : "combine";
     }
     payload.rereads_input ? job.add_kernel(kernel, {row}, {split}) : job.add_kernel(kernel, {row});
     if (splits == 1 || payload.rereads_input) add_input();
-    if (splits > 1) add_partials(Access::read);
+    if (splits > 1) add_partials(Access::read, whole);
     for (const PayloadField& field : payload.results) {
+      const bool follows_input =
+          payload.rereads_input && (!is_cut || field.count == request.length);
       job.add_tensor(field.name, Access::write, field.type, {rows, field.count},
-                     {row, whole.padded_to(payload.rereads_input ? items_per_split : 1)});
+                     {row, follows_input ? item : whole});
     }
   }
 };
@@ -164,10 +193,13 @@ class RowsPlan : public ProblemPlan<2, 12> {
 /// still gets its results written.
 constexpr Result<RowsPlan> plan_split_reduce(const Policy& policy, const RowsRequest& request,
                                              const Payload& payload) noexcept {
-  return detail::split_where_it_fits<RowsPlan>(request.split,
-                                               [&](Checks& checks, RowsPlan& made, SplitRule rule) {
-                                                 made.plan(checks, policy, request, payload, rule);
-                                               });
+  const auto fill = [&](Checks& checks, RowsPlan& made, SplitRule rule) {
+    made.plan(checks, policy, request, payload, rule);
+  };
+  if (!RowsPlan::cuts_rows(policy, request))
+    return detail::split_where_it_fits<RowsPlan>(request.split, fill);
+  return detail::build<RowsPlan>(
+      [&](Checks& checks, RowsPlan& made) { fill(checks, made, request.split); });
 }
 
 /// Plans a softmax of each row, into "output", which has the input's type. The partials are

@@ -19,6 +19,7 @@ constexpr void describe_keys(Writer& out, const AttentionPlan& plan,
                              const KernelLaunch& /*shown*/) noexcept {
   if (plan.work.keys_per_split != 0) out.line("keys_per_split", plan.work.keys_per_split);
   out.line("work_items", plan.work.work_items).line("is_split", plan.work.is_split);
+  out.line("most_splits", plan.work.splits);
   out.line("query_rows", plan.query_rows).line("table_entries", plan.table_entries);
   out.line("workspace_bytes", plan.workspace_bytes());
 }
@@ -26,6 +27,7 @@ constexpr void describe_keys(Writer& out, const AttentionPlan& plan,
 constexpr void describe_keys(Writer& out, const ExpertsPlan& plan,
                              const KernelLaunch& /*shown*/) noexcept {
   out.line("routed_rows", plan.routed_rows).line("row_tiles", plan.row_tiles);
+  out.line("local_experts", plan.local_experts);
   out.line("sorted_entries", plan.sorted_entries).line("weight_bytes", plan.weight_bytes);
   out.line("workspace_bytes", plan.workspace_bytes());
 }

@@ -51,6 +51,7 @@ inline Outcome reduce(Draw& draw) {
 inline dp::RowsRequest draw_rows(Draw& draw, const Abilities& can) {
   dp::RowsRequest request{draw.length(12), draw.between(1, 60), draw.type()};
   if (draw.one_in(2)) request.split = dp::splits::fixed_count(draw.between(2, 4));
+  if (draw.one_in(4)) request.items_per_thread = 1;
   request.adds_remainders = can.adds_remainders;
   return request;
 }
@@ -59,6 +60,11 @@ inline dp::RowsRequest draw_rows(Draw& draw, const Abilities& can) {
 inline dp::Span<> split_of(const dp::RowsPlan& plan, uint64_t length, const Point& group) {
   const uint64_t first = group.y * plan.items_per_split;
   return {group.x * length + first, std::min(plan.items_per_split, length - first)};
+}
+
+/// The same in a piece of a row that was cut.
+inline dp::Span<> split_of(const dp::RowsPlan& plan, const Call& call, const Point& group) {
+  return split_of(plan, call.next.piece.shape[1], group);
 }
 
 struct MaximumAndSum {
@@ -113,6 +119,18 @@ inline Outcome softmax(Draw& draw) {
         call.tensor("input", type), call.tensor("output", type),
         split_of(*plan, length, tile.index));
   };
+  engine.kernels["split_piece"] = [&](const Call& call, Tile& tile) {
+    const View items = call.tensor("input", type);
+    const MaximumAndSum part{items, items, split_of(*plan, call, tile.index)};
+    const uint64_t place = tile.index.x * call.next.launch.extent.y + tile.index.y;
+    call.tensor("maxima", wide).set(place, part.maximum);
+    call.tensor("sums", wide).set(place, part.sum);
+  };
+  engine.kernels["combine_piece"] = [&](const Call& call, Tile& tile) {
+    const dp::Span<> parts = {tile.index.x * plan->splits, plan->splits};
+    MaximumAndSum{call.tensor("maxima", wide), call.tensor("sums", wide), parts}.scale(
+        call.tensor("input", type), call.tensor("output", type), split_of(*plan, call, tile.index));
+  };
   return run(engine, *plan, plan->piece_count() > 1);
 }
 
@@ -164,6 +182,15 @@ inline Outcome largest(Draw& draw, uint64_t k) {
   };
   engine.kernels["reduce"] = search("values", "indices");
   engine.kernels["split"] = search("partial_values", "partial_indices");
+  engine.kernels["split_piece"] = [&](const Call& call, Tile& tile) {
+    const dp::Piece& piece = call.next.piece;
+    const auto item = [&](uint64_t i) {
+      return std::pair{call.tensor("input", type)[i], piece.first[1] + i % piece.shape[1]};
+    };
+    store_best(k, split_of(*plan, call, tile.index), item, call.tensor("partial_values", type),
+               call.tensor("partial_indices", Type::i32),
+               tile.index.x * call.next.launch.extent.y + tile.index.y);
+  };
   engine.kernels["combine"] = [&](const Call& call, Tile& tile) {
     const auto partial = [&](uint64_t i) {
       return std::pair{call.tensor("partial_values", type)[i],

@@ -1,52 +1,39 @@
-// An attention layer, its cache, its kernel and one step's sequences, as the caller states them.
+// An attention layer, its kernel and one step's sequences, as the caller states them.
 #pragma once
 
 #include "../../layout/index_width.hpp"
 #include "../../layout/ragged.hpp"
 #include "../../planner/partials.hpp"
 #include "../../planner/splitter.hpp"
+#include "cache.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
-/// Describes the cache of one attention layer. The keys and the values each have a pool of the
-/// shape [pages, page_tokens, kv_heads, head size]. A layout with the heads outside the tokens
-/// reaches the same offsets, and so is planned alike. Make one with `paged_cache` or
-/// `contiguous_cache`.
-struct KvCache {
-  /// Whether a page table maps sequences to pages. Otherwise each sequence has one page of its own.
-  bool is_paged = false;
-  /// The number of pages in the whole pool. In a contiguous cache, this is the number of sequences.
-  Size pages;
-  Size page_tokens;  ///< The number of tokens that one page has room for.
-  /// The type in which keys and values are stored, by default that of the queries.
-  ElementType type = detail::unset<ElementType>;
-  /// The elements from one page to the next, where keys, values or layers interleave.
-  OptionalSize page_stride_elements = {};
-  /// The length of one sequence's row in the page table. A paged cache requires it.
-  Size table_columns = {};
-  /// Whether sequences may share pages, as with a common prefix, and so hold more than the pool.
-  bool shares_pages = false;
-  /// The integer type of the kernel's offsets into the cache, if it is not the policy's index type.
-  OffsetLimit limit = OffsetLimit::policy;
-  /// Whether each value is a part of its key, as in latent attention, so that there is no value
-  /// pool.
-  bool has_values_in_keys = false;
+/// Says how an attention kernel's grid holds its work, and with that where its partial results lie.
+///
+/// With every grid but `items`, the kernel has *dense partials*: it is told one number of splits,
+/// divides each sequence's keys itself, and stores that many partial results for every token and
+/// head. A *head tile* is up to `query_rows` query heads that share a key head.
+enum class AttentionGrid : uint8_t {
+  /// x counts item * kv_heads + key head, and a table lists the items. Only the splits that exist
+  /// have groups and partial results.
+  items,
+  tokens_heads_splits,  ///< A decode has its sequences on x, the head tiles on y and the splits on
+                        ///< z.
+  heads_tokens_splits,  ///< A decode has the head tiles on x, its sequences on y and the splits on
+                        ///< z.
+  /// x counts tiles of as many whole tokens as fit `query_rows`, with the head tiles on y and the
+  /// splits on z. The tiles of sequence i start at its first token / the tokens of a tile + i.
+  tiles_heads_splits,
 };
 
-/// Describes a key and value cache of `pages` pages with `page_tokens` tokens each, which a table
-/// of 32-bit page numbers deals out to the sequences.
-constexpr KvCache paged_cache(Size pages, Size page_tokens,
-                              ElementType type = detail::unset<ElementType>) noexcept {
-  return {true, pages, page_tokens, type};
-}
-
-/// Describes a key and value cache without a page table, which has room for `capacity` tokens for
-/// each of its `sequences`.
-constexpr KvCache contiguous_cache(Size sequences, Size capacity,
-                                   ElementType type = detail::unset<ElementType>) noexcept {
-  return {false, sequences, capacity, type};
-}
+/// Says what an attention kernel stores beside each partial result, so that it can be weighed.
+enum class SplitStatistics : uint8_t {
+  log_sums,         ///< The tensor "log_sums" has one number for each.
+  maxima_and_sums,  ///< The tensors "maxima" and "sums" have one number for each.
+  in_partials,      ///< One number follows the values, within the row of "partials".
+};
 
 /// A compiled attention kernel. One group takes one tile of a sequence's query rows for one key
 /// head, and one split of that sequence's keys.
@@ -62,6 +49,18 @@ struct AttentionKernel {
   /// The threads per group of the kernel that combines the results of split keys. By default it has
   /// as many as the main kernel.
   OptionalSize combine_group_size = {};
+
+  AttentionGrid grid = AttentionGrid::items;  ///< The way in which the grid holds the work.
+  OptionalSize max_splits = {};               ///< The most splits of one sequence.
+  /// Whether the number of splits must be a power of two. This needs dense partials.
+  bool power_of_two_splits = false;
+  /// Whether the kernel writes partial results even for one split, and never the output.
+  bool always_combines = false;
+  SplitStatistics statistics = SplitStatistics::log_sums;  ///< What weighs a partial result.
+  /// The elements that one row of "partials" takes, if the kernel pads the values' head size.
+  OptionalSize partial_row_elements = {};
+  /// The integer type of the offsets that both kernels compute, if it is not the policy's.
+  OffsetLimit limit = OffsetLimit::policy;
 };
 
 /// The most keys that one sequence may have, with the padding of its last tile. A fixed split size
@@ -96,11 +95,14 @@ struct AttentionRequest {
   /// The type of the partial results of split keys. It is fp32 by default if the queries are floats
   /// of up to 32 bits, and is otherwise required.
   ElementType partial_type = detail::unset<ElementType>;
+  /// The most keys that a query sees under a sliding window, which are its own and those before.
+  OptionalSize window = {};
 };
 
 /// The lengths of the sequences in one step (one forward pass) of a model, for `plan_attention`.
 struct AttentionStep {
-  /// The number of keys that each sequence attends to, including those of this step's own tokens.
+  /// The number of keys of each sequence, including those of this step's own tokens, and those that
+  /// a window hides.
   Lengths keys = {static_cast<const int*>(nullptr), Size{}};
   /// The number of query tokens of each sequence. If the list is empty, each has one, as in a
   /// decode.
@@ -114,6 +116,47 @@ struct AttentionStep {
     return queries.size() == 0 ? 1 : queries[i];
   }
 };
+
+/// The keys of one sequence that some query of a step sees, and the pages in which they lie.
+struct SeenKeys {
+  Span<> keys = {};   ///< The first key that is seen, and the number from there to the last.
+  Span<> pages = {};  ///< Those keys' pages among the sequence's own, or none if it is not paged.
+};
+
+namespace detail {
+
+/// The most keys that some `queries` see together. A sequence without any keeps those of one.
+constexpr Size most_seen(const AttentionRequest& request, Size keys, Size queries) noexcept {
+  if (!request.window.given()) return keys;
+  return min_of(keys, min_of(request.window.value_or(0), keys) + last_of(queries));
+}
+
+/// Gives `seen_keys` for valid arguments.
+constexpr SeenKeys seen_of(const AttentionRequest& request, Size keys, Size queries) noexcept {
+  const uint64_t count = most_seen(request, keys, queries).unchecked();
+  const uint64_t first = keys.unchecked() - count;
+  if (!request.cache.is_paged) return {{first, count}};
+  const uint64_t page = request.cache.page_tokens.unchecked();
+  return {{first, count}, {first / page, divide_up(keys.unchecked(), page) - first / page}};
+}
+
+}  // namespace detail
+
+/// Works out which keys and pages a layer reads of a sequence that has `keys` in all, of which the
+/// last `queries` are this step's own. A window that starts inside a page spans one more page than
+/// its length suggests.
+constexpr Result<SeenKeys> seen_keys(const AttentionRequest& request, Size keys,
+                                     Size queries = 1) noexcept {
+  Checks checks;
+  checks.at_most(ErrorCode::too_large, "keys", keys, max_attention_keys,
+                 "no sequence may be longer");
+  checks.narrow<int32_t>("queries", queries);
+  checks.positive("window", request.window.value_or(1));
+  if (request.cache.is_paged)
+    checks.positive("tokens per page of the cache", request.cache.page_tokens);
+  if (!checks.ok()) return checks.error();
+  return detail::seen_of(request, keys, queries);
+}
 
 }  // namespace DISPATCHPLAN_ABI
 }  // namespace dispatchplan

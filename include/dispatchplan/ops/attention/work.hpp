@@ -1,7 +1,7 @@
-// The work of an attention layer: which steps it accepts, how it splits them, and their table.
+// The work of an attention layer: which steps a plan accepts, and how it splits their keys.
 #pragma once
 
-#include "request.hpp"
+#include "layer.hpp"
 
 namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
@@ -13,15 +13,27 @@ struct AttentionWork {
   /// is 0, since each step then has its own size.
   uint64_t keys_per_split = 0;
   /// The number of work items, each of which is one tile of a sequence's queries against one split
-  /// of its keys. The grid has a group for each item and key head.
+  /// of its keys. With dense partials, every tile counts with all the `splits`.
   uint64_t work_items = 0;
   bool is_split = false;  ///< Whether groups write partial results, which a second launch combines.
+  /// The most splits of any sequence. This is the number to tell a kernel with dense partials.
+  uint64_t splits = 1;
 };
 
-/// The part of an `AttentionPlan` that checks the sequence lengths of a forward pass, and writes
-/// the table which tells each group its sequence and keys. An engine that has captured the plan's
-/// launches in a graph needs to keep only this.
-class AttentionTable {
+namespace detail {
+
+/// What another project's kernel does in its own way, beyond what `AttentionKernel` can say.
+struct AttentionConvention {
+  bool is_decode = false;  ///< Whether every sequence must have exactly one query.
+  /// Whether splits count from the start of the first page that is seen, and not from its key.
+  bool splits_from_page = false;
+  uint64_t longest_run = size_max;  ///< The splits of a sequence span at most this many keys.
+};
+
+}  // namespace detail
+
+/// The part of an attention plan that checks the sequence lengths of a forward pass, and splits it.
+class AttentionSteps {
  public:
   AttentionWork work = {};  ///< The work that the plan's grid and workspace have room for.
   /// The most sequences that this attention plan can serve. The table of `write_table` is laid out
@@ -30,7 +42,7 @@ class AttentionTable {
   /// The number of query rows that one group computes. A row is one head of one token.
   uint64_t query_rows = 0;
   uint64_t table_entries = 0;  ///< The number of 32-bit entries to allocate for `write_table`.
-  /// The length of one sequence's row in the page table, or 0 if the cache is not paged.
+  /// The length of one sequence's row in the page table, or 0 if there are no rows.
   uint64_t table_columns = 0;
 
   /// Computes how this plan would split the keys of `step`, without writing a table. A step that is
@@ -39,219 +51,242 @@ class AttentionTable {
     Checks checks;
     const char* help = "the plan was made for less; plan this step, or a larger bound";
     checks.at_most(ErrorCode::too_large, "batch", step.keys.size(), batch, help);
-    const AttentionBound own = measure(checks, step, keys_, help);
-    checks.at_most(ErrorCode::too_large, "query tokens", own.tokens.value_or(0), tokens_, help);
-    if (!checks.ok() || own.tokens.value_or(0) == 0)
-      return checks.result(AttentionWork{1, 0, work.is_split});
-    const AttentionWork chosen = split(checks, step, work.is_split ? work.work_items : 0);
-    checks.at_most(ErrorCode::too_large, "work items", chosen.work_items, work.work_items, help);
-    checks.supported("a split step", true, work.is_split || !chosen.is_split, help);
-    return checks.result(AttentionWork{chosen.keys_per_split, chosen.work_items, work.is_split});
-  }
+    const detail::AttentionLoad load = measure(checks, step, room_, help);
+    checks.at_most(ErrorCode::too_large, "query tokens", load.tokens, room_.tokens, help);
+    checks.at_most(ErrorCode::too_large, "pages of the list", load.pages, room_.pages, help);
+    const uint64_t dense_splits = is_dense() ? work.splits : 1;
+    if (!checks.ok() || load.tokens == 0)
+      return checks.result(AttentionWork{1, 0, work.is_split, dense_splits});
 
-  /// Writes the table from which each group of the attention kernel learns its sequence and its
-  /// keys in this `step`. The caller's array has `count` entries, and a refusal writes nothing. A
-  /// group past the table's number of items or tokens must return. Below, `batch` is the plan's,
-  /// and a smaller step is padded with sequences that have no queries. In order, the table holds:
-  ///
-  ///     1             the keys per split
-  ///     batch + 1     the first query token of each sequence, and then the number of tokens
-  ///     batch         the keys of each sequence
-  ///     batch + 1     the first item of each sequence, and then the number of items
-  ///     2 per item    the item's sequence, and its query tile * that sequence's splits + its split
-  template <class Int>
-  constexpr Result<AttentionWork> write_table(const AttentionStep& step, Int* table,
-                                              Size count) const noexcept {
-    static_assert(std::is_integral_v<Int> && sizeof(Int) == 4, "the table holds 32-bit integers");
-    Checks checks;
-    const AttentionWork own = checks.take(work_of(step));
-    checks.storage("entries of the table", table, count, max_of(table_entries, 3));
-    if (!checks.ok()) return checks.error();
-    Int* const first_tokens = table + 1;
-    Int* const keys = first_tokens + batch + 1;
-    Int* const first_items = keys + batch;
-    table[0] = static_cast<Int>(own.keys_per_split);
-    first_tokens[0] = 0;
-    for (uint64_t i = 0; i < batch; ++i) {
-      const bool is_padding = i >= step.keys.size().unchecked();
-      first_tokens[i + 1] =
-          first_tokens[i] + static_cast<Int>(is_padding ? 0 : step.queries_of(i).unchecked());
-      keys[i] = static_cast<Int>(is_padding ? 0 : step.keys[i].unchecked());
-    }
-    const auto items_of = [&](uint64_t i) {
-      return tiles_of(first_tokens[i + 1] - first_tokens[i]) * count_splits(keys[i], table[0]);
-    };
-    const RaggedTable<Int> list = {first_items, batch + 1, first_items + batch + 1,
-                                   work.work_items * 2};
-    checks.take(write_ragged_table(ComputedLengths{batch, items_of}, 1, list));
+    const Size most_items = is_dense() ? size_max : work.work_items;
+    AttentionWork own = split(checks, step, work.is_split ? most_items : 0, work.splits);
+    checks.at_most(ErrorCode::too_large, "work items", own.work_items, most_items.unchecked(),
+                   help);
+    checks.supported("a split step", true, work.is_split || !own.is_split, help);
+    checks.at_most(ErrorCode::too_large, "number of splits", own.splits,
+                   is_dense() ? work.splits : max_splits(), help);
+    if (is_dense()) own = with_dense_splits(checks, own, query_tiles(step), work.splits);
+    own.is_split = work.is_split;
     return checks.result(own);
   }
 
- private:
-  friend class AttentionPlan;
-
+ protected:
+  /// @cond
   // Validates the layer, and sizes the work of a `step`, or else of all steps within `bound`.
   constexpr void size_work(Checks& checks, const Policy& policy, const AttentionRequest& request,
-                           SplitRule rule, AttentionBound bound,
-                           const AttentionStep* step) noexcept {
-    check_layer(checks, policy, request, rule);
-    const char* keys_help = "no sequence may be longer";
-    if (step != nullptr) bound = measure(checks, *step, max_attention_keys, keys_help);
-    batch = checks.size("batch", bound.batch);
-    keys_ = checks.size("keys", bound.keys);
-    tokens_ = checks.size("query tokens", batch == 0 ? 0 : bound.tokens.value_or(batch));
-    checks.at_most(ErrorCode::too_large, "padded keys",
-                   round_up(max_of(keys_, 1), request.kernel.key_tile), max_attention_keys,
-                   keys_help);
-    check_room(checks, keys_);
-    if (!cache_.is_paged) {
-      checks.at_most(ErrorCode::too_large, "batch", batch, cache_.pages.unchecked(),
-                     "the cache has no room for more sequences");
-    }
-    checks.narrow<int32_t>("query tokens", tokens_);
-    if (!checks.ok()) return;
-    if (step != nullptr) {
-      work = split(checks, *step, size_max);
-    } else {
-      const Size tiles =
-          min_of(max_ragged_tiles(packed_ * tokens_, batch, query_rows), tiles_of(1) * tokens_);
-      most_queries_ = bound.tokens.value_or(1).unchecked();
-      Size items = splitter_.max_items(tiles, keys_);
-      if (rule.by == detail::SplitBy::size && !cache_.shares_pages) {
-        // Each split of a sequence but its last is full, and the pool holds only so many.
-        const Size full = cache_.pages * cache_.page_tokens / rule.value;
-        if (const Size held = tiles + tiles_of(most_queries_) * full; detail::less(held, items))
-          items = held;
-      }
-      work.work_items = checks.size("work items", items);
-      work.is_split = detail::less(tiles, work.work_items);
-    }
-    table_entries = checks.narrow<uint32_t>("entries of the table",
-                                            (Size{batch} + 1) * 3 + Size{work.work_items} * 2);
-  }
-
-  constexpr void check_layer(Checks& checks, const Policy& policy, const AttentionRequest& request,
-                             SplitRule rule) noexcept {
+                           SplitRule rule, const AttentionBound& bound, const AttentionStep* step,
+                           const detail::AttentionConvention& convention = {}) noexcept {
     checks.adopt(policy.error());
-    const AttentionKernel& kernel = request.kernel;
-    cache_ = request.cache;
-    cache_.type = detail::given_or(cache_.type, request.type);
-    partial_type_ = detail::check_partial_type(checks, request.partial_type, request.type,
-                                               detail::may_split(request.split));
-    is_cross_attention_ = request.is_cross_attention;
-    const uint64_t heads = checks.positive("heads", request.heads);
-    const uint64_t kv_heads = checks.positive("key heads", request.kv_heads);
-    checks.multiple("heads", heads, kv_heads, "each key head serves a whole number of query heads");
-    const Size key_dim = checks.positive("head size", request.head_dim);
-    const Size value_dim = checks.positive("value head size", request.value_dim.value_or(key_dim));
-    checks.at_least(ErrorCode::too_small, "tokens per page of the cache", cache_.page_tokens,
-                    cache_.is_paged || cache_.pages == 0 ? 1 : 0,
-                    "describe the cache with paged_cache or contiguous_cache");
-    checks.narrow<int32_t>("pages of the pool", cache_.pages);
-    checks.required("cache.table_columns", !cache_.is_paged || detail::is_set(cache_.table_columns),
-                    "give the length of one sequence's row in the page table");
-    checks.required("kernel.query_rows", detail::is_set(kernel.query_rows),
-                    "give the rows that one group stores, which is heads / kv_heads for a decode "
-                    "kernel that does not pad them");
-    table_columns = cache_.is_paged ? checks.size("cache.table_columns", cache_.table_columns) : 0;
-    packed_ = heads / kv_heads;
-    query_rows = checks.positive("kernel.query_rows", kernel.query_rows);
-    const Size key_bytes = ceil_div((key_dim + (cache_.has_values_in_keys ? 0 : value_dim)) *
-                                        checks.bits("cache type", cache_.type),
-                                    8);
-    const SplitWork each = {checks.positive("key tile", kernel.key_tile), key_bytes,
-                            detail::bytes_of((value_dim + 1) * query_rows, bits_of(partial_type_)),
-                            kv_heads, request.max_workspace_bytes};
-    splitter_ = Splitter{checks, policy, kernel.kernel, rule, each};
-    checks.at_most(ErrorCode::too_large, "split size", rule.value,
-                   rule.by == detail::SplitBy::size ? max_attention_keys : size_max,
-                   "use splits::none");
+    layer_ = request;
+    detail::complete_layer(checks, layer_);
+    if (!checks.ok()) return;
+    layer_.split = rule;
+    convention_ = convention;
+    const AttentionGrid grid = layer_.kernel.grid;
+    if (grid == AttentionGrid::tokens_heads_splits || grid == AttentionGrid::heads_tokens_splits)
+      convention_.is_decode = true;
+    query_rows = layer_.kernel.query_rows.unchecked();
+    table_columns =
+        detail::has_table_rows(layer_.cache) ? layer_.cache.table_columns.unchecked() : 0;
+    take_room(checks, bound, step);
+    if (checks.ok()) splitter_ = Splitter{checks, policy, layer_.kernel.kernel, rule, split_work()};
+    if (!checks.ok()) return;
+
+    const Size tiles = step != nullptr ? query_tiles(*step) : most_query_tiles();
+    const Size most = rule.by == detail::SplitBy::device ? most_chosen_splits(tiles) : size_max;
+    work = step != nullptr ? split(checks, *step, size_max, most) : bound_work(checks, tiles, most);
+    if (is_dense()) work = with_dense_splits(checks, work, tiles, dense_splits(work.splits));
+    checks.at_most(ErrorCode::too_large, "number of splits", work.splits, max_splits(),
+                   "that is the kernel's max_splits; use a larger split size");
+    work.is_split = work.is_split || layer_.kernel.always_combines;
+    // A plan for one step also serves others that fit its grid, whatever their queries.
+    if (step != nullptr) room_.queries = size_max;
   }
 
-  // Checks that the cache can hold a sequence of `keys`.
-  constexpr void check_room(Checks& checks, Size keys) const noexcept {
-    const Size room = cache_.page_tokens * (cache_.is_paged ? table_columns : 1);
-    checks.at_most(ErrorCode::too_large, "keys", keys, room.unchecked(),
-                   cache_.is_paged ? "the page table has no columns for more"
-                                   : "the cache has no room for more");
+  [[nodiscard]] constexpr const AttentionRequest& layer() const noexcept { return layer_; }
+  [[nodiscard]] constexpr const detail::AttentionLoad& room() const noexcept { return room_; }
+
+  [[nodiscard]] constexpr bool is_dense() const noexcept {
+    return detail::has_dense_partials(layer_.kernel);
   }
 
-  // Validates each sequence of a step, and gives the least bound that holds the step.
-  constexpr AttentionBound measure(Checks& checks, const AttentionStep& step, uint64_t most_keys,
-                                   const char* keys_help) const noexcept {
-    const uint64_t count = checks.at_most(ErrorCode::too_large, "batch", step.keys.size(),
-                                          INT32_MAX, "the table holds 32-bit integers");
-    const bool has_queries = step.queries.size() != 0;
-    const bool has_pages = step.pages.size() != 0;
-    const char* each_help = "give one for each sequence, or none";
-    if (has_queries) checks.equal("number of query lengths", step.queries.size(), count, each_help);
-    if (has_pages) checks.equal("number of page counts", step.pages.size(), count, each_help);
-    Size longest = 0;
-    Size tokens = 0;
-    Size held = 0;
-    for (uint64_t i = 0; checks.ok() && i < count; ++i) {
-      checks.of_entry("sequence", i, [&] {
-        const uint64_t keys =
-            checks.at_most(ErrorCode::too_large, "keys", step.keys[i], most_keys, keys_help);
-        longest = max_of(longest, keys);
-        tokens =
-            tokens + checks.at_most(ErrorCode::too_large, "queries", step.queries_of(i),
-                                    is_cross_attention_ ? size_max : max_of(keys, 1).unchecked(),
-                                    "a sequence's keys include those of its queries");
-        checks.at_most(ErrorCode::too_large, "queries", step.queries_of(i), most_queries_,
-                       "give the bound more tokens");
-        check_room(checks, keys);
-        if (!cache_.is_paged) return;
-        const Size needed = ceil_div(keys, cache_.page_tokens);
-        const Size pages =
-            checks.at_least(ErrorCode::too_small, "pages", has_pages ? step.pages[i] : needed,
-                            needed.unchecked(), "the sequence's keys need more pages");
-        checks.at_most(ErrorCode::too_large, "pages", pages, table_columns,
-                       "the page table has no columns for more");
-        held = cache_.shares_pages ? pages : held + pages;
-        checks.at_most(
-            ErrorCode::too_large, "pages in use", held, cache_.pages.unchecked(),
-            cache_.shares_pages
-                ? "the pool has no more"
-                : "the pool has no more; set shares_pages if sequences have pages in common");
-      });
-    }
-    return {count, longest, tokens};
+  // The query heads that share a key head.
+  [[nodiscard]] constexpr Size packed() const noexcept { return layer_.heads / layer_.kv_heads; }
+
+  // The tokens of one tile of a kernel with dense partials, which never divides a token's heads
+  // between two tiles of several tokens.
+  [[nodiscard]] constexpr Size tile_tokens() const noexcept {
+    return max_of(query_rows / packed(), 1);
   }
 
   [[nodiscard]] constexpr Size tiles_of(Size queries) const noexcept {
-    return ceil_div(queries * packed_, query_rows);
+    return is_dense() ? ceil_div(queries, tile_tokens()) * ceil_div(packed(), query_rows)
+                      : ceil_div(queries * packed(), query_rows);
+  }
+
+  // The keys that the splits of a valid sequence span.
+  [[nodiscard]] constexpr Size run_of(Size keys, Size queries) const noexcept {
+    if (!layer_.window.given()) return keys;
+    const SeenKeys seen = detail::seen_of(layer_, keys, queries);
+    const Size first = convention_.splits_from_page ? layer_.cache.page_tokens * seen.pages.first
+                                                    : seen.keys.first;
+    return min_of(keys - first, convention_.longest_run);
+  }
+
+  // Gives the next `count` entries of the table to one of its arrays.
+  constexpr Span<> add_array(Checks& checks, Size count) noexcept {
+    const uint64_t first = table_entries;
+    table_entries = checks.narrow<uint32_t>("entries of the table", count + first);
+    return {first, count.unchecked()};
+  }
+  /// @endcond
+
+ private:
+  [[nodiscard]] constexpr uint64_t max_splits() const noexcept {
+    return layer_.kernel.max_splits.value_or(size_max).unchecked();
+  }
+
+  constexpr detail::AttentionLoad measure(Checks& checks, const AttentionStep& step,
+                                          const detail::AttentionLoad& most,
+                                          const char* keys_help) const noexcept {
+    const detail::AttentionLoad load = detail::measure(checks, layer_, step, most, keys_help);
+    for (uint64_t i = 0; convention_.is_decode && checks.ok() && i < load.batch; ++i) {
+      checks.of_entry("sequence", i,
+                      [&] { checks.equal("queries", step.queries_of(i), 1, decode_help); });
+    }
+    return load;
+  }
+
+  constexpr void take_room(Checks& checks, const AttentionBound& bound,
+                           const AttentionStep* step) noexcept {
+    const char* help = detail::longest_sequence_help;
+    room_ = step != nullptr ? measure(checks, *step, {0, max_attention_keys, size_max}, help)
+                            : detail::measure(checks, layer_, bound);
+    batch = room_.batch;
+    if (convention_.is_decode) {
+      checks.equal("query tokens", room_.tokens, batch, decode_help);
+      room_.queries = 1;
+    }
+    checks.at_most(ErrorCode::too_large, "padded keys",
+                   round_up(max_of(room_.keys, 1), layer_.kernel.key_tile), max_attention_keys,
+                   help);
+    checks.at_most(ErrorCode::too_large, "batch", batch,
+                   layer_.cache.is_paged ? size_max : layer_.cache.pages.unchecked(),
+                   "the cache has no room for more sequences");
+    checks.narrow<int32_t>("query tokens", room_.tokens);
+    checks.narrow<int32_t>("pages of the list", room_.pages);
+  }
+
+  [[nodiscard]] constexpr SplitWork split_work() const noexcept {
+    const AttentionKernel& kernel = layer_.kernel;
+    const Size values = layer_.cache.has_values_in_keys ? 0 : layer_.value_dim.value_or(0);
+    const int statistics[] = {1, 2, 0};
+    const Size row =
+        kernel.partial_row_elements.value_or(0) + statistics[static_cast<int>(kernel.statistics)];
+    // Dense partials have no rows for the tokens that only pad a tile.
+    const Size rows =
+        is_dense() ? min_of(query_rows, packed() * max_of(room_.queries, 1)) : query_rows;
+    return {kernel.key_tile, detail::code_bytes(layer_.cache.format, layer_.head_dim + values),
+            detail::bytes_of(row * rows, bits_of(layer_.partial_type)), layer_.kv_heads,
+            layer_.max_workspace_bytes};
+  }
+
+  [[nodiscard]] constexpr Size query_tiles(const AttentionStep& step) const noexcept {
+    if (step.queries.size() == 0) return tiles_of(1) * step.keys.size();
+    Size tiles = 0;
+    for (uint64_t i = 0; i < step.keys.size().unchecked(); ++i) {
+      tiles = tiles + tiles_of(step.queries[i]);
+    }
+    return tiles;
+  }
+
+  [[nodiscard]] constexpr Size most_query_tiles() const noexcept {
+    if (is_dense()) return tiles_of(1) * max_ragged_tiles(room_.tokens, batch, tile_tokens());
+    return min_of(max_ragged_tiles(packed() * room_.tokens, batch, query_rows),
+                  tiles_of(1) * room_.tokens);
+  }
+
+  // The most splits of a sequence that filling the device may choose, with so many query `tiles`.
+  [[nodiscard]] constexpr Size most_chosen_splits(Size tiles) const noexcept {
+    if (!is_dense()) return max_splits();
+    const uint64_t afforded =
+        max_of(splitter_.affordable_items() / max_of(tiles, 1), 1).unchecked();
+    const uint64_t most = detail::smaller(max_splits(), afforded);
+    return layer_.kernel.power_of_two_splits ? detail::highest_bit(most) : most;
+  }
+
+  // The number of splits to tell a kernel with dense partials, if the keys make `needed` >= 1.
+  [[nodiscard]] constexpr Size dense_splits(uint64_t needed) const noexcept {
+    if (layer_.split.by == detail::SplitBy::count) return layer_.split.value;
+    if (!layer_.kernel.power_of_two_splits) return needed;
+    return Size{detail::highest_bit(needed)} * (detail::is_power_of_two(needed) ? 1 : 2);
+  }
+
+  static constexpr AttentionWork with_dense_splits(Checks& checks, const AttentionWork& own,
+                                                   Size tiles, Size splits) noexcept {
+    return {own.keys_per_split, checks.size("work items", tiles * splits), splits != 1,
+            checks.size("number of splits", splits)};
+  }
+
+  // The most work of any step within the room, if it has up to so many query `tiles`.
+  constexpr AttentionWork bound_work(Checks& checks, Size tiles, Size most_splits) const noexcept {
+    const KvCache& cache = layer_.cache;
+    const SplitRule rule = layer_.split;
+    const Size lead = convention_.splits_from_page ? cache.page_tokens - 1 : 0;
+    const Size run =
+        min_of(min_of(detail::most_seen(layer_, room_.keys, room_.queries) + lead, room_.keys),
+               convention_.longest_run);
+    Size items = splitter_.max_items(tiles, run);
+    if (rule.by == detail::SplitBy::size && !cache.shares_pages) {
+      // Each split of a sequence but its last is full, and the pool holds only so many.
+      const Size full = cache.pages * cache.page_tokens / rule.value;
+      if (const Size held = tiles + tiles_of(room_.queries) * full; detail::less(held, items))
+        items = held;
+    }
+    Size splits =
+        count_splits(run, rule.by == detail::SplitBy::size ? rule.value : layer_.kernel.key_tile);
+    if (rule.by == detail::SplitBy::count) splits = min_of(splits, rule.value);
+    if (rule.by == detail::SplitBy::device) {
+      // A table can give all the spare items to one sequence, but dense partials share them evenly.
+      const Size share = is_dense() ? ceil_div(items, max_of(tiles, 1)) : items - tiles + 1;
+      splits = max_of(min_of(min_of(splits, most_splits), share), 1);
+    }
+    if (detail::less(tiles * splits, items)) items = tiles * splits;
+    return {0, checks.size("work items", items), detail::less(tiles, items),
+            checks.size("number of splits", splits)};
   }
 
   // Splits a valid step, at the plan's own size if it has one.
-  constexpr AttentionWork split(Checks& checks, const AttentionStep& step,
-                                Size most_items) const noexcept {
+  constexpr AttentionWork split(Checks& checks, const AttentionStep& step, Size most_items,
+                                Size most_splits) const noexcept {
     const uint64_t count = step.keys.size().unchecked();
     const bool is_decode = step.queries.size() == 0;
     const Size decode_tiles = tiles_of(1);
     const auto run_at = [&](uint64_t i) {
-      return SerialRun{step.keys[i], is_decode ? decode_tiles : tiles_of(step.queries[i])};
+      if (is_decode) return SerialRun{run_of(step.keys[i], 1), decode_tiles};
+      return SerialRun{run_of(step.keys[i], step.queries[i]), tiles_of(step.queries[i])};
     };
-    const Size size = work.keys_per_split != 0 ? work.keys_per_split
-                                               : splitter_.choose(count, run_at, most_items);
-    Size tiles = 0;
+    const Size size = work.keys_per_split != 0
+                          ? work.keys_per_split
+                          : splitter_.choose(count, run_at, most_items, most_splits);
     Size items = 0;
+    Size splits = 1;
     for (uint64_t i = 0; i < count; ++i) {
       const SerialRun run = run_at(i);
-      tiles = tiles + run.copies;
-      items = items + run.copies * count_splits(run.length, size);
+      const Size own = count_splits(run.length, size);
+      items = items + run.copies * own;
+      if (run.copies != 0) splits = max_of(splits, own);
     }
-    return {size.unchecked(), checks.size("work items", items), items != tiles};
+    return {size.unchecked(), checks.size("work items", items), splits != 1, splits.unchecked()};
   }
 
-  uint64_t keys_ = 0;                 // The most keys of a sequence.
-  uint64_t tokens_ = 0;               // The most query tokens.
-  uint64_t most_queries_ = size_max;  // The most query tokens of a sequence.
-  Size packed_ = 1;                   // The query heads that share a key head.
-  KvCache cache_ = {};
-  ElementType partial_type_ = ElementType::fp32;
+  static constexpr const char* decode_help =
+      "this kernel decodes one token of each sequence; use one for prefill";
+
+  AttentionRequest layer_ = {};  // All defaults are filled in.
+  detail::AttentionConvention convention_ = {};
+  detail::AttentionLoad room_ = {};
   Splitter splitter_ = {};
-  bool is_cross_attention_ = false;
 };
 
 }  // namespace DISPATCHPLAN_ABI

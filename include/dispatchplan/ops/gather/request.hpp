@@ -14,7 +14,7 @@ struct GatherRequest {
   /// The shape of the indices, which is `{}` for a scalar.
   Shape indices_shape = detail::unset_shape();
   /// The format in which the table is quantized, which is required.
-  BlockFormat format = {Packing::flat, Size{}, Size{}};
+  BlockFormat format = detail::unset_format();
   /// The table's axis that the indices select from. A negative axis counts from the end.
   int64_t gather_axis = 0;
   /// The table's axis along which quantization blocks run. It must be the last axis, unless the
@@ -275,6 +275,7 @@ constexpr void check_gather(Checks& checks, const GatherRequest& request, Gather
   checks.required("format", is_set(format.block) || is_set(format.bits),
                   "take one from `formats`, such as onnx_4bit()");
   check_block_format(checks, format, request.has_zero_points);
+  check_single_rows(checks, format);
   if (!checks.ok()) return;
   map.bits = format.bits.unchecked();
   map.block = format.block.unchecked();

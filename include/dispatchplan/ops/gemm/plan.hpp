@@ -41,8 +41,8 @@ struct GemmPiece {
   uint64_t tiles_n = 0;
   Launch launch = {};  ///< This launch multiplies. Its items are tiles, as `GemmGrid` orders them.
   /// This launch sums the partials of a parallel, ordered split, and is otherwise empty. The
-  /// partials lie packed as [slice, batch, m, n] of this piece. The items are the piece's elements,
-  /// counted flat.
+  /// partials lie as [slice, batch, m, n] of this piece, and are packed unless unmasked. The items
+  /// are the piece's elements, counted flat.
   Dispatch sum = {};
   /// This launch clears the piece's part of C for an atomic split, or the locks of a serial split,
   /// and is otherwise empty. Its items are those elements, counted flat.
@@ -287,6 +287,7 @@ class GemmPlan : public detail::Range<GemmPlan> {
 
     Kernel gemm = beside({"gemm", {kernel.threads}, {1}, kernel.shared_bytes}, kernel);
     gemm.stride_alignment_bytes = kernel.stride_alignment_bytes;
+    gemm.unmasked = kernel.unmasked;
     if (request.grid == GemmGrid::flat && detail::has_cluster(kernel)) {
       gemm.cluster.x = cluster_groups;
       job.add_kernel(gemm, {clusters[1], clusters[2], members}, {slices}, {entries});
@@ -306,10 +307,11 @@ class GemmPlan : public detail::Range<GemmPlan> {
     detail::store_as(checks, b, request.b, "leading dimension of B", "batch stride of B");
 
     const auto add_partials = [&](Access access) {
-      put_in_workspace(job.add_tensor("partials", access, partial_type_,
-                                      {split_k, request.batch, request.m, request.n},
-                                      {slices, entries, rows, columns}),
-                       request);
+      Tensor& partials = job.add_tensor("partials", access, partial_type_,
+                                        {split_k, request.batch, request.m, request.n},
+                                        {slices, entries, rows, columns});
+      put_in_workspace(partials, request);
+      partials.is_unmasked = kernel.unmasked_partials;
     };
     if (sum_ == Sum::serial) {
       add_locks(Access::update);

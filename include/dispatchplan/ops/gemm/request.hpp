@@ -155,6 +155,11 @@ struct GemmKernel {
   /// Whether the kernel takes its leading dimensions and batch strides apart from M and N, as
   /// `Kernel::takes_strides` says.
   bool takes_strides = false;
+  /// Whether the kernel loads and stores whole tiles without a mask, as `Kernel::unmasked` says.
+  bool unmasked = false;
+  /// Says that of the partial sums alone. They are then [slice, batch, m, n] with m and n padded to
+  /// whole tiles, and the kernel "sum" must take their strides.
+  bool unmasked_partials = false;
 };
 
 namespace detail {
@@ -197,8 +202,11 @@ DISPATCHPLAN_INLINE constexpr Size count_tiles(const GemmKernel& kernel, Size ba
 /// Counts the partial sums that the workspace of an uncut job holds, with `split` > 1 slices.
 constexpr Size count_partials(const GemmRequest& request, const GemmKernel& kernel,
                               uint64_t split) noexcept {
-  if (kernel.split != GemmSplit::serial) return request.m * request.n * request.batch * split;
-  return count_tiles(kernel, request.batch, request.m, request.n) * kernel.tile_m * kernel.tile_n;
+  const bool is_packed = !kernel.unmasked && !kernel.unmasked_partials;
+  if (is_packed && kernel.split != GemmSplit::serial)
+    return request.m * request.n * request.batch * split;
+  return count_tiles(kernel, request.batch, request.m, request.n) * kernel.tile_m * kernel.tile_n *
+         (kernel.split == GemmSplit::serial ? 1 : split);
 }
 
 /// The bytes that a serial split's locks take, up to the aligned start of the partial sums.

@@ -24,8 +24,9 @@ struct ScheduledTerms {
   uint64_t parallel_slice = times(constants.slice_ns, 1000) + job.partial_time;
   uint64_t serial_slice = times(constants.lock_ns, 1000) + time_of(job.partial_bytes, cache_fs);
 
-  /// The columns without tiles in a multistage kernel's grid, which is made of whole bands: 8
-  /// columns wide from 6 columns of tiles on, and 4 wide from 3 on.
+  /// The columns without tiles in a multistage kernel's grid. At a swizzle width of 8, which the
+  /// fitted kernels have, that is whole bands: 8 columns wide from 6 columns of tiles on, and 4
+  /// wide from 3 on.
   static constexpr uint64_t idle_columns(uint64_t tiles_n) noexcept {
     if (tiles_n < 3) return 0;
     return tiles_n < 6 ? (4 - tiles_n % 4) % 4 : (8 - tiles_n % 8) % 8;
