@@ -43,7 +43,7 @@ Report explain_bind(Flags& flags) {
 
 Report explain_occupancy(Flags& flags) {
   const dp::OccupancyRequest kernel{flags.size("--threads"), flags.size("--registers"),
-                                    flags.size("--shared-bytes")};
+                                    flags.size("--shared-bytes"), flags.size("--barriers", 1)};
   return explain(dp::occupancy(flags.limits(), kernel), flags);
 }
 
@@ -113,7 +113,8 @@ std::vector<Command> basic_commands() {
        {device_flag(),
         {Use::required, "--threads", "N", "Per group"},
         {Use::required, "--registers", "N", "Per thread; 0 if unknown"},
-        {Use::required, "--shared-bytes", "N", "Per group"}}},
+        {Use::required, "--shared-bytes", "N", "Per group"},
+        {Use::optional, "--barriers", "N", "That the compiled kernel uses; default 1"}}},
       {"bucket",
        "Find the key of a size",
        "--rule 64,96 --rounding nearest --value 80\nkey=64\npadded_size=96",

@@ -60,6 +60,9 @@ class Flags {
   static const Entry& named(const char* flag, const std::string& name,
                             const Entry (&entries)[Count]) {
     for (const Entry& entry : entries) {
+      if (name == entry.name) return entry;  // Another entry may have this as a second spelling.
+    }
+    for (const Entry& entry : entries) {
       if (same_name(name, entry.name)) return entry;
     }
     throw UsageError{std::string{flag} + ": '" + name + "' is not one of " + names_of(entries)};

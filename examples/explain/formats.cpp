@@ -34,25 +34,50 @@ constexpr Named<dp::BlockFormat> types[] = {{"int4", formats::onnx_4bit()},
                                             {"uint8", formats::onnx_uint8()},
                                             {"fp8", formats::onnx_fp8()},
                                             {"fp4", formats::onnx_fp4()},
+                                            {"matmul_nbits", formats::matmul_nbits()},
+                                            {"fp8_128x128", formats::fp8_128x128},
                                             {"mlx", formats::mlx()},
                                             {"mlx_mxfp4", formats::mlx_mxfp4},
                                             {"mlx_mxfp8", formats::mlx_mxfp8},
                                             {"nvfp4", formats::nvfp4},
+                                            {"nvfp4_padded", formats::nvfp4_padded},
+                                            {"q1_0", formats::q1_0},
+                                            {"q2_0", formats::q2_0},
                                             {"q4_0", formats::q4_0},
                                             {"q4_1", formats::q4_1},
                                             {"q5_0", formats::q5_0},
                                             {"q5_1", formats::q5_1},
                                             {"q8_0", formats::q8_0},
-                                            {"iq4_nl", formats::iq4_nl},
-                                            {"ggml_mxfp4", formats::ggml_mxfp4},
-                                            {"ggml_nvfp4", formats::ggml_nvfp4},
+                                            {"q8_1", formats::q8_1},
                                             {"q2_k", formats::q2_k},
                                             {"q3_k", formats::q3_k},
                                             {"q4_k", formats::q4_k},
                                             {"q5_k", formats::q5_k},
                                             {"q6_k", formats::q6_k},
                                             {"q8_k", formats::q8_k},
-                                            {"iq4_xs", formats::iq4_xs}};
+                                            {"iq1_s", formats::iq1_s},
+                                            {"iq1_m", formats::iq1_m},
+                                            {"iq2_xxs", formats::iq2_xxs},
+                                            {"iq2_xs", formats::iq2_xs},
+                                            {"iq2_s", formats::iq2_s},
+                                            {"iq3_xxs", formats::iq3_xxs},
+                                            {"iq3_s", formats::iq3_s},
+                                            {"iq4_nl", formats::iq4_nl},
+                                            {"iq4_xs", formats::iq4_xs},
+                                            {"tq1_0", formats::tq1_0},
+                                            {"tq2_0", formats::tq2_0},
+                                            {"ggml_mxfp4", formats::ggml_mxfp4},
+                                            {"ggml_nvfp4", formats::ggml_nvfp4},
+                                            {"mxfp4", formats::ggml_mxfp4},
+                                            {"f8_e4m3", formats::plain(Type::fp8_e4m3)},
+                                            {"f16", formats::plain(Type::fp16)},
+                                            {"bf16", formats::plain(Type::bf16)},
+                                            {"f32", formats::plain(Type::fp32)},
+                                            {"f64", formats::plain(Type::fp64)},
+                                            {"i8", formats::plain(Type::i8)},
+                                            {"i16", formats::plain(Type::i16)},
+                                            {"i32", formats::plain(Type::i32)},
+                                            {"i64", formats::plain(Type::i64)}};
 
 }  // namespace
 
@@ -69,7 +94,7 @@ std::string block_format_names() { return Flags::names_of(types); }
 dp::BlockFormat block_format(Flags& flags, const char* flag) {
   const auto [name, usual] = flags.pick(flag, types);
   const dp::Size block = flags.size("--block", usual.block);
-  if (usual.packing != dp::Packing::blocks) {
+  if (usual.packing != dp::Packing::blocks && usual.block_rows == 1) {
     dp::BlockFormat format = usual;
     format.block = block;
     if (!usual.has_float_codes) format.bits = flags.size("--bits", usual.bits);

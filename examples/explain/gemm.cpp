@@ -134,7 +134,9 @@ void rank_as_quantized(Flags& flags, const dp::GemmKernels& kernels, dp::GemmReq
   const dp::BlockFormat format = weights_of(flags).format;
   const dp::Size bits = format.bits != 0 ? format.bits : format.block_bytes * 8 / format.block;
   request.b.type = bits.fits(5) ? dp::ElementType::u4 : dp::ElementType::u8;
-  request.quant_block = format.block;
+  if (!bits.fits(15))
+    request.b.type = bits.fits(16) ? dp::ElementType::fp16 : dp::ElementType::fp32;
+  request.quant_block = dp::max_of(format.block, 1);
 }
 
 Report explain_linear(Flags& flags, const dp::Policy& policy, const dp::GemmRequest& gemm,

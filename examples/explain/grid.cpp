@@ -26,6 +26,7 @@ std::vector<Flag> problem_flags() {
       {Use::optional, "--stride-alignment", "N",
        "The bytes to which the kernel's copies need strides aligned"},
       {Use::optional, "--registers", "N", "Per thread; default 0, which leaves them out"},
+      {Use::optional, "--barriers", "N", "The barriers that the compiled kernel uses; default 1"},
       {Use::optional, "--max-threads", "N", "The compiled kernel's own limit on its group size"},
       {Use::optional, "--power-of-two", "", "The group size must be a power of two"},
       {Use::optional, "--static-shared-bytes", "N", "Counted together with --shared-bytes"},
@@ -34,6 +35,8 @@ std::vector<Flag> problem_flags() {
        "How many clusters the driver says are resident at once"},
       {Use::optional, "--all-resident", "", "All groups must run at once"},
       {Use::optional, "--whole-tiles", "", "The kernel has no bounds guard, so a tail is refused"},
+      {Use::optional, "--unmasked", "",
+       "The kernel loads and stores whole tiles, so each tensor's range includes the padding"},
       {Use::optional, "--split-axes", "AXES", "The axes that may be cut, such as y,z; default all"},
       {Use::optional, "--split-multiple", xyz,
        "Each launch starts at a multiple of this many tiles"},
@@ -52,7 +55,10 @@ dp::Kernel kernel_of(Flags& flags) {
   kernel.cluster = flags.sizes("--cluster");
   kernel.max_clusters = flags.optional_size("--max-clusters");
   kernel.all_resident = flags.has("--all-resident");
+  kernel.barriers =
+      kernel.all_resident ? flags.size_or_assume("--barriers", 1) : flags.size("--barriers", 1);
   kernel.whole_tiles = flags.has("--whole-tiles");
+  kernel.unmasked = flags.has("--unmasked");
   kernel.stride_alignment_bytes = flags.size("--stride-alignment", 1);
   kernel.split_axes = flags.axes("--split-axes");
   kernel.split_multiple = flags.sizes("--split-multiple");

@@ -27,7 +27,17 @@ dp::AttentionRequest attention_request(Flags& flags, const dp::AttentionBound& b
     request.cache = dp::contiguous_cache(bound.batch, dp::max_of(bound.keys, 1), request.type);
     flags.assumed["--cache"] = "contiguous";
   }
+  if (flags.has("--cache-format")) request.cache.format = block_format(flags, "--cache-format");
+  request.cache.token_stride_elements = flags.optional_size("--token-stride");
+  request.cache.head_stride_elements = flags.optional_size("--head-stride");
+  request.window = flags.optional_size("--window");
   dp::AttentionKernel& kernel = request.kernel;
+  kernel.max_splits = flags.optional_size("--max-splits");
+  if (flags.has("--dense-partials")) {
+    kernel.grid = flags.has("--queries") ? dp::AttentionGrid::tiles_heads_splits
+                                         : dp::AttentionGrid::tokens_heads_splits;
+    kernel.power_of_two_splits = flags.has("--power-of-two-splits");
+  }
   kernel.key_tile = flags.size("--key-tile", kernel.key_tile);
   kernel.query_rows = flags.size_or_assume(
       "--query-rows", bound.tokens.given() ? 64 : request.heads / request.kv_heads);
@@ -71,9 +81,9 @@ Report explain_attention(Flags& flags) {
   Report report = explain(plan, flags);
   Numbers splits;
   for (size_t i = 0; plan && i < lengths.size(); ++i) {
-    splits.push_back(step.queries_of(i) == 0
-                         ? 0
-                         : dp::count_splits(lengths[i], plan->work.keys_per_split).value());
+    const uint64_t seen = dp::seen_keys(request, lengths[i], step.queries_of(i))->keys.count;
+    splits.push_back(
+        step.queries_of(i) == 0 ? 0 : dp::count_splits(seen, plan->work.keys_per_split).value());
   }
   report.add("splits", splits);
   return report;
@@ -82,7 +92,8 @@ Report explain_attention(Flags& flags) {
 Report explain_moe(Flags& flags) {
   const dp::Policy policy = flags.policy(flags.limits(), "split");
   const dp::Routing routing{flags.size("--tokens"), flags.size("--top-k"), flags.size("--experts"),
-                            flags.size_or_assume("--tile-m", 64)};
+                            flags.size_or_assume("--tile-m", 64),
+                            flags.optional_size("--local-experts")};
   dp::ExpertGemm gemm{flags.size("--n"), flags.size("--k"), flags.has("--routed-input")};
   const dp::ElementType type = flags.pick("--type", input_types).value;
   gemm.type = type == dp::ElementType::fp8_e4m3 ? dp::ElementType::bf16 : type;
@@ -138,11 +149,15 @@ std::vector<Command> model_commands() {
       {Use::required, "--heads", "N", "Query heads"},
       {Use::required, "--kv-heads", "N", "Key heads"},
       {Use::required, "--head-dim", "N", "The size of a head"},
-      {Use::optional, "--lengths", "LIST", "The keys of each sequence"},
+      {Use::optional, "--lengths", "LIST", "The keys of each sequence, also under a window"},
       {Use::optional, "--queries", "LIST", "The query tokens of each sequence; default 1 each"},
       {Use::optional, "--batch", "N", "With --max-keys: a bound on all steps, for graph capture"},
       {Use::optional, "--max-keys", "N", "The most keys of any sequence"},
+      {Use::optional, "--window", "N", "A query sees at most the last N keys"},
       {Use::optional, "--type", "fp16|bf16|fp32|fp8", "Default fp16"},
+      {Use::optional, "--cache-format", "FORMAT", "A quantized cache, named as in gather --type"},
+      {Use::optional, "--bits", "N", "With --cache-format: as in gather"},
+      {Use::optional, "--block", "N", "With --cache-format: as in gather"},
       {Use::optional, "--value-dim", "N", "The size of a value head; default --head-dim"},
       {Use::optional, "--key-tile", "N", "The kernel's keys at a time; default 128"},
       {Use::optional, "--query-rows", "N",
@@ -152,9 +167,17 @@ std::vector<Command> model_commands() {
       {Use::optional, "--shared-bytes", "N", "Shared memory per group"},
       {Use::optional, "--split-keys", "N", "A fixed size of split; default chosen"},
       {Use::optional, "--splits", "N", "A fixed count of splits; 1 never splits"},
+      {Use::optional, "--max-splits", "N", "The most splits that the kernel takes"},
+      {Use::optional, "--dense-partials", "",
+       "The kernel stores the same number of splits for every sequence"},
+      {Use::optional, "--power-of-two-splits", "",
+       "With --dense-partials: that number must be a power of two"},
       {Use::optional, "--page-tokens", "N", "With --pool-pages: a paged cache; default contiguous"},
       {Use::optional, "--pool-pages", "N", "The pages of the whole pool"},
       {Use::optional, "--page-stride", "N", "The elements from one page to the next"},
+      {Use::optional, "--token-stride", "N",
+       "With --head-stride: the elements from one token to the next"},
+      {Use::optional, "--head-stride", "N", "The elements from one key head to the next"},
       {Use::optional, "--table-columns", "N",
        "The length of a row of the page table; default the pages of the longest sequence"},
       {Use::optional, "--shares-pages", "", "Sequences may have pages in common"},
@@ -166,6 +189,7 @@ std::vector<Command> model_commands() {
       {Use::required, "--tokens", "N", "The tokens to route"},
       {Use::required, "--top-k", "N", "The experts of each token"},
       {Use::required, "--experts", "N", "All experts"},
+      {Use::optional, "--local-experts", "N", "Those that this device holds; default all"},
       {Use::required, "--n", "N", "The rows of an expert's weights"},
       {Use::required, "--k", "N", "The columns of an expert's weights"},
       {Use::required, "--type", "bf16|fp16|fp32|fp8", "With fp8, only the weights are fp8"},
