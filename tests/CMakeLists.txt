@@ -24,6 +24,7 @@ gtest_discover_tests(dispatchplan_tests DISCOVERY_MODE PRE_TEST)
 
 add_subdirectory(call)
 add_subdirectory(core)
+add_subdirectory(ops/engines)
 add_subdirectory(ops/fla)
 add_subdirectory(decodes)
 add_subdirectory(proof)

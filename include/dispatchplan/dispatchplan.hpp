@@ -5,6 +5,7 @@
 
 #include "call.hpp"
 #include "core/largest.hpp"
+#include "device/best_occupancy.hpp"
 #include "device/live.hpp"
 #include "device/occupancy.hpp"
 #include "device/presets.hpp"

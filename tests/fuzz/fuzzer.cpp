@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "../call/call_promise.hpp"
+#include "../compat/engines_promise.hpp"
 #include "../launch/dispatch_promise.hpp"
 #include "../layout/arena_promise.hpp"
 #include "../layout/layout_promise.hpp"
@@ -14,8 +15,8 @@
 #include "../ops/linear_promise.hpp"
 #include "../ops/reduce_promise.hpp"
 #include "../ops/split_reduce_promise.hpp"
-#include "../planner/execution_promise.hpp"
 #include "../planner/indirect_promise.hpp"
+#include "../planner/variants_promise.hpp"
 
 namespace {
 
@@ -27,6 +28,8 @@ Subject named(const char* name) {
       {"audit", promise::audit},
       {"problem", promise::problem},
       {"small_problem", promise::small_problem},
+      {"staged_problem", promise::staged_problem},
+      {"unmasked_problem", promise::unmasked_problem},
       {"problem_audit", promise::problem_audit},
       {"call", promise::call},
       {"bind_at", promise::bind_at},
@@ -39,6 +42,8 @@ Subject named(const char* name) {
       {"elementwise", promise::elementwise},
       {"reduce", promise::reduce},
       {"attention", promise::attention},
+      {"flashinfer", promise::flashinfer},
+      {"vllm_experts", promise::vllm_experts},
       {"linear", promise::linear},
       {"experts", promise::experts},
       {"split_reduce", promise::split_reduce},
