@@ -74,6 +74,10 @@ class Rules:
         """The choice of the library's plan_attention."""
         return self._call("planned_split", shape)
 
+    def bounded(self, shape: Shape) -> int:
+        """The choice for a step within a plan of plan_attention_bound."""
+        return self._call("bounded_split", shape)
+
     def flashinfer(self, shape: Shape) -> int:
         """FlashInfer fills the slots once, and splits nothing if the batch alone fills them."""
         slots = self.slots(shape)

@@ -182,6 +182,7 @@ def main() -> int:
             "FlashAttention 2": np.array([rules.flash_attention(s) for s in timings.shapes]),
             "FlashInfer": np.array([rules.flashinfer(s) for s in timings.shapes]),
             "shipped": timings.planned,
+            "within a bound": np.array([rules.bounded(s) for s in timings.shapes]),
         }
         if args.fit:
             choices["cross-validated"] = cross_validate(timings)

@@ -20,7 +20,26 @@ struct Batch {
 
   dp::SerialRun operator()(std::uint64_t i) const { return {lengths[i], 1}; }
   std::uint64_t most_keys() const { return *std::max_element(lengths, lengths + sequences); }
+  dp::AttentionStep step() const { return {{lengths, sequences}}; }
 };
+
+namespace {
+
+constexpr dp::Policy policy{dp::devices::h100, dp::IndexWidth::i64};
+
+dp::AttentionRequest layer_of(const Batch& batch) {
+  dp::AttentionRequest request{batch.heads, batch.kv_heads, batch.head_dim,
+                               dp::contiguous_cache(batch.sequences, batch.most_keys())};
+  request.kernel.key_tile = batch.key_tile;
+  request.kernel.query_rows = request.heads / request.kv_heads;
+  request.kernel.kernel = dp::Kernel{}
+                              .with_group_size({batch.threads})
+                              .with_registers(batch.registers)
+                              .with_shared_bytes(batch.shared_bytes);
+  return request;
+}
+
+}  // namespace
 
 extern "C" {
 
@@ -33,17 +52,15 @@ std::uint64_t resident_groups(const Batch* batch) {
 
 /// The keys per split that `plan_attention` chooses on an H100, or 0 if it refuses the batch.
 std::uint64_t planned_split(const Batch* batch) {
-  const dp::Policy policy{dp::devices::h100, dp::IndexWidth::i64};
-  dp::AttentionRequest request{batch->heads, batch->kv_heads, batch->head_dim,
-                               dp::contiguous_cache(batch->sequences, batch->most_keys())};
-  request.kernel.key_tile = batch->key_tile;
-  request.kernel.query_rows = request.heads / request.kv_heads;
-  request.kernel.kernel = dp::Kernel{}
-                              .with_group_size({batch->threads})
-                              .with_registers(batch->registers)
-                              .with_shared_bytes(batch->shared_bytes);
-  const auto plan = dp::plan_attention(policy, request, {{batch->lengths, batch->sequences}});
+  const auto plan = dp::plan_attention(policy, layer_of(*batch), batch->step());
   return plan ? plan->work.keys_per_split : 0;
+}
+
+/// The same for a step within the least bound that holds it, which reserves the fewest items.
+std::uint64_t bounded_split(const Batch* batch) {
+  const auto plan =
+      dp::plan_attention_bound(policy, layer_of(*batch), {batch->sequences, batch->most_keys()});
+  return plan ? plan->work_of(batch->step()).value_or({}).keys_per_split : 0;
 }
 
 /// Fills in the shipped constants.
