@@ -6,8 +6,11 @@
 #include <cstdio>
 
 #include <dispatchplan/compat/ascend_tiling.hpp>
+#include <dispatchplan/compat/attention_kernels.hpp>
 #include <dispatchplan/compat/bucket_rules.hpp>
+#include <dispatchplan/compat/flashinfer.hpp>
 #include <dispatchplan/compat/gfx950.hpp>
+#include <dispatchplan/compat/vllm_experts.hpp>
 #include <dispatchplan/model.hpp>
 #include <dispatchplan/ops/gemm/choose.hpp>
 
@@ -108,7 +111,7 @@ void audit(Trial& t) {
 }
 
 void occupancy(Trial& t) {
-  const dp::OccupancyRequest kernel = {t.size(10), t.size(8), t.size(17)};
+  const dp::OccupancyRequest kernel = {t.size(10), t.size(8), t.size(17), t.below(18)};
   const dp::Limits& limits = t.limits();
   t.record(dp::occupancy(limits, kernel));
   t.record(dp::best_occupancy(limits, kernel));
@@ -218,7 +221,9 @@ void gemm(Trial& t) {
   dp::GemmRequest request = gemm_request(t);
   request.split_k = t.size(4);
   const dp::Policy policy = t.policy();
-  const dp::GemmKernel compiled = kernel(t);
+  dp::GemmKernel compiled = kernel(t);
+  compiled.unmasked_partials = t.flag();
+  compiled.unmasked = t.below(8) == 0;
   t.record(dp::plan_gemm(policy, request, compiled));
   t.mix(dp::max_workspace_bytes(policy, request, compiled).value_or(0));
 }
@@ -281,9 +286,12 @@ void problem(Trial& t) {
   kernel.takes_base = t.below(8) == 0;
   if (t.below(8) == 0) kernel.cluster = {t.size(3)};
   if (t.below(4) == 0) kernel.max_tiles = t.size(30);
+  if (t.below(4) == 0) kernel = kernel.with_split_axes(dp::Axes::xyz);
+  kernel.unmasked = t.below(8) == 0;
   const dp::Size numbers[] = {t.size(22), t.size(18), t.below(3) * 64};
   const dp::ElementType type = t.up_to(dp::ElementType::fp64);
-  const auto job = row_sums(kernel, numbers[0], numbers[1], type, numbers[2]);
+  auto job = row_sums(kernel, numbers[0], numbers[1], type, numbers[2]);
+  if (t.below(8) == 0) job.tensors()[0].allocated_bytes = t.size(40);
   const dp::Policy policy = t.policy();
   t.record(dp::plan_problem(t.flag() ? policy.with_pieces() : policy, job));
 }
@@ -319,6 +327,35 @@ constexpr dp::AttentionRequest attention_layer(dp::Size kv_heads, dp::Size head_
   return request;
 }
 
+// Gives a layer a window, another cache or another kernel.
+void vary(Trial& t, dp::AttentionRequest& request) {
+  if (t.flag()) request.window = t.size(12);
+  request.cache.starts_at_window = t.below(4) == 0;
+  request.cache.has_page_list = t.below(4) == 0;
+  if (t.below(4) == 0) request.cache.format = dp::formats::fp8_blocks(1, 0);
+  if (t.below(4) == 0) {
+    request.cache.token_stride_elements = request.head_dim;
+    request.cache.head_stride_elements = request.head_dim * request.cache.page_tokens;
+  }
+  if (t.flag()) return;
+  dp::AttentionKernel& kernel = request.kernel;
+  kernel.grid = t.up_to(dp::AttentionGrid::tiles_heads_splits);
+  kernel.max_splits = t.size(7);
+  kernel.power_of_two_splits = t.below(4) == 0;
+  kernel.always_combines = t.flag();
+  kernel.statistics = t.up_to(dp::SplitStatistics::in_partials);
+  if (t.below(4) == 0) kernel.partial_row_elements = request.head_dim + 8;
+}
+
+template <class Plan>
+void record_table(Trial& t, const dp::Result<Plan>& plan, const dp::AttentionStep& step) {
+  std::int32_t table[512] = {};
+  if (!plan || plan->table_entries > 512 || !plan->write_table(step, table, 512)) return;
+  for (uint64_t i = 0; i < plan->table_entries; ++i) {
+    t.mix(static_cast<uint64_t>(table[i]));
+  }
+}
+
 void attention(Trial& t) {
   const std::int64_t keys[] = {t.size(17).raw(), t.size(12).raw(), t.size(8).raw()};
   const dp::Size numbers[] = {t.size(3), t.size(8), t.size(18), t.size(7)};
@@ -326,14 +363,37 @@ void attention(Trial& t) {
       attention_layer(numbers[0], numbers[1], dp::paged_cache(numbers[2], numbers[3]),
                       dp::ceil_div(keys[0], numbers[3]) + t.size(12));
   request.kernel.kernel.takes_base = t.flag();
+  if (t.flag()) vary(t, request);
   const dp::Policy policy = t.policy();
-  t.record(t.flag() ? dp::plan_attention(policy, request, {{keys, 3}})
-                    : dp::plan_attention_bound(policy, request, {keys[2], keys[0]}));
+  const dp::AttentionStep step = {{keys, 3}};
+  const dp::AttentionBound bound = {keys[2], keys[0]};
+  if (t.below(4) == 0) {
+    const dp::FlashInfer which = t.up_to(dp::FlashInfer::prefill);
+    return record_table(t, dp::plan_flashinfer(policy, which, request, step), step);
+  }
+  constexpr decltype(&dp::for_vllm_decode) engines[] = {
+      dp::for_sglang_decode, dp::for_vllm_decode, dp::for_vllm_unified, dp::for_flash_attention_2,
+      dp::for_flash_attention_3};
+  if (t.below(4) == 0) request = t.pick(engines)(request).value_or(request);
+  const auto plan = t.flag() ? dp::plan_attention(policy, request, step)
+                             : dp::plan_attention_bound(policy, request, bound);
+  t.record(plan);
+  record_table(t, plan, step);
+}
+
+dp::Weights any_weights(Trial& t) {
+  constexpr dp::Weights weights[] = {{},
+                                     {dp::formats::q4_0},
+                                     {dp::formats::onnx_4bit(32), true},
+                                     {dp::formats::matmul_nbits(), true},
+                                     {dp::formats::fp8_128x128},
+                                     {dp::formats::nvfp4_padded, false, {}, 2}};
+  return t.pick(weights);
 }
 
 void linear(Trial& t) {
-  constexpr dp::Weights weights[] = {{dp::formats::q4_0}, {dp::formats::onnx_4bit(32), true}, {}};
-  dp::LinearRequest request = {t.size(12), t.size(18), t.size(9) * 32, t.pick(weights)};
+  dp::LinearRequest request = {t.size(12), t.size(18), t.size(9) * 32, any_weights(t)};
+  if (t.below(4) == 0) request.input = {dp::formats::fp8_blocks(1, 128), request.k + 32};
   request.split = dp::splits::fill_device;
   if (t.flag()) request.weights.rows_per_segment = t.size(8) * 128;
   const dp::Kernel kernel = with_abilities(t, dp::Kernel{"linear", {64}, {64, 8}});
@@ -341,11 +401,17 @@ void linear(Trial& t) {
 }
 
 void experts(Trial& t) {
-  const dp::Routing routing = {t.size(18), t.size(2), t.size(9), t.size(7)};
-  const dp::ExpertGemm gemm = {t.size(12), t.size(12)};
+  dp::Routing routing = {t.size(18), t.size(2), t.size(9), t.size(7)};
+  if (t.flag()) routing.local_experts = t.size(3);
+  routing.first_local_expert = t.below(8) / 7;
+  dp::ExpertGemm gemm = {t.size(12), t.size(7) * 32, t.flag(), any_weights(t)};
+  gemm.has_bias = t.flag();
+  gemm.has_router_weights = t.flag();
   const dp::Policy policy = t.policy();
   t.record(dp::plan_expert_sort(policy, routing));
-  t.record(dp::plan_expert_gemm(policy, routing, gemm, dp::Kernel{"experts", {64}, {64}}));
+  const dp::Kernel kernel = {"experts", {64}, {64}};
+  t.record(t.flag() ? dp::plan_expert_gemm(policy, routing, gemm, kernel)
+                    : dp::plan_vllm_expert_gemm(policy, routing, gemm, kernel));
 }
 
 void split_reduce(Trial& t) {
