@@ -29,6 +29,7 @@ nav:
       - docs/large-grids.md
       - docs/kernels.md
       - docs/language-model.md
+      - docs/engines.md
       - docs/own-planner.md
   - Adopt:
       - docs/vendoring.md

@@ -18,12 +18,10 @@ inline namespace DISPATCHPLAN_ABI {
 /// Names one of FlashInfer's kernels.
 enum class FlashInfer : uint8_t {
   /// `BatchDecodeWithPagedKVCacheKernel`, whose grid is (items, key heads). Its `query_rows` are
-  /// the
-  /// heads that share a key head, and may be left out.
+  /// the heads that share a key head, and may be left out.
   decode,
   /// `BatchPrefillWithPagedKVCacheKernel`, whose grid is (items, 1, key heads). Its `query_rows`
-  /// are
-  /// its CTA_TILE_Q. It also decodes, on tensor cores.
+  /// are its CTA_TILE_Q. It also decodes, on tensor cores.
   prefill,
 };
 

@@ -72,7 +72,9 @@ class Attention:
         for keys, queries, pages in zip(self.plan["keys"], self.queries, self.pages, strict=True):
             for end in range(keys - queries + 1, keys + 1):
                 seen = self.slots(pages, max(end - (self.window or end), 0), end)
-                k, v = (x[seen].repeat_interleave(self.heads // x.shape[2], 1) for x in (self.k, self.v))
+                k, v = (
+                    x[seen].repeat_interleave(self.heads // x.shape[2], 1) for x in (self.k, self.v)
+                )
                 weights = (torch.einsum("hd,khd->hk", self.q[token], k) * self.scale).softmax(1)
                 if keys != 0:
                     wanted = torch.einsum("hk,khd->hd", weights, v)
@@ -89,7 +91,9 @@ def sglang(plan: Plan) -> int:
     slots[: len(listed)] = torch.tensor(listed)
     arguments = (a.q, a.k[:, 0], a.v[:, 0], a.output, a.array("first_pages"), slots)
     partials = (a.partials("partials", a.value_dim), a.partials("log_sums"), a.array("splits"))
-    a.machine.run(lambda: SGLANG_DECODE.decode_attention_fwd(*arguments, *partials, a.splits, a.scale))
+    a.machine.run(
+        lambda: SGLANG_DECODE.decode_attention_fwd(*arguments, *partials, a.splits, a.scale)
+    )
     return a.check()
 
 
@@ -141,7 +145,12 @@ def vllm_experts(plan: Plan) -> int:
     tables = [machine.table(name) for name in ("sorted_rows", "tile_experts", "padded_rows")]
     config = dict(zip(("BLOCK_SIZE_M", "BLOCK_SIZE_N", "BLOCK_SIZE_K"), plan["tile"], strict=True))
     arguments = (x, weights, y.view(tokens, top_k, n), x_scales, scales, shares, *tables)
-    options = (shares is not None, 1 if is_routed else top_k, config | {"GROUP_SIZE_M": 3}, tl.float16)
+    options = (
+        shares is not None,
+        1 if is_routed else top_k,
+        config | {"GROUP_SIZE_M": 3},
+        tl.float16,
+    )
     formats = (is_fp8, False, False, False, False, [128, 128] if is_fp8 else None, bias)
     machine.run(lambda: EXPERTS.invoke_fused_moe_triton_kernel(*arguments, *options, *formats))
 

@@ -19,10 +19,10 @@ enum class AttentionGrid : uint8_t {
   /// x counts item * kv_heads + key head, and a table lists the items. Only the splits that exist
   /// have groups and partial results.
   items,
-  tokens_heads_splits,  ///< A decode has its sequences on x, the head tiles on y and the splits on
-                        ///< z.
-  heads_tokens_splits,  ///< A decode has the head tiles on x, its sequences on y and the splits on
-                        ///< z.
+  /// A decode has its sequences on x, the head tiles on y and the splits on z.
+  tokens_heads_splits,
+  /// A decode has the head tiles on x, its sequences on y and the splits on z.
+  heads_tokens_splits,
   /// x counts tiles of as many whole tokens as fit `query_rows`, with the head tiles on y and the
   /// splits on z. The tiles of sequence i start at its first token / the tokens of a tile + i.
   tiles_heads_splits,
