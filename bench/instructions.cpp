@@ -23,7 +23,9 @@ constexpr bool has_budgets = false;
 
 /// The mean instructions of one call of a row's work, or 0 if they could not be counted.
 std::uint64_t count_instructions(const std::string& program, const bench::Row& row) {
+  // Callgrind counts each byte of a `rep stosb` as an instruction, so `memset` must not use that.
   const std::string command =
+      "GLIBC_TUNABLES=glibc.cpu.x86_rep_stosb_threshold=1000000 "
       "valgrind --tool=callgrind --toggle-collect=counted_calls --callgrind-out-file=/dev/null '" +
       program + "' " + std::to_string(row.place) + " 2>&1";
   std::FILE* const output = popen(command.c_str(), "r");

@@ -145,20 +145,25 @@ constexpr Size overhead_ns(const SplitTarget& target, const SplitCosts& costs, S
   return waves_ns + partials_ns + costs.combine_ns + (splits - 1) / 32 * costs.merge_ns;
 }
 
-/// The most groups that splitting may add to work of at most `tiles` in all.
+/// Whether splitting may add so many `groups` to work of at most `tiles` in all.
 ///
 /// More groups shorten the time in which the last ones drain, and add overhead. The sum is least
 /// where the two are equal, but so flat there that half as many groups lose next to nothing. Their
-/// overhead is a quarter of the drain. This grows only with the square root of the work, so a graph
-/// for long sequences reserves little more than its steps use.
+/// overhead is a quarter of the drain. This limit grows only with the square root of the work, so a
+/// graph for long sequences reserves little more than its steps use.
+constexpr bool may_add(const SplitTarget& target, Size tiles, Size groups,
+                       const SplitCosts& costs) noexcept {
+  if (groups.fits(target.cores)) return true;
+  if (!groups.fits(Size{target.cores} * target.resident_groups * most_waves)) return false;
+  const Size drain_ns = tiles * lone_tile_ns(target, costs) * costs.drain_percent / 100;
+  return !less(drain_ns / groups, (overhead_ns(target, costs, groups, 2) - costs.combine_ns) * 4);
+}
+
 constexpr Size most_added_groups(const SplitTarget& target, Size tiles,
                                  const SplitCosts& costs = {}) noexcept {
-  const Size drain_ns = tiles * lone_tile_ns(target, costs) * costs.drain_percent / 100;
-  const auto pays = [&](uint64_t groups) {
-    return !less(drain_ns / groups, (overhead_ns(target, costs, groups, 2) - costs.combine_ns) * 4);
-  };
   const Size most = Size{target.cores} * target.resident_groups * most_waves;
-  return bisect(target.cores, smaller(most.unchecked(), size_max), pays);
+  return bisect(target.cores, smaller(most.unchecked(), size_max),
+                [&](uint64_t groups) { return may_add(target, tiles, groups, costs); });
 }
 
 /// The tiles per split that finish soonest, from 1 to `longest`. `run_at(i)` gives a valid
@@ -174,16 +179,21 @@ constexpr uint64_t best_split(const SplitTarget& target, uint64_t runs, const Ru
   };
   const Size wave = Size{target.cores} * target.resident_groups;
   const uint64_t per_core = filling(target.cores, longest);
-  const Size most = whole_runs.all + most_added_groups(target, whole_runs.all * longest, costs);
-  const uint64_t per_slot =
-      wave == target.cores ? per_core : filling(less(most, wave) ? most : wave, per_core);
+  const Size all_tiles = whole_runs.all * longest;
+  const auto may_make = [&](Size groups) {
+    return !less(whole_runs.all, groups) ||
+           may_add(target, all_tiles, groups - whole_runs.all, costs);
+  };
+  const Size slots =
+      may_make(wave) ? wave : whole_runs.all + most_added_groups(target, all_tiles, costs);
+  const uint64_t per_slot = wave == target.cores ? per_core : filling(slots, per_core);
 
   uint64_t best = per_slot;
   Size least_ns = size_max;
   // Keeps a size if it is the best so far, and tells whether a shorter one could still be better.
   const auto consider = [&](uint64_t tiles) {
     const auto groups = tiles == longest ? whole_runs : count_groups(target, runs, run_at, tiles);
-    if (less(most, groups.all)) return false;
+    if (!may_make(groups.all)) return false;
     const Size overhead = overhead_ns(target, costs, groups.all, divide_up(longest, tiles));
     if (const Size lost_ns = overhead + idle_ns(target, costs, groups, tiles);
         less(lost_ns, least_ns)) {

@@ -136,7 +136,7 @@ DISPATCHPLAN_FLATTEN constexpr Reach reach_of(const Tensor& tensor, const Dims& 
 }
 
 /// The bytes from the first element of a tensor that a box reaches through the last.
-constexpr Size bytes_of_box(const Tensor& tensor, const Dims& box) noexcept {
+DISPATCHPLAN_FLATTEN constexpr Size bytes_of_box(const Tensor& tensor, const Dims& box) noexcept {
   return reach_of(tensor, box, box).bytes;
 }
 

@@ -57,6 +57,8 @@ class AttentionTable : public AttentionSteps {
     uint64_t tokens = 0;
     uint64_t items = 0;
     uint64_t pages = 0;
+    const bool lists_seen = arrays.first_keys.count != 0 || arrays.first_pages.count != 0;
+    const Size decode_tiles = tiles_of(1);
     for (uint64_t i = 0; i <= batch; ++i) {
       detail::put_entry(table, arrays.first_tokens, i, tokens);
       detail::put_entry(table, arrays.first_items, i, items);
@@ -66,13 +68,14 @@ class AttentionTable : public AttentionSteps {
       const Size queries = is_real ? step.queries_of(i) : 0;
       const Size splits =
           queries == 0 ? 1 : count_splits(run_of(keys, queries), own.keys_per_split);
-      const SeenKeys seen = is_real ? detail::seen_of(layer(), keys, queries) : SeenKeys{};
+      const SeenKeys seen = lists_seen ? detail::seen_of(layer(), keys, queries) : SeenKeys{};
       detail::put_entry(table, arrays.keys, i, keys);
       detail::put_entry(table, arrays.splits, i, splits);
       detail::put_entry(table, arrays.first_keys, i, seen.keys.first);
       tokens += queries.unchecked();
       pages += seen.pages.count;
-      const uint64_t listed = is_real && !is_dense() ? (tiles_of(queries) * splits).unchecked() : 0;
+      const Size tiles = queries == 1 ? decode_tiles : tiles_of(queries);
+      const uint64_t listed = is_dense() ? 0 : (tiles * splits).unchecked();
       for (uint64_t n = 0; n < listed; ++n, ++items) {
         detail::put_entry(table, arrays.items, 2 * items, i);
         detail::put_entry(table, arrays.items, 2 * items + 1, n);

@@ -256,15 +256,20 @@ class AttentionSteps {
             checks.size("number of splits", splits)};
   }
 
+  [[nodiscard]] DISPATCHPLAN_NOINLINE constexpr SerialRun run_and_tiles(const AttentionStep& step,
+                                                                        uint64_t i) const noexcept {
+    const Size queries = step.queries_of(i);
+    return {run_of(step.keys[i], queries), tiles_of(queries)};
+  }
+
   // Splits a valid step, at the plan's own size if it has one.
   constexpr AttentionWork split(Checks& checks, const AttentionStep& step, Size most_items,
                                 Size most_splits) const noexcept {
     const uint64_t count = step.keys.size().unchecked();
-    const bool is_decode = step.queries.size() == 0;
+    const bool is_plain_decode = step.queries.size() == 0 && !layer_.window.given();
     const Size decode_tiles = tiles_of(1);
     const auto run_at = [&](uint64_t i) {
-      if (is_decode) return SerialRun{run_of(step.keys[i], 1), decode_tiles};
-      return SerialRun{run_of(step.keys[i], step.queries[i]), tiles_of(step.queries[i])};
+      return is_plain_decode ? SerialRun{step.keys[i], decode_tiles} : run_and_tiles(step, i);
     };
     const Size size = work.keys_per_split != 0
                           ? work.keys_per_split
