@@ -75,11 +75,6 @@ class RowsPlan : public ProblemPlan<2, 12> {
   friend constexpr Result<RowsPlan> plan_split_reduce(const Policy&, const RowsRequest&,
                                                       const Payload&) noexcept;
 
-  static constexpr bool cuts_rows(const Policy& policy, const RowsRequest& request) noexcept {
-    return policy.allows_pieces() && detail::may_split(request.split) &&
-           detail::less(longest_row(policy, request.type), request.length);
-  }
-
   // The most items that one launch can reach of a row.
   static constexpr Size longest_row(const Policy& policy, ElementType type) noexcept {
     const uint64_t bits = detail::larger(bits_of(type), uint32_t{1});
@@ -89,7 +84,7 @@ class RowsPlan : public ProblemPlan<2, 12> {
 
   // Validates the request, chooses the group size and the split, and plans into this default plan.
   constexpr void plan(Checks& checks, const Policy& policy, const RowsRequest& request,
-                      const Payload& payload, SplitRule rule) noexcept {
+                      const Payload& payload, SplitRule rule, bool is_cut) noexcept {
     checks.adopt(policy.error());
     const Size rows = checks.size("rows", request.rows);
     const Size length = checks.size("row length", request.length);
@@ -133,10 +128,12 @@ class RowsPlan : public ProblemPlan<2, 12> {
     items_per_split = checks.size(
         "items per split",
         splitter.choose(1, [&](uint64_t) { return SerialRun{length, rows}; }, rows * most_splits));
-    const bool is_cut = cuts_rows(policy, request);
     if (is_cut && rule.by == detail::SplitBy::device) {
-      // Each piece runs by itself, so it needs enough splits to fill the device.
-      const Size tiles = max_of(longest_row(policy, request.type) / 256 / tile, 1);
+      // Each piece runs by itself, so it needs enough splits to fill the device, if they have room.
+      const Size longest = longest_row(policy, request.type);
+      const Size afforded = min_of(splitter.affordable_items() / max_of(rows, 1), most_splits);
+      const Size wanted_items = max_of(longest / 256, ceil_div(length, max_of(afforded, 1)));
+      const Size tiles = max_of(min_of(ceil_div(wanted_items, tile), longest / 2 / tile), 1);
       items_per_split = min_of(items_per_split, tiles * tile).unchecked();
     }
     splits = count_splits(length, items_per_split).unchecked();
@@ -193,13 +190,18 @@ class RowsPlan : public ProblemPlan<2, 12> {
 /// still gets its results written.
 constexpr Result<RowsPlan> plan_split_reduce(const Policy& policy, const RowsRequest& request,
                                              const Payload& payload) noexcept {
-  const auto fill = [&](Checks& checks, RowsPlan& made, SplitRule rule) {
-    made.plan(checks, policy, request, payload, rule);
-  };
-  if (!RowsPlan::cuts_rows(policy, request))
-    return detail::split_where_it_fits<RowsPlan>(request.split, fill);
-  return detail::build<RowsPlan>(
-      [&](Checks& checks, RowsPlan& made) { fill(checks, made, request.split); });
+  Result<RowsPlan> plan = detail::split_where_it_fits<RowsPlan>(
+      request.split, [&](Checks& checks, RowsPlan& made, SplitRule rule) {
+        made.plan(checks, policy, request, payload, rule, false);
+      });
+  // Only a row near the limit is cut, since its pieces need kernels of their own.
+  if (!plan && policy.allows_pieces() && detail::may_split(request.split) &&
+      detail::less(RowsPlan::longest_row(policy, request.type) / 2, request.length)) {
+    plan = detail::build<RowsPlan>([&](Checks& checks, RowsPlan& made) {
+      made.plan(checks, policy, request, payload, request.split, true);
+    });
+  }
+  return plan;
 }
 
 /// Plans a softmax of each row, into "output", which has the input's type. The partials are
