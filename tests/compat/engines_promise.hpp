@@ -70,7 +70,7 @@ inline Outcome flashinfer(Source& source) {
       kv_heads * source.size(1, 8), kv_heads, source.magnitude(8),
       dp::paged_cache(dp::ceil_div(bound.keys, page_tokens) * bound.batch, page_tokens)};
   if (which == dp::FlashInfer::prefill || source.wild())
-    request.kernel.query_rows = source.magnitude(7);
+    request.kernel.query_rows = source.wild() ? source.magnitude(7) : source.power_of_two(4, 7);
   request.kernel.key_tile = source.magnitude(8);
   request.split = draw_split(source, request.kernel.key_tile);
   request.window = source.maybe(source.magnitude(14));
@@ -87,13 +87,14 @@ inline Outcome flashinfer(Source& source) {
 /// Sorts a random routing, which may repeat an expert, and reads the tables as the kernel does.
 inline Outcome vllm_experts(Source& source) {
   source.calm(2);
-  dp::Routing routing{source.size(0, 20), source.size(1, 4), source.size(4, 12), source.size(1, 9)};
+  dp::Routing routing{source.size(0, 20), source.size(1, 4), source.size(4, 12),
+                      source.power_of_two(0, 3)};
   routing.local_experts = source.maybe(source.size(1, 4));
   if (routing.local_experts.given()) routing.first_local_expert = source.size(0, 3);
   const dp::Policy policy = draw_policy(source);
   const auto plan =
       dp::plan_vllm_expert_gemm(policy, routing, {source.magnitude(8), source.magnitude(8)},
-                                {"experts", {64}, {source.magnitude(6)}});
+                                {"experts", {64}, {source.power_of_two(0, 6)}});
   const Outcome outcome = checked(source, policy, plan);
   if (!has_launches(outcome) || plan->sorted_entries > 4096 || !routing.experts.fits(4096))
     return outcome;

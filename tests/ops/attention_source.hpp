@@ -86,6 +86,7 @@ inline void draw_partials(Source& source, dp::AttentionKernel& kernel, dp::Size 
   if (source.one_in(4)) kernel.max_splits = source.magnitude(7);
   kernel.power_of_two_splits =
       (kernel.grid != dp::AttentionGrid::items || source.wild()) && source.one_in(3);
+  if (source.one_in(8)) kernel.max_split_queries = source.magnitude(5);
   kernel.always_combines = source.one_in(8);
   if (source.one_in(3)) kernel.statistics = source.choice(dp::SplitStatistics::in_partials);
   if (source.one_in(6)) kernel.partial_row_elements = value_dim + source.size(1, 32);

@@ -343,6 +343,8 @@ void vary(Trial& t, dp::AttentionRequest& request) {
   kernel.max_splits = t.size(7);
   kernel.power_of_two_splits = t.below(4) == 0;
   kernel.always_combines = t.flag();
+  kernel.has_equal_queries = t.flag();
+  if (t.flag()) kernel.max_split_queries = t.size(3);
   kernel.statistics = t.up_to(dp::SplitStatistics::in_partials);
   if (t.below(4) == 0) kernel.partial_row_elements = request.head_dim + 8;
 }
@@ -369,6 +371,7 @@ void attention(Trial& t) {
   const dp::AttentionBound bound = {keys[2], keys[0]};
   if (t.below(4) == 0) {
     const dp::FlashInfer which = t.up_to(dp::FlashInfer::prefill);
+    if (which == dp::FlashInfer::prefill) request.kernel.query_rows = 16;
     return record_table(t, dp::plan_flashinfer(policy, which, request, step), step);
   }
   constexpr decltype(&dp::for_vllm_decode) engines[] = {
@@ -402,6 +405,7 @@ void linear(Trial& t) {
 
 void experts(Trial& t) {
   dp::Routing routing = {t.size(18), t.size(2), t.size(9), t.size(7)};
+  if (t.flag()) routing.tile_m = 16;
   if (t.flag()) routing.local_experts = t.size(3);
   routing.first_local_expert = t.below(8) / 7;
   dp::ExpertGemm gemm = {t.size(12), t.size(7) * 32, t.flag(), any_weights(t)};

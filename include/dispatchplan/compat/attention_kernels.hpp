@@ -21,11 +21,16 @@ constexpr Size next_power_of_two(Size n) noexcept {
 }
 
 /// Validates the heads of a layer, gives it what all these kernels share, and returns the query
-/// heads for each key head. They find a page in 64 bits, and most else in 32.
-constexpr uint64_t adopt_kernel(Checks& checks, AttentionRequest& layer,
-                                AttentionGrid grid) noexcept {
+/// heads for each key head. They find a page in 64 bits, and most else in 32. One that
+/// `takes_scales` may have an 8-bit cache with a scale for each token and head.
+constexpr uint64_t adopt_kernel(Checks& checks, AttentionRequest& layer, AttentionGrid grid,
+                                bool takes_scales = false) noexcept {
   const uint64_t heads = checks.positive("heads", layer.heads);
   const uint64_t kv_heads = checks.positive("key heads", layer.kv_heads);
+  const BlockFormat& format = layer.cache.format;
+  checks.supported("a cache in this format", true,
+                   is_plain(format) || (takes_scales && format.block == 0 && format.bits == 8),
+                   "this kernel reads plain elements; set cache.type instead");
   layer.kernel.grid = grid;
   layer.kernel.limit = OffsetLimit::i32_elements;
   layer.cache.limit = OffsetLimit::i64;
@@ -93,7 +98,8 @@ constexpr Result<AttentionRequest> for_vllm_decode(AttentionRequest layer) noexc
 constexpr Result<AttentionRequest> for_vllm_unified(AttentionRequest layer) noexcept {
   Checks checks;
   AttentionKernel& kernel = layer.kernel;
-  const uint64_t packed = detail::adopt_kernel(checks, layer, AttentionGrid::tiles_heads_splits);
+  const uint64_t packed =
+      detail::adopt_kernel(checks, layer, AttentionGrid::tiles_heads_splits, true);
   detail::require_pages(checks, layer.cache);
   detail::require_true_columns(checks, layer.cache);
   checks.equal("value head size", layer.value_dim.value_or(layer.head_dim),
@@ -107,8 +113,9 @@ constexpr Result<AttentionRequest> for_vllm_unified(AttentionRequest layer) noex
                   "give the length of one sequence's row in the page table");
   checks.multiple("keys of a row of the page table",
                   layer.cache.table_columns * layer.cache.page_tokens, 32,
-                  "this kernel looks up whole tiles of keys without a mask; add a column");
+                  "this kernel looks up whole tiles of keys without a mask; add columns");
   kernel.power_of_two_splits = true;
+  kernel.max_split_queries = 8;
   kernel.statistics = SplitStatistics::maxima_and_sums;
   kernel.partial_row_elements = detail::next_power_of_two(layer.head_dim);
   return checks.result(layer);
@@ -121,12 +128,14 @@ constexpr Result<AttentionRequest> for_flash_attention_2(AttentionRequest layer)
   Checks checks;
   detail::adopt_kernel(checks, layer, AttentionGrid::tiles_heads_splits);
   detail::require_true_columns(checks, layer.cache);
-  const uint64_t dim = checks.positive("head size", layer.head_dim);
+  const uint64_t dim = checks.at_most(ErrorCode::too_large, "head size", layer.head_dim, 256,
+                                      "FlashAttention 2 takes no larger head");
   if (layer.cache.is_paged) {
     checks.multiple("tokens per page of the cache", layer.cache.page_tokens, 256,
                     "FlashAttention 2 needs such pages");
   }
   layer.kernel.query_rows = 64;
+  layer.kernel.has_equal_queries = true;
   layer.kernel.key_tile = dim <= 64 ? 256 : (dim <= 128 ? 128 : 64);
   layer.kernel.partial_row_elements = round_up(dim, dim <= 128 ? 32 : 64);
   detail::lower_max_splits(layer.kernel, 128);

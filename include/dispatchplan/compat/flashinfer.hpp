@@ -28,7 +28,7 @@ enum class FlashInfer : uint8_t {
 /// The place of each array in the table of a `FlashInferPlan`, in 32-bit entries. Each has the name
 /// of the kernel's parameter that gets `table + first`.
 struct FlashInferArrays {
-  Span<> kv_chunk_size = {};    ///< The keys per split.
+  Span<> kv_chunk_size = {};    ///< The keys per split, for `kv_chunk_size_ptr`.
   Span<> total_num_rows = {};   ///< The step's query tokens.
   Span<> q_indptr = {};         ///< The first query token of each sequence, and then their number.
   Span<> kv_indptr = {};        ///< The first entry of each sequence in the page list, likewise.
@@ -150,10 +150,22 @@ class FlashInferPlan : public detail::AttentionLaunches, public AttentionSteps {
                      kernel.grid == AttentionGrid::items && !kernel.partial_row_elements.given() &&
                          kernel.statistics == SplitStatistics::log_sums,
                      "leave those fields of the kernel as they are");
-    if (which == FlashInfer::decode) {
+    checks.supported("a quantized or latent cache", true,
+                     detail::is_plain(request.cache.format) && !request.cache.has_values_in_keys,
+                     "these kernels read two pools of plain elements");
+    checks.supported("a page table of this type", true,
+                     request.cache.table_type == ElementType::i32,
+                     "it has the type of the other arrays, which is i32");
+    if (which == FlashInfer::prefill) {
+      const Size rows = kernel.query_rows;
+      checks.supported("this kernel.query_rows", true, rows == 16 || rows == 64 || rows == 128,
+                       "give the kernel's CTA_TILE_Q, which is 16, 64 or 128");
+    } else {
       const Size packed = max_of(
           checks.positive("heads", request.heads) / checks.positive("key heads", request.kv_heads),
           1);
+      checks.at_most(ErrorCode::too_large, "query heads per key head", packed, packed == 8 ? 8 : 4,
+                     "the decode kernel takes 1 to 4, or 8; use FlashInfer::prefill");
       if (!detail::is_set(kernel.query_rows)) kernel.query_rows = packed;
       checks.equal("kernel.query_rows", kernel.query_rows, packed.unchecked(),
                    "a group decodes the heads that share a key head");

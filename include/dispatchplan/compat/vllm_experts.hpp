@@ -23,6 +23,18 @@ constexpr Result<ExpertTables> size_vllm_expert_tables(const Routing& routing) n
 constexpr Result<ExpertsPlan> plan_vllm_expert_gemm(const Policy& policy, const Routing& routing,
                                                     ExpertGemm gemm,
                                                     const Kernel& kernel) noexcept {
+  Checks checks;
+  checks.power_of_two("tile_m", routing.tile_m);
+  checks.power_of_two("tile", kernel.tile.x);
+  const uint64_t tile_k = checks.power_of_two("tile_k", gemm.tile_k);
+  for (const BlockFormat& format : {gemm.weights.format, gemm.input.format}) {
+    if (detail::is_plain(format)) continue;
+    checks.supported("this format", true, format.packing == Packing::flat && format.bits == 8,
+                     "the kernel reads plain elements, or those of formats::fp8_blocks");
+    checks.multiple("block size", format.block, tile_k,
+                    "the kernel loads one scale for each tile of K; use a shorter tile_k");
+  }
+  if (!checks.ok()) return checks.error();
   gemm.has_flat_grid = true;
   return detail::plan_expert_gemm(policy, routing, gemm, kernel.with_split_axes(Axes::none),
                                   detail::ExpertRows::of_all_experts);
@@ -40,17 +52,20 @@ struct VllmExpertTables {
 
 /// Sorts routed rows on the host, as vLLM's `moe_align_block_size` does on the device, and returns
 /// the number for "padded_rows". `expert_ids` has `top_k` experts for each token, numbered over all
-/// devices. The time is linear in the tables, and a refusal writes nothing.
+/// devices, or -1 for a padded token, whose rows are left out. The time is linear in the tables,
+/// and a refusal writes nothing.
 constexpr Result<uint64_t> write_vllm_expert_tables(const Routing& routing,
                                                     const Lengths& expert_ids,
                                                     const VllmExpertTables& tables) noexcept {
   Checks checks;
   const ExpertTables sizes = checks.take(size_vllm_expert_tables(routing));
   const uint64_t experts = routing.experts.unchecked();
+  const auto is_padding = [&](uint64_t row) { return expert_ids[row].raw() == -1; };
   checks.equal("number of expert ids", expert_ids.size(), sizes.routed_rows,
                "give top_k for each token");
   for (uint64_t row = 0; checks.ok() && row < sizes.routed_rows; ++row) {
     checks.of_entry("row", row, [&] {
+      if (is_padding(row)) return;
       checks.at_most(ErrorCode::too_large, "expert", expert_ids[row], experts - 1,
                      "experts count from 0");
     });
@@ -72,7 +87,7 @@ constexpr Result<uint64_t> write_vllm_expert_tables(const Routing& routing,
   fill(tables.tile_experts, sizes.row_tiles, -1);
   fill(tables.cursors, experts, 0);
   for (uint64_t row = 0; row < sizes.routed_rows; ++row) {
-    ++tables.cursors[expert_ids[row].unchecked()];
+    if (!is_padding(row)) ++tables.cursors[expert_ids[row].unchecked()];
   }
   uint64_t tiles = 0;
   for (uint64_t expert = 0; expert < experts; ++expert) {
@@ -84,6 +99,7 @@ constexpr Result<uint64_t> write_vllm_expert_tables(const Routing& routing,
     tiles += own;
   }
   for (uint64_t row = 0; row < sizes.routed_rows; ++row) {
+    if (is_padding(row)) continue;
     tables.sorted_rows[tables.cursors[expert_ids[row].unchecked()]++] = static_cast<int32_t>(row);
   }
   return tiles * routing.tile_m.unchecked();

@@ -166,6 +166,11 @@ namespace detail {
 /// The default of a request's format, which has no block.
 constexpr BlockFormat unset_format() noexcept { return {Packing::flat, Size{}, Size{}}; }
 
+/// Whether a request's format is left out, or has single elements without scales.
+constexpr bool is_plain(const BlockFormat& format) noexcept {
+  return !is_set(format.block) || (format.block == 1 && format.scale_bits.value_or(1) == 0);
+}
+
 /// The `format` of a request, or plain elements of a `type` if it was left out.
 constexpr BlockFormat given_or(const BlockFormat& format, ElementType type) noexcept {
   if (is_set(format.block)) return format;
@@ -185,7 +190,7 @@ constexpr void check_single_rows(Checks& checks, const BlockFormat& format) noex
   checks.supported("a format with padding, or with scales for several rows", true,
                    format.block_rows == 1 && !format.pads_rows && format.scale_tile_rows == 1 &&
                        format.scale_tile_columns == 1,
-                   "only linear layers and experts take it");
+                   "this kernel picks single rows, unlike a linear layer or an expert's weights");
 }
 
 /// Records a fault in `checks` if `format` is invalid, or if `has_zero_points` is true for a format

@@ -92,6 +92,66 @@ TEST(Engines, ALayerThatAKernelCannotRunIsRefused) {
               Code::mismatch, "queries", 2, 1));
 }
 
+TEST(Engines, AFormatOrATileThatAKernelLacksIsRefused) {
+  const int keys[] = {9, 9};
+  const auto flashinfer = [&](dp::FlashInfer which, const dp::AttentionRequest& layer) {
+    return dp::plan_flashinfer(engines::policy, which, layer, {keys});
+  };
+  dp::AttentionRequest layer = with_columns({28, 4, 128, llama.cache});
+  EXPECT_TRUE(refuses(flashinfer(dp::FlashInfer::decode, layer), Code::too_large,
+                      "query heads per key head", 7, 4));
+  layer.kernel.query_rows = 32;
+  EXPECT_STREQ(flashinfer(dp::FlashInfer::prefill, layer).error().quantity,
+               "this kernel.query_rows");
+  layer.kernel.query_rows = 16;
+  EXPECT_TRUE(flashinfer(dp::FlashInfer::prefill, layer));
+  layer.cache.format = dp::formats::fp8_blocks(1, 0);
+  EXPECT_TRUE(dp::for_vllm_unified(layer) && !dp::for_vllm_decode(layer));
+  layer.cache.format = dp::formats::q4_0;
+  EXPECT_FALSE(flashinfer(dp::FlashInfer::prefill, layer) || dp::for_vllm_unified(layer));
+  EXPECT_TRUE(refuses(dp::for_flash_attention_2({8, 8, 512, llama.cache}), Code::too_large,
+                      "head size", 512, 256));
+}
+
+TEST(Engines, VllmsExpertKernelTakesOneScaleForATileOfK) {
+  const auto plan = [](int tile_m, const dp::BlockFormat& format, int tile_k) {
+    const dp::ExpertGemm gemm = {256, 512, false, {format}, dp::ElementType::fp16, tile_k};
+    return dp::plan_vllm_expert_gemm(engines::policy, {4, 2, 8, tile_m}, gemm, {"e", {128}, {64}});
+  };
+  EXPECT_TRUE(
+      refuses(plan(16, dp::formats::fp8_128x128, 256), Code::not_multiple, "block size", 128, 256));
+  EXPECT_TRUE(plan(16, dp::formats::fp8_blocks(1, 0), 256));
+  EXPECT_STREQ(plan(24, dp::formats::fp8_128x128, 128).error().quantity, "tile_m");
+  EXPECT_EQ(plan(16, dp::formats::q4_k, 128).error().code, Code::unsupported);
+}
+
+TEST(Engines, AStepThatAKernelCannotSplitStaysWholeOrIsRefused) {
+  const int keys[] = {30000, 100};
+  const int few[] = {8, 1};
+  const int many[] = {9, 0};
+  dp::AttentionRequest unified = *dp::for_vllm_unified(with_columns(llama));
+  const auto split = dp::plan_attention(engines::policy, unified, {keys, few});
+  EXPECT_TRUE(split->work.is_split);
+  EXPECT_TRUE(
+      refuses(split->work_of({keys, many}), Code::too_large, "queries of one sequence", 9, 8));
+  EXPECT_FALSE(dp::plan_attention(engines::policy, unified, {keys, many})->work.is_split);
+  unified.split = dp::splits::fixed_count(4);
+  EXPECT_FALSE(dp::plan_attention(engines::policy, unified, {keys, many}));
+  const auto dense = dp::for_flash_attention_2(with_columns(llama));
+  EXPECT_TRUE(refuses(dp::plan_attention(engines::policy, *dense, {keys, few}), Code::mismatch,
+                      "queries", 1, 8));
+}
+
+TEST(Engines, APaddedTokenGetsNoRows) {
+  std::vector<std::int32_t> entries(12, 7);
+  const int ids[] = {-1, 1};
+  EXPECT_EQ(*dp::write_vllm_expert_tables({2, 1, 2, 4}, ids,
+                                          {entries.data(), 8, &entries[8], 2, &entries[10], 2}),
+            4U);
+  entries.resize(10);
+  EXPECT_EQ(entries, (std::vector<std::int32_t>{1, 2, 2, 2, 2, 2, 2, 2, 1, -1}));
+}
+
 TEST(Engines, ABadRoutingWritesNothing) {
   std::vector<std::int32_t> entries(12, 7);
   const dp::VllmExpertTables tables = {entries.data(), 8, &entries[8], 2, &entries[10], 2};

@@ -46,7 +46,7 @@ struct KvCache {
   /// Whether the page table has no rows, but lists the pages of one sequence after those of the
   /// other. It lists only pages with keys that are seen.
   bool has_page_list = false;
-  ElementType table_type = ElementType::i32;  ///< The type of the page table's entries.
+  ElementType table_type = ElementType::i32;  ///< The page table's type: i32, u32 or i64.
 };
 
 /// Describes a key and value cache of `pages` pages with `page_tokens` tokens each, which a table
@@ -126,6 +126,10 @@ constexpr void check_cache(Checks& checks, const KvCache& cache, Size kv_heads, 
     checks.equal("number of scale strides", cache.scale_strides.given(), 3,
                  "give those of a page, a token and a head");
   }
+  checks.supported("a page table of this type", true,
+                   cache.table_type == ElementType::i32 || cache.table_type == ElementType::u32 ||
+                       cache.table_type == ElementType::i64,
+                   "use i32, u32 or i64");
   checks.bits("cache type", cache.type);
   check_block_format(checks, cache.format, false);
   check_single_rows(checks, cache.format);
@@ -137,12 +141,12 @@ constexpr void check_cache(Checks& checks, const KvCache& cache, Size kv_heads, 
   check_pool_strides(checks, cache, kv_heads, max_of(key_dim, value_dim));
 }
 
-/// Attaches the tensors of one pool of a valid cache. A contiguous one is read in whole tiles of
-/// keys, whereas each page of a paged one is found through the table.
+/// Attaches the tensors of one pool of a valid cache. A kernel computes offsets for the keys of a
+/// page that `tokens` reaches.
 template <class AnyProblem>
 constexpr void add_pool(Checks& checks, AnyProblem& job, const Policy& policy, const KvCache& cache,
-                        const BlockNames& names, Size kv_heads, Size dim, Size key_tile) noexcept {
-  const Along tokens = cache.is_paged ? whole : reaching(round_up(cache.page_tokens, key_tile));
+                        const BlockNames& names, Size kv_heads, Size dim,
+                        const Along& tokens) noexcept {
   const uint32_t first = add_blocks(checks, job, policy,
                                     {names,
                                      cache.format,
@@ -153,7 +157,13 @@ constexpr void add_pool(Checks& checks, AnyProblem& job, const Policy& policy, c
                                      cache.type});
   for (uint32_t t = first; checks.ok() && t < job.tensors().size(); ++t) {
     Tensor& tensor = job.tensors()[t];
+    // Blocks of several elements are guarded in bytes, in whichever type the cache states.
+    const bool counts_bytes = tensor.limit != OffsetLimit::policy;
     if (cache.limit != OffsetLimit::policy) tensor.limit = cache.limit;
+    if (counts_bytes && cache.limit == OffsetLimit::i32_elements)
+      tensor.limit = OffsetLimit::i32_bytes;
+    if (counts_bytes && cache.limit == OffsetLimit::u32_elements)
+      tensor.limit = OffsetLimit::u32_bytes;
     if (t == first) {
       for (const Size stride : pool_strides(cache, kv_heads, dim)) {
         tensor.strides.push_back(

@@ -17,8 +17,6 @@ struct AttentionLoad {
   uint64_t pages = 0;    ///< The entries of a page list, or 0 if the cache has none.
 };
 
-inline constexpr const char* longest_sequence_help = "no sequence may be longer";
-
 constexpr bool has_dense_partials(const AttentionKernel& kernel) noexcept {
   return kernel.grid != AttentionGrid::items;
 }
@@ -37,6 +35,7 @@ constexpr void check_attention_kernel(Checks& checks, const AttentionKernel& ker
                    !kernel.power_of_two_splits || has_dense_partials(kernel),
                    "there each sequence has its own number of splits; set kernel.grid");
   const uint64_t most = checks.positive("kernel.max_splits", kernel.max_splits.value_or(size_max));
+  checks.positive("kernel.max_split_queries", kernel.max_split_queries.value_or(1));
   if (rule.by == SplitBy::count) {
     checks.at_most(ErrorCode::too_large, "number of splits", rule.value, most,
                    "that is the kernel's max_splits");
@@ -54,7 +53,7 @@ constexpr void complete_layer(Checks& checks, AttentionRequest& layer) noexcept 
   const Size key_dim = checks.positive("head size", layer.head_dim);
   const Size value_dim = checks.positive("value head size", layer.value_dim.value_or(key_dim));
   layer.value_dim = value_dim;
-  checks.positive("window", layer.window.value_or(1));
+  check_window(checks, layer);
   checks.supported("a window in cross attention", true,
                    !layer.window.given() || !layer.is_cross_attention,
                    "a window ends at the query's own key");

@@ -52,6 +52,9 @@ struct AttentionKernel {
 
   AttentionGrid grid = AttentionGrid::items;  ///< The way in which the grid holds the work.
   OptionalSize max_splits = {};               ///< The most splits of one sequence.
+  /// The most queries that any sequence of a split step may have. A longer step is not split.
+  OptionalSize max_split_queries = {};
+  bool has_equal_queries = false;  ///< Whether all sequences must have the same number of queries.
   /// Whether the number of splits must be a power of two. This needs dense partials.
   bool power_of_two_splits = false;
   /// Whether the kernel writes partial results even for one split, and never the output.
@@ -125,6 +128,13 @@ struct SeenKeys {
 
 namespace detail {
 
+inline constexpr const char* longest_sequence_help = "no sequence may be longer";
+
+constexpr void check_window(Checks& checks, const AttentionRequest& request) noexcept {
+  checks.at_least(ErrorCode::too_small, "window", request.window.value_or(1), 1,
+                  "leave it out if the layer has none");
+}
+
 /// The most keys that some `queries` see together. A sequence without any keeps those of one.
 constexpr Size most_seen(const AttentionRequest& request, Size keys, Size queries) noexcept {
   if (!request.window.given()) return keys;
@@ -149,9 +159,9 @@ constexpr Result<SeenKeys> seen_keys(const AttentionRequest& request, Size keys,
                                      Size queries = 1) noexcept {
   Checks checks;
   checks.at_most(ErrorCode::too_large, "keys", keys, max_attention_keys,
-                 "no sequence may be longer");
+                 detail::longest_sequence_help);
   checks.narrow<int32_t>("queries", queries);
-  checks.positive("window", request.window.value_or(1));
+  detail::check_window(checks, request);
   if (request.cache.is_paged)
     checks.positive("tokens per page of the cache", request.cache.page_tokens);
   if (!checks.ok()) return checks.error();

@@ -54,18 +54,17 @@ struct AttentionTensors {
   /// Attaches the table, the queries, the pools and the page table.
   constexpr void add_inputs(Checks& checks, const Policy& policy) const noexcept {
     const KvCache& cache = layer.cache;
-    const Size key_tile = layer.kernel.key_tile;
     job.max_workspace_bytes = layer.max_workspace_bytes;
     add_work_table();
     job.add_tensor("q", Access::read, layer.type, {room.tokens, layer.heads, layer.head_dim},
                    {tokens(), whole, whole});
     add_pool(checks, job, policy, cache,
              {"key_pool", "key_scales", "key_zero_points", "key_table_scale"}, layer.kv_heads,
-             layer.head_dim, key_tile);
+             layer.head_dim, page_keys());
     if (!cache.has_values_in_keys) {
       add_pool(checks, job, policy, cache,
                {"value_pool", "value_scales", "value_zero_points", "value_table_scale"},
-               layer.kv_heads, layer.value_dim.value_or(0), key_tile);
+               layer.kv_heads, layer.value_dim.value_or(0), page_keys());
     }
     if (cache.is_paged) add_page_table().type = cache.table_type;
   }
@@ -114,6 +113,14 @@ struct AttentionTensors {
   }
 
  private:
+  // A contiguous cache is read in whole tiles of keys, which under a window start at any key.
+  [[nodiscard]] constexpr Along page_keys() const noexcept {
+    const Size keys = layer.cache.page_tokens;
+    const Size tile = layer.kernel.key_tile;
+    if (layer.cache.is_paged) return whole;
+    return reaching(layer.window.given() ? last_of(keys) + tile : round_up(keys, tile));
+  }
+
   // The last tile of keys may look up pages past a sequence's own.
   [[nodiscard]] constexpr Tensor& add_page_table() const noexcept {
     const KvCache& cache = layer.cache;

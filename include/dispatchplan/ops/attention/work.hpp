@@ -54,6 +54,7 @@ class AttentionSteps {
     const detail::AttentionLoad load = measure(checks, step, room_, help);
     checks.at_most(ErrorCode::too_large, "query tokens", load.tokens, room_.tokens, help);
     checks.at_most(ErrorCode::too_large, "pages of the list", load.pages, room_.pages, help);
+    check_split_queries(checks, load.queries);
     const uint64_t dense_splits = is_dense() ? work.splits : 1;
     if (!checks.ok() || load.tokens == 0)
       return checks.result(AttentionWork{1, 0, work.is_split, dense_splits});
@@ -99,6 +100,7 @@ class AttentionSteps {
     checks.at_most(ErrorCode::too_large, "number of splits", work.splits, max_splits(),
                    "that is the kernel's max_splits; use a larger split size");
     work.is_split = work.is_split || layer_.kernel.always_combines;
+    check_split_queries(checks, room_.queries);
     // A plan for one step also serves others that fit its grid, whatever their queries.
     if (step != nullptr) room_.queries = size_max;
   }
@@ -146,13 +148,24 @@ class AttentionSteps {
     return layer_.kernel.max_splits.value_or(size_max).unchecked();
   }
 
+  constexpr void check_split_queries(Checks& checks, uint64_t queries) const noexcept {
+    if (!work.is_split) return;
+    checks.at_most(ErrorCode::too_large, "queries of one sequence", queries,
+                   layer_.kernel.max_split_queries.value_or(size_max).unchecked(),
+                   "the kernel splits no longer step; use splits::none");
+  }
+
   constexpr detail::AttentionLoad measure(Checks& checks, const AttentionStep& step,
                                           const detail::AttentionLoad& most,
                                           const char* keys_help) const noexcept {
     const detail::AttentionLoad load = detail::measure(checks, layer_, step, most, keys_help);
-    for (uint64_t i = 0; convention_.is_decode && checks.ok() && i < load.batch; ++i) {
-      checks.of_entry("sequence", i,
-                      [&] { checks.equal("queries", step.queries_of(i), 1, decode_help); });
+    const bool is_decode = convention_.is_decode;
+    const bool must_be_equal = is_decode || layer_.kernel.has_equal_queries;
+    for (uint64_t i = 0; must_be_equal && checks.ok() && i < load.batch; ++i) {
+      checks.of_entry("sequence", i, [&] {
+        checks.equal("queries", step.queries_of(i), is_decode ? 1 : load.queries,
+                     is_decode ? decode_help : "this kernel takes as many of each sequence");
+      });
     }
     return load;
   }
@@ -286,7 +299,7 @@ class AttentionSteps {
   }
 
   static constexpr const char* decode_help =
-      "this kernel decodes one token of each sequence; use one for prefill";
+      "this kernel decodes one token of each sequence; a prefill needs another kernel";
 
   AttentionRequest layer_ = {};  // All defaults are filled in.
   detail::AttentionConvention convention_ = {};
