@@ -170,6 +170,7 @@ TEST(Requests, AttentionNamesEachBadField) {
                             {r.cache.page_stride_elements, "page stride", 16 * 2 * 64},
                             {r.window, "window", 1},
                             {r.kernel.max_splits, "kernel.max_splits", 1},
+                            {r.kernel.max_split_queries, "kernel.max_split_queries", 1},
                             {r.kernel.partial_row_elements, "kernel.partial_row_elements", 64},
                             {r.kernel.key_tile, "key tile", 1},
                             {r.kernel.query_rows, "kernel.query_rows", 1},

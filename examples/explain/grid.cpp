@@ -98,6 +98,8 @@ class Job {
       for (const std::string& walk : axes) {
         tensor.walks.push_back(Flags::named("--tensor", walk, walks).value);
       }
+    } else if (flags.has("--unmasked")) {
+      throw UsageError{"--tensor: '" + value + "' needs its AXES, which --unmasked pads"};
     } else {
       flags.assumed["--axes"] = "whole";
       while (tensor.walks.size() < tensor.shape.size()) {

@@ -27,7 +27,10 @@ dp::AttentionRequest attention_request(Flags& flags, const dp::AttentionBound& b
     request.cache = dp::contiguous_cache(bound.batch, dp::max_of(bound.keys, 1), request.type);
     flags.assumed["--cache"] = "contiguous";
   }
-  if (flags.has("--cache-format")) request.cache.format = block_format(flags, "--cache-format");
+  if (flags.has("--cache-format")) {
+    const dp::BlockFormat format = request.cache.format = block_format(flags, "--cache-format");
+    if (format.packing != dp::Packing::blocks) flags.size_or_assume("--block", format.block);
+  }
   request.cache.token_stride_elements = flags.optional_size("--token-stride");
   request.cache.head_stride_elements = flags.optional_size("--head-stride");
   request.window = flags.optional_size("--window");
@@ -38,6 +41,8 @@ dp::AttentionRequest attention_request(Flags& flags, const dp::AttentionBound& b
                                          : dp::AttentionGrid::tokens_heads_splits;
     kernel.power_of_two_splits = flags.has("--power-of-two-splits");
   }
+  if (!kernel.power_of_two_splits && flags.has("--power-of-two-splits"))
+    throw UsageError{"--power-of-two-splits needs --dense-partials"};
   kernel.key_tile = flags.size("--key-tile", kernel.key_tile);
   kernel.query_rows = flags.size_or_assume(
       "--query-rows", bound.tokens.given() ? 64 : request.heads / request.kv_heads);

@@ -258,6 +258,39 @@ TEST(RealFiles, GgmlsFurtherTypesHaveTheirBytes) {
   EXPECT_EQ(bytes, (Numbers{50, 56, 66, 74, 82, 98, 110, 54, 66, 2 * 18, 4 * 18, 8 * 36}));
 }
 
+// 100 rows of 64 scales are stored as 128 rows.
+TEST(RealFiles, AnInputHasPaddedScalesToo) {
+  dp::LinearRequest request{100, 256, 1024, {dp::formats::nvfp4_padded}};
+  request.input.format = dp::formats::nvfp4_padded;
+  EXPECT_EQ(bound_bytes(dp::plan_linear(wide, request, tiled), "x_scales"), 128U * 64);
+  request.weights = {dp::formats::nvfp4, false, {}, 2};
+  EXPECT_EQ(dp::plan_linear(wide, request, tiled).error().code, Code::unsupported);
+}
+
+// A window of one key starts a tile of 128 at the last key.
+TEST(RealFiles, TheTilesOfAWindowStartAtAnyKey) {
+  dp::AttentionRequest request = decoding({1, 1, 128, dp::contiguous_cache(1, 1024)});
+  request.window = 1;
+  request.kernel.kernel.unmasked = true;
+  EXPECT_EQ(bound_bytes(dp::plan_attention_bound(wide, request, {1, 1024}), "key_pool"),
+            (1023U + 128) * 128 * 2);
+}
+
+TEST(RealFiles, AQuantizedPoolIsGuardedInBytesAndItsTableHoldsIntegers) {
+  dp::AttentionRequest request = decoding({8, 8, 128, dp::paged_cache(160'000, 16)});
+  request.cache.format = dp::formats::q8_0;
+  request.kernel.limit = dp::OffsetLimit::i32_elements;
+  EXPECT_EQ(dp::plan_attention_bound(wide, request, {1, 16}).error().code, Code::index_limit);
+  request.cache.table_type = Type::u8;
+  EXPECT_EQ(dp::plan_attention_bound(wide, request, {1, 16}).error().code, Code::unsupported);
+}
+
+TEST(RealFiles, AnUnmaskedKernelMustSayWhereItsTilesLie) {
+  const dp::Problem job{
+      tiled.with_unmasked(), {256, 100}, {dp::writes("c", Type::fp16, {100, 256})}};
+  EXPECT_TRUE(refuses(dp::plan_problem(wide, job), Code::mismatch, "number of walks", 0, 2));
+}
+
 // vLLM stores [pages, heads, tokens, 2 * size], and may have an fp32 scale for each token and head.
 TEST(RealFiles, ACacheHasAnyStridesAndAnyFormat) {
   dp::AttentionRequest request = decoding({32, 8, 128, dp::paged_cache(1000, 16)});

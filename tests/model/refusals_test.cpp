@@ -67,8 +67,9 @@ TEST(NeedlessRefusals, KernelsOverDifferentAxesAreCutOnceTheyNameTheirAxes) {
   const auto staged = plan(per_row.with_split_axes(dp::Axes::x));
   EXPECT_EQ(kernels_of(staged), (std::vector<std::string>{"wait k", "k", "wait total"}));
   const dp::KernelLaunch second = staged->launch_at(1);
-  EXPECT_EQ(second.tensors[0].binding.offset_bytes, staged->piece(1).first[0] * 4);
+  EXPECT_EQ(second.tensors[0].binding.offset_bytes, second.piece.first[0] * 4);
   EXPECT_TRUE(second.tensors[0].is_workspace && second.workspace_bytes == 400000);
+  EXPECT_DEATH(static_cast<void>(staged->piece(0)), "");
 }
 
 // The weights have 448 MiB, and a binding 128.
@@ -90,6 +91,18 @@ TEST(NeedlessRefusals, ARowThatIsLongerThanABindingIsCut) {
   many.adds_remainders = true;
   EXPECT_EQ(dp::plan_top_k(web, many, 40)->launch_count(), 2U * 300 + 1);
   EXPECT_TRUE(advises(dp::plan_argmax(web, {256, 1 << 20}), "adds_remainders"));
+}
+
+TEST(NeedlessRefusals, ARowIsCutWithinTheWorkspaceAndJustBelowTheLimit) {
+  dp::RowsRequest row{1, 100'000'000};
+  row.adds_remainders = true;
+  EXPECT_TRUE(dp::plan_top_k(web, row, 50000));
+  row.max_workspace_bytes = 65536;
+  EXPECT_LE(dp::plan_top_k(web, row, 50)->workspace_bytes(), 65536U);
+  dp::RowsRequest two{2, 33'554'431};
+  two.adds_remainders = true;
+  EXPECT_TRUE(dp::plan_softmax(web, two));
+  EXPECT_TRUE(dp::plan_argmax({dp::devices::h100, Width::i32, dp::Split}, {1, INT32_MAX - 4}));
 }
 
 TEST(NeedlessRefusals, EmptyOrUnusedThingsDoNotCount) {

@@ -24,7 +24,7 @@ inline dp::Weights draw_weights(Source& source) {
           ((format.packing != dp::Packing::blocks && !format.has_float_codes) || source.wild()) &&
               source.one_in(2),
           {},
-          source.size(1, 2)};
+          format.has_table_scale || source.wild() ? source.size(1, 2) : 1};
 }
 
 /// The rows of valid weights that one row of a tensor stands for.

@@ -484,7 +484,7 @@ class Rules {
                                              wide(kernel.max_threads.value_or(INT64_MAX))}),
                   dp::Exceeded::group_size);
     faults.unless(!kernel.power_of_two_group || is_power_of_two(threads), Code::not_power_of_two);
-    faults.unless(fixed <= device().max_static_shared_bytes &&
+    faults.unless((device().allows_large_static_shared || fixed <= device().shared_opt_in_bytes) &&
                       fixed + padded(wide(kernel.shared_bytes), device().shared_granule_bytes) <=
                           device().max_shared_bytes,
                   dp::Exceeded::shared_memory);

@@ -67,7 +67,7 @@ class ProblemSource {
     lower(device.max_buffer_bytes, 5, 64, 1000);
     lower(device.cores, 1, 1, 40);
     lower(device.shared_opt_in_bytes, 2, 256, 1024);
-    lower(device.max_static_shared_bytes, 4, 256, 1024);
+    device.allows_large_static_shared = source_.one_in(4);
     device.max_shared_bytes = 4096;
     device.shared_granule_bytes = rarely(3, 16).unchecked();
     device.binding_alignment_bytes = source_.power_of_two(0, 5).unchecked();

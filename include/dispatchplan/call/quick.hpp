@@ -40,7 +40,7 @@ DISPATCHPLAN_INLINE inline bool kernel_allows(const Limits& limits, const Kernel
   if ((static_bytes | launch.shared_bytes) >> 31 != 0) return false;
   const uint64_t shared_bytes = static_bytes + launch.shared_bytes;
   if (static_bytes != 0) {
-    if (static_bytes > limits.max_static_shared_bytes || shared_bytes > limits.max_shared_bytes)
+    if (static_bytes > limits.shared_opt_in_bytes || shared_bytes > limits.max_shared_bytes)
       return false;
     launch.shared_opt_in = shared_bytes > limits.shared_opt_in_bytes;
   }

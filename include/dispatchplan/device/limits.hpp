@@ -94,8 +94,8 @@ struct Limits {
   /// The most shared memory that a kernel gets without asking. To use more, the host must opt the
   /// kernel in first, as with `cudaFuncSetAttribute`.
   uint64_t shared_opt_in_bytes = unlimited;
-  /// The most shared memory that a kernel's code may declare, if that is less than it may use.
-  uint64_t max_static_shared_bytes = unlimited;
+  /// Whether the shared memory that a kernel's code declares may pass `shared_opt_in_bytes` too.
+  bool allows_large_static_shared = false;
   /// A launch must ask for dynamic shared memory in multiples of this power of two, so plans round
   /// up to it. Metal's is 16.
   uint64_t shared_granule_bytes = 1;

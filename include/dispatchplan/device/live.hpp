@@ -175,7 +175,7 @@ template <class CudaProperties>
 [[nodiscard]] constexpr Limits limits_from_cuda(const CudaProperties& device) noexcept {
   Limits limits = detail::from_properties(devices::cuda, device);
   limits.architecture = detail::cuda_architecture(device, 0);
-  limits.shared_opt_in_bytes = limits.max_static_shared_bytes = limits.max_shared_bytes;
+  limits.shared_opt_in_bytes = limits.max_shared_bytes;
   limits.max_shared_bytes = detail::reported(device.sharedMemPerBlockOptin);
   const auto count = [](Size n) { return narrow<uint32_t>(n).value_or(0); };
   limits.core = detail::nvidia_core(

@@ -124,7 +124,7 @@ DISPATCHPLAN_INLINE constexpr void check_core(Checks& checks, const Limits& limi
   check_limit(checks, "core.shared_granule_bytes", core.shared_granule_bytes);
   check_register_file(checks, core, kernel.registers);
   checks.at_most(ErrorCode::too_large, "barriers", kernel.barriers,
-                 core.barriers == 0 ? size_max : core.barriers, "use fewer barriers");
+                 core.barriers == 0 ? size_max : smaller(core.barriers, 16U), "use fewer barriers");
   checks.at_most(Exceeded::shared_memory, "shared bytes", kernel.shared_bytes,
                  limits.max_shared_bytes, "use a smaller tile or fewer stages");
 }

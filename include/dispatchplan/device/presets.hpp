@@ -120,7 +120,7 @@ constexpr Limits nvidia(const char* name, uint32_t threads, uint32_t groups, uin
                         uint32_t reserved_kib, uint64_t cores = 0) noexcept {
   Limits limits = cuda_api();
   limits.core = nvidia_core(threads, groups, shared_kib * kib, reserved_kib * kib);
-  limits.shared_opt_in_bytes = limits.max_static_shared_bytes = limits.max_shared_bytes;
+  limits.shared_opt_in_bytes = limits.max_shared_bytes;
   limits.max_shared_bytes = limits.core.shared_bytes - limits.core.reserved_shared_bytes;
   limits.cores = cores;
   limits.architecture = name;
@@ -135,7 +135,7 @@ inline constexpr uint64_t portable_cluster = 8;
 constexpr Limits since_hopper(Limits limits, uint32_t barriers) noexcept {
   limits.max_cluster_groups = portable_cluster;
   limits.core.barriers = barriers;
-  limits.max_static_shared_bytes = unlimited;
+  limits.allows_large_static_shared = true;
   return limits;
 }
 

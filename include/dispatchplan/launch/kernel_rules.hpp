@@ -76,7 +76,7 @@ constexpr void check_kernel(Checks& checks, const Policy& policy, const Kernel& 
                             CheckedKernel& checked) noexcept {
   const Limits& limits = policy.limits();
   checks.at_most(Exceeded::shared_memory, "static shared bytes", kernel.static_shared_bytes,
-                 limits.max_static_shared_bytes,
+                 limits.allows_large_static_shared ? size_max : limits.shared_opt_in_bytes,
                  "only dynamic shared memory may be larger; declare it so");
   Launch& launch = checked.launch;
   grid_rules(policy).check_group(checks, launch, kernel.tile, kernel.group_size,

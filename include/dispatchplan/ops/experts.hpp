@@ -180,6 +180,7 @@ constexpr uint64_t describe_experts(Checks& checks, Problem<2, 14>& job, const P
   // The table's padding names the row past the last, whose offsets a masked load computes too.
   const Size inputs = gemm.reads_routed_rows ? sizes.routed_rows : routing.tokens;
   const Along any_row = reaching(sizes.routed_rows + 1);
+  check_single_rows(checks, gemm.input.format);
   add_input(checks, job, policy, gemm.input, gemm.type, inputs, reaching(inputs + 1), gemm.k,
             gemm.tile_k);
   const uint64_t bytes =
@@ -219,10 +220,10 @@ constexpr Result<ExpertsPlan> plan_expert_gemm(const Policy& policy, const Routi
     });
     checks.advise(ErrorCode::index_limit,
                   "a group may reach any row and any expert; use a wider index type, or else fewer "
-                  "experts at a time if the weights are named, and fewer tokens if not");
+                  "local experts to shorten the weights, and fewer tokens to shorten the rest");
     checks.advise(Exceeded::buffer_size,
-                  "a group may reach any row and any expert; use fewer experts at a time if the "
-                  "weights are named, and fewer tokens if not");
+                  "a group may reach any row and any expert; use fewer local experts to shorten "
+                  "the weights, and fewer tokens to shorten the rest");
   });
 }
 

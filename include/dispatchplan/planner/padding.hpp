@@ -82,7 +82,7 @@ constexpr void check_room_for_padding(Checks& checks, const Tensor& tensor,
       checks.at_least(ErrorCode::too_small, "stride", strides[j],
                       checks.size("padded row", padded * stride),
                       "without a mask, the last tile of a row would run into the next row; pad the "
-                      "rows to whole tiles",
+                      "rows to whole tiles, or use a kernel with masks",
                       tensor_axis(j));
     }
   };

@@ -54,10 +54,15 @@ class ProblemPlan {
   /// was cut by itself, every launch counts as a piece.
   [[nodiscard]] constexpr uint64_t piece_count() const noexcept { return count_; }
 
-  /// Returns the part of the job's work that piece i covers, for i < piece_count().
+  /// Returns the part of the job's work that piece i covers, for i < piece_count(). If each
+  /// kernel was cut by itself, they have no piece in common, and the program stops.
   [[nodiscard]] constexpr Piece piece(uint64_t i) const noexcept {
     detail::require_index(i, count_);
-    return is_in_stages_ ? place_of(i).piece : pieces_[0][i];
+    if (is_in_stages_) {
+      detail::read_of_a_refused_result(
+          {ErrorCode::unsupported, "a piece of a plan in stages", 1, 0, "walk launches(plan)"});
+    }
+    return pieces_[0][i];
   }
 
   /// Returns a kernel's launch for one part of this plan's job. `k` is the kernel's place in the
@@ -184,6 +189,11 @@ struct Solver {
     return plan.problem_;
   }
 
+  template <class Plan>
+  static constexpr const Launch& full_launch(const Plan& plan, uint32_t k) noexcept {
+    return plan.launches_[k];
+  }
+
   /// Plans the problem that `plan` holds, and records any fault in `checks`.
   template <uint32_t Kernels, uint32_t Tensors, class Rule>
   static constexpr void solve(Checks& checks, const Policy& policy,
@@ -295,7 +305,7 @@ constexpr Result<ProblemPlan<Kernels, Tensors>> plan_halved(
     const auto plan = plan_problem(tighter, problem, shorter);
     Xyz<uint32_t> fewest = {0, 0, 0};
     for (uint32_t k = 0; plan && !plan->empty() && k < problem.kernels().size(); ++k) {
-      const Xyz<uint32_t> groups = plan->launch(k, plan->piece(0)).groups;
+      const Xyz<uint32_t> groups = detail::Solver::full_launch(*plan, k).groups;
       for (int axis = 0; axis < 3; ++axis) {
         const bool is_fewer = groups[axis] > 1 && groups[axis] < fewest[axis];
         if (is_fewer || (fewest[axis] <= 1 && groups[axis] != 0)) fewest[axis] = groups[axis];

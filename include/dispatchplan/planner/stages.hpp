@@ -56,9 +56,9 @@ DISPATCHPLAN_COLD constexpr Result<Pieces> cut_stage(const Job& job, uint32_t k,
     Tensor& own = tensors.emplace_back() = tensor;
     // A piece of the workspace is contiguous even for a kernel that takes strides.
     if (takes_strides || own.is_workspace) own.passed_strides = own.is_workspace ? 0 : UINT32_MAX;
-    stage.supposed.takes_strides = placed.kernel.takes_strides = false;
     fix_in_place(own, job.work.shape, 0);  // Its true start is aligned too.
   }
+  stage.supposed.takes_strides = placed.kernel.takes_strides = false;
   placed.tensors.first = 0;
   stage.kernels = {&placed, 1};
   stage.tensors = {tensors.begin(), tensors.size()};

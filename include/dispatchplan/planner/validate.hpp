@@ -203,11 +203,14 @@ constexpr Error missing_walks(const Job& job) noexcept {
   for (const Tensor& tensor : job.tensors) {
     may_be_cut = may_be_cut || tensor.rows_per_segment.given();
   }
-  for (uint32_t t = 0; may_be_cut && t < job.tensors.count; ++t) {
+  for (uint32_t t = 0; t < job.tensors.count; ++t) {
+    if (!may_be_cut && !job.tensors[t].is_unmasked) continue;
     of_tensor(checks, job, t, [&](const Tensor& tensor) {
       checks.equal("number of walks", tensor.walks.size(), tensor.shape.size(),
-                   "the job may be cut, so give each dimension its axis, such as along_x, or "
-                   "`whole` if every piece uses all of it");
+                   may_be_cut ? "the job may be cut, so give each dimension its axis, such as "
+                                "along_x, or `whole` if every piece uses all of it"
+                              : "the tiles have no mask, so give each dimension its axis, such as "
+                                "along_x, or `whole` if no tile pads it");
     });
   }
   return checks.error();

@@ -50,7 +50,8 @@ constexpr void add_input(Checks& checks, AnyProblem& problem, const Policy& poli
                          Size k, Size tile_k) noexcept {
   checks.bits("element type", type);
   const BlockFormat format = given_or(input.format, type);
-  check_single_rows(checks, format);
+  checks.supported("an input whose rows are padded to blocks", true, !format.pads_rows,
+                   "give the padded K");
   const BlockNames names = {"x", "x_scales", "x_zero_points", "x_table_scale"};
   const uint32_t first =
       add_blocks(checks, problem, policy, {names, format, {rows}, {walk}, k, tile_k, type});
@@ -89,6 +90,9 @@ constexpr uint64_t add_weights(Checks& checks, Problem<Kernels, Tensors>& proble
                                const List<Along>& walks, Size k, Size tile_k,
                                ElementType scale_type) noexcept {
   Size table_scales = checks.positive("table_scales", weights.table_scales);
+  checks.supported("table_scales for a format without a global scale", true,
+                   table_scales == 1 || weights.format.has_table_scale,
+                   "set the format's has_table_scale");
   for (uint32_t i = 0; i + 1 < rows.size(); ++i) {
     table_scales = table_scales * rows[i];
   }

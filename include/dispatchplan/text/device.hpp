@@ -34,7 +34,7 @@ constexpr void write(Writer& out, const Limits& limits) noexcept {
   out.line("subgroup_size", limits.subgroup_size);
   out.line("max_shared_bytes", limits.max_shared_bytes);
   out.line("shared_opt_in_bytes", limits.shared_opt_in_bytes);
-  out.line("max_static_shared_bytes", limits.max_static_shared_bytes);
+  out.line("allows_large_static_shared", limits.allows_large_static_shared);
   out.line("max_buffer_bytes", limits.max_buffer_bytes);
   out.line("max_binding_bytes", limits.max_binding_bytes);
   out.line("max_bindings", limits.max_bindings);
