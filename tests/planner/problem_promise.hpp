@@ -99,7 +99,8 @@ inline void confirm_refusal(const dp::Policy& policy, const AnyProblem& job,
                             const dp::Error& error) {
   const Rules rules{policy, job};
   if (rules.lacks_walks() && error.code == dp::ErrorCode::mismatch) return;
-  if (rules.needs_one_launch()) {
+  // In stages, the other kernels can be cut even if one must be resident.
+  if (rules.needs_one_launch() && !advises(error, "no common cut")) {
     PROMISE(!advises(error, "Split") && !advises(error, "split") && !advises(error, "pieces"));
   }
   if (const Faults fixed = rules.fixed_faults(); fixed.any()) {

@@ -125,7 +125,7 @@ class ProblemSource {
     if (hinders(2))
       made.static_shared_bytes = small_ ? source_.size(0, 300) : source_.magnitude(16);
     if (hinders(4)) made.registers = source_.size(0, 300);
-    if (made.registers.given()) made.barriers = source_.size(0, 16);
+    made.barriers = source_.size(0, 16);
     if (hinders(10)) made.max_threads = source_.size(1, 256);
     made.power_of_two_group = hinders(12);
     if (source_.one_in(4)) {

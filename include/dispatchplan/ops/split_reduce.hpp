@@ -195,7 +195,8 @@ constexpr Result<RowsPlan> plan_split_reduce(const Policy& policy, const RowsReq
         made.plan(checks, policy, request, payload, rule, false);
       });
   // Only a row near the limit is cut, since its pieces need kernels of their own.
-  if (!plan && policy.allows_pieces() && detail::may_split(request.split) &&
+  if (!plan && detail::passes(policy.error()) && policy.allows_pieces() &&
+      detail::may_split(request.split) &&
       detail::less(RowsPlan::longest_row(policy, request.type) / 2, request.length)) {
     plan = detail::build<RowsPlan>([&](Checks& checks, RowsPlan& made) {
       made.plan(checks, policy, request, payload, request.split, true);
