@@ -161,9 +161,8 @@ class FlashInferPlan : public detail::AttentionLaunches, public AttentionSteps {
       checks.supported("this kernel.query_rows", true, rows == 16 || rows == 64 || rows == 128,
                        "give the kernel's CTA_TILE_Q, which is 16, 64 or 128");
     } else {
-      const Size packed = max_of(
-          checks.positive("heads", request.heads) / checks.positive("key heads", request.kv_heads),
-          1);
+      const Size heads = checks.positive("heads", request.heads);
+      const Size packed = max_of(heads / checks.positive("key heads", request.kv_heads), 1);
       checks.at_most(ErrorCode::too_large, "query heads per key head", packed, packed == 8 ? 8 : 4,
                      "the decode kernel takes 1 to 4, or 8; use FlashInfer::prefill");
       if (!detail::is_set(kernel.query_rows)) kernel.query_rows = packed;

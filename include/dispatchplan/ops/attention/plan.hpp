@@ -64,8 +64,8 @@ class AttentionPlan : public detail::AttentionLaunches, public AttentionTable {
         is_dense() ? Shape{tokens, layer().heads, work.splits} : Shape{groups, query_rows};
     tensors.add_partials(Access::write, rows, is_dense() ? tensors.tokens() : whole);
     if (is_dense()) {
-      job.add_kernel(tensors.combining_kernel(), {job.add_axis(tokens)},
-                     {job.add_axis(layer().heads)});
+      const Along token = job.add_axis(tokens);
+      job.add_kernel(tensors.combining_kernel(), {token}, {job.add_axis(layer().heads)});
     } else {
       job.add_kernel(tensors.combining_kernel(), {job.add_axis(layer().heads * tokens)});
     }
