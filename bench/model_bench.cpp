@@ -1,6 +1,6 @@
 // The planning of a decode step of the hybrid model, of many sequences, and of an arena.
-#include <random>
 
+#include "../tests/layout/arena_instances.hpp"
 #include "../tests/model/steps.hpp"
 #include "harness.hpp"
 
@@ -60,23 +60,19 @@ struct Buffers {
   mutable std::vector<dp::ArenaPlace> places;
 };
 
-// Most buffers live for a few launches, and one in ten for hundreds.
-std::vector<Buffers> thousand_buffers() {
-  std::mt19937_64 random{7};
-  Buffers all = {{}, std::vector<dp::ArenaPlace>(1000)};
-  for (std::uint64_t i = 0; i < 1000; ++i) {
-    all.buffers.push_back(
-        {"", 1 + random() % (1 << 24), i, i + random() % (i % 10 == 0 ? 300 : 6)});
-  }
-  return {all};
+std::vector<Buffers> with_places(const arena_instances::Buffers& buffers) {
+  return {{buffers, std::vector<dp::ArenaPlace>(buffers.size())}};
 }
 
 auto pack(const Buffers& all) {
-  return dp::plan_arena(dp::devices::webgpu, {all.buffers.data(), 1000, all.places.data()});
+  return dp::plan_arena(dp::devices::h100,
+                        {all.buffers.data(), all.buffers.size(), all.places.data()});
 }
 
 constexpr const char* gemm_choice = "GEMM choice, 26 tiles, splits to 16";
 constexpr const char* few = "Attention and its table, 256 sequences";
+constexpr const char* small_graph = "Arena of a model, 1000 buffers";
+constexpr const char* few_lives = "Arena of long lives, 10,000 buffers";
 
 const bool registered[] = {
     bench::compare({70, "Hybrid decode step, attention and experts", gemm_choice, 17, 163'000},
@@ -86,8 +82,14 @@ const bool registered[] = {
     bench::time(few, decode(256, 256), attention),
     bench::compare({72, "Attention and its table, 2560 sequences", few, 11, 2'500'000},
                    decode(2560, 2560), attention),
-    bench::compare({73, "Arena of 1000 buffers", gemm_choice, 0, 120'000'000}, thousand_buffers(),
-                   pack),
+    bench::compare({73, small_graph, gemm_choice, 0, 4'000'000},
+                   with_places(arena_instances::layers(1000)), pack),
+    bench::compare({74, "Arena of a model, 10,000 buffers", small_graph, 16, 40'000'000},
+                   with_places(arena_instances::layers(10'000)), pack),
+    bench::compare({75, few_lives, gemm_choice, 0},
+                   with_places(arena_instances::long_lives(10'000)), pack),
+    bench::compare({76, "Arena of long lives, 100,000 buffers", few_lives, 40},
+                   with_places(arena_instances::long_lives(100'000)), pack),
 };
 
 }  // namespace

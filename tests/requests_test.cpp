@@ -409,6 +409,7 @@ TEST(Requests, TheLayoutsNameEachBadArgument) {
     expect_validated(arena, {{buffer.bytes, "size in bytes", 0},
                              {buffer.first_launch, "first launch", 0},
                              {buffer.last_launch, "last launch", 2},
+                             {buffer.inside.offset_bytes, "inside.offset_bytes", 0},
                              {r.count, "number of buffers", 0},
                              {r.alignment_bytes, "alignment", 1}});
     expect_known(arena, r.sharing, "sharing", dp::ArenaSharing::arenas);

@@ -113,19 +113,41 @@ Report explain_moe(Flags& flags) {
   return explain(product && (shows_sort || !sort) ? sort : product, flags);
 }
 
+/// Each buffer's place in the request, by its name. A map never moves its strings.
+using Entries = std::map<std::string, size_t>;
+
+void put_inside(const std::string& text, const Entries& entries,
+                std::vector<dp::ArenaBuffer>& buffers) {
+  const std::vector<std::string> parts = parts_of(text, ':');
+  if (parts.size() != 3) throw UsageError{"--inside: '" + text + "' is not NAME:OTHER:OFFSET"};
+  const auto entry_of = [&](const std::string& name) {
+    const auto found = entries.find(key_name("--inside", name));
+    if (found == entries.end()) throw UsageError{"--inside: no --buffer is named '" + name + "'"};
+    return found->second;
+  };
+  dp::Inside& inside = buffers[entry_of(parts[0])].inside;
+  if (inside.buffer.given()) throw UsageError{"--inside: '" + parts[0] + "' is placed twice"};
+  inside = {entry_of(parts[1]), byte_count("--inside", parts[2])};
+}
+
 Report explain_arena(Flags& flags) {
   if (!flags.has("--buffer")) throw UsageError{"--buffer is required"};
   const bool in_pieces = flags.has("--pieces");
-  std::set<std::string> names;  // A set never moves its strings.
+  Entries entries;
   std::vector<dp::ArenaBuffer> buffers;
   for (const std::string& text : flags.given.at("--buffer")) {
     const std::vector<std::string> parts = parts_of(text, ':');
     if (parts.size() != 4)
       throw UsageError{"--buffer: '" + text + "' is not NAME:BYTES:FIRST:LAST"};
-    const auto [name, is_new] = names.insert(key_name("--buffer", parts[0]));
-    if (!is_new) throw UsageError{"--buffer: the name '" + *name + "' is given twice"};
-    buffers.push_back({name->c_str(), byte_count("--buffer", parts[1]),
+    const auto [entry, is_new] = entries.emplace(key_name("--buffer", parts[0]), buffers.size());
+    if (!is_new) throw UsageError{"--buffer: the name '" + entry->first + "' is given twice"};
+    buffers.push_back({entry->first.c_str(), byte_count("--buffer", parts[1]),
                        decimal("--buffer", parts[2]), decimal("--buffer", parts[3]), in_pieces});
+  }
+  if (flags.has("--inside")) {
+    for (const std::string& text : flags.given.at("--inside")) {
+      put_inside(text, entries, buffers);
+    }
   }
   std::vector<dp::ArenaPlace> places(buffers.size());
   dp::ArenaRequest request{buffers.data(), buffers.size(), places.data()};
@@ -208,6 +230,8 @@ std::vector<Command> model_commands() {
       device_flag(),
       {Use::repeated, "--buffer", "NAME:BYTES:FIRST:LAST",
        "A buffer that is live from launch FIRST through LAST; repeat it"},
+      {Use::repeated, "--inside", "NAME:OTHER:OFFSET",
+       "Buffer NAME lies within buffer OTHER, at that offset in bytes; repeat it"},
       {Use::optional, "--pieces", "", "Buffers are bound in pieces, so they may exceed a binding"},
       {Use::optional, "--read-only-inputs", "",
        "Buffers that are live together get different arenas"},

@@ -8,30 +8,66 @@
 
 namespace promise {
 
+/// The outermost buffer around buffer i, or the number of buffers if they form a circle.
+inline uint64_t outermost(const dp::ArenaRequest& request, uint64_t i) {
+  for (uint64_t steps = 0; request.buffers[i].inside.buffer.given(); ++steps) {
+    if (request.count == steps) return steps;
+    i = request.buffers[i].inside.buffer.value_or(0).value();
+  }
+  return i;
+}
+
+/// The buffers, with each outermost one live for as long as any that has bytes inside it. The inner
+/// ones have no bytes of their own.
+inline std::vector<dp::ArenaBuffer> with_whole_lives(const dp::ArenaRequest& request) {
+  std::vector<dp::ArenaBuffer> all(request.buffers, request.buffers + request.count.value());
+  for (uint64_t i = 0; i < all.size(); ++i) {
+    dp::ArenaBuffer& outer = all.at(outermost(request, i));
+    if (&outer == &all[i] || all[i].bytes == 0) continue;
+    outer.first_launch = dp::min_of(outer.first_launch, all[i].first_launch);
+    outer.last_launch = dp::max_of(outer.last_launch, all[i].last_launch);
+    all[i].bytes = 0;
+  }
+  return all;
+}
+
+/// Checks that one buffer can be bound, and lies where it said.
+inline void is_placed(const dp::Limits& device, const dp::ArenaRequest& request, uint64_t i) {
+  const dp::ArenaBuffer& buffer = request.buffers[i];
+  const dp::ArenaPlace& place = request.places[i];
+  PROMISE(place.size_bytes == padded(wide(buffer.bytes), device.binding_granule_bytes));
+  if (place.size_bytes == 0) return PROMISE(place.arena == 0 && place.offset_bytes == 0);
+  PROMISE(place.offset_bytes % binding_alignment(device) == 0);
+  PROMISE(buffer.is_bound_in_pieces || place.size_bytes <= device.max_binding_bytes);
+  if (!buffer.inside.buffer.given())
+    return PROMISE(place.offset_bytes % wide(request.alignment_bytes) == 0);
+  const dp::ArenaPlace& outer = request.places[buffer.inside.buffer.value_or(0).value()];
+  const Wide offset = wide(buffer.inside.offset_bytes);
+  PROMISE(place.arena == outer.arena && place.offset_bytes == outer.offset_bytes + offset &&
+          offset + place.size_bytes <= outer.size_bytes);
+}
+
 /// Checks a layout, pair by pair of its buffers.
 inline void packs(const dp::Limits& device, const dp::ArenaRequest& request,
                   const dp::ArenaLayout& layout) {
   const bool may_share = request.sharing == dp::ArenaRequest{}.sharing
                              ? device.allows_aliasing
                              : request.sharing == dp::ArenaSharing::ranges;
+  const std::vector<dp::ArenaBuffer> buffers = with_whole_lives(request);
   std::vector<Wide> ends(layout.arenas);
   Wide peak = 0;
-  for (uint64_t i = 0; i < request.count.value(); ++i) {
-    const dp::ArenaBuffer& buffer = request.buffers[i];
+  for (uint64_t i = 0; i < buffers.size(); ++i) {
+    is_placed(device, request, i);
+    if (buffers[i].bytes == 0) continue;
     const dp::ArenaPlace& place = request.places[i];
-    PROMISE(place.size_bytes == padded(wide(buffer.bytes), device.binding_granule_bytes));
-    if (place.size_bytes == 0) continue;
-    PROMISE(place.offset_bytes % binding_alignment(device) == 0 &&
-            place.offset_bytes % wide(request.alignment_bytes) == 0);
-    PROMISE(buffer.is_bound_in_pieces || place.size_bytes <= device.max_binding_bytes);
     const Wide end = Wide{place.offset_bytes} + place.size_bytes;
+    const int64_t now = buffers[i].first_launch.raw();
     ends.at(place.arena) = std::max(ends.at(place.arena), end);
     Wide live = 0;
-    for (uint64_t j = 0; j < request.count.value(); ++j) {
-      const dp::ArenaBuffer& other = request.buffers[j];
+    for (uint64_t j = 0; j < buffers.size(); ++j) {
+      const dp::ArenaBuffer& other = buffers[j];
       const dp::ArenaPlace& at = request.places[j];
-      if (other.bytes == 0 || wide(buffer.first_launch) < wide(other.first_launch) ||
-          wide(other.last_launch) < wide(buffer.first_launch))
+      if (other.bytes == 0 || now < other.first_launch.raw() || other.last_launch.raw() < now)
         continue;
       live += wide(other.bytes);
       const bool is_apart =
@@ -47,6 +83,23 @@ inline void packs(const dp::Limits& device, const dp::ArenaRequest& request,
     total += ends[arena];
   }
   PROMISE(layout.total_bytes == total && layout.peak_live_bytes == peak);
+  PROMISE(dp::arena_bytes(request, layout.arenas) == 0);
+}
+
+/// Puts some buffers inside others, in any order of the list.
+inline void draw_views(Source& source, const dp::Limits& device,
+                       std::vector<dp::ArenaBuffer>& buffers) {
+  const bool is_reversed = source.one_in(2);
+  const auto entry = [&](uint64_t i) { return is_reversed ? buffers.size() - 1 - i : i; };
+  for (uint64_t i = 1; i < buffers.size(); ++i) {
+    if (!source.one_in(3)) continue;
+    const uint64_t outer = entry(source.below(source.one_in(64) ? buffers.size() : i));
+    const dp::Size room = buffers[outer].bytes;
+    const dp::Size unit = device.binding_alignment_bytes;
+    dp::ArenaBuffer& view = buffers[entry(i)];
+    view.inside = {outer, source.wild() ? source.size(0, 9) : room / 4 / unit * unit};
+    view.bytes = (room - view.inside.offset_bytes) / source.size(1, 3);
+  }
 }
 
 inline Outcome arena(Source& source) {
@@ -60,7 +113,11 @@ inline Outcome arena(Source& source) {
     buffer = {"buffer", source.one_in(16) ? 0 : source.magnitude(bits), first,
               first + source.size(0, 8), is_in_pieces};
   }
-  std::vector<dp::ArenaPlace> places(buffers.size(), {7, 7, 7, 7});
+  if (source.one_in(2)) draw_views(source, device, buffers);
+  std::vector<dp::ArenaPlace> places(buffers.size(), {7, 7, 7});
+  for (dp::ArenaPlace& place : places) {
+    place.work = {{7, 7, 7, 7}, {7, 7, 7, 7, 7}, {7, 7, true}, {7, 7, 7, 7}, {7, 7, 7}, 7, 7};
+  }
   dp::ArenaRequest request{buffers.data(), buffers.size(), places.data()};
   if (source.one_in(2)) request.sharing = source.choice(dp::ArenaSharing::arenas);
   request.alignment_bytes = source.power_of_two(0, 9);

@@ -1,13 +1,13 @@
 #include <dispatchplan/compat/bucket_rules.hpp>
 
-#include <numeric>
-
+#include "arena_instances.hpp"
 #include "arena_promise.hpp"
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
 namespace {
 
+using arena_instances::Buffers;
 using promise::Outcome;
 
 dp::Result<dp::ArenaLayout> pack(const std::vector<dp::ArenaBuffer>& buffers,
@@ -53,8 +53,8 @@ TEST(Arena, WrongBuffersAreRefusedByNameAndEntry) {
                       two_to(27) + 4, two_to(27)));
   EXPECT_TRUE(refuses(with({"b", two_to(28) + 4, 0, 0, true}), Code::device_limit, "size in bytes",
                       two_to(28) + 4, two_to(28)));
-  EXPECT_TRUE(refuses(pack(std::vector<dp::ArenaBuffer>(16385)), Code::too_large,
-                      "number of buffers", 16385, 16384));
+  EXPECT_TRUE(refuses(dp::plan_arena(dp::devices::webgpu, {nullptr, two_to(20) + 1}),
+                      Code::too_large, "number of buffers", two_to(20) + 1, two_to(20)));
   const dp::ArenaBuffer one = {"one", 4, 0, 0};
   EXPECT_TRUE(refuses(dp::plan_arena(dp::devices::webgpu, {&one, 1}), Code::short_buffer,
                       "entries of places", 0, 1));
@@ -98,71 +98,91 @@ TEST(Buckets, AreListedInOrder) {
   EXPECT_FALSE(dp::BucketTable{}.add(4).add(2).list());
 }
 
-using Buffers = std::vector<dp::ArenaBuffer>;
-
-/// Places buffers in one arena in the order of `is_before`, each at the start of the tightest run
-/// of free bytes, by marking single bytes. Gives their offsets, and then the end of the arena.
-template <class Order>
-Numbers best_fit(const Buffers& buffers, const Order& is_before) {
-  std::vector<std::size_t> order(buffers.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](std::size_t i, std::size_t j) { return is_before(buffers[i], buffers[j]); });
-  Numbers offsets(buffers.size() + 1);
-  for (auto next = order.begin(); next != order.end(); ++next) {
-    const dp::ArenaBuffer& buffer = buffers[*next];
-    std::string taken(offsets.back(), ' ');
-    for (auto earlier = order.begin(); earlier != next; ++earlier) {
-      const dp::ArenaBuffer& other = buffers[*earlier];
-      if (other.last_launch.value() < buffer.first_launch.value() ||
-          buffer.last_launch.value() < other.first_launch.value())
-        continue;
-      taken.replace(offsets[*earlier], other.bytes.value(), other.bytes.value(), '#');
-    }
-    std::pair<std::size_t, std::size_t> tightest = {SIZE_MAX, taken.find_last_of('#') + 1};
-    for (std::size_t first = 0, end = 0; (end = taken.find('#', first)) != std::string::npos;
-         first = end + 1) {
-      if (end - first >= buffer.bytes.value()) tightest = std::min(tightest, {end - first, first});
-    }
-    offsets[*next] = tightest.second;
-    offsets.back() = std::max<uint64_t>(offsets.back(), tightest.second + buffer.bytes.value());
-  }
-  return offsets;
+/// The bytes of a checked layout, in thousandths of its peak and rounded up.
+uint64_t per_mille(const Buffers& buffers, uint64_t max_bytes = dp::size_max) {
+  dp::Limits device = dp::devices::cuda;
+  device.max_buffer_bytes = max_bytes;
+  std::vector<dp::ArenaPlace> places(buffers.size());
+  const dp::ArenaRequest request{buffers.data(), buffers.size(), places.data()};
+  const dp::ArenaLayout layout = *dp::plan_arena(device, request);
+  promise::packs(device, request, layout);
+  return dp::ceil_div(layout.total_bytes * 1000, layout.peak_live_bytes).value();
 }
 
-TEST(Arena, TakesTheBestOfThreeOrdersUntilItIsNearThePeak) {
-  using Key = std::pair<int64_t, int64_t> (*)(const dp::ArenaBuffer&);
-  const Key keys[] = {
-      [](const dp::ArenaBuffer& b) { return std::pair{int64_t{0}, b.bytes.raw()}; },
-      [](const dp::ArenaBuffer& b) {
-        return std::pair{(b.last_launch - b.first_launch).raw(), b.bytes.raw()};
-      },
-      [](const dp::ArenaBuffer& b) { return std::pair{-b.first_launch.raw(), b.bytes.raw()}; }};
-  std::mt19937_64 random{7};
-  for (int i = 0; i < 1000; ++i) {
-    Buffers buffers(4 + random() % 12);
-    for (dp::ArenaBuffer& buffer : buffers) {
-      const uint64_t first = random() % 8;
-      buffer = {"buffer", 1 + random() % (i % 2 == 0 ? 4 : 50), first, first + random() % 4};
-    }
-    std::vector<dp::ArenaPlace> places(buffers.size());
-    const auto layout = dp::plan_arena(dp::devices::unlimited,
-                                       {buffers.data(), buffers.size(), places.data(), {}, 1});
-    Numbers best;
-    for (const Key key : keys) {
-      if (!best.empty() && best.back() * 100 <= layout->peak_live_bytes * 101) break;
-      const Numbers next =
-          best_fit(buffers, [&](const auto& a, const auto& b) { return key(a) > key(b); });
-      if (best.empty() || next.back() < best.back()) best = next;
-    }
-    Numbers found;
-    found.reserve(best.size());
-    for (const dp::ArenaPlace& place : places) {
-      found.push_back(place.offset_bytes);
-    }
-    found.push_back(layout->total_bytes);
-    ASSERT_EQ(found, best) << "case " << i;
+Buffers reversed(Buffers buffers) {
+  for (dp::ArenaBuffer& buffer : buffers) {
+    buffer = {"", buffer.bytes, dp::Size{INT64_MAX} - buffer.last_launch,
+              dp::Size{INT64_MAX} - buffer.first_launch};
   }
+  return buffers;
+}
+
+TEST(Arena, AModelsGraphTakesOnlyItsPeak) {
+  EXPECT_LE(per_mille(arena_instances::layers(1000)), 1001U);
+  EXPECT_LE(per_mille(reversed(arena_instances::layers(1000))), 1001U);
+}
+
+TEST(Arena, AJigsawIsSolvedOrNearly) {
+  uint64_t sum = 0;
+  for (uint64_t seed = 0; seed < 10; ++seed) {
+    sum += per_mille(arena_instances::jigsaw(60, seed));
+  }
+  EXPECT_LE(sum / 10, 1005U);
+}
+
+TEST(Arena, LongLivesPackTightlyInOneArenaOrSeveral) {
+  EXPECT_LE(per_mille(arena_instances::long_lives(200)), 1020U);
+  EXPECT_LE(per_mille(arena_instances::long_lives(200), 4 << 20), 1050U);
+}
+
+TEST(Arena, TheOrderOfTheListDoesNotChangeTheSize) {
+  Buffers buffers = arena_instances::long_lives(100);
+  const uint64_t bytes = pack(buffers)->total_bytes;
+  std::shuffle(buffers.begin(), buffers.end(), std::mt19937_64{7});
+  EXPECT_EQ(pack(buffers)->total_bytes, bytes);
+}
+
+// ExecuTorch 21840: a view outlived its base, whose memory went to another buffer.
+TEST(Arena, AViewKeepsItsBaseLive) {
+  Buffers buffers = {{"base", 4096, 0, 1}, {"other", 4096, 2, 3}};
+  EXPECT_EQ(pack(buffers)->total_bytes, 4096U);
+  buffers.push_back({"view", 1024, 1, 3, false, {0, 256}});
+  EXPECT_EQ((Numbers{pack(buffers)->total_bytes, pack(buffers)->peak_live_bytes}),
+            (Numbers{8192, 8192}));
+}
+
+// Each result overwrites the one before, or else lies in the one after, as the parts of a concat
+// do.
+TEST(Arena, ALongChainInPlaceTakesOneBuffersRoom) {
+  constexpr uint64_t count = 100'000;
+  for (const bool is_forward : {true, false}) {
+    Buffers chain;
+    for (uint64_t i = 0; i < count; ++i) {
+      chain.push_back({"x", 4096, i, i + 1, false, {is_forward ? dp::Size{i} - 1 : i + 1}});
+    }
+    (is_forward ? chain.front() : chain.back()).inside = {};
+    std::vector<dp::ArenaPlace> places(count);
+    EXPECT_EQ(
+        dp::plan_arena(dp::devices::webgpu, {chain.data(), count, places.data()})->total_bytes,
+        4096U);
+    EXPECT_EQ(places[count / 2].offset_bytes, 0U);
+  }
+}
+
+TEST(Arena, AViewThatCannotLieThereIsRefused) {
+  const auto with = [](int bytes, const dp::Inside& inside) {
+    return pack({{"base", 4096, 0, 0}, {"view", bytes, 0, 0, false, inside}});
+  };
+  EXPECT_TRUE(with(3840, {0, 256}));
+  EXPECT_TRUE(
+      refuses(with(3841, {0, 256}), Code::too_large, "end in the outer buffer", 4097, 4096));
+  EXPECT_TRUE(refuses(with(4, {0, 16}), Code::not_multiple, "inside.offset_bytes", 16, 256));
+  EXPECT_TRUE(refuses(with(4, {2}), Code::too_large, "inside.buffer", 2, 1));
+  EXPECT_EQ(with(4, {{}, 256}).error().code, Code::not_set);
+  EXPECT_STREQ(with(4, {1}).error().quantity, "a buffer that lies inside itself");
+  EXPECT_STREQ(
+      pack({{"a", 4, 0, 0}, {"b", 4, 0, 0, false, {2}}, {"c", 4, 0, 0, false, {1}}}).error().tensor,
+      "b");
 }
 
 TEST(Arena, AnEmptyBufferTakesNoPlaceAndHugeOnesAreRefused) {

@@ -436,6 +436,8 @@ void arena(Trial& t) {
     const uint64_t first = t.below(6);
     buffer = {"buffer", t.size(28), first, first + t.below(3)};
   }
+  if (t.flag())
+    buffers[5] = {"view", t.size(4), t.below(6), 6, false, {t.below(6), t.below(2) * 256}};
   t.record(dp::plan_arena(t.limits(), {buffers, 6, places}));
   t.mix(places[5].offset_bytes);
 }
@@ -512,6 +514,13 @@ static_assert(dp::plan_attention_bound(webgpu, attention_layer(2, 64, dp::paged_
                                        {4, 100})
                   ->batch == 4);
 static_assert(dp::plan_top_k(webgpu, {1, 65536}, 4)->launch_count() == 2);
+
+constexpr uint64_t three_buffers_bytes() {
+  const dp::ArenaBuffer buffers[] = {{"a", 512, 0, 1}, {"b", 256, 1, 2}, {"c", 512, 2, 3}};
+  dp::ArenaPlace places[3];
+  return dp::plan_arena(dp::devices::vulkan, {buffers, 3, places})->total_bytes;
+}
+static_assert(three_buffers_bytes() == 768);
 
 // The one intended difference between hosts: a workspace must fit their size_t.
 bool workspace_follows_host() {
