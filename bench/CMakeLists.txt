@@ -37,5 +37,5 @@ else()
 endif()
 add_custom_target(speed COMMAND dispatchplan_bench COMMAND ${count} USES_TERMINAL)
 
-add_subdirectory(attention)
+add_subdirectory(splits)
 add_subdirectory(gemm)

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from timings import Timings, read_timings
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "attention"))
-from attention_score import read_curves  # noqa: E402
+sys.path.append(str(Path(__file__).resolve().parents[1] / "splits"))
+from split_timings import read_shapes  # noqa: E402
 
 CLEAN = """m,n,k,tile_m,tile_n,tile_k,stages,warps,registers,shared_bytes,split_k,us,note
 1,2304,768,16,32,128,4,2,64,36864,1,4.69,a
@@ -186,7 +186,7 @@ keys_per_split,us,us_again
     def read(self, content: bytes, name: str) -> list[dict[int, float]]:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, name).write_bytes(content)
-            return list(read_curves(Path(folder, name)).values())
+            return [times.curves[0] for times in read_shapes(Path(folder, name)).values()]
 
     def test_every_cut_is_refused(self) -> None:
         files = {"a.csv": self.TEXT.rstrip(), "a.csv.xz": lzma.compress(self.TEXT)}

@@ -195,8 +195,7 @@ TEST(Experts, AdviseWhatTheirCallerCanChange) {
   const dp::Policy narrow{dp::devices::h100, Width::i32};
   EXPECT_TRUE(advises(dp::plan_expert_sort(narrow, {INT32_MAX, 1, 1, 1}, 1000), "fewer tokens"));
   const dp::Routing routing{4, 2, 256, 16};
-  EXPECT_TRUE(
-      advises(dp::plan_expert_gemm(webgpu, routing, {1024, 1024}, matvec), "fewer local"));
+  EXPECT_TRUE(advises(dp::plan_expert_gemm(webgpu, routing, {1024, 1024}, matvec), "fewer local"));
   EXPECT_TRUE(refuses(dp::plan_expert_gemm(webgpu, routing, {8, 8}, matvec.with_tile({8, 2})),
                       Code::mismatch, "tile", 2, 1, 1));
   EXPECT_TRUE(refuses(

@@ -33,6 +33,7 @@ inline Outcome split_reduce(Source& source) {
                           source.choice(dp::ElementType::fp8_e5m2_fnuz)};
   request.group_size = source.maybe(source.magnitude(7));
   request.items_per_thread = source.size(1, 8);
+  if (source.one_in(3)) request.max_group_size = source.magnitude(11);
   request.split = draw_split(source, request.items_per_thread * request.group_size.value_or(256));
   request.row_stride_elements = source.maybe(request.length + source.size(0, 9));
   request.adds_remainders = source.one_in(2);
@@ -50,6 +51,8 @@ inline Outcome split_reduce(Source& source) {
   PROMISE(plan->splits == std::max<Wide>(ceiling(length, plan->items_per_split), 1));
   if (plan->empty()) return outcome;
 
+  const Wide threads = plan->launch_at(0).launch.group_size.x;
+  PROMISE(request.group_size.given() || threads <= wide(request.max_group_size));
   if (same_name(plan->launch_at(0).kernel, "split_piece")) {
     cuts_a_row(source, policy, request, *plan);
     return outcome;

@@ -79,6 +79,38 @@ TEST(SplitReduce, AGroupIsTheLeastPowerOfTwoThatCoversARow) {
   }
 }
 
+TEST(SplitReduce, AGroupPasses256ThreadsOnlyIfItsKernelSaysSo) {
+  const auto choice = [](dp::RowsRequest request, int most = 1024) {
+    request.max_group_size = most;
+    const auto plan = dp::plan_argmax({dp::devices::h100, Width::i64}, request);
+    return std::pair(plan->launch_at(0).launch.group_size.x, plan->splits > 1);
+  };
+  EXPECT_EQ(choice({4, 4096}, 256), std::pair(256U, false));
+  EXPECT_EQ(choice({4, 4096}), std::pair(512U, false));
+  EXPECT_EQ(choice({4, 16384}), std::pair(1024U, false));
+  EXPECT_EQ(choice({4, 16384}, 1000).first, 256U);
+  EXPECT_EQ(choice({4, 151936}), std::pair(256U, true));
+  EXPECT_EQ(choice({132, 151936}), std::pair(1024U, false));
+  EXPECT_EQ(choice({2048, 5120}), std::pair(256U, false));
+}
+
+// The order of summing depends on the group size.
+TEST(SplitReduce, UnderAFixedRuleTheGroupDoesNotDependOnTheBatch) {
+  for (const dp::SplitRule rule :
+       {dp::splits::none, dp::splits::fixed_size(2048), dp::splits::fixed_count(4)}) {
+    for (const int length : {1000, 5120, 151936}) {
+      const auto threads = [&](int rows) {
+        dp::RowsRequest request{rows, length, Type::fp32, rule};
+        request.max_group_size = 1024;
+        return dp::plan_softmax({dp::devices::h100, Width::i64}, request)
+            ->launch_at(0)
+            .launch.group_size.x;
+      };
+      EXPECT_TRUE(threads(1) == threads(100) && threads(1) == threads(4096)) << length;
+    }
+  }
+}
+
 TEST(SplitReduce, ResultsThatAreWrittenOnceHaveNoPadding) {
   const dp::Payload wide = {{{"sums"}}, {{"all", Type::u8, 4097}}};
   EXPECT_TRUE(refuses(dp::plan_split_reduce({dp::devices::h100, Width::i32}, {1 << 20, 1}, wide),

@@ -19,6 +19,8 @@ struct Model {
   int64_t shared_bytes;
   int64_t groups_per_item;
   std::vector<dp::SerialRun> runs;
+  int64_t element_products = 0;
+  int64_t merged_at_once = 32;
 
   /// Calls `visit(elements, groups)` for the splits of each length, at `tiles` per split.
   template <class Visit>
@@ -61,12 +63,13 @@ struct Model {
 
   [[nodiscard]] int64_t tile_time() const {
     static const auto speeds = documented("split-choice.md", "`group_gb_per_s`");
-    return speeds[1] / buffered() + tile * element_bytes / speeds[0];
+    return speeds[2] / buffered() +
+           std::max(tile * element_bytes / speeds[0], tile * element_products / speeds[1]);
   }
 
   /// The most groups that there may be after a split.
   [[nodiscard]] int64_t most_groups() const {
-    static const int64_t wave_ns = documented("split-choice.md", "`wave_ns`").at(0);
+    static const auto ns = documented("split-choice.md", "`wave_ns`");
     static const int64_t percent = documented("split-choice.md", "`scatter_percent`").at(1);
     const int64_t drain = groups(longest()) * longest() * tile_time() * percent / 100;
     const int64_t slots = cores * resident;
@@ -74,7 +77,7 @@ struct Model {
     for (int64_t step = 1 << 16; step > 0; step /= 2) {
       const int64_t n = added + step;
       const int64_t overhead =
-          (divide_up(n, slots) - 1) * wave_ns + 2 * n * partial_bytes / bandwidth();
+          (divide_up(n, slots) - 1) * ns[0] + 2 * n * partial_bytes / bandwidth();
       if (n <= 16 * slots && 4 * overhead <= drain / n) added = n;
     }
     return groups(longest()) + added;
@@ -82,14 +85,10 @@ struct Model {
 
   [[nodiscard]] int64_t idle_ns(int64_t tiles) const {
     static const auto percents = documented("split-choice.md", "`scatter_percent`");
-    const int64_t bytes = tile * element_bytes;
     const int64_t slots = cores * resident;
-    const int64_t buffers = buffered();
     const int64_t tile_ns = tile_time();
-    const int64_t drawing = bandwidth() * tile_ns / bytes;
-    const int64_t enough = std::min(drawing * (buffers + 1) / buffers + 1, slots);
     const auto idle = [&](int64_t n) {
-      return n >= enough ? 0 : tiles * tile_ns * (enough - n) / enough * (enough - n) / enough;
+      return n >= slots ? 0 : tiles * tile_ns * (slots - n) / slots * (slots - n) / slots;
     };
     int64_t long_ones = 0;
     int64_t short_work = 0;
@@ -104,15 +103,14 @@ struct Model {
 
   [[nodiscard]] int64_t overhead_ns(int64_t tiles) const {
     static const auto ns = documented("split-choice.md", "`wave_ns`");
-    static const int64_t merged = documented("split-choice.md", "combine").at(0);
     const int64_t waves = (divide_up(groups(tiles), cores * resident) - 1) * ns[0];
     if (tiles >= longest()) return waves;
     return waves + 2 * groups(tiles) * partial_bytes / bandwidth() + ns[1] +
-           (divide_up(divide_up(longest(), tiles), merged) - 1) * ns[2];
+           (divide_up(longest(), tiles) - 1) * ns[2] / merged_at_once;
   }
 
   [[nodiscard]] int64_t bandwidth() const {
-    static const int64_t each = documented("split-choice.md", "`core_gb_per_s`").at(0);
+    static const int64_t each = documented("split-choice.md", "`partials_gb_per_s`").at(0);
     return each * cores;
   }
 
@@ -167,16 +165,23 @@ TEST(Splitter, FillsADeviceByTheManualsRule) {
     for (int64_t rest = draw(2); rest > 0; --rest) {
       model.runs.push_back({draw(9) * model.tile - draw(7) % (model.tile + 1), draw(4)});
     }
+    model.element_products = draw(16) - 1;
+    model.merged_at_once = draw(10);
     const int64_t declared = model.shared_bytes / draw(3);
     const dp::Kernel kernel{"", {1}, {1}, model.shared_bytes - declared, declared};
     const int64_t most_items = i % 4 == 0 ? draw(8) : INT32_MAX;
     dp::Checks checks;
-    const dp::Splitter splitter{
-        checks,
-        device_of(model),
-        kernel,
-        dp::splits::fill_device,
-        {model.tile, model.element_bytes, model.partial_bytes, model.groups_per_item}};
+    const dp::Splitter splitter{checks,
+                                device_of(model),
+                                kernel,
+                                dp::splits::fill_device,
+                                {model.tile,
+                                 model.element_bytes,
+                                 model.partial_bytes,
+                                 model.groups_per_item,
+                                 {},
+                                 model.merged_at_once,
+                                 model.element_products}};
     const auto run_at = [&](uint64_t run) { return model.runs.at(run); };
     ASSERT_EQ(splitter.choose(model.runs.size(), run_at, most_items).raw(),
               model.choice(most_items))
@@ -191,7 +196,8 @@ TEST(Splitter, HasTheTimesOfTheManual) {
     const std::vector<int64_t> row = documented("split-choice.md", label);
     return Numbers{row.begin(), row.end()};
   };
-  EXPECT_EQ((Numbers{costs.group_gb_per_s, costs.latency_ns}), listed("`group_gb_per_s`"));
+  EXPECT_EQ((Numbers{costs.group_gb_per_s, costs.products_per_ns, costs.latency_ns}),
+            listed("`group_gb_per_s`"));
   EXPECT_EQ((Numbers{costs.wave_ns, costs.combine_ns, costs.merge_ns}), listed("`wave_ns`"));
 }
 
@@ -207,6 +213,16 @@ TEST(Splitter, CountsTheGroupsThatShareACore) {
   const dp::Kernel kernel{"", {64}, {1}, 40 << 10, 35 << 10};
   EXPECT_EQ(most_items(dp::devices::h100, kernel), 1 + 16 * 132 * 3);
   EXPECT_EQ(most_items(dp::devices::webgpu, kernel), 1 + 16 * 128);
+  // Without its registers, a kernel is taken to need those for 128 KiB of partials, of 256 KiB.
+  const dp::Kernel bare{"", {64}, {1}};
+  const auto wave = [](int partial_bytes, const dp::Kernel& of) {
+    dp::Checks checks;
+    const dp::Splitter splitter{
+        checks, {dp::devices::h100, Width::i64}, of, {}, {1, 1, partial_bytes}};
+    return (splitter.max_items(1, two_to(44)).raw() - 1) / 16 / 132;
+  };
+  EXPECT_EQ(std::pair(wave(128 << 10, bare), wave(128 << 10, bare.with_registers(32))),
+            std::pair(int64_t{2}, int64_t{32}));
   // The partial results get half of the cap, and an item without any counts as one byte.
   EXPECT_EQ(most_items(dp::devices::h100, kernel, 60, 5), 6);
   EXPECT_EQ(most_items(dp::devices::h100, kernel, 60, 0), 30);
@@ -224,7 +240,7 @@ TEST(Splitter, IsToldTheWorkOfEachOperator) {
 
     const int64_t k = std::min(draw(8), length);
     const int64_t threads = 16 * draw(4);
-    Model model{cores, resident, threads * 8, 2, k * (2 + 4), 0, 1, {{length, rows}}};
+    Model model{cores, resident, threads * 8, 2, k * (2 + 4), 0, 1, {{length, rows}}, 0, threads};
     const dp::Policy policy = device_of(model);
     const auto top = dp::plan_top_k(policy, {rows, length, Type::fp16, {}, threads}, k);
     const int64_t worthwhile = std::max<int64_t>(length * 2 / (4 * model.partial_bytes), 1);
@@ -235,7 +251,11 @@ TEST(Splitter, IsToldTheWorkOfEachOperator) {
     const int64_t height = kernel.tile.y.raw();
     dp::LinearRequest linear{height, rows * columns, length};
     linear.split = dp::splits::fill_device;
-    model = {cores, resident, 128, columns + 2 * height, 4 * columns * height, 0, 1, model.runs};
+    // 128 weights take 256 bytes, or 64 with four scales of two.
+    if (i % 2 == 0) linear.weights.format = dp::formats::onnx_4bit(32);
+    const int64_t weight_bytes = divide_up(columns * (i % 2 == 0 ? 72 : 256), 128);
+    model = {cores, resident, 128,        weight_bytes,    4 * columns * height,
+             0,     1,        model.runs, columns * height};
     const int64_t affordable = draw(8);
     linear.max_workspace_bytes = 2 * affordable * model.partial_bytes;
     ASSERT_EQ(dp::plan_linear(policy, linear, kernel)->k_per_split, model.choice(affordable));
@@ -249,8 +269,15 @@ TEST(Splitter, IsToldTheWorkOfEachOperator) {
     layer.cache.has_values_in_keys = i % 2 == 0;
     const int64_t key_bytes = (layer.cache.has_values_in_keys ? 1 : 2) * dim * 2;
     const std::vector<int64_t> keys(static_cast<std::size_t>(rows), length);
-    model = {cores,    resident,  layer.kernel.key_tile.raw(), key_bytes, packed * (dim + 1) * 4, 0,
-             kv_heads, model.runs};
+    model = {cores,
+             resident,
+             layer.kernel.key_tile.raw(),
+             key_bytes,
+             packed * (dim + 1) * 4,
+             0,
+             kv_heads,
+             model.runs,
+             2 * dim * packed};
     ASSERT_EQ(dp::plan_attention(policy, layer, {keys})->work.keys_per_split, model.choice());
   }
 }

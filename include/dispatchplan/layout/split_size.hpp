@@ -38,20 +38,24 @@ struct SplitTarget {
   uint64_t groups_per_item = 1;  ///< Each split of each run is launched this many times.
   uint64_t tile = 1;             ///< The elements that a group takes at a time.
   uint64_t tile_bytes = 1;       ///< The bytes that a group reads for one tile.
+  Size tile_products = 0;        ///< The multiply-adds that it does with them.
   Size partial_bytes = 0;        ///< The bytes of partial results that a group writes.
   Size shared_bytes = 0;         ///< The shared memory in which a group buffers its tiles.
+  uint64_t merged_at_once = 32;  ///< The splits of a run that the second launch loads at a time.
 };
 
-/// The constants of the rule, which bench/attention fits to timings of attention on an H100.
+/// The constants of the rule, which bench/splits fits to timings of many kernels on an H100.
 struct SplitCosts {
-  uint64_t core_gb_per_s = 23;    ///< The memory bandwidth of the device, divided by its cores.
-  uint64_t group_gb_per_s = 85;   ///< The rate at which one group works through a loaded tile.
-  uint64_t latency_ns = 970;      ///< The wait for a tile, which the buffered tiles share.
-  uint64_t wave_ns = 1003;        ///< The start of each wave of groups after the first.
-  uint64_t combine_ns = 2679;     ///< The launch that combines the partial results.
-  uint64_t merge_ns = 2462;       ///< Each further 32 splits of a run, in that launch.
-  uint64_t scatter_percent = 25;  ///< This much of a wave in short splits puts groups out of step.
+  /// The rate at which each core writes and reads partial results, which mostly stay in the cache.
+  uint64_t partials_gb_per_s = 196;
+  uint64_t group_gb_per_s = 82;   ///< The rate at which one group works through a loaded tile.
+  uint64_t latency_ns = 653;      ///< The wait for a tile, which the buffered tiles share.
+  uint64_t wave_ns = 1421;        ///< The start of each wave of groups after the first.
+  uint64_t combine_ns = 2445;     ///< The launch that combines the partial results.
+  uint64_t merge_ns = 1988;       ///< One round of loads in that launch.
+  uint64_t scatter_percent = 17;  ///< This much of a wave in short splits puts groups out of step.
   uint64_t drain_percent = 36;    ///< Groups that are out of step lose this much of a split's time.
+  uint64_t products_per_ns = 393;  ///< The multiply-adds of one group.
 };
 
 /// The work items of all runs, when each is split every `size` elements.
@@ -109,23 +113,20 @@ constexpr Size buffered_tiles(const SplitTarget& target) noexcept {
 
 /// The nanoseconds that a group takes for one tile, if memory is not busy.
 constexpr Size lone_tile_ns(const SplitTarget& target, const SplitCosts& costs) noexcept {
-  return costs.latency_ns / buffered_tiles(target) + target.tile_bytes / costs.group_gb_per_s;
+  const Size work_ns = max_of(target.tile_bytes / costs.group_gb_per_s,
+                              target.tile_products / costs.products_per_ns);
+  return costs.latency_ns / buffered_tiles(target) + work_ns;
 }
 
-/// The nanoseconds that memory idles while the last groups finish, at `tiles` per split.
+/// The nanoseconds that the device idles while the last groups finish, at `tiles` per split. How
+/// much one group can draw differs widely between kernels, so only full slots count as busy.
 constexpr Size idle_ns(const SplitTarget& target, const SplitCosts& costs,
                        const SplitGroups& groups, Size tiles) noexcept {
   const Size wave = Size{target.cores} * target.resident_groups;
-  const Size buffers = buffered_tiles(target);
-  const Size tile_ns = lone_tile_ns(target, costs);
-  // This many groups draw the whole bandwidth. They need a margin, since their loads bunch up, and
-  // more so with fewer buffers.
-  const Size drawing = tile_ns * target.cores * costs.core_gb_per_s / target.tile_bytes;
-  const Size enough = min_of(drawing + drawing / buffers + 1, wave);
-  const Size split_ns = tiles * tile_ns;
+  const Size split_ns = tiles * lone_tile_ns(target, costs);
   const auto idle_with = [&](Size running) {
-    const Size missing = enough - min_of(running, enough);
-    return split_ns * missing / enough * missing / enough;
+    const Size missing = wave - min_of(running, wave);
+    return split_ns * missing / wave * missing / wave;
   };
   // Long splits run in step, so the last wave decides. Short splits among them blur the waves.
   const Size in_step = idle_with(last_of(groups.long_ones) % wave + 1);
@@ -135,14 +136,22 @@ constexpr Size idle_ns(const SplitTarget& target, const SplitCosts& costs,
   return (in_step * (costs.scatter_percent - blur) + scattered * blur) / costs.scatter_percent;
 }
 
-/// The nanoseconds that `groups` spend on waves and partial results, if no run has more `splits`.
+constexpr Size waves_ns(const SplitTarget& target, const SplitCosts& costs, Size groups) noexcept {
+  return last_of(groups) / target.cores / target.resident_groups * costs.wave_ns;
+}
+
+/// The nanoseconds that `groups` spend on waves, and on writing and reading their partial results.
+constexpr Size groups_ns(const SplitTarget& target, const SplitCosts& costs, Size groups) noexcept {
+  return waves_ns(target, costs, groups) +
+         groups * target.partial_bytes * 2 / target.cores / costs.partials_gb_per_s;
+}
+
+/// The nanoseconds that `groups` lose, apart from idling, if no run has more `splits`.
 constexpr Size overhead_ns(const SplitTarget& target, const SplitCosts& costs, Size groups,
                            Size splits) noexcept {
-  const Size waves_ns = last_of(groups) / target.cores / target.resident_groups * costs.wave_ns;
-  if (splits == 1) return waves_ns;
-  // Partial results are written once and read once.
-  const Size partials_ns = groups * target.partial_bytes * 2 / target.cores / costs.core_gb_per_s;
-  return waves_ns + partials_ns + costs.combine_ns + (splits - 1) / 32 * costs.merge_ns;
+  if (splits == 1) return waves_ns(target, costs, groups);
+  return groups_ns(target, costs, groups) + costs.combine_ns +
+         (splits - 1) * costs.merge_ns / target.merged_at_once;
 }
 
 /// Whether splitting may add so many `groups` to work of at most `tiles` in all.
@@ -156,7 +165,7 @@ constexpr bool may_add(const SplitTarget& target, Size tiles, Size groups,
   if (groups.fits(target.cores)) return true;
   if (!groups.fits(Size{target.cores} * target.resident_groups * most_waves)) return false;
   const Size drain_ns = tiles * lone_tile_ns(target, costs) * costs.drain_percent / 100;
-  return !less(drain_ns / groups, (overhead_ns(target, costs, groups, 2) - costs.combine_ns) * 4);
+  return !less(drain_ns / groups, groups_ns(target, costs, groups) * 4);
 }
 
 constexpr Size most_added_groups(const SplitTarget& target, Size tiles,

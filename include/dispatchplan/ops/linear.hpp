@@ -87,15 +87,17 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
         checks, request.partial_type, request.input_type, detail::may_split(request.split));
     if (!checks.ok()) return;
 
-    // A step of K reads about a byte for each column of a tile, and two for each row. A kernel that
-    // states a short `tile_k` still has many steps in flight, so the device is filled in longer
-    // ones.
+    // A step of K reads the weights of a tile's columns from memory, and x from the cache. A kernel
+    // that states a short `tile_k` still has many steps in flight, so the device is filled in
+    // longer ones.
     const Size unit =
         common_multiple(tile_k, common_multiple(max_of(format.block, 1), max_of(input.block, 1)));
-    const SplitWork work = {rule.by == detail::SplitBy::device ? round_up(128, unit) : unit,
-                            kernel.tile.x + kernel.tile.y * 2,
-                            detail::bytes_of(kernel.tile.x * kernel.tile.y, bits_of(partial_type)),
-                            1, request.max_workspace_bytes};
+    const Size step = rule.by == detail::SplitBy::device ? round_up(128, unit) : unit;
+    const Size step_bytes = detail::row_bytes(request.weights, step, request.output_type);
+    SplitWork work = {step, ceil_div(step_bytes * kernel.tile.x, step),
+                      detail::bytes_of(kernel.tile.x * kernel.tile.y, bits_of(partial_type)), 1,
+                      request.max_workspace_bytes};
+    work.element_products = kernel.tile.x * kernel.tile.y;
     const Splitter splitter{checks, policy, kernel, rule, work};
     checks.size("tiles", tiles);
     if (!checks.ok()) return;

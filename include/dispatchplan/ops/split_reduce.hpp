@@ -22,8 +22,8 @@ struct RowsRequest {
   /// The rule by which a long row is split among several groups. A fixed size counts items, and
   /// must be whole tiles.
   SplitRule split = splits::fill_device;
-  /// The threads of a group. By default they are the least power of two that covers a row in one
-  /// tile, from a subgroup up to 256. That depends only on the length and the device.
+  /// The threads of a group. By default they are a power of two up to `max_group_size`. Only one
+  /// above 256 can depend on the number of rows, and only under `splits::fill_device`.
   OptionalSize group_size = {};
   /// The items that each thread takes in one step. A tile is this many times the group size.
   Size items_per_thread = 8;
@@ -33,6 +33,9 @@ struct RowsRequest {
   /// part of the job need not start where the device can bind a buffer.
   bool adds_remainders = false;
   OptionalSize max_workspace_bytes = {};  ///< The most bytes that the partial results may take.
+  /// The most threads that the kernels may be launched with. More than 256 are quicker for rows of
+  /// some thousand items, and for many long rows.
+  Size max_group_size = 256;
 };
 
 /// One tensor of a reduction's partial or final results, which has `count` values for each row, or
@@ -82,6 +85,29 @@ class RowsPlan : public ProblemPlan<2, 12> {
                            index_max(policy.offset_width()));
   }
 
+  // The group size for a valid request, as a power of two up to `most`, which is one too.
+  static constexpr Size wanted_threads(const Limits& limits, const RowsRequest& request,
+                                       Size most) noexcept {
+    const Size steps = ceil_div(request.length, request.items_per_thread);
+    const auto covering = [&](Size threads, Size tiles) {
+      while (max_of(ceil_div(steps, tiles), max_of(limits.subgroup_size, 1)).fits(threads / 2)) {
+        threads = threads / 2;
+      }
+      return threads;
+    };
+    const Size usual = covering(min_of(most, 256), 1);
+    if (request.split.by == detail::SplitBy::size) return usual;  // That size is whole tiles.
+    // A row of up to two large tiles is done sooner than a second launch could start.
+    const bool is_short = steps.fits(most * 2);
+    if (request.split.by == detail::SplitBy::count)
+      return is_short || !detail::may_split(request.split) ? covering(most, 1) : usual;
+    const Size cores =
+        limits.cores == 0 ? Splitter::assumed_cores : detail::api_limit(limits.cores);
+    // Rows that share a core hide each other's waits, and then idle threads only take their room.
+    if (detail::less(cores * 4, request.rows)) return max_of(covering(most, 3), usual);
+    return is_short || detail::less(cores, request.rows * 3) ? covering(most, 1) : usual;
+  }
+
   // Validates the request, chooses the group size and the split, and plans into this default plan.
   constexpr void plan(Checks& checks, const Policy& policy, const RowsRequest& request,
                       const Payload& payload, SplitRule rule, bool is_cut) noexcept {
@@ -109,19 +135,16 @@ class RowsPlan : public ProblemPlan<2, 12> {
     Kernel kernel = Kernel{"reduce"}.with_tile({1});
     kernel.adds_remainders = request.adds_remainders;
     kernel.power_of_two_group = !request.group_size.given();
-    Size wanted = 256;
-    while (
-        max_of(ceil_div(length, each), max_of(policy.limits().subgroup_size, 1)).fits(wanted / 2)) {
-      wanted = wanted / 2;
-    }
-    kernel.group_size = {request.group_size.value_or(fit_group_size(policy, kernel, wanted))};
+    const Size most = checks.positive("max_group_size", request.max_group_size);
+    if (!checks.ok()) return;
+    const Size wanted =
+        wanted_threads(policy.limits(), request, fit_group_size(policy, kernel, most));
+    kernel.group_size = {request.group_size.value_or(wanted)};
     const Size tile = each * checks.positive("group size", kernel.group_size.x);
     const Size item_bytes = ceil_div(checks.bits("type", request.type), 8);
-    const Splitter splitter{checks,
-                            policy,
-                            kernel,
-                            rule,
-                            {tile, item_bytes, partial_bytes, 1, request.max_workspace_bytes}};
+    SplitWork work = {tile, item_bytes, partial_bytes, 1, request.max_workspace_bytes};
+    work.merged_at_once = kernel.group_size.x;
+    const Splitter splitter{checks, policy, kernel, rule, work};
     if (!checks.ok()) return;
     // Splitting pays only while a row's partials are much smaller than the row.
     const Size most_splits = max_of(length * item_bytes / max_of(partial_bytes * 4, 1), 1);

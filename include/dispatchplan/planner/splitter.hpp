@@ -35,6 +35,8 @@ struct SplitRule {
   /// Whether the device, a count of parts or a size of parts decides the split.
   detail::SplitBy by = detail::SplitBy::device;
   Size value = 1;  ///< The count or the size of the parts, whichever `by` names.
+  /// Other constants than the library's own. Only the program that fits them sets this.
+  const detail::SplitCosts* costs = nullptr;
 };
 
 /// The rules by which long serial work, such as a sequence's keys, can be split among groups.
@@ -71,6 +73,9 @@ struct SplitWork {
   Size groups_per_item = 1;
   /// The most memory that the partial results may take if the rule is `splits::fill_device`.
   OptionalSize max_workspace_bytes = {};
+  /// The parts of one row whose partial results the second launch loads at a time.
+  Size merged_at_once = 32;
+  Size element_products = 0;  ///< The multiply-adds that a group does for one element.
 };
 
 /// Chooses the size at which long rows or sequences are split among several groups. Construct one
@@ -97,6 +102,8 @@ class Splitter {
     target_.tile_bytes = checks.positive("bytes of a tile", work.tile * work.element_bytes);
     target_.groups_per_item = checks.positive("groups per work item", work.groups_per_item);
     target_.partial_bytes = work.partial_bytes;
+    target_.tile_products = work.tile * work.element_products;
+    target_.merged_at_once = checks.positive("parts that are merged at once", work.merged_at_once);
     target_.shared_bytes = kernel.shared_bytes + kernel.static_shared_bytes;
     if (rule.by == detail::SplitBy::count) checks.positive("number of splits", rule.value);
     if (rule.by == detail::SplitBy::size) {
@@ -112,6 +119,12 @@ class Splitter {
           occupancy(limits, {group.x * group.y * group.z, kernel.registers.value_or(0),
                              target_.shared_bytes, kernel.barriers});
       if (resident) target_.resident_groups = resident->resident_groups;
+    }
+    if (limits.core.registers != 0 && !kernel.registers.given()) {
+      // A group needs at least the registers in which it sums up its partial results.
+      const Size holders = Size{limits.core.registers} * 4 / max_of(work.partial_bytes, 1);
+      target_.resident_groups =
+          detail::smaller(target_.resident_groups, max_of(holders, 1).unchecked());
     }
     // Partials take at most half of the room, which leaves the rest for the gaps between regions.
     const uint64_t cap = checks.size("workspace cap", work.max_workspace_bytes.value_or(size_max));
@@ -129,7 +142,7 @@ class Splitter {
     if (rule_.by == detail::SplitBy::count) return copies * min_of(tiles, rule_.value);
     if (!detail::less(copies, affordable_)) return copies;
     const Size each = target_.groups_per_item;
-    const Size extra = detail::most_added_groups(target_, copies * each * tiles) / each;
+    const Size extra = detail::most_added_groups(target_, copies * each * tiles, costs()) / each;
     const Size items = min_of(copies + extra, affordable_);
     return detail::less(copies * tiles, items) ? copies * tiles : items;
   }
@@ -158,7 +171,7 @@ class Splitter {
     const Size most = min_of(most_items, affordable_);
     if (longest == 1 || !most.ok() || !detail::less(copies, most))
       return Size{longest} * target_.tile;
-    uint64_t tiles = detail::larger(detail::best_split(target_, runs, run_at, longest),
+    uint64_t tiles = detail::larger(detail::best_split(target_, runs, run_at, longest, costs()),
                                     detail::divide_up(longest, most_splits.unchecked()));
     if (!detail::count_items(runs, run_at, Size{tiles} * target_.tile).fits(most)) {
       tiles = detail::least_split(runs, run_at, target_.tile, longest, most);
@@ -173,6 +186,10 @@ class Splitter {
   }
 
  private:
+  [[nodiscard]] constexpr detail::SplitCosts costs() const noexcept {
+    return rule_.costs != nullptr ? *rule_.costs : detail::SplitCosts{};
+  }
+
   SplitRule rule_ = {};
   detail::SplitTarget target_ = {};
   Size affordable_ = 0;  // The most work items whose partials fit the workspace.

@@ -43,6 +43,16 @@ constexpr Size stored_bytes(Tensor tensor, const PlacedKernel& placed) noexcept 
   return bytes_of_box(tensor, {});
 }
 
+/// About the bytes of `k` weights of one row in a valid format, with their scales and zero points.
+constexpr Size row_bytes(const Weights& weights, Size k, ElementType scale_type) noexcept {
+  const BlockFormat& format = weights.format;
+  const Size scale_bits = format.scale_bits.value_or(bits_of(scale_type));
+  const Size block_bits =
+      scale_bits * (format.has_biases ? 2 : 1) + (weights.has_zero_points ? format.bits : 0);
+  const Size blocks = format.block == 0 ? 0 : k / format.block / format.block_rows;
+  return code_bytes(format, k) + blocks * block_bits / 8;
+}
+
 /// Attaches the input of a product, which has `rows` rows that `walk` walks.
 template <class AnyProblem>
 constexpr void add_input(Checks& checks, AnyProblem& problem, const Policy& policy,

@@ -199,9 +199,14 @@ class AttentionSteps {
     // Dense partials have no rows for the tokens that only pad a tile.
     const Size rows =
         is_dense() ? min_of(query_rows, packed() * max_of(room_.queries, 1)) : query_rows;
-    return {kernel.key_tile, detail::code_bytes(layer_.cache.format, layer_.head_dim + values),
-            detail::bytes_of(row * rows, bits_of(layer_.partial_type)), layer_.kv_heads,
-            layer_.max_workspace_bytes};
+    SplitWork each = {kernel.key_tile,
+                      detail::code_bytes(layer_.cache.format, layer_.head_dim + values),
+                      detail::bytes_of(row * rows, bits_of(layer_.partial_type)), layer_.kv_heads,
+                      layer_.max_workspace_bytes};
+    each.element_products = (layer_.head_dim + layer_.value_dim.value_or(0)) * query_rows;
+    // A kernel needs a power of two because it loads all the splits of a row as one vector.
+    if (kernel.power_of_two_splits) each.merged_at_once = size_max;
+    return each;
   }
 
   [[nodiscard]] constexpr Size query_tiles(const AttentionStep& step) const noexcept {

@@ -13,12 +13,9 @@ if(failed)
   return()
 endif()
 
-# split_score(<test> <argument>...): holds the choices on some sweeps to their targets.
-function(split_score name)
-  add_test(NAME split_choice_${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
-    COMMAND Python3::Interpreter -B attention_score.py $<TARGET_FILE:split_rule> --check ${ARGN})
-endfunction()
-
 file(GLOB sweeps CONFIGURE_DEPENDS timings/*.csv.xz)
-split_score(score ${sweeps})
-split_score(refit timings/h100.csv.xz --fit)
+set(score Python3::Interpreter -B split_score.py $<TARGET_FILE:split_rule>)
+add_test(NAME split_choice_score WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+  COMMAND ${score} --check ${sweeps})
+add_test(NAME split_choice_refit WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+  COMMAND ${score} --check --fit timings/triton-h100.csv.xz)

@@ -20,7 +20,8 @@ from pathlib import Path
 import torch
 import triton
 import triton.language as tl
-from attention_rules import CORES, Rules, Shape, ceil_div
+from attention_rules import CORES, Decode, ceil_div, flash_attention, flashinfer, planned, slots_of
+from split_timings import Library
 
 CACHE_ELEMENTS = 1 << 30  # The size of K, and of V, in the largest batch.
 WARPS = 4
@@ -112,7 +113,7 @@ def merge(
     tl.store(out + group * DIM + column, (result / mass).to(tl.float16))
 
 
-def draw_shapes(rng: random.Random, layouts: list[str], count: int) -> Iterator[Shape]:
+def draw_shapes(rng: random.Random, layouts: list[str], count: int) -> Iterator[Decode]:
     """Give `count` batches a layout. Of five, one has mixed lengths and one has an outlier."""
 
     def draw(low: int, high: int, round_odds: float = 1 / 3) -> int:
@@ -136,23 +137,23 @@ def draw_shapes(rng: random.Random, layouts: list[str], count: int) -> Iterator[
                 raise ValueError(f"{layout}: the kernel takes 1 to 16 queries of 64, 128 or 256")
             while True:
                 lengths = tuple(draw_lengths(i % 5))
-                shape = Shape(heads, kv_heads, dim, min(128, 16384 // dim), 0, 0, 0, lengths)
+                shape = Decode(heads, kv_heads, dim, min(128, 16384 // dim), 0, 0, 0, lengths)
                 if sum(lengths) * kv_heads * dim <= CACHE_ELEMENTS and shape not in seen:
                     break
             seen.add(shape)
             yield shape
 
 
-def sizes_to_time(shape: Shape, rules: Rules) -> list[int]:
+def sizes_to_time(shape: Decode, library: Library) -> list[int]:
     """A geometric ladder, even splits, both sides of each early wave's end, and every rule's."""
     tiles = {round(1.3**power) for power in range(30)}
     tiles = {n for n in tiles if n * 256 >= shape.tiles}
     tiles |= {ceil_div(shape.tiles, count) for count in range(1, 7)}
-    for wave in (CORES, rules.slots(shape)):
+    for wave in (CORES, slots_of(shape, library)):
         for waves in (1, 2, 3):
             edge = shape.least_split(waves * wave)
             tiles |= {edge, max(edge - 1, 1)}
-    picks = {rules.planned(shape), rules.flashinfer(shape), rules.flash_attention(shape)}
+    picks = {rule(shape, library) for rule in (planned, flashinfer, flash_attention)}
     return sorted({min(n, shape.tiles) * shape.key_tile for n in tiles} | picks)
 
 
@@ -163,7 +164,7 @@ def table(values: list[int]) -> torch.Tensor:
 class Job:
     """The tensors of one batch. Successive launches read different copies of K and V."""
 
-    def __init__(self, shape: Shape, cache: torch.Tensor, stages: int) -> None:
+    def __init__(self, shape: Decode, cache: torch.Tensor, stages: int) -> None:
         self.shape, self.stages = shape, stages
         size = (shape.kv_heads, sum(shape.lengths), shape.head_dim)
         fitting = CACHE_ELEMENTS // math.prod(size)
@@ -180,7 +181,7 @@ class Job:
             self.expected[i] = (torch.softmax(q @ k.mT, -1) @ v).flatten(0, 1)
         self.held: list[torch.Tensor] = []  # A graph does not keep its tensors alive.
 
-    def launch(self, keys: int, graph: torch.cuda.CUDAGraph | None) -> Shape:
+    def launch(self, keys: int, graph: torch.cuda.CUDAGraph | None) -> Decode:
         """Record the launches in `graph`, or run them. Give the shape with its kernel's needs."""
         shape, dim = self.shape, self.shape.head_dim
         counts = [ceil_div(length, keys) for length in shape.lengths]
@@ -247,21 +248,21 @@ def main() -> None:
     parser.add_argument("--seed", type=int, required=True)
     parser.add_argument("--seconds", type=float, default=math.inf, help="stop after this time")
     args = parser.parse_args()
-    rules, deadline = Rules(args.library), time.monotonic() + args.seconds
+    library, deadline = Library(args.library), time.monotonic() + args.seconds
     shapes = list(draw_shapes(random.Random(args.seed), args.layouts, args.shapes))
 
     torch.cuda.set_stream(torch.cuda.Stream())  # A graph cannot record the default stream.
     cache = torch.randn(2, CACHE_ELEMENTS, dtype=torch.float16, device="cuda")
     with args.out.open("w", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow([*(f.name for f in fields(Shape)), "keys_per_split", "us", "us_again"])
+        writer.writerow([*(f.name for f in fields(Decode)), "keys_per_split", "us", "us_again"])
         for done, drawn in enumerate(shapes):
             if time.monotonic() > deadline:
                 print(f"The time ran out after {done} of {len(shapes)} shapes.")
                 break
             job = Job(drawn, cache, args.stages)
             shape = job.launch(drawn.key_tile, None)  # Both kernels compile outside a graph.
-            graphs = {keys: job.checked_graph(keys) for keys in sizes_to_time(shape, rules)}
+            graphs = {keys: job.checked_graph(keys) for keys in sizes_to_time(shape, library)}
             us = time_graphs(graphs, job.launches)
             close = {keys: graphs[keys] for keys in us if us[keys] < 1.1 * min(us.values())}
             again = time_graphs(close, job.launches)
