@@ -251,6 +251,7 @@ TEST(Requests, TheReductionsNameEachBadField) {
                                  {r.length, "row length", 0},
                                  {r.group_size, "group size", 1},
                                  {r.items_per_thread, "items per thread", 1},
+                                 {r.max_group_size, "max_group_size", 1},
                                  {r.row_stride_elements, "row stride", rows > 1 ? 50 : 0},
                                  {r.max_workspace_bytes, "workspace cap", 0}});
       expect_known(attempt, r.type, "type", last_type);

@@ -419,7 +419,8 @@ void experts(Trial& t) {
 }
 
 void split_reduce(Trial& t) {
-  const dp::RowsRequest request = {t.size(16), t.size(22), t.up_to(dp::ElementType::fp64)};
+  dp::RowsRequest request = {t.size(16), t.size(22), t.up_to(dp::ElementType::fp64)};
+  if (t.flag()) request.max_group_size = t.size(11);
   const dp::Policy policy = t.policy();
   t.record(t.flag() ? dp::plan_softmax(policy, request) : dp::plan_top_k(policy, request, 4));
 }
