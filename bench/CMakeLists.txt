@@ -19,6 +19,7 @@ dispatchplan_program(dispatchplan_bench main.cpp NO_SANITIZE)
 dispatchplan_program(dispatchplan_instructions instructions.cpp NO_SANITIZE)
 target_link_libraries(dispatchplan_bench PRIVATE dispatchplan_bench_rows)
 target_link_libraries(dispatchplan_instructions PRIVATE dispatchplan_bench_rows)
+dispatchplan_program(arena_files arena_files.cpp NO_SANITIZE)
 
 find_package(CUDAToolkit QUIET)
 if(CUDAToolkit_FOUND)

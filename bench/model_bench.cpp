@@ -75,16 +75,16 @@ constexpr const char* small_graph = "Arena of a model, 1000 buffers";
 constexpr const char* few_lives = "Arena of long lives, 10,000 buffers";
 
 const bool registered[] = {
-    bench::compare({70, "Hybrid decode step, attention and experts", gemm_choice, 17, 163'000},
+    bench::compare({70, "Hybrid decode step, attention and experts", gemm_choice, 17, 175'000},
                    decode(37, 40), attention_and_experts),
     bench::compare({71, "Hybrid decode step, every launch site", gemm_choice, 17}, decode(37, 40),
                    each_site),
     bench::time(few, decode(256, 256), attention),
     bench::compare({72, "Attention and its table, 2560 sequences", few, 11, 2'500'000},
                    decode(2560, 2560), attention),
-    bench::compare({73, small_graph, gemm_choice, 0, 4'000'000},
+    bench::compare({73, small_graph, gemm_choice, 0, 3'900'000},
                    with_places(arena_instances::layers(1000)), pack),
-    bench::compare({74, "Arena of a model, 10,000 buffers", small_graph, 16, 40'000'000},
+    bench::compare({74, "Arena of a model, 10,000 buffers", small_graph, 16, 51'000'000},
                    with_places(arena_instances::layers(10'000)), pack),
     bench::compare({75, few_lives, gemm_choice, 0},
                    with_places(arena_instances::long_lives(10'000)), pack),

@@ -41,7 +41,12 @@ FLOORS = {
     "softmax": 0.96,
     "argmax": 0.96,
     "sum": 0.96,
+    "matvec-fp16": 0.95,
+    "matvec-int4": 0.98,
+    "tiled-fp16": 0.96,
     "tiled-int4": 0.98,
+    "triton-linear-32": 0.95,
+    "triton-linear-64": 0.95,
     "all linear": 0.965,
 }
 
@@ -119,7 +124,7 @@ def report(timings: Timings, library: dict[str, Floats], peers: dict[str, Floats
                 continue
             mean = np.exp(np.log(shares).mean())
             missed = name in library and mean < FLOORS.get(
-                f"{kernel}, {name}", FLOORS.get(kernel, 0)
+                f"{kernel}, {name}", FLOORS.get(kernel, 1)
             )
             figures = f"{mean:.4f} {np.quantile(shares, 0.1):.3f} {shares.min():.3f}"
             print(f"  {name:26}{figures}{'  below its floor' if missed else ''}")

@@ -142,6 +142,20 @@ TEST(Arena, TheOrderOfTheListDoesNotChangeTheSize) {
   EXPECT_EQ(pack(buffers)->total_bytes, bytes);
 }
 
+TEST(Arena, PlacesKeepTheirSizesWhenTheyAreMovedOrTrimmed) {
+  const Buffers buffers = {{"a", 256, 0, 1}, {"b", 4096, 1, 2}, {"c", 1024, 1, 3}};
+  std::vector<dp::ArenaPlace> places(3);
+  const dp::ArenaRequest request{buffers.data(), 3, places.data()};
+  ASSERT_TRUE(dp::plan_arena(dp::devices::cuda, request));
+  std::swap(places[0], places[1]);
+  EXPECT_EQ((Numbers{dp::arena_bytes(request, 0), dp::arena_bytes(request, 1)}),
+            (Numbers{5376, 0}));
+  for (dp::ArenaPlace& place : places) {
+    place = {place.arena, place.offset_bytes, place.size_bytes};
+  }
+  EXPECT_EQ(dp::arena_bytes(request, 0), 5376U);
+}
+
 // ExecuTorch 21840: a view outlived its base, whose memory went to another buffer.
 TEST(Arena, AViewKeepsItsBaseLive) {
   Buffers buffers = {{"base", 4096, 0, 1}, {"other", 4096, 2, 3}};

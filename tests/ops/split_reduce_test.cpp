@@ -90,7 +90,8 @@ TEST(SplitReduce, AGroupPasses256ThreadsOnlyIfItsKernelSaysSo) {
   EXPECT_EQ(choice({4, 16384}), std::pair(1024U, false));
   EXPECT_EQ(choice({4, 16384}, 1000).first, 256U);
   EXPECT_EQ(choice({4, 151936}), std::pair(256U, true));
-  EXPECT_EQ(choice({132, 151936}), std::pair(1024U, false));
+  EXPECT_EQ(choice({264, 151936}), std::pair(1024U, false));
+  EXPECT_EQ(choice({1, 151936, Type::fp32, dp::splits::fixed_size(3072)}), std::pair(128U, true));
   EXPECT_EQ(choice({2048, 5120}), std::pair(256U, false));
 }
 

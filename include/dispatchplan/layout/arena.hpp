@@ -16,7 +16,7 @@ namespace dispatchplan {
 inline namespace DISPATCHPLAN_ABI {
 
 /// The size to allocate for device buffer number `arena`, after `plan_arena` has filled the places
-/// of this request. If it has not, because it refused the request, the program stops.
+/// of this request. If no call has ever filled them, the program stops.
 [[nodiscard]] constexpr uint64_t arena_bytes(const ArenaRequest& request, uint64_t arena) noexcept {
   const uint64_t count = request.count.unchecked();
   if (count > max_arena_buffers ||
@@ -24,7 +24,14 @@ inline namespace DISPATCHPLAN_ABI {
     detail::read_of_a_refused_result(
         {ErrorCode::not_set, "layout of the arenas", 0, 0, "test the result of plan_arena"});
   }
-  return arena < count ? request.places[arena].work.arena_bytes : 0;
+  if (arena < count && request.places[arena].work.sized_arena == arena)
+    return request.places[arena].work.arena_bytes;
+  uint64_t end = 0;  // The caller has moved the places, or has kept only their public fields.
+  for (uint64_t i = 0; i < count; ++i) {
+    const ArenaPlace& place = request.places[i];
+    if (place.arena == arena) end = detail::larger(end, place.offset_bytes + place.size_bytes);
+  }
+  return end;
 }
 
 namespace detail {

@@ -113,7 +113,7 @@ constexpr Size buffered_tiles(const SplitTarget& target) noexcept {
 
 /// The nanoseconds that a group takes for one tile, if memory is not busy.
 constexpr Size lone_tile_ns(const SplitTarget& target, const SplitCosts& costs) noexcept {
-  const Size work_ns = max_of(target.tile_bytes / costs.group_gb_per_s,
+  const Size work_ns = max_of(Size{target.tile_bytes} / costs.group_gb_per_s,
                               target.tile_products / costs.products_per_ns);
   return costs.latency_ns / buffered_tiles(target) + work_ns;
 }

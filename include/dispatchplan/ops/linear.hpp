@@ -80,6 +80,7 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
                      "use write or update");
     const BlockFormat& format = request.weights.format;
     detail::check_block_format(checks, format, request.weights.has_zero_points);
+    const Size scale_bits = detail::check_scale_bits(checks, format, request.output_type);
     const BlockFormat input = detail::given_or(request.input.format, ElementType::fp16);
     detail::check_block_format(checks, input, false);
     detail::check_whole_product(checks, kernel, m, n, k, tile_k);
@@ -93,7 +94,7 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
     const Size unit =
         common_multiple(tile_k, common_multiple(max_of(format.block, 1), max_of(input.block, 1)));
     const Size step = rule.by == detail::SplitBy::device ? round_up(128, unit) : unit;
-    const Size step_bytes = detail::row_bytes(request.weights, step, request.output_type);
+    const Size step_bytes = detail::row_bytes(request.weights, step, scale_bits);
     SplitWork work = {step, ceil_div(step_bytes * kernel.tile.x, step),
                       detail::bytes_of(kernel.tile.x * kernel.tile.y, bits_of(partial_type)), 1,
                       request.max_workspace_bytes};

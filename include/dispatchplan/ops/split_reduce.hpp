@@ -22,8 +22,9 @@ struct RowsRequest {
   /// The rule by which a long row is split among several groups. A fixed size counts items, and
   /// must be whole tiles.
   SplitRule split = splits::fill_device;
-  /// The threads of a group. By default they are a power of two up to `max_group_size`. Only one
-  /// above 256 can depend on the number of rows, and only under `splits::fill_device`.
+  /// The threads of a group. By default they are a power of two that suits the length of a row. If
+  /// `max_group_size` is above 256 and the rule is `fill_device`, they also suit the number of
+  /// rows.
   OptionalSize group_size = {};
   /// The items that each thread takes in one step. A tile is this many times the group size.
   Size items_per_thread = 8;
@@ -33,8 +34,8 @@ struct RowsRequest {
   /// part of the job need not start where the device can bind a buffer.
   bool adds_remainders = false;
   OptionalSize max_workspace_bytes = {};  ///< The most bytes that the partial results may take.
-  /// The most threads that the kernels may be launched with. More than 256 are quicker for rows of
-  /// some thousand items, and for many long rows.
+  /// The most threads that the planner may choose, if `group_size` is left out. More than 256 are
+  /// quicker for rows of some thousand items, and for many long rows.
   Size max_group_size = 256;
 };
 
@@ -95,8 +96,15 @@ class RowsPlan : public ProblemPlan<2, 12> {
       }
       return threads;
     };
-    const Size usual = covering(min_of(most, 256), 1);
-    if (request.split.by == detail::SplitBy::size) return usual;  // That size is whole tiles.
+    Size usual = covering(min_of(most, 256), 1);
+    if (request.split.by == detail::SplitBy::size) {
+      // A fixed size must be whole tiles, which a smaller group may give.
+      while (request.split.value % (usual * request.items_per_thread) != 0 &&
+             max_of(limits.subgroup_size, 1).fits(usual / 2)) {
+        usual = usual / 2;
+      }
+      return usual;
+    }
     // A row of up to two large tiles is done sooner than a second launch could start.
     const bool is_short = steps.fits(most * 2);
     if (request.split.by == detail::SplitBy::count)

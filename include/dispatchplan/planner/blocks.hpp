@@ -39,6 +39,15 @@ constexpr Size elements_per_entry(const BlockFormat& format) noexcept {
   return format.packing == Packing::bytes ? 8 / format.bits : 1;
 }
 
+/// Gives the bits of one scale, which has `scale_type` unless the format says otherwise.
+constexpr uint64_t check_scale_bits(Checks& checks, const BlockFormat& format,
+                                    ElementType scale_type) noexcept {
+  const uint64_t bits =
+      checks.size("scale bits", format.scale_bits.value_or(checks.bits("scale type", scale_type)));
+  if (bits != 4) checks.multiple("scale bits", bits, 8, "a scale has 4 bits or whole bytes");
+  return bits;
+}
+
 /// Converts a stride of a valid format from elements to entries of its codes.
 constexpr Size stride_in_entries(Checks& checks, const char* quantity, const BlockFormat& format,
                                  Size elements) noexcept {
@@ -92,10 +101,7 @@ constexpr uint32_t add_blocks(Checks& checks, AnyProblem& problem, const Policy&
   const BlockFormat& format = stored.format;
   const uint32_t first = problem.tensors().size();
   check_block_format(checks, format, stored.has_zero_points);
-  const uint64_t scale_bits = checks.size(
-      "scale bits", format.scale_bits.value_or(checks.bits("scale type", stored.scale_type)));
-  if (scale_bits != 4)
-    checks.multiple("scale bits", scale_bits, 8, "a scale has 4 bits or whole bytes");
+  const uint64_t scale_bits = check_scale_bits(checks, format, stored.scale_type);
   if (!checks.ok()) return first;
 
   const Size each = elements_per_entry(format);

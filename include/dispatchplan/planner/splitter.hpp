@@ -102,7 +102,8 @@ class Splitter {
     target_.tile_bytes = checks.positive("bytes of a tile", work.tile * work.element_bytes);
     target_.groups_per_item = checks.positive("groups per work item", work.groups_per_item);
     target_.partial_bytes = work.partial_bytes;
-    target_.tile_products = work.tile * work.element_products;
+    target_.tile_products =
+        work.tile * checks.size("products of an element", work.element_products);
     target_.merged_at_once = checks.positive("parts that are merged at once", work.merged_at_once);
     target_.shared_bytes = kernel.shared_bytes + kernel.static_shared_bytes;
     if (rule.by == detail::SplitBy::count) checks.positive("number of splits", rule.value);

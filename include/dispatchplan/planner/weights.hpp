@@ -44,9 +44,8 @@ constexpr Size stored_bytes(Tensor tensor, const PlacedKernel& placed) noexcept 
 }
 
 /// About the bytes of `k` weights of one row in a valid format, with their scales and zero points.
-constexpr Size row_bytes(const Weights& weights, Size k, ElementType scale_type) noexcept {
+constexpr Size row_bytes(const Weights& weights, Size k, Size scale_bits) noexcept {
   const BlockFormat& format = weights.format;
-  const Size scale_bits = format.scale_bits.value_or(bits_of(scale_type));
   const Size block_bits =
       scale_bits * (format.has_biases ? 2 : 1) + (weights.has_zero_points ? format.bits : 0);
   const Size blocks = format.block == 0 ? 0 : k / format.block / format.block_rows;

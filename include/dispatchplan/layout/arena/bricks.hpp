@@ -38,6 +38,7 @@ class Bricks {
     for (uint32_t i = 0; request.count != i; ++i) {
       const ArenaBuffer& buffer = request.buffers[i];
       at(i).arena_bytes = 0;
+      at(i).sized_arena = i;
       if (buffer.bytes == 0 || buffer.inside.buffer.given()) continue;
       at(count_++).brick = {at(i).nest.first_launch, rules.allocated(buffer.bytes).unchecked(), i};
     }

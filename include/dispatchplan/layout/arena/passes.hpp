@@ -33,7 +33,7 @@ class ArenaPasses {
     ArenaLayout best = {0, UINT64_MAX};
     for (uint32_t pass = 0; pass < passes() && best.total_bytes > peak + peak / 2048; ++pass) {
       pass <= ranks ? rank_bricks(pass) : promote_above(peak);
-      const ArenaLayout layout = fill_arenas(pass >= ranks && pass % 2 == 0 && best.arenas > 1);
+      const ArenaLayout layout = fill_arenas(pass > ranks && pass % 2 == 0 && best.arenas > 1);
       if (layout.total_bytes >= best.total_bytes) continue;
       best = layout;
       keep(layout.arenas);

@@ -27,7 +27,8 @@ struct ArenaBuffer {
   /// most that the device can bind at once.
   bool is_bound_in_pieces = false;
   /// The place of a view, or of a result that overwrites its input. Such a buffer takes no room of
-  /// its own, and keeps the outer one live for as long as it is live itself.
+  /// its own, and keeps the outer one live for as long as it is live itself. The two share a range
+  /// under any `ArenaSharing`, so a WebGPU kernel that writes one must not bind the other too.
   Inside inside = {};
 };
 

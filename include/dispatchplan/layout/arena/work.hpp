@@ -56,7 +56,8 @@ struct ArenaWork {
   Bounds bounds = {};
   Ledge ledge = {};
   uint64_t arena_end = 0;    ///< In one pass, the bytes of the arenas up to that of this number.
-  uint64_t arena_bytes = 0;  ///< The final size of the arena of this number.
+  uint64_t arena_bytes = 0;  ///< The final size of the arena `sized_arena`.
+  uint64_t sized_arena = size_max;  ///< This is the place's own number, or none.
 };
 
 }  // namespace detail
