@@ -50,7 +50,8 @@ struct CoreRoom {
   uint64_t group_bytes = 0;
   uint32_t groups_by_shared = 0;
   uint32_t groups_by_slots = 0;
-  Resource slots = Resource::groups;  ///< The resource from which `groups_by_slots` follows.
+  Resource slot_resource =
+      Resource::groups;  ///< The resource from which `groups_by_slots` follows.
 
   /// The occupancy at a group size of `threads` >= 1. A size that cannot run has no groups.
   [[nodiscard]] DISPATCHPLAN_INLINE constexpr Occupancy at(uint32_t threads) const noexcept {
@@ -62,7 +63,7 @@ struct CoreRoom {
     const uint64_t with_one_more = (uint64_t{groups} + 1) * taken;
     if (with_one_more > threads_by_slots) return {threads, groups, Resource::threads};
     if (with_one_more > threads_by_registers) return {threads, groups, Resource::registers};
-    return {threads, groups, groups == groups_by_shared ? Resource::shared : slots};
+    return {threads, groups, groups == groups_by_shared ? Resource::shared : slot_resource};
   }
 
   /// Gives `found`. If not even one group is resident, this names the resource that is short.
@@ -138,8 +139,8 @@ DISPATCHPLAN_INLINE constexpr CoreRoom core_room(const Limits& limits,
       kernel.shared_bytes.unchecked() + core.reserved_shared_bytes, core.shared_granule_bytes);
   room.groups_by_shared = allocations(core.shared_bytes, room.group_bytes);
   const uint32_t by_barriers = allocations(core.barriers, kernel.barriers.unchecked());
-  if (core.barriers != 0 && by_barriers < core.max_groups) room.slots = Resource::barriers;
-  room.groups_by_slots = room.slots == Resource::barriers ? by_barriers : core.max_groups;
+  if (core.barriers != 0 && by_barriers < core.max_groups) room.slot_resource = Resource::barriers;
+  room.groups_by_slots = room.slot_resource == Resource::barriers ? by_barriers : core.max_groups;
   return room;
 }
 

@@ -193,9 +193,9 @@ constexpr uint64_t best_split(const SplitTarget& target, uint64_t runs, const Ru
     return !less(whole_runs.all, groups) ||
            may_add(target, all_tiles, groups - whole_runs.all, costs);
   };
-  const Size slots =
+  const Size filled =
       may_make(wave) ? wave : whole_runs.all + most_added_groups(target, all_tiles, costs);
-  const uint64_t per_slot = wave == target.cores ? per_core : filling(slots, per_core);
+  const uint64_t per_slot = wave == target.cores ? per_core : filling(filled, per_core);
 
   uint64_t best = per_slot;
   Size least_ns = size_max;

@@ -136,7 +136,9 @@ class ProblemPlan {
     }
     if (!writes_workspace || allows_aliasing_) return next;
     for (TensorRange& range : next.tensors) {
-      if (range.is_workspace && range.access == Access::read) range.access = Access::update;
+      if (!range.is_workspace || range.access != Access::read) continue;
+      range.access = Access::update;
+      next.waits = true;  // To its API, the launch now writes what the one before it may use.
     }
     return next;
   }
