@@ -21,8 +21,7 @@
 #include "call/solver.hpp"
 #endif
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Describes a kernel whose threads each compute one item, in groups of x by y by z threads.
 DISPATCHPLAN_INLINE constexpr Kernel per_thread(Size x, Size y = 1, Size z = 1) noexcept {
@@ -124,5 +123,4 @@ DISPATCHPLAN_INLINE inline Result<> call(const Target<PolicyType, Launcher>& tar
                           arguments...);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

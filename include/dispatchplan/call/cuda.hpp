@@ -11,8 +11,7 @@
 #include "../launch/compiled.hpp"
 #include "answers.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 // Each shared library may have a CUDA runtime of its own, which knows only that library's kernels.
 // So no library may use another's copy of what follows.
@@ -214,5 +213,4 @@ DISPATCHPLAN_INLINE inline auto cuda_target(cudaStream_t stream, Mode mode = Mod
 #pragma GCC visibility pop
 #endif
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -14,8 +14,7 @@
 #include "quick_arguments.hpp"
 #endif
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -63,5 +62,4 @@ DISPATCHPLAN_INLINE inline Launch quick_launch(const Site& site) noexcept {
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -4,8 +4,7 @@
 #include "../launch/kernel_rules.hpp"
 #include "quick_tensors.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -146,5 +145,4 @@ DISPATCHPLAN_DETAIL_SOLVER bool has_registers(const Limits& limits, Size threads
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -3,8 +3,7 @@
 
 #include "tensor_rules.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -224,5 +223,4 @@ inline bool shares_entries_rightly(const QuickJob& job, const Site& site) noexce
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -3,8 +3,7 @@
 
 #include "tensor_rules.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -111,5 +110,4 @@ inline void check_site(Checks& checks, const Site& site, SiteAxes& axes) noexcep
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

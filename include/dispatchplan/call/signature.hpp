@@ -3,8 +3,7 @@
 
 #include "arguments.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Gives a kernel's handle the types of its parameters, where its API does not tell them. The call
 /// then checks and converts each argument as it does for a function:
@@ -100,5 +99,4 @@ DISPATCHPLAN_INLINE inline Result<> run_launcher(const Launcher& launcher, const
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -11,8 +11,7 @@
 #define DISPATCHPLAN_DETAIL_SOLVER inline
 #endif
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -127,5 +126,4 @@ DISPATCHPLAN_DETAIL_SOLVER Launch enter_launch(const Site& site, const SitePlan&
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

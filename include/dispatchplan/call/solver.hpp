@@ -7,8 +7,7 @@
 #include "quick_arguments.hpp"
 #include "rules.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -163,5 +162,4 @@ DISPATCHPLAN_DETAIL_SOLVER Result<SitePlan> plan_site(const Site& site) noexcept
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

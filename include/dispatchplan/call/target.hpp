@@ -5,8 +5,7 @@
 #include "../launch/policy_class.hpp"
 #include "../layout/binding.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// What a call does with its plan.
 enum class Mode : uint8_t {
@@ -78,5 +77,4 @@ class Target {
   bool has_wide_offsets_ = false;
 };
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

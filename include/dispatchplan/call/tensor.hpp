@@ -15,8 +15,7 @@
 #include "../planner/tensor.hpp"
 #include "number.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Where a tensor's elements lie, for `on`.
 template <class Data>
@@ -268,5 +267,4 @@ template <class DlTensor, class... Walks,
                           t.ndim, dimension, walks...);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -4,8 +4,7 @@
 
 #include "number_rules.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -184,5 +183,4 @@ inline void check_operand(Checks& checks, const Site& site, const SiteAxes& axes
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -4,8 +4,7 @@
 
 #include "site.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -104,5 +103,4 @@ DISPATCHPLAN_DETAIL_SOLVER Launch enter_launch(const Site& site, const SitePlan&
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

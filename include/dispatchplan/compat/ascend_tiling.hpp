@@ -6,8 +6,7 @@
 
 #include "../ops/chunked/ascend.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The tiling data that the Ascend kernel reads: sixteen 4-byte fields, in the kernel's order. The
 /// layout is frozen, because compiled kernels read it as raw bytes.
@@ -77,5 +76,4 @@ inline Result<> write_tiling_data(const AscendTilingData& data, void* buffer, Si
   return checks.result();
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

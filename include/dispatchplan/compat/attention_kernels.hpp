@@ -10,8 +10,7 @@
 
 #include "../ops/attention/plan.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -153,5 +152,4 @@ constexpr Result<AttentionRequest> for_flash_attention_3(AttentionRequest layer)
   return checks.result(layer);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

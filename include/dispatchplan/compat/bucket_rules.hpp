@@ -3,8 +3,7 @@
 
 #include "../layout/buckets.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The tables by which other projects round a GEMM's M or a batch size. Their keys never change.
 namespace bucket_rules {
@@ -33,5 +32,4 @@ inline constexpr BucketTable vllm_graph =
 
 }  // namespace bucket_rules
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -12,8 +12,7 @@
 #include "../ops/attention/table.hpp"
 #include "../ops/attention/tensors.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Names one of FlashInfer's kernels.
 enum class FlashInfer : uint8_t {
@@ -263,5 +262,4 @@ constexpr Result<FlashInferPlan> plan_flashinfer_bound(const Policy& policy, Fla
       });
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -3,8 +3,7 @@
 
 #include "../ops/gemm/request.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// vLLM's rule for AITER's tuned GEMM on gfx950, for `GemmRequest::guard`: M * N stays below 2^31,
 /// and max(M, N) * K * element bytes below 2^32. Every other architecture passes.
@@ -24,5 +23,4 @@ constexpr Error gfx950_guard(const Limits& limits, const GemmRequest& request, S
                                 : refusal("max(M, N) * K * element bytes", bytes, UINT32_MAX);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

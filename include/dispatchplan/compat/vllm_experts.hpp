@@ -8,8 +8,7 @@
 #include "../layout/ragged.hpp"
 #include "../ops/experts.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Gives the sizes of vLLM's tables, which have room for the rows of every device's experts.
 constexpr Result<ExpertTables> size_vllm_expert_tables(const Routing& routing) noexcept {
@@ -105,5 +104,4 @@ constexpr Result<uint64_t> write_vllm_expert_tables(const Routing& routing,
   return tiles * routing.tile_m.unchecked();
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -4,8 +4,7 @@
 
 #include "config.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The largest size, count or offset that the library handles: 2^63 - 1.
 inline constexpr uint64_t size_max = 0x7fffffffffffffff;
@@ -122,5 +121,4 @@ constexpr uint64_t bisect(uint64_t low, uint64_t high, const Fits& fits) noexcep
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

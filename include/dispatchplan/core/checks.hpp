@@ -4,8 +4,7 @@
 #include "result.hpp"
 #include "types.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -246,5 +245,4 @@ constexpr Result<Int> narrow(Size value, const char* quantity = "value") noexcep
   return checks.result(narrowed);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -19,6 +19,14 @@
 /// The inline namespace. It names the version, so that two vendored copies never merge when linked.
 #define DISPATCHPLAN_ABI v2_0_0
 
+// Every header puts its names between these two macros.
+#define DISPATCHPLAN_BEGIN_NAMESPACE \
+  namespace dispatchplan {           \
+  inline namespace DISPATCHPLAN_ABI {
+#define DISPATCHPLAN_END_NAMESPACE \
+  }                                \
+  }
+
 #if defined(__CUDACC__) || defined(__HIPCC__)
 #define DISPATCHPLAN_HOST_DEVICE __host__ __device__
 #else
@@ -54,8 +62,7 @@
 
 /// Plans the launches of GPU and NPU kernels, so that they are legal, cover their work exactly once
 /// and wrap no index.
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 #ifdef DISPATCHPLAN_DETAIL_KERNEL_ONLY
 using int64_t = long long;
@@ -71,5 +78,4 @@ using std::uint64_t;
 using std::uint8_t;
 #endif
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -3,8 +3,7 @@
 
 #include "config.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The kind of a refusal, which says how the `Error`'s value relates to its limit. The numbers
 /// never change between versions.
@@ -81,5 +80,4 @@ struct Error {
   Exceeded exceeded = Exceeded::none;
 };
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

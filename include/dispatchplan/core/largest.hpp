@@ -3,8 +3,7 @@
 
 #include "checks.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The largest size from `low` to `high` for which `accepts(size)` gives a `Result` that is no
 /// refusal. That can be a dry `call` or any planner. If `low` is refused, so is this.
@@ -22,5 +21,4 @@ constexpr Result<uint64_t> largest_accepted(Size low, Size high, const Accepts& 
   return detail::bisect(first, last, [&](uint64_t n) { return static_cast<bool>(accepts(n)); });
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -5,8 +5,7 @@
 
 #include "size.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The most axes of a tensor.
 inline constexpr uint32_t max_rank = 8;
@@ -160,5 +159,4 @@ constexpr Size product(const Dims& dims, uint32_t first = 0, uint32_t last = max
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -3,8 +3,7 @@
 
 #include "size.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The answer in a `Result<>`, for a call that only succeeds or is refused.
 struct Done {};
@@ -109,5 +108,4 @@ class [[nodiscard]] Result {
 #endif
 };
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -6,8 +6,7 @@
 #include "arithmetic.hpp"
 #include "stop.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 template <class T>
 class Result;
@@ -268,5 +267,4 @@ DISPATCHPLAN_INLINE constexpr Size bytes_of(Size count, uint64_t bits) noexcept 
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

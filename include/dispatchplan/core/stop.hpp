@@ -42,8 +42,7 @@ void DISPATCHPLAN_STOP_HANDLER(const dispatchplan::Error& cause);
   DISPATCHPLAN_DETAIL_TRAP()
 #endif
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -94,5 +93,4 @@ DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE constexpr Index as_index(uint64_t p
   return static_cast<Index>(planned);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

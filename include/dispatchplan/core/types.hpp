@@ -3,8 +3,7 @@
 
 #include "arithmetic.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The type of a tensor's elements. The numbers never change between versions.
 enum class ElementType : uint8_t {
@@ -78,5 +77,4 @@ constexpr IndexWidth width_for(uint64_t last) noexcept {
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

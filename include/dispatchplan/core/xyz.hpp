@@ -7,8 +7,7 @@
 #include "size.hpp"
 #endif
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Three values, one for each axis of a grid. An axis that is left out in braces is 1.
 template <class T>
@@ -92,5 +91,4 @@ DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE constexpr Size volume(const Xyz<T>&
 
 #endif
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

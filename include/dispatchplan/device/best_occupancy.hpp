@@ -3,8 +3,7 @@
 
 #include "occupancy.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Finds the group size, up to `kernel.threads`, at which a core holds the most threads at once. If
 /// several sizes tie, the largest wins. The size is a multiple of the subgroup size, or else the
@@ -35,5 +34,4 @@ constexpr Result<Occupancy> best_occupancy(const Limits& limits,
   return room.result(best, limits.core);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

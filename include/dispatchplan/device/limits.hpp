@@ -4,8 +4,7 @@
 #include "../core/checks.hpp"
 #include "../core/xyz.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The value of a field of `Limits` on a device or an API that sets no such limit.
 inline constexpr uint64_t unlimited = size_max;
@@ -161,5 +160,4 @@ constexpr Error fault_in(const Limits& limits) noexcept {
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

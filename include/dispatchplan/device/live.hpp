@@ -6,8 +6,7 @@
 
 #include "presets.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -237,5 +236,4 @@ Result<Limits> limits_from_opencl(GetDeviceInfo get_device_info, Device device) 
   return checks.result(limits);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -3,8 +3,7 @@
 
 #include "limits.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The resources that one group of a compiled kernel takes.
 struct OccupancyRequest {
@@ -161,5 +160,4 @@ DISPATCHPLAN_INLINE constexpr Result<Occupancy> occupancy(const Limits& limits,
   return room.result(room.at(static_cast<uint32_t>(threads)), limits.core);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -3,8 +3,7 @@
 
 #include "limits.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Gives `limits` with one field no higher than `cap`, for a kernel that allows less than its
 /// device. A negative cap gives 0, which allows nothing.
@@ -345,5 +344,4 @@ inline constexpr Preset all[] = {
 
 }  // namespace devices
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

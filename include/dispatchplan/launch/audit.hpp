@@ -14,8 +14,7 @@
 #include "kernel_rules.hpp"
 #include "policy.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// A launch for `audit` to check, and the work that it should cover. To state more of the kernel,
 /// or its tensors, audit a `Problem` instead.
@@ -144,5 +143,4 @@ constexpr Result<> audit(const Policy& policy, const AuditRequest& request) noex
   return checks.result();
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -7,8 +7,7 @@
 #include "../core/checks.hpp"
 #include "kernel.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -81,5 +80,4 @@ Result<Kernel> kernel_from_opencl(GetInfo get_work_group_info, Compiled compiled
   return checks.result(detail::with_facts(kernel, threads, local_bytes));
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

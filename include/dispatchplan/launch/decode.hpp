@@ -5,8 +5,7 @@
 
 #include "../core/xyz.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -80,5 +79,4 @@ DISPATCHPLAN_HOST_DEVICE constexpr Span<Index> tile_items(Index index, Index til
   return {first, detail::smaller(tile, extent - detail::smaller(first, extent))};
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

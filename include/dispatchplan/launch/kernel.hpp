@@ -3,8 +3,7 @@
 
 #include "../core/xyz.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// A set of a grid's axes, with which `Kernel::split_axes` says where a job may be cut.
 enum class Axes : uint8_t {
@@ -188,5 +187,4 @@ struct [[nodiscard]] Kernel {
   ///@}
 };
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -5,8 +5,7 @@
 #include "kernel.hpp"
 #include "policy_class.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -167,5 +166,4 @@ constexpr Error for_one_launch(Error error) noexcept {
   return kernel.power_of_two_group ? detail::highest_bit(size.unchecked()) : size;
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -4,8 +4,7 @@
 
 #include "decode.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// A kernel's strategy for a job that has more tiles than the device allows groups in one launch. A
 /// tile is the work of one group. The numbers never change between versions.
@@ -168,5 +167,4 @@ constexpr Launch shortened(Launch launch, const Xyz<uint64_t>& extent) noexcept 
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

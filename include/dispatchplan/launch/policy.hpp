@@ -15,8 +15,7 @@
 #include "policy_class.hpp"
 #include "split.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -74,5 +73,4 @@ DISPATCHPLAN_INLINE constexpr Result<Dispatch> Policy::plan_dispatch(
   return plan;
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

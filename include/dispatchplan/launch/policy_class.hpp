@@ -4,8 +4,7 @@
 
 #include "grid.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 class Dispatch;
 
@@ -270,5 +269,4 @@ constexpr GridRules grid_rules(const Policy& policy) noexcept {
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -5,8 +5,7 @@
 
 #include "../core/config.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Source text to put before a kernel that is compiled at run time.
 namespace shaders {
@@ -77,5 +76,4 @@ DpSpan dp_tile_items(DpIndex index, DpIndex tile, DpIndex extent) {
 
 }  // namespace shaders
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -3,8 +3,7 @@
 
 #include "grid.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -76,5 +75,4 @@ constexpr Xyz<uint64_t> largest_box(const GridRules& rules, Launch launch,
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

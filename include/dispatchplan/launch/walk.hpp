@@ -4,8 +4,7 @@
 #include "decode.hpp"
 #include "dispatch.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -53,5 +52,4 @@ constexpr void for_each_tile(const Launch& launch, Visit&& visit) {
   });
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -12,8 +12,7 @@
 #include "arena/nesting.hpp"
 #include "arena/passes.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The size to allocate for device buffer number `arena`, after `plan_arena` has filled the places
 /// of this request. If no call has ever filled them, the program stops.
@@ -101,5 +100,4 @@ constexpr Result<ArenaLayout> plan_arena(const Limits& limits, ArenaRequest requ
   return layout;
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -3,8 +3,7 @@
 
 #include "../device/limits.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// A range of a buffer that the device can bind. The buffer must reach its end, which is rounded up
 /// to `Limits::binding_granule_bytes`.
@@ -107,5 +106,4 @@ constexpr void check_bindings(Checks& checks, const Limits& limits, uint64_t cou
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

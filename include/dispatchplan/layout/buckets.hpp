@@ -12,8 +12,7 @@
 #include "../core/list.hpp"
 #include "../core/range.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The most calls of `add`, `add_multiples` and `add_powers_of_two` that may build one
 /// `BucketTable`.
@@ -297,5 +296,4 @@ constexpr Result<Bucket> with_bucket(Size size, Use&& use) {
   return bucket;
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -4,8 +4,7 @@
 #include "../core/checks.hpp"
 #include "../core/xyz.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The way in which a quantized table stores its codes, the small integers or floats that stand for
 /// its elements.
@@ -233,5 +232,4 @@ constexpr void check_block_format(Checks& checks, const BlockFormat& format,
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

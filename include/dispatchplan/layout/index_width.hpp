@@ -5,8 +5,7 @@
 #include "../core/list.hpp"
 #include "offset_limit.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// A tensor as a kernel addresses it, for `index_width` to find its largest offset.
 struct IndexRequest {
@@ -93,5 +92,4 @@ constexpr Result<IndexVerdict> index_width(const IndexRequest& tensor) noexcept 
       IndexVerdict{elements, bytes, detail::width_for(elements), detail::width_for(bytes)});
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -4,8 +4,7 @@
 #include "../core/size.hpp"
 #include "../core/types.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The integer type that a kernel's offsets into one tensor must fit, and what those offsets count.
 enum class OffsetLimit : uint8_t {
@@ -45,5 +44,4 @@ constexpr uint64_t max_offset(OffsetLimit limit, IndexWidth index) noexcept {
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

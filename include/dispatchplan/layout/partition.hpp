@@ -4,8 +4,7 @@
 #include "../core/checks.hpp"
 #include "../core/range.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The answer of `partition`: consecutive parts of some work, as a range of `Span`. No part is
 /// empty.
@@ -98,5 +97,4 @@ constexpr Result<uint64_t> max_ragged_tiles(Size items, Size runs, Size tile) no
   return checks.result(opened + (total - opened) / each);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -10,8 +10,7 @@
 
 #include "partition.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// A view of the caller's integers, of any type, such as the lengths of a batch's sequences. The
 /// integers are not copied, so they must outlive the view.
@@ -140,5 +139,4 @@ constexpr Result<uint64_t> write_ragged_table(const Runs& lengths, Size tile,
   return items;
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -11,8 +11,7 @@
 #include "../core/range.hpp"
 #include "binding.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// A run of whole rows of a large buffer, which is small enough to be bound at once.
 struct Segment {
@@ -90,5 +89,4 @@ constexpr Result<Binding> bind_at(const Limits& limits, Size offset_bytes, Size 
   return checks.result(binding);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -7,8 +7,7 @@
 
 #include "../core/size.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Serial work that can be split, such as the keys of one sequence or the items of one row.
 struct SerialRun {
@@ -223,5 +222,4 @@ constexpr uint64_t best_split(const SplitTarget& target, uint64_t runs, const Ru
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -12,8 +12,7 @@
 
 #include "../core/checks.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The question for `solve_step`. A step is the number of items that a kernel works on at a time.
 struct StepRequest {
@@ -73,5 +72,4 @@ constexpr Result<Step> solve_step(const StepRequest& request, const Footprint& f
   return checks.result(Step{step, detail::divide_up(extent, step), bytes.unchecked()});
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -4,8 +4,7 @@
 
 #include "../core/checks.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -73,5 +72,4 @@ constexpr Result<uint64_t> partition_weighted(Size runs, Size items_per_run,
   return load;
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -12,8 +12,7 @@
 #include "../core/checks.hpp"
 #include "../core/list.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The most regions that one `Workspace` can have.
 inline constexpr uint32_t max_regions = 16;
@@ -198,5 +197,4 @@ inline Result<> check_buffer(const Workspace& workspace, const void* buffer, Siz
   return checks.result();
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

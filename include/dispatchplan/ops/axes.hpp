@@ -3,8 +3,7 @@
 
 #include "../core/list.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The offset of element `flat`, counted in row-major order over `shape`, for flat < its product.
 template <class Index>
@@ -63,5 +62,4 @@ constexpr StridedTensors merge_axes(const StridedTensors& tensors, bool keep_las
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

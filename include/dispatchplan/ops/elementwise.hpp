@@ -14,8 +14,7 @@
 #include "../planner/plan.hpp"
 #include "axes.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The most operands of an elementwise kernel.
 inline constexpr uint32_t max_operands = 8;
@@ -223,5 +222,4 @@ constexpr Result<ElementwisePlan> plan_elementwise(const Policy& policy,
   });
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

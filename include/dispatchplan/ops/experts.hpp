@@ -23,8 +23,7 @@
 #include "../planner/plan.hpp"
 #include "../planner/weights.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Says how one mixture-of-experts layer routes its tokens. The sort of the tokens and the GEMMs
 /// that use its tables must all be given the same routing.
@@ -241,5 +240,4 @@ constexpr Result<ExpertsPlan> plan_expert_gemm(const Policy& policy, const Routi
                                   detail::ExpertRows::of_local_experts);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

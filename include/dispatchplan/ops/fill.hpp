@@ -3,8 +3,7 @@
 
 #include "../core/checks.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The operation with which a reduction combines two values.
 enum class ReduceOp : uint8_t {
@@ -76,5 +75,4 @@ constexpr Result<uint64_t> fill_bits(ReduceOp op, ElementType type,
   return op == ReduceOp::maximum ? values.lowest : values.highest;
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

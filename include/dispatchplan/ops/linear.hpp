@@ -17,8 +17,7 @@
 #include "../planner/splitter.hpp"
 #include "../planner/weights.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The sizes of a linear layer, and how its matrices are stored.
 struct LinearRequest {
@@ -136,5 +135,4 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
   return detail::split_where_it_fits<LinearPlan>(request.split, fill);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

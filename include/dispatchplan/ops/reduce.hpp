@@ -17,8 +17,7 @@
 #include "../planner/plan.hpp"
 #include "fill.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The rows to reduce, and the kernel that reduces them.
 struct ReduceRequest {
@@ -286,5 +285,4 @@ constexpr Result<ReducePlan> plan_reduce(const Policy& policy,
       [&](Checks& checks, ReducePlan& made) { made.plan(checks, policy, request); });
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -11,8 +11,7 @@
 #include "../planner/plan.hpp"
 #include "../planner/splitter.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The rows to reduce, and the kernel that reduces them.
 struct RowsRequest {
@@ -271,5 +270,4 @@ constexpr Result<RowsPlan> plan_argmax(const Policy& policy, const RowsRequest& 
   return checks.ok() ? plan_top_k(policy, request, 1) : checks.error();
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -3,8 +3,7 @@
 
 #include "stages.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -138,5 +137,4 @@ constexpr Error with_advice(const Job& job, const Rule& rule, const Error& fault
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

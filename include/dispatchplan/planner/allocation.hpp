@@ -4,8 +4,7 @@
 #include "padding.hpp"
 #include "view.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Succeeds if a buffer of `allocated_bytes` holds every range that a plan gives the tensor `name`.
 /// This does for an operator's tensors what `Tensor::allocated_bytes` does in a problem. The time
@@ -34,5 +33,4 @@ constexpr Result<> audit_allocation(const Plan& plan, const char* name,
   return checks.result();
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

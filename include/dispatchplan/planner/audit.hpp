@@ -9,8 +9,7 @@
 #include "../launch/audit.hpp"
 #include "plan.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Succeeds if a hand-computed grid of `groups` is right for a problem of one kernel: the device
 /// accepts it, it covers all the work and meets the kernel's needs, no offset into a tensor wraps,
@@ -50,5 +49,4 @@ constexpr Result<> audit(const Policy& policy, const Problem<Kernels, Tensors>& 
                                                     : checks.result();
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

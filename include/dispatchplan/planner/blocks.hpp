@@ -5,8 +5,7 @@
 #include "../layout/formats.hpp"
 #include "padding.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -143,5 +142,4 @@ constexpr Tensor& add_table(AnyProblem& problem, const char* name, Access access
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -7,8 +7,7 @@
 
 #include "job.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -112,5 +111,4 @@ constexpr AxisSet free_axes(const OuterAxes& outer, uint32_t rank, AxisSet singl
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -3,8 +3,7 @@
 
 #include "job.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -165,5 +164,4 @@ constexpr Error try_box(const Job& job, const Dims& box, const Dims& granules) n
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

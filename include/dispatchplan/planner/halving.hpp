@@ -5,8 +5,7 @@
 #include "../core/list.hpp"
 #include "../launch/policy_class.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -62,5 +61,4 @@ constexpr void halve(Policy& policy, MostItems<Rule>& rule, const Dims& shape,
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

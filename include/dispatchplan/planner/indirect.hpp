@@ -11,8 +11,7 @@
 #include "../launch/decode.hpp"
 #include "view.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The bounds within which a kernel may compute the grid of a later launch on the device. If
 /// `max_tiles` is 0, there is nothing to launch.
@@ -53,5 +52,4 @@ constexpr Result<IndirectPlan> plan_indirect(const Result<Plan>& largest,
   return checks.result(plan);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

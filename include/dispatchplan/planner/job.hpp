@@ -4,8 +4,7 @@
 #include "../launch/kernel_rules.hpp"
 #include "reach.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -110,5 +109,4 @@ constexpr void of_tensor(Checks& checks, const Job& job, uint32_t t, const Tests
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -3,8 +3,7 @@
 
 #include "reach.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -48,5 +47,4 @@ constexpr Launch launch_of(const PlacedKernel& placed, Launch launch, const Piec
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

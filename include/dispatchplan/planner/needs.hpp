@@ -3,8 +3,7 @@
 
 #include "job.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -119,5 +118,4 @@ constexpr void check_work(Checks& checks, const Job& job, const PlacedKernel& pl
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -7,8 +7,7 @@
 
 #include "job.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -126,5 +125,4 @@ constexpr void check_padding(Checks& checks, const Job& job, const PlacedKernel&
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

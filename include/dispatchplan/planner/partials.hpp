@@ -3,8 +3,7 @@
 
 #include "../core/checks.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The usual type of partial sums and maxima of `input`: fp32 for floats of up to 32 bits, i64 for
 /// integers that it holds, and otherwise `input` itself.
@@ -32,5 +31,4 @@ constexpr ElementType check_partial_type(Checks& checks, ElementType partial_typ
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

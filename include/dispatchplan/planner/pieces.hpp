@@ -4,8 +4,7 @@
 
 #include "../core/list.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// A rectangular part of a job's work. A job that is too large for one launch is cut into several
 /// such pieces, and otherwise it is one. Both lists have an entry for each axis of the work.
@@ -139,5 +138,4 @@ constexpr Pieces cut_pieces(const Pieces& smallest, const Fits& fits) noexcept {
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -15,8 +15,7 @@
 #include "halving.hpp"
 #include "locate.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -319,5 +318,4 @@ constexpr Result<ProblemPlan<Kernels, Tensors>> plan_halved(
   return plan_problem(policy, problem, shorter);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

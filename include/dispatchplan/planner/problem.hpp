@@ -6,8 +6,7 @@
 #include "../launch/kernel.hpp"
 #include "tensor.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -163,5 +162,4 @@ template <std::size_t Tensors>
 Problem(const Kernel&, const Sizes&, const Tensor (&)[Tensors])
     -> Problem<1, static_cast<uint32_t>(Tensors)>;
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

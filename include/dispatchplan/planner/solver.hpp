@@ -26,8 +26,7 @@
 #include "guards.hpp"
 #include "needs.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -180,5 +179,4 @@ constexpr Result<Pieces> find_pieces(const Job& job, const Rule& rule) noexcept 
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

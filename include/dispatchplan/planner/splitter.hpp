@@ -13,8 +13,7 @@
 #include "../layout/segments.hpp"
 #include "../layout/split_size.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -220,5 +219,4 @@ constexpr bool may_split(SplitRule rule) noexcept {
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -9,8 +9,7 @@
 #include "solver.hpp"
 #include "validate.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -89,5 +88,4 @@ constexpr bool fits_in_stages(const Job& job, const Rule& rule, bool supposes_na
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

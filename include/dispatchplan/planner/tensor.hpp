@@ -5,8 +5,7 @@
 #include "../core/xyz.hpp"
 #include "../layout/offset_limit.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The most tensors of one kernel.
 inline constexpr uint32_t max_tensors = 16;
@@ -185,5 +184,4 @@ struct Tensor {
   return {name, Access::update, type, shape, walks};
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

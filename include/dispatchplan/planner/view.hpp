@@ -8,8 +8,7 @@
 #include "pieces.hpp"
 #include "tensor.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The part of a tensor that one launch uses.
 struct TensorRange {
@@ -118,5 +117,4 @@ struct MakeLaunches {
 /// This is an object, so that it never competes with an engine's own function of the same name.
 DISPATCHPLAN_DETAIL_CONSTANT detail::MakeLaunches launches = {};
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

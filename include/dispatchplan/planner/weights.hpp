@@ -3,8 +3,7 @@
 
 #include "blocks.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// How a matrix of N rows of K weights is stored. The layout is that of a gather's table whose last
 /// axis is quantized, so one table can serve as an embedding and as an output layer.
@@ -119,5 +118,4 @@ constexpr uint64_t add_weights(Checks& checks, Problem<Kernels, Tensors>& proble
   return checks.size("weight bytes", bytes);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

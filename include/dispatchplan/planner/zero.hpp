@@ -8,8 +8,7 @@
 #include "../launch/kernel.hpp"
 #include "../launch/policy.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -29,5 +28,4 @@ constexpr Kernel zero_kernel(const Policy& policy, OptionalSize group_size) noex
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -6,8 +6,7 @@
 #include "launch.hpp"
 #include "layout.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -78,5 +77,4 @@ constexpr void describe_keys(Writer& out, const ChunkedPlan& plan,
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -4,8 +4,7 @@
 #include "../device/occupancy.hpp"
 #include "error.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -58,5 +57,4 @@ constexpr void write(Writer& out, const Occupancy& occupancy) noexcept {
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -4,8 +4,7 @@
 #include "../ops/elementwise.hpp"
 #include "launch.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -27,5 +26,4 @@ constexpr void describe_keys(Writer& out, const ElementwisePlan& plan,
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -5,8 +5,7 @@
 #include "launch.hpp"
 #include "layout.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -34,5 +33,4 @@ constexpr void describe_keys(Writer& out, const GemmPlan& plan,
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -4,8 +4,7 @@
 #include "../ops/gemm/choose.hpp"
 #include "writer.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -32,5 +31,4 @@ constexpr void write(Writer& out, const GemmRanking& ranking) noexcept {
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -6,8 +6,7 @@
 #include "../planner/view.hpp"
 #include "error.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -66,5 +65,4 @@ constexpr void write(Writer& out, const Plan& plan) noexcept {
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -9,8 +9,7 @@
 #include "../layout/workspace.hpp"
 #include "error.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -96,5 +95,4 @@ constexpr void write(Writer& out, const Waves& waves) noexcept {
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

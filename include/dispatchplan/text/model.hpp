@@ -10,8 +10,7 @@
 #include "../planner/indirect.hpp"
 #include "launch.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -57,5 +56,4 @@ constexpr void write(Writer& out, const ArenaLayout& layout) noexcept {
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

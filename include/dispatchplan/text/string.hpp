@@ -6,8 +6,7 @@
 
 #include "error.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Returns a plan, an error or a `Result` as `key=value` lines, as `describe` writes them. Of a
 /// plan's launches, it shows number `launch`. If the plan has no such launch, the text is a refusal
@@ -21,5 +20,4 @@ std::string to_string(const T& subject, Size launch = 0) {
   return written ? text : to_string(written.error());
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

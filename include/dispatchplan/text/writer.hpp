@@ -7,8 +7,7 @@
 #include "../core/xyz.hpp"
 #include "message.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -139,5 +138,4 @@ constexpr Result<uint64_t> describe(const T& subject, char* buffer, Size capacit
   return counter.length();
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

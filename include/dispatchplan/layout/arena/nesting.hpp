@@ -3,8 +3,7 @@
 
 #include "request.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -98,5 +97,4 @@ constexpr void place_inner_buffers(const BindingRules& rules, const ArenaRequest
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

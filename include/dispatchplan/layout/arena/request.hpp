@@ -4,8 +4,7 @@
 #include "../segments.hpp"
 #include "work.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The most buffers in one call of `plan_arena`.
 inline constexpr uint64_t max_arena_buffers = uint64_t{1} << 20;
@@ -78,5 +77,4 @@ struct ArenaLayout {
   uint64_t peak_live_bytes = 0;
 };
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -3,8 +3,7 @@
 
 #include "../../planner/blocks.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Describes the cache of one attention layer. The keys and the values each have a pool of the
 /// shape [pages, page_tokens, kv_heads, head size]. A layout with the heads outside the tokens
@@ -178,5 +177,4 @@ constexpr void add_pool(Checks& checks, AnyProblem& job, const Policy& policy, c
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -15,8 +15,7 @@
 #include "table.hpp"
 #include "tensors.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The launches of an attention layer, and the table of each step.
 ///
@@ -110,5 +109,4 @@ constexpr Result<AttentionPlan> plan_attention_bound(const Policy& policy,
       });
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

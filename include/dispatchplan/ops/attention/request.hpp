@@ -7,8 +7,7 @@
 #include "../../planner/splitter.hpp"
 #include "cache.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Says how an attention kernel's grid holds its work, and with that where its partial results lie.
 ///
@@ -168,5 +167,4 @@ constexpr Result<SeenKeys> seen_keys(const AttentionRequest& request, Size keys,
   return detail::seen_of(request, keys, queries);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -3,8 +3,7 @@
 
 #include "work.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The place of each array in the table of an attention plan, in entries. They follow each other in
 /// this order, and one that the layer does not need has no entries. A kernel that takes an array as
@@ -101,5 +100,4 @@ class AttentionTable : public AttentionSteps {
   /// @endcond
 };
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -4,8 +4,7 @@
 #include "../../planner/plan.hpp"
 #include "layer.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -155,5 +154,4 @@ constexpr void advise_on_attention(Checks& checks) noexcept {
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

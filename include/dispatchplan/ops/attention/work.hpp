@@ -3,8 +3,7 @@
 
 #include "layer.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Says how an attention layer splits each sequence's keys among groups, and how many units of work
 /// that makes.
@@ -312,5 +311,4 @@ class AttentionSteps {
   Splitter splitter_ = {};
 };
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -19,8 +19,7 @@
 #include "footprint.hpp"
 #include "shape.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The key lengths (dk) for which Ascend's matrix unit, the Cube, has a compiled kernel. Each
 /// bucket's key is the tiling key that selects that kernel.
@@ -301,5 +300,4 @@ constexpr Result<uint64_t> deal_items(const AscendTiling& plan, const Length* cu
                             plan.block_dim + 1);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -3,8 +3,7 @@
 
 #include "../../core/size.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The sizes that a footprint depends on, in elements.
 struct ChunkTile {
@@ -53,5 +52,4 @@ struct DeltaRuleFootprint {
   }
 };
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

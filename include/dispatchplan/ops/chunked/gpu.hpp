@@ -15,8 +15,7 @@
 #include "../../planner/zero.hpp"
 #include "steps.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The group size and the shared memory of one of the kernels of a chunked linear-attention layer.
 struct ChunkedKernel {
@@ -330,5 +329,4 @@ constexpr Result<ChunkedPlan> plan_chunked(const Policy& policy, ChunkedRequest 
   return checks.result(counted);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

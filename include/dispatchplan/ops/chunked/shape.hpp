@@ -3,8 +3,7 @@
 
 #include "../../core/checks.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// A layer that runs the gated delta rule in chunks. Zero batch, heads or dv is a skip. A packed
 /// batch that has tokens but no sequence to hold them is refused.
@@ -110,5 +109,4 @@ constexpr uint64_t sequence_length(const Int* cu_seqlens, uint64_t i) noexcept {
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -4,8 +4,7 @@
 #include "../../planner/view.hpp"
 #include "shape.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The family of kernels that a chunked layer is planned for, which decides its steps and their
 /// grids. A kernel that runs on another convention's grid silently computes the wrong items. Those
@@ -219,5 +218,4 @@ constexpr KernelLaunch ChunkedPlan::launch_at(uint64_t i) const noexcept {
   return next;
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

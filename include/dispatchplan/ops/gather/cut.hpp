@@ -5,8 +5,7 @@
 #include "../../layout/segments.hpp"
 #include "request.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -196,5 +195,4 @@ constexpr uint64_t cut_output(Checks& checks, const Policy& policy, const Gather
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

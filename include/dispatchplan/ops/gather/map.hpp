@@ -3,8 +3,7 @@
 
 #include "../../core/stop.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The numbers from which a gather kernel finds the source of each output element, in one pass over
 /// one part of the table. They count from the start of that pass's own bindings.
@@ -190,5 +189,4 @@ DISPATCHPLAN_HOST_DEVICE constexpr GatherSource<Index> gather_source(
   return source;
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

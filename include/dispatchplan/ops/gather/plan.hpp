@@ -15,8 +15,7 @@
 #include "../../planner/view.hpp"
 #include "cut.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -268,5 +267,4 @@ constexpr Result<GatherPlan> plan_gather(const Policy& policy,
   });
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

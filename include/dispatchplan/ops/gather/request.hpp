@@ -5,8 +5,7 @@
 #include "../../layout/index_width.hpp"
 #include "map.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// A lookup in a block-quantized table, with the contract of ONNX Runtime's GatherBlockQuantized.
 struct GatherRequest {
@@ -298,5 +297,4 @@ constexpr void check_gather(Checks& checks, const GatherRequest& request, Gather
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -3,8 +3,7 @@
 
 #include "map.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace shaders {
 
@@ -100,5 +99,4 @@ fn dp_gather_source(map: DpGatherMap, position: DpGatherPosition, row: u32) -> D
 
 }  // namespace shaders
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -14,8 +14,7 @@
 
 #include "cost.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// One call chooses among at most this many kernels, and refuses more.
 inline constexpr uint32_t max_gemm_candidates = 64;
@@ -395,5 +394,4 @@ constexpr Result<GemmChoice> choose_gemm(const Policy& policy, const GemmRequest
   return kernels;
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -13,8 +13,7 @@
 #include "plan.hpp"
 #include "scheduled_terms.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -79,5 +78,4 @@ constexpr Result<uint64_t> estimate_gemm(const Policy& policy, const GemmRequest
   return estimate_gemm(policy, request, kernel, {detail::likely_rates(policy.limits())});
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

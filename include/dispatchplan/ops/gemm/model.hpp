@@ -4,8 +4,7 @@
 
 #include "rates.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Holds the measured constants from which a GEMM's running time is estimated, for kernels whose
 /// `GemmKernel::schedule` is unstated. The defaults are fitted to a plain Triton GEMM on an H100.
@@ -139,5 +138,4 @@ constexpr void check_model(Checks& checks, const GemmModel& model) noexcept {
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -4,8 +4,7 @@
 #include "../../planner/tensor.hpp"
 #include "request.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -48,5 +47,4 @@ constexpr void check_distinct_outputs(Checks& checks, const Tensor& c, bool tran
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

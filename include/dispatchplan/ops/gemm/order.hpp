@@ -3,8 +3,7 @@
 
 #include "../../core/arithmetic.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Names one tile of a GEMM's output by its place among the tiles.
 template <class Index>
@@ -25,5 +24,4 @@ DISPATCHPLAN_HOST_DEVICE constexpr GemmTile<Index> grouped_tile(Index id, Index 
   return {rows.first + in_band % rows.count, in_band / rows.count};
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -19,8 +19,7 @@
 #include "operand.hpp"
 #include "order.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// A part of a GEMM that one launch computes: some rows, columns and batch entries, with all of K.
 /// The host adds the offsets to the pointers, and runs `zero`, `launch` and `sum` in turn. Pieces
@@ -397,5 +396,4 @@ constexpr Result<uint64_t> max_workspace_bytes(const Policy& policy, const GemmR
                          policy.limits().max_buffer_bytes);
 }
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

@@ -3,8 +3,7 @@
 
 #include "../../device/limits.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Holds a device's nominal rates, from its data sheet, for estimates of a GEMM's time. The
 /// defaults assume a mid-range card without matrix units, since an API such as WebGPU reports no
@@ -70,5 +69,4 @@ constexpr GemmRates likely_rates(const Limits& device) noexcept {
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

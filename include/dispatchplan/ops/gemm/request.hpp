@@ -6,8 +6,7 @@
 #include "../../layout/segments.hpp"
 #include "../../planner/partials.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Describes how one matrix is stored. Untransposed, its rows are those of the formula, so that K
 /// is contiguous in both A and B, as in a linear layer.
@@ -216,5 +215,4 @@ constexpr Size lock_region_bytes(const Limits& limits, Size lock_bytes) noexcept
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE

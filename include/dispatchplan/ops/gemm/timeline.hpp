@@ -9,8 +9,7 @@
 #include "model.hpp"
 #include "request.hpp"
 
-namespace dispatchplan {
-inline namespace DISPATCHPLAN_ABI {
+DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -180,5 +179,4 @@ constexpr uint64_t instruction_rows(const GemmKernel& kernel) noexcept {
 
 }  // namespace detail
 
-}  // namespace DISPATCHPLAN_ABI
-}  // namespace dispatchplan
+DISPATCHPLAN_END_NAMESPACE
