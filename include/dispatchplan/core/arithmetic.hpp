@@ -92,6 +92,11 @@ DISPATCHPLAN_HOST_DEVICE constexpr uint64_t highest_bit(uint64_t n) noexcept {
   return n - (n >> 1);
 }
 
+/// The least power of two that is at least n, for n <= 2^63. That is 1 for an n of 0.
+DISPATCHPLAN_HOST_DEVICE constexpr uint64_t next_power_of_two(uint64_t n) noexcept {
+  return n <= 1 ? 1 : 2 * highest_bit(n - 1);
+}
+
 /// The greatest common divisor.
 DISPATCHPLAN_HOST_DEVICE constexpr uint64_t gcd(uint64_t a, uint64_t b) noexcept {
   while (b != 0) {
