@@ -1,7 +1,7 @@
 // The planning of a decode step of the hybrid model, of many sequences, and of an arena.
 
-#include "../tests/layout/arena_instances.hpp"
-#include "../tests/model/steps.hpp"
+#include "../tests/unit/layout/arena_instances.hpp"
+#include "../tests/unit/whole_library/models/steps.hpp"
 #include "harness.hpp"
 
 namespace {

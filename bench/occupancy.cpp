@@ -2,7 +2,7 @@
 #include <dispatchplan/device/best_occupancy.hpp>
 #include <dispatchplan/device/presets.hpp>
 
-#include "../tests/device/cuda_calculator.hpp"
+#include "../tests/unit/device/cuda_calculator.hpp"
 #include "harness.hpp"
 
 namespace {

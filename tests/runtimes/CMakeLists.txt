@@ -1,3 +1,7 @@
+add_subdirectory(decodes)
+add_subdirectory(engines)
+add_subdirectory(fla)
+
 if(NOT DISPATCHPLAN_RUNTIMES)
   return()
 endif()
@@ -41,9 +45,9 @@ endfunction()
 share_checks(runtime_harness harness.cpp webgpu_checks vulkan_checks opencl_checks cuda_checks)
 
 if(TARGET vulkan_checks)
-  dispatchplan_spirv(vulkan_checks decodes_glsl ../decodes/kernel.comp -std=450)
-  dispatchplan_spirv(vulkan_checks decodes_glsl_es ../decodes/kernel.comp -std=310es)
-  dispatchplan_spirv(vulkan_checks decodes_hlsl ../decodes/kernel.hlsl -fshader-stage=compute)
+  dispatchplan_spirv(vulkan_checks decodes_glsl decodes/kernel.comp -std=450)
+  dispatchplan_spirv(vulkan_checks decodes_glsl_es decodes/kernel.comp -std=310es)
+  dispatchplan_spirv(vulkan_checks decodes_hlsl decodes/kernel.hlsl -fshader-stage=compute)
 endif()
 
 # The launcher's kernels are written once, and both APIs take them as SPIR-V.

@@ -60,7 +60,7 @@ Words run(Kernel kernel, const std::vector<Call>& calls, Words words);
 /// The API's complaint about a launch that no planner made, which has no items; "" if it has none.
 std::string rejection_of(dp::Xyz<uint32_t> groups, dp::Xyz<uint32_t> group_size);
 
-/// The text of a file in tests/decodes.
+/// The text of a file in tests/runtimes/decodes.
 std::string decodes_source(const char* name);
 
 /// Runs the table of cases for the `wanted` decodes. `answer(words, groups)` launches a language's
