@@ -1,7 +1,6 @@
 // The commands that know no kernel and no operator.
 #include <cctype>
 #include <dispatchplan/compat/bucket_rules.hpp>
-#include <dispatchplan/text/device.hpp>
 #include <dispatchplan/text/layout.hpp>
 
 #include "command.hpp"

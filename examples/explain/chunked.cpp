@@ -1,6 +1,6 @@
 // dispatchplan chunked
 #include <algorithm>
-#include <dispatchplan/text/chunked.hpp>
+#include <dispatchplan/text/operators.hpp>
 
 #include "command.hpp"
 

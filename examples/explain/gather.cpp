@@ -1,5 +1,5 @@
 // dispatchplan gather
-#include <dispatchplan/text/gather.hpp>
+#include <dispatchplan/text/operators.hpp>
 
 #include "command.hpp"
 

@@ -1,9 +1,9 @@
 // dispatchplan gemm
 #include <algorithm>
 #include <dispatchplan/compat/gfx950.hpp>
-#include <dispatchplan/text/gemm.hpp>
 #include <dispatchplan/text/gemm_choice.hpp>
 #include <dispatchplan/text/model.hpp>
+#include <dispatchplan/text/operators.hpp>
 
 #include "command.hpp"
 

@@ -1,6 +1,5 @@
 // The commands `elementwise` and `reduce`.
-#include <dispatchplan/text/elementwise.hpp>
-#include <dispatchplan/text/reduce.hpp>
+#include <dispatchplan/text/operators.hpp>
 
 #include "command.hpp"
 

@@ -1,6 +1,12 @@
-// All of dispatchplan, except the planners of a language model (model.hpp), the GEMM choice
-// (ops/gemm/choose.hpp), the CUDA target (call/cuda.hpp), compat/ and text/string.hpp. To plan only
-// grids, launch/policy.hpp and device/presets.hpp are enough, and compile faster.
+// Most of dispatchplan. To plan only grids, launch/policy.hpp and device/presets.hpp are enough,
+// and compile faster. These parts are left out, so that only a program which needs one pays for it:
+//
+//     model.hpp              The planners of a language model.
+//     ops/gemm/choose.hpp    The choice of a GEMM's tile. An engine with a fixed tile needs none.
+//     text/gemm_choice.hpp   `describe` for that choice. It includes ops/gemm/choose.hpp.
+//     text/string.hpp        `to_string`, which allocates.
+//     call/cuda.hpp          The CUDA target, which needs CUDA's headers.
+//     compat/                The conventions of other projects' kernels.
 #pragma once
 
 #include "call.hpp"
@@ -31,12 +37,7 @@
 #include "ops/reduce.hpp"
 #include "planner/audit.hpp"
 #include "planner/plan.hpp"
-#include "text/chunked.hpp"
-#include "text/device.hpp"
-#include "text/elementwise.hpp"
 #include "text/error.hpp"
-#include "text/gather.hpp"
-#include "text/gemm.hpp"
 #include "text/launch.hpp"
 #include "text/layout.hpp"
-#include "text/reduce.hpp"
+#include "text/operators.hpp"

@@ -11,8 +11,8 @@
 
 #include <dispatchplan/device/presets.hpp>
 #include <dispatchplan/launch/policy.hpp>
-#include <dispatchplan/text/device.hpp>
 #include <dispatchplan/text/launch.hpp>
+#include <dispatchplan/text/layout.hpp>
 #include <dispatchplan/text/string.hpp>
 
 namespace proof {

@@ -1,4 +1,4 @@
-// An error as the keys of `describe`. This brings `message` too.
+// Describes an `Error`. Including this header gives both `describe` and `message`.
 #pragma once
 
 #include "writer.hpp"
@@ -16,20 +16,14 @@ constexpr const char* name_of(Exceeded exceeded) noexcept {
 constexpr void write(Writer& out, const Error& error) noexcept {
   out.line("outcome", error.code == ErrorCode::ok ? "ok" : "refused");
   put_sentence(out.put("error=").text, error);
-  out.put_char('\n')
-      .line("code", words_of(error.code).name)
-      .line("quantity", error.quantity)
-      .put("axis=");
+  out.put_char('\n').line("code", words_of(error.code).name).line("quantity", error.quantity);
+  out.put("axis=");
   if (error.axis.index >= 0) out.text.put(error.axis);
   out.put_char('\n').put("entry=");
   if (error.entry >= 0) out.put(error.entry);
-  out.put_char('\n')
-      .line("entry_name", error.entry_name)
-      .line("tensor", error.tensor)
-      .line("exceeded", name_of(error.exceeded))
-      .line("value", error.value)
-      .line("limit", error.limit)
-      .line("help", error.help);
+  out.put_char('\n').line("entry_name", error.entry_name).line("tensor", error.tensor);
+  out.line("exceeded", name_of(error.exceeded));
+  out.line("value", error.value).line("limit", error.limit).line("help", error.help);
 }
 
 }  // namespace detail

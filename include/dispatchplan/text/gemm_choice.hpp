@@ -1,14 +1,15 @@
-// Lets `describe` and `to_string` print a `GemmChoice` or a `GemmRanking`, as lines of key=value.
+// Describes a `GemmChoice` or a `GemmRanking`. No umbrella header includes this one, since it would
+// bring the cost model of ops/gemm/choose.hpp into programs that choose no tile.
 #pragma once
 
 #include "../ops/gemm/choose.hpp"
-#include "writer.hpp"
+#include "error.hpp"
 
 DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Gives a kernel's first seven numbers, in the order of its fields.
+/// The numbers by which a description names a kernel.
 constexpr Dims numbers_of(const GemmKernel& kernel) noexcept {
   return {kernel.tile_m.unchecked(),      kernel.tile_n.unchecked(),  kernel.tile_k.unchecked(),
           kernel.stages.unchecked(),      kernel.threads.unchecked(), kernel.registers.unchecked(),

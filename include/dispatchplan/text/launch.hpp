@@ -46,7 +46,8 @@ constexpr void write(Writer& out, const Dispatch& plan) noexcept {
   if (out.outcome(plan.size())) write(out, plan[out.launch]);
 }
 
-/// Any plan converts to this, and only where no other `describe_keys` takes it or its base.
+/// The parameter of the fallback `describe_keys` below. A plan needs a conversion to become one, so
+/// the compiler prefers any overload that takes the plan's own type or a base class of it.
 struct PlanWithoutKeys {
   template <class Plan>
   constexpr PlanWithoutKeys(const Plan& /*plan*/) noexcept {}

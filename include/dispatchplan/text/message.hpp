@@ -7,7 +7,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Counts every character, and stores those that fit a buffer.
+/// Appends text to a buffer. What does not fit is dropped, but `length` still counts it.
 class Text {
  public:
   constexpr Text(char* buffer, uint64_t capacity) noexcept : buffer_(buffer), capacity_(capacity) {}
@@ -37,7 +37,7 @@ class Text {
     if (Text{nullptr, 0}.put(words).length() <= most) return put(words);
     uint64_t kept = most - 3;
     while (kept > 0 && static_cast<uint8_t>(words[kept]) >> 6 == 2) {
-      --kept;
+      --kept;  // A byte 10xxxxxx continues a character.
     }
     for (uint64_t i = 0; i < kept; ++i) {
       put_char(printable(words[i]));
@@ -71,7 +71,8 @@ class Text {
   uint64_t length_ = 0;
 };
 
-/// A code's name, and the words between an error's value and its limit.
+/// The name of an `ErrorCode`, and the words that stand between the value and the limit in its
+/// message. The table below is in the order of the codes.
 struct CodeWords {
   const char* name;
   const char* relation;
@@ -113,16 +114,21 @@ constexpr void put_sentence(Text& out, const Error& error, uint64_t room = size_
   if (error.axis.index >= 0) out.put(" on axis ").put(error.axis);
   if (error.entry >= 0) {
     out.put(" (").put(error.entry_name).put(" ");
-    const bool has_name = error.tensor != nullptr && *error.tensor != '\0';
-    (has_name ? out.put_within(error.tensor, room / 4) : out.put(error.entry)).put(")");
+    if (error.tensor != nullptr && *error.tensor != '\0') {
+      out.put_within(error.tensor, room / 4).put(")");
+    } else {
+      out.put(error.entry).put(")");
+    }
   }
+  const char* relation = words_of(error.code).relation;
   if (error.code == ErrorCode::unsupported) {
     out.put(" is not supported");
   } else if (error.code == ErrorCode::not_set) {
     out.put(" is not set");
+  } else if (error.code == ErrorCode::overflow) {
+    out.put(" overflowed, ").put(relation).put(" ").put(error.limit);
   } else {
-    error.code == ErrorCode::overflow ? out.put(" overflowed") : out.put(" is ").put(error.value);
-    out.put(", ").put(words_of(error.code).relation).put(" ").put(error.limit);
+    out.put(" is ").put(error.value).put(", ").put(relation).put(" ").put(error.limit);
   }
   out.put(": ");
   out.put_within(error.help, room - smaller(out.length(), room - 3));
@@ -139,7 +145,7 @@ class Message {
  private:
   friend constexpr Message message(const Error& error) noexcept;
 
-  // The error is a copy, since a reference into a `Result` would force all its plan into memory.
+  // This takes a copy, since a reference into a `Result` would keep its plan out of registers.
   DISPATCHPLAN_COLD static constexpr Message of(Error error) noexcept {
     Message result;
     constexpr uint64_t room = sizeof result.text_ - 1;

@@ -11,6 +11,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
+/// Writes the lines of one description, or only counts their bytes if it has no buffer.
 class Writer {
  public:
   constexpr Writer(char* buffer, uint64_t capacity, uint64_t launch_to_show = 0) noexcept
@@ -33,7 +34,7 @@ class Writer {
     return put(prefix_).put(key).put(suffix).put_char('=').put(value).put_char('\n');
   }
 
-  /// Writes a line whose key is `tensor_NAME_` and then `key`. The name may be a user's.
+  /// Writes `tensor_NAME_key=value`. An `=` or a control character in the name becomes `?`.
   constexpr Writer& tensor_line(const char* name, const char* key, uint64_t value) noexcept {
     put("tensor_");
     for (; name != nullptr && *name != '\0'; ++name) {
@@ -42,7 +43,7 @@ class Writer {
     return put_char('_').line(key, value);
   }
 
-  /// Writes the lines of a part, with `prefix` before each key.
+  /// Writes all the lines of `value`, with `prefix` before each key.
   template <class T>
   constexpr Writer& part(const char* prefix, const T& value) noexcept {
     prefix_ = prefix;
@@ -51,7 +52,8 @@ class Writer {
     return *this;
   }
 
-  /// Writes the first lines of a plan, and says whether it has a launch to describe.
+  /// Writes the first lines of a plan of `count` launches, and tells whether `launch` is among
+  /// them.
   constexpr bool outcome(uint64_t count) noexcept {
     line("outcome", count == 0 ? "skip" : "launch").line("launches", count);
     checks.at_most(ErrorCode::too_large, "launch to describe", launch, last_of(count).unchecked(),

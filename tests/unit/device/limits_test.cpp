@@ -1,5 +1,5 @@
 #include <dispatchplan/layout/segments.hpp>
-#include <dispatchplan/text/device.hpp>
+#include <dispatchplan/text/layout.hpp>
 #include <dispatchplan/text/string.hpp>
 #include <map>
 #include <set>

@@ -3,7 +3,6 @@
 
 #include <dispatchplan/device/best_occupancy.hpp>
 #include <dispatchplan/layout/weighted.hpp>
-#include <dispatchplan/text/device.hpp>
 #include <dispatchplan/text/layout.hpp>
 
 #include "../support/promise.hpp"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <dispatchplan/compat/ascend_tiling.hpp>
-#include <dispatchplan/text/chunked.hpp>
+#include <dispatchplan/text/operators.hpp>
 #include <map>
 #include <string>
 

@@ -1,7 +1,7 @@
 // The promise for an elementwise kernel.
 #pragma once
 
-#include <dispatchplan/text/elementwise.hpp>
+#include <dispatchplan/text/operators.hpp>
 
 #include "abilities.hpp"
 

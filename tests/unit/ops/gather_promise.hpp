@@ -1,7 +1,7 @@
 // The promise for a gather, against the contract written out in coordinates.
 #pragma once
 
-#include <dispatchplan/text/gather.hpp>
+#include <dispatchplan/text/operators.hpp>
 
 #include "abilities.hpp"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <dispatchplan/compat/gfx950.hpp>
-#include <dispatchplan/text/gemm.hpp>
+#include <dispatchplan/text/operators.hpp>
 
 #include "abilities.hpp"
 

@@ -1,6 +1,6 @@
 // Kernels that state their schedule, swap, cluster and kind of split.
 #include <cmath>
-#include <dispatchplan/text/gemm.hpp>
+#include <dispatchplan/text/operators.hpp>
 #include <dispatchplan/text/string.hpp>
 #include <fstream>
 

@@ -1,7 +1,7 @@
 // The promise for a row reduction.
 #pragma once
 
-#include <dispatchplan/text/reduce.hpp>
+#include <dispatchplan/text/operators.hpp>
 
 #include "abilities.hpp"
 
