@@ -1,5 +1,5 @@
-// Arithmetic on plain integers that are already validated. The templates also run on a symbolic
-// integer, which is how they are proved.
+// Arithmetic on plain integers that are already validated. Some functions are templates so that
+// the tests can run them on a solver's symbolic integers, and prove them for every input.
 #pragma once
 
 #include "config.hpp"
@@ -58,7 +58,8 @@ DISPATCHPLAN_HOST_DEVICE constexpr bool sum_fits(T a, T b) noexcept {
   return a <= size_max - b;
 }
 
-/// Whether a * b <= size_max, for a, b <= size_max. This multiplies in 32-bit digits.
+/// Whether a * b <= size_max, for a, b <= size_max. The smaller factor must be below 2^32. The
+/// larger is split into two 32-bit digits, which gives a * b / 2^32 without a wrap.
 template <class T>
 DISPATCHPLAN_HOST_DEVICE constexpr bool product_fits(T a, T b) noexcept {
   constexpr uint64_t digit = uint64_t{1} << 32;

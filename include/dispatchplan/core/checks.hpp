@@ -30,9 +30,9 @@ constexpr ErrorAxis tensor_axis(uint32_t axis) noexcept { return {static_cast<in
 
 }  // namespace detail
 
-/// Validates a request, and keeps its first fault. Each test returns the number that it was given,
-/// or 1 if that is faulty, so a planner can state all its rules in a row and ask `ok` once. The
-/// `quantity` and `help` of a test become those of the `Error`, so they must be literals.
+/// Validates a request, and keeps its first fault. A test that returns a number gives the `value`
+/// that passed, or 1 if it failed, so a planner can state all its rules in a row and ask `ok` once.
+/// The `quantity` and `help` of a test become those of the `Error`, so they must be literals.
 ///
 ///     Checks checks;
 ///     const uint64_t rows = checks.size("rows", request.rows);
@@ -53,35 +53,31 @@ class Checks {
     return value;
   }
 
-  /// Records the refusal of another call as this object's fault. Nothing happens if `error` has the
-  /// code `ok`, or if an earlier fault is recorded.
+  /// Records the refusal of another call. An `error` whose code is `ok` changes nothing.
   constexpr void adopt(const Error& error) noexcept {
     if (ok() && error.code != ErrorCode::ok) error_ = error;
   }
 
-  /// Gives the answer of another call. If that was refused, this adopts the refusal and gives a
-  /// default value.
+  /// Gives the answer of another call, or else adopts its refusal and gives a default value.
   template <class T>
   DISPATCHPLAN_INLINE constexpr T take(const Result<T>& other) noexcept {
     adopt(other.error());
     return other ? *other : T{};
   }
 
-  /// Replaces the advice text of the recorded fault by `help`, if that fault has this `code`. An
-  /// operator often knows a better cure than the general guard that found the fault.
+  /// Replaces the advice of the recorded fault, if that fault has this `code`. An operator often
+  /// knows a better cure than the general test that found the fault.
   constexpr void advise(ErrorCode code, const char* help) noexcept {
     if (error_.code == code) error_.help = help;
   }
 
-  /// Replaces the advice text of the recorded fault by `help`, if that fault is about the device
-  /// limit that `exceeded` names.
+  /// Replaces the advice of the recorded fault, if that fault is about this limit of the device.
   constexpr void advise(Exceeded exceeded, const char* help) noexcept {
     if (error_.exceeded == exceeded) error_.help = help;
   }
 
   /// Calls `tests()`, which validates entry i of some list. A fault that it finds is labelled with
-  /// i, with the kind of entry, such as "operand", and with the name `tensor` if the entry is a
-  /// tensor.
+  /// i, with an `entry_name` such as "operand", and with the name of the `tensor` if there is one.
   template <class Tests>
   constexpr void of_entry(const char* entry_name, uint64_t i, const Tests& tests,
                           const char* tensor = "") noexcept {
@@ -93,8 +89,8 @@ class Checks {
     error_.tensor = tensor;
   }
 
-  /// Records a fault with these fields, unless an earlier one is recorded. If `value` is itself
-  /// invalid, such as a negative or overflowed size, that cause is recorded in place of `code`.
+  /// Records a fault with these fields. If `value` is itself a fault, such as a negative or
+  /// overflowed size, that cause is recorded in place of `code`.
   DISPATCHPLAN_COLD constexpr void fail(ErrorCode code, const char* quantity, Size value,
                                         uint64_t limit, const char* help, ErrorAxis axis = {},
                                         Exceeded exceeded = Exceeded::none) noexcept {
@@ -106,8 +102,7 @@ class Checks {
     }
   }
 
-  /// Tests that `value` is at most `limit`, and returns it. Otherwise this records a fault with
-  /// `code`, and returns 1.
+  /// Tests that `value` is at most `limit`.
   DISPATCHPLAN_INLINE constexpr uint64_t at_most(ErrorCode code, const char* quantity, Size value,
                                                  uint64_t limit, const char* help,
                                                  ErrorAxis axis = {}) noexcept {
@@ -116,8 +111,7 @@ class Checks {
     return 1;
   }
 
-  /// Tests that `value` is at most a `limit` of the device, and returns it. Otherwise this records
-  /// an `ErrorCode::device_limit` whose kind is `exceeded`, and returns 1.
+  /// Tests that `value` is at most a `limit` of the device. The fault's code is `device_limit`.
   DISPATCHPLAN_INLINE constexpr uint64_t at_most(Exceeded exceeded, const char* quantity,
                                                  Size value, uint64_t limit, const char* help,
                                                  ErrorAxis axis = {}) noexcept {
@@ -126,8 +120,7 @@ class Checks {
     return 1;
   }
 
-  /// Tests that `value` is at least `limit`, and returns it. Otherwise this records a fault with
-  /// `code`, and returns 1.
+  /// Tests that `value` is at least `limit`.
   DISPATCHPLAN_INLINE constexpr uint64_t at_least(ErrorCode code, const char* quantity, Size value,
                                                   uint64_t limit, const char* help,
                                                   ErrorAxis axis = {}) noexcept {
@@ -136,22 +129,19 @@ class Checks {
     return 1;
   }
 
-  /// Tests that `value` is neither negative nor overflowed, and returns it. A 0 passes. A faulty
-  /// value is recorded under the name `quantity`, and 1 is returned.
+  /// Tests that `value` is a count, which may be 0, and not a faulty `Size`.
   DISPATCHPLAN_INLINE constexpr uint64_t size(const char* quantity, Size value,
                                               ErrorAxis axis = {}) noexcept {
     return at_least(ErrorCode::too_small, quantity, value, 0, "", axis);
   }
 
-  /// Tests that `value` is at least 1, and returns it. Otherwise this records a fault, and returns
-  /// 1.
+  /// Tests that `value` is at least 1.
   DISPATCHPLAN_INLINE constexpr uint64_t positive(const char* quantity, Size value,
                                                   ErrorAxis axis = {}) noexcept {
     return at_least(ErrorCode::too_small, quantity, value, 1, "set it to a positive number", axis);
   }
 
-  /// Tests that `value` is a power of two, and returns it. Otherwise this records a fault, and
-  /// returns 1.
+  /// Tests that `value` is a power of two.
   DISPATCHPLAN_INLINE constexpr uint64_t power_of_two(const char* quantity, Size value) noexcept {
     const uint64_t n = positive(quantity, value);
     if (detail::is_power_of_two(n)) return n;
@@ -167,8 +157,7 @@ class Checks {
     }
   }
 
-  /// Records an `ErrorCode::not_multiple` unless `value` is a multiple of `unit`, which must be
-  /// positive.
+  /// Records an `ErrorCode::not_multiple` unless `value` is a multiple of `unit` >= 1.
   DISPATCHPLAN_INLINE constexpr void multiple(const char* quantity, Size value, uint64_t unit,
                                               const char* help, ErrorAxis axis = {}) noexcept {
     if (!value.ok() || value.unchecked() % unit != 0) {
@@ -223,9 +212,9 @@ class Checks {
 
 namespace detail {
 
-/// Makes a default `T`, calls `fill(checks, value)` on it, and returns that value, or else
-/// the first fault that `fill` gave to `checks`. Operators make their plans with this and with
-/// `plan_in_place`, since copying them would cost a third more instructions.
+/// Makes a default `T` inside its `Result`, and calls `fill(checks, value)` on it. A fault in
+/// `checks` turns the result into a refusal. Operators make their plans in this way, since copying
+/// a finished plan into a `Result` would cost a third more instructions.
 template <class T, class Fill>
 constexpr Result<T> build(const Fill& fill) noexcept {
   Result<T> built{InPlace{}};

@@ -43,9 +43,8 @@
 #define DISPATCHPLAN_DETAIL_CONSTANT inline constexpr
 #endif
 
-// The common case of a planner is inlined, and what is rare is kept out of its way. Compilers guess
-// both wrong, at a cost of two to three times in the speed table. A debug build leaves the hints
-// out, since there they would only slow the compiler.
+// These hints inline the common case of a planner, and keep rare cases out of line. Without them,
+// planning is two to three times slower. A debug build leaves them out, to compile faster.
 #if defined(__GNUC__) && defined(__OPTIMIZE__)
 #define DISPATCHPLAN_INLINE __attribute__((always_inline))
 #define DISPATCHPLAN_FLATTEN __attribute__((flatten))

@@ -58,18 +58,16 @@ struct ErrorAxis {
 };
 
 /// Why a request was refused. An error owns nothing: its strings are literals, except `tensor`,
-/// which is the pointer that the caller gave as the tensor's name. The words may change between
-/// versions, so a program should test only the code and the numbers.
+/// which is the pointer that the caller gave as the tensor's name.
 struct Error {
   ErrorCode code = ErrorCode::ok;  ///< The kind of the fault, or `ok` if there is none.
-  const char* quantity = "";       ///< The name of the number that is wrong.
-  /// The value of the wrong quantity. If that is past 2^63 - 1, this holds the constant
-  /// `overflowed`.
-  int64_t value = 0;
-  int64_t limit = 0;      ///< The limit that the wrong quantity was compared with.
+  /// The name of the number that is wrong. These words, like those of `help` and `entry_name`, may
+  /// change between versions, so programs and tests should match the code and the numbers.
+  const char* quantity = "";
+  int64_t value = 0;      ///< The wrong number, or `overflowed` if it is past 2^63 - 1.
+  int64_t limit = 0;      ///< The limit that it was compared with.
   const char* help = "";  ///< Advice on what would make the request legal.
-  /// The axis of the grid or the tensor on which the quantity is wrong, if any.
-  ErrorAxis axis = {};
+  ErrorAxis axis = {};    ///< The axis of the grid or the tensor on which it is wrong, if any.
   /// The place of the faulty entry, counted from 0, if the fault lies in a list such as the
   /// operands. Otherwise this is -1.
   int64_t entry = -1;

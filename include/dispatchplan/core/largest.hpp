@@ -5,12 +5,12 @@
 
 DISPATCHPLAN_BEGIN_NAMESPACE
 
-/// The largest size from `low` to `high` for which `accepts(size)` gives a `Result` that is no
-/// refusal. That can be a dry `call` or any planner. If `low` is refused, so is this.
+/// The largest size from `low` to `high` that `accepts(size)` does not refuse. That function
+/// returns the `Result` of a dry `call` or of any planner. A refusal of `low` is passed on.
 ///
 /// A kernel whose integers are narrower than its description says goes wrong only near that size,
-/// so run it there once. The search bisects, so it supposes that every smaller size is accepted
-/// too. If only multiples are, count in those.
+/// so run it there once. The search bisects, so every smaller size must be accepted too. If only
+/// multiples of n are, search over size / n.
 template <class Accepts>
 constexpr Result<uint64_t> largest_accepted(Size low, Size high, const Accepts& accepts) {
   Checks checks;

@@ -55,8 +55,7 @@ class List {
     ++length_;
   }
 
-  /// Appends a default value, and returns it for the caller to fill in. If the list is full,
-  /// `given` still counts the value, and this returns the last value that the list holds.
+  /// Appends a default value for the caller to fill in. A full list returns its last value instead.
   constexpr T& emplace_back() noexcept {
     ++length_;
     return values_[size() - 1];
@@ -78,19 +77,18 @@ class List {
   /// Returns value i for the caller to change, for i < size().
   DISPATCHPLAN_HOST_DEVICE constexpr T& operator[](uint32_t i) noexcept { return values_[i]; }
 
-  /// Points to the first value.
+  ///@{
+  /// Points to the first value, or past the last one that the list holds.
   DISPATCHPLAN_HOST_DEVICE constexpr T* begin() noexcept { return values_; }
-  /// Points past the last value that the list holds.
   DISPATCHPLAN_HOST_DEVICE constexpr T* end() noexcept { return values_ + size(); }
-  /// Points to the first value.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr const T* begin() const noexcept {
     return values_;
   }
 
-  /// Points past the last value that the list holds.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr const T* end() const noexcept {
     return values_ + size();
   }
+  ///@}
 
  private:
   T values_[Capacity] = {};
@@ -101,14 +99,14 @@ class List {
 /// entries are not validated yet. `{}` is the shape of a scalar.
 using Shape = List<Size>;
 
-/// The lengths or the strides of a tensor's axes, outermost first, as the validated plain integers
-/// that a plan holds.
+/// The same as a plan holds them, validated and as plain integers.
 using Dims = List<uint64_t>;
 
 namespace detail {
 
 /// The default of a request's shape, which is refused as not set. It has no axes, so `push_back`
-/// can fill it. A mark in the room for its first axis tells it from `{}`, the shape of a scalar.
+/// can fill it. The shape of a scalar, `{}`, has no axes either. To tell them apart, this one has a
+/// 0 in its unused first entry, where `{}` has a default `Size`.
 constexpr Shape unset_shape() noexcept {
   Shape shape;
   shape[0] = 0;
@@ -147,7 +145,7 @@ struct Slice {
   constexpr const T& operator[](uint32_t i) const noexcept { return first[i]; }
 };
 
-/// The product of axes [first, last). A true zero wins over an overflow among the others.
+/// The product of axes [first, last). It is 0 if one of them is, even if the others overflow.
 constexpr Size product(const Dims& dims, uint32_t first = 0, uint32_t last = max_rank) noexcept {
   Size result = 1;
   for (uint32_t axis = first; axis < smaller(last, dims.size()); ++axis) {

@@ -16,7 +16,8 @@ namespace detail {
 template <class T, class Fill>
 constexpr Result<T> build(const Fill& fill) noexcept;
 
-/// Selects the constructor of a `Result` that makes the answer in place.
+/// The argument of a private constructor of `Result`. With it `build` makes a default answer inside
+/// the result, and then fills that in without a copy.
 struct InPlace {};
 
 }  // namespace detail
@@ -37,24 +38,6 @@ class [[nodiscard]] Result {
     if (error.code != ErrorCode::ok) return;
     error_ = {ErrorCode::not_set, "code of a refusal", 0, 0, "return an answer, or name the fault"};
   }
-
-#if defined(__GNUC__) && !defined(__clang__)
-  // GCC's own copy would read the mutable member below, which a constant expression may not do.
-  // These templates copy around it, and the deleted overloads make way for them. Ordinary copy
-  // functions would be slower, and `std::is_trivially_copyable` would no longer hold.
-  template <class = void>
-  constexpr Result(const Result& other) noexcept : value_(other.value_), error_(other.error_) {}
-  template <class = void>
-  constexpr Result& operator=(const Result& other) noexcept {
-    value_ = other.value_;
-    error_ = other.error_;
-    return *this;
-  }
-  Result(const volatile Result&) = delete;
-  Result& operator=(const volatile Result&) = delete;
-  Result(Result&&) = default;
-  Result& operator=(Result&&) = default;
-#endif
 
   /// Whether the call succeeded. A plan for an empty job is a success too.
   constexpr explicit operator bool() const noexcept { return error_.code == ErrorCode::ok; }
@@ -99,12 +82,34 @@ class [[nodiscard]] Result {
 
   T value_{};
   Error error_{};
-  // GCC keeps a `const` variable in memory, with every field written, unless its type has a mutable
-  // member. Nothing reads or changes this one. It makes `const auto plan` several times as quick.
+
 #if defined(__GNUC__) && !defined(__clang__)
-  mutable Done keeps_out_of_memory_{};
+  // This block changes no behaviour, and only makes `const auto plan = ...` several times faster.
+  // GCC writes every field of a `const` variable to memory, unless its type has a mutable member.
+  // So here is an empty one, which nothing reads or changes.
+  mutable Done lets_gcc_use_registers_{};
+
+ public:
+  // The implicit copies would read that member, which a constant expression may not do. These copy
+  // only the other two. They are templates, since ordinary copy functions would be slower, and
+  // would make `std::is_trivially_copyable` false.
+  template <class = void>
+  constexpr Result(const Result& other) noexcept : value_(other.value_), error_(other.error_) {}
+  template <class = void>
+  constexpr Result& operator=(const Result& other) noexcept {
+    value_ = other.value_;
+    error_ = other.error_;
+    return *this;
+  }
+
+  // The compiler would still prefer its implicit copies to the templates. It declares none if the
+  // class has copies of its own, and these from `volatile` count, although no one calls them.
+  Result(const volatile Result&) = delete;
+  Result& operator=(const volatile Result&) = delete;
+  Result(Result&&) = default;
+  Result& operator=(Result&&) = default;
 #else
-  [[maybe_unused]] Done keeps_out_of_memory_{};  // A result has one layout under all compilers.
+  [[maybe_unused]] Done same_layout_as_under_gcc_{};
 #endif
 };
 

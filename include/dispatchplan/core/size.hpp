@@ -66,9 +66,9 @@ DISPATCHPLAN_HOST_DEVICE constexpr Error size_fault(const char* quantity, int64_
 }  // namespace detail
 
 /// A count from 0 to `size_max`, made from any integer type without a cast. A `Size` can also be a
-/// *fault*: a negative number, an overflow, a division by zero, a refused `Result`, or a size that
-/// was never set. All arithmetic carries a fault along, and every planner refuses one, so one test
-/// at the end is enough.
+/// *fault*: a negative number, an overflow, a refused `Result`, or a size that was never set. A
+/// division by zero counts as an overflow. Arithmetic on a fault gives a fault, and every planner
+/// refuses one, so one test at the end is enough.
 ///
 ///     Size bytes = Size{rows} * columns * 4;
 ///     if (!bytes.fits(room)) ...
@@ -87,8 +87,7 @@ class Size {
     }
   }
 
-  /// Takes the number that a call such as `max_ragged_tiles` returned. If that call was refused,
-  /// the size is invalid, and any planner that gets it refuses too.
+  /// Takes the number that a call such as `max_ragged_tiles` returned. A refusal becomes a fault.
   template <class Int, detail::IfInteger<Int> = 0>
   constexpr Size(const Result<Int>& result) noexcept : raw_(detail::refused_size) {
     const Error& error = result.error();
@@ -130,39 +129,37 @@ class Size {
   /// `overflowed`, or a marker just above that.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr int64_t raw() const noexcept { return raw_; }
 
-  /// Adds two sizes. The sum is invalid if either is, or if it is past `size_max`.
+  /// The sum, which is a fault if it is past `size_max`.
   DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE friend constexpr Size operator+(Size a,
                                                                                Size b) noexcept {
     return (a.unchecked() | b.unchecked()) <= size_max / 2 ? Size{a.raw_ + b.raw_} : long_sum(a, b);
   }
 
-  /// Multiplies two sizes. The product is invalid if either is, or if it is past `size_max`.
+  /// The product, which is a fault if it is past `size_max`.
   DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE friend constexpr Size operator*(Size a,
                                                                                Size b) noexcept {
     return (a.unchecked() | b.unchecked()) <= INT32_MAX ? Size{a.raw_ * b.raw_}
                                                         : long_product(a, b);
   }
 
-  /// Subtracts two sizes. A difference below zero is invalid; to stop at zero, write `a - min_of(a,
-  /// b)`.
+  /// The difference, which is a fault below zero. To stop at zero, write `a - min_of(a, b)`.
   DISPATCHPLAN_HOST_DEVICE friend constexpr Size operator-(Size a, Size b) noexcept {
     if (!a.ok() || !b.ok()) return a.ok() ? b : a;
     return a.raw_ - b.raw_;
   }
 
-  /// Divides two sizes, rounding down. Dividing by zero gives an invalid size, which is reported as
-  /// an overflow.
+  /// The quotient, rounded down.
   DISPATCHPLAN_HOST_DEVICE friend constexpr Size operator/(Size a, Size b) noexcept {
     if (!a.ok() || !b.ok()) return a.ok() ? b : a;
     return b.raw_ == 0 ? Size{overflowed} : Size{a.raw_ / b.raw_};
   }
 
-  /// Gives the remainder of a / b. Dividing by zero gives an invalid size.
+  /// The remainder of a / b.
   DISPATCHPLAN_HOST_DEVICE friend constexpr Size operator%(Size a, Size b) noexcept {
     return a - a / b * b;
   }
 
-  /// Whether two sizes have the same count, or are invalid in the same way.
+  /// Whether two sizes are the same count, or the same fault.
   DISPATCHPLAN_HOST_DEVICE friend constexpr bool operator==(Size a, Size b) noexcept {
     return a.raw_ == b.raw_;
   }
@@ -173,6 +170,7 @@ class Size {
   }
 
  private:
+  // The operators come here for faults, and for counts so large that the result could overflow.
   DISPATCHPLAN_COLD DISPATCHPLAN_HOST_DEVICE static constexpr Size long_sum(Size a,
                                                                             Size b) noexcept {
     if (!a.ok() || !b.ok()) return a.ok() ? b : a;
@@ -188,26 +186,24 @@ class Size {
   int64_t raw_ = detail::unset_size;
 };
 
-/// The smaller of two sizes. If either is invalid, as after an overflow, so is the result.
+/// The smaller of two sizes, or a fault if either is one.
 [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Size min_of(Size a, Size b) noexcept {
   return b.raw() < a.raw() ? b : a;
 }
 
-/// The larger of two sizes. If either is invalid, as after an overflow, so is the result.
+/// The larger of two sizes, or a fault if either is one.
 [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Size max_of(Size a, Size b) noexcept {
   return a.unchecked() < b.unchecked() ? b : a;
 }
 
-/// Divides n by d and rounds up, without the wrap of `(n + d - 1) / d`. A zero d gives an invalid
-/// size, which is reported as an overflow.
+/// Divides n by d and rounds up, without the wrap of `(n + d - 1) / d`. A zero d gives a fault.
 [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Size ceil_div(Size n, Size d) noexcept {
   if (!n.ok() || !d.ok()) return n.ok() ? d : n;
   return d.unchecked() == 0 ? Size{overflowed}
                             : Size{detail::divide_up(n.unchecked(), d.unchecked())};
 }
 
-/// The least multiple of d that is at least n. A zero d gives an invalid size, which is reported as
-/// an overflow.
+/// The least multiple of d that is at least n. A zero d gives a fault.
 [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Size round_up(Size n, Size d) noexcept {
   if (!n.ok() || d.raw() <= 0) return ceil_div(n, d);
   return detail::quick_next_multiple(n.unchecked(), d.unchecked());
@@ -230,8 +226,7 @@ class OptionalSize {
   template <class Int, detail::IfCount<Int> = 0>
   constexpr OptionalSize(Int n) noexcept : OptionalSize(Size{n}) {}
 
-  /// Holds the number that a call returned. If that call was refused, this holds an invalid size,
-  /// and does not count as left out.
+  /// Holds the number that a call returned. A refusal becomes a fault, and is not "left out".
   template <class Int, detail::IfInteger<Int> = 0>
   constexpr OptionalSize(const Result<Int>& result) noexcept : OptionalSize(Size{result}) {}
 
@@ -259,7 +254,7 @@ constexpr bool less(Size a, Size b) noexcept { return a.unchecked() < b.unchecke
 /// The index of the last of n things, or 0 if there are none.
 constexpr Size last_of(Size n) noexcept { return n.raw() > 0 ? Size{n.raw() - 1} : n; }
 
-/// The bytes that hold `count` values of `bits` each. The bits themselves may pass `size_max`.
+/// The bytes that hold `count` values of `bits` each, even where `count * bits` would overflow.
 DISPATCHPLAN_INLINE constexpr Size bytes_of(Size count, uint64_t bits) noexcept {
   if (const Size all = count * bits; all.ok() || !count.ok()) return ceil_div(all, 8);
   return Size{count.unchecked() / 8} * bits + ceil_div(Size{count.unchecked() % 8} * bits, 8);

@@ -1,7 +1,8 @@
-// Stops a program that is about to use a wrong value, in every build. Planning never comes here:
-// bad input gets a refusal. These functions are reached only by reading what a plan does not hold.
+// Stops a program that is about to use a wrong value, in every build. Planning never stops: bad
+// input gets a refusal. A program stops only if it reads the answer of a refusal, the count of a
+// faulty `Size` or an entry past the end of a plan, or if `as_index` would lose its number.
 //
-// Each is named for its cause, which a backtrace or a failed constant expression then shows. To
+// Each function is named for its cause, which a backtrace or a failed constant expression shows. To
 // print the cause as well, define DISPATCHPLAN_STOP_HANDLER for the whole program as the name of a
 // global function, and define that function once. The program still stops when it returns.
 //

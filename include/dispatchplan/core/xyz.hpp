@@ -57,7 +57,7 @@ using Sizes = Xyz<Size>;
 
 namespace detail {
 
-/// Converts three numbers without a check, for a planner that makes its own.
+/// Casts three numbers. Unlike `as_index`, this does not check that they fit.
 template <class To, class T>
 DISPATCHPLAN_INLINE constexpr Xyz<To> convert(const Xyz<T>& v) noexcept {
   return {static_cast<To>(v.x), static_cast<To>(v.y), static_cast<To>(v.z)};
@@ -78,13 +78,14 @@ constexpr Struct with(Struct copy, Field Struct::* field, const Value& value) no
   return copy;
 }
 
+/// Three validated sizes as plain integers.
 DISPATCHPLAN_INLINE constexpr Xyz<uint64_t> values(const Sizes& v) noexcept {
   return {v.x.unchecked(), v.y.unchecked(), v.z.unchecked()};
 }
 
 template <class T>
 DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE constexpr Size volume(const Xyz<T>& v) noexcept {
-  return v.z == 0 ? 0 : Size{v.x} * v.y * v.z;  // A true zero wins over an overflow.
+  return v.z == 0 ? 0 : Size{v.x} * v.y * v.z;  // The result is 0 even if x * y overflows.
 }
 
 }  // namespace detail

@@ -23,6 +23,7 @@ constexpr Result<Occupancy> best_occupancy(const Limits& limits,
 
   const detail::CoreRoom room = detail::core_room(limits, kernel);
   Occupancy best;
+  // After `most`, try each smaller multiple of the subgroup size: 100, 96, 64, 32.
   for (uint64_t size = most; size > 0;
        size = detail::quick_next_multiple(size, room.lanes) - room.lanes) {
     const Occupancy next = room.at(static_cast<uint32_t>(size));

@@ -38,26 +38,20 @@ class Architecture {
   char text_[16] = {};
 };
 
-/// The resources of one core (a multiprocessor or compute unit), which all the groups that run on
-/// it at once must share. `occupancy` needs them. With `max_threads` at 0 they are unknown, but the
-/// fields on registers still limit a group's size, unless `registers` is 0 too.
+/// The resources of one core (a multiprocessor or compute unit), which the groups on it share. A
+/// subgroup is a warp or a wave. With `max_threads` at 0 they are unknown, and `occupancy` refuses.
+/// The fields on registers limit a group's size even then, unless `registers` is 0 too.
 struct CoreResources {
   uint32_t max_threads = 0;  ///< The most threads that one core holds at once, or 0 if unknown.
   uint32_t max_groups = 0;   ///< The most groups that one core holds at once.
-  /// The number of 32-bit registers in one core, in all its banks together.
-  uint32_t registers = 0;
-  /// The number of equal banks into which a core's registers are divided. A subgroup (a warp or
-  /// wave) takes all its registers from one bank.
+  uint32_t registers = 0;    ///< The 32-bit registers of one core, in all its banks together.
+  /// The equal banks into which those are divided. A subgroup takes all its registers from one.
   uint32_t register_banks = 1;
-  /// The unit in which registers are allocated: each subgroup (a warp or wave) gets a multiple of
-  /// this many.
-  uint32_t register_granule = 1;
+  uint32_t register_granule = 1;      ///< Each subgroup gets a multiple of this many registers.
   uint32_t max_thread_registers = 0;  ///< The most registers that one thread can have.
-  uint32_t shared_bytes = 0;          ///< The bytes of shared memory in one core.
-  /// The unit in which a core's shared memory is allocated: each group gets a multiple of this many
-  /// bytes.
-  uint32_t shared_granule_bytes = 1;
-  /// The bytes of shared memory that the driver takes for each group, on top of the kernel's own.
+  uint32_t shared_bytes = 0;          ///< The shared memory of one core.
+  uint32_t shared_granule_bytes = 1;  ///< Each group gets a multiple of this much shared memory.
+  /// The shared memory that the driver takes for each group, on top of the kernel's own.
   uint32_t reserved_shared_bytes = 0;
   uint32_t barriers = 0;  ///< The barriers that a core's groups share, or 0 if those never run out.
 };
@@ -77,9 +71,8 @@ struct Limits {
   /// have such a limit.
   uint64_t max_total_threads = 0;
 
-  /// The most threads that one group may have along each axis.
-  Xyz<uint64_t> max_group_size = {0, 0, 0};
-  uint64_t max_group_threads = 0;  ///< The most threads in a group, over all its axes.
+  Xyz<uint64_t> max_group_size = {0, 0, 0};  ///< The most threads in a group, along each axis.
+  uint64_t max_group_threads = 0;            ///< The most threads in a group, over all its axes.
   /// The threads of a subgroup (a warp or wave). Where a planner chooses a group size, it takes a
   /// multiple of this.
   uint64_t subgroup_size = 1;
@@ -99,11 +92,9 @@ struct Limits {
   /// up to it. Metal's is 16.
   uint64_t shared_granule_bytes = 1;
 
-  /// The size of the largest buffer that the device can allocate.
-  uint64_t max_buffer_bytes = 0;
-  /// The largest range of a buffer that can be bound to a kernel.
-  uint64_t max_binding_bytes = 0;
-  uint64_t max_bindings = 0;  ///< The most storage buffers that one kernel can bind.
+  uint64_t max_buffer_bytes = 0;   ///< The largest buffer that the device can allocate.
+  uint64_t max_binding_bytes = 0;  ///< The largest range of a buffer that a kernel can bind.
+  uint64_t max_bindings = 0;       ///< The most storage buffers that one kernel can bind.
   /// A range of a buffer can be bound only at an offset that is a multiple of this power of two.
   uint64_t binding_alignment_bytes = 1;
   /// The size of a bound range of a buffer must be a multiple of this power of two.
@@ -116,15 +107,15 @@ struct Limits {
 
   /// The number of multiprocessors, compute units or Ascend's vector cores, or 0 if it is unknown.
   uint64_t cores = 0;
-  /// The threads, registers and shared memory of each core, which `occupancy` needs.
-  CoreResources core = {};
-  /// The name of the device's instruction set, such as "sm_90", if it is known.
-  Architecture architecture = {};
+  CoreResources core = {};         ///< The resources of each core, which `occupancy` needs.
+  Architecture architecture = {};  ///< The instruction set, such as "sm_90", if it is known.
 };
 
 namespace detail {
 
-/// APIs take counts as 32-bit numbers, whatever the device allows.
+inline constexpr const char* shared_help = "use a smaller tile or fewer stages";
+
+/// Lowers a limit to 2^32 - 1, since APIs take counts in 32 bits, whatever the device allows.
 constexpr uint64_t api_limit(uint64_t limit) noexcept {
   return smaller(limit, uint64_t{UINT32_MAX});
 }

@@ -10,7 +10,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// A reported number. A negative one becomes 0, which planners refuse by name.
+/// A number that an API reports, as a limit. A negative one becomes 0, which planners refuse.
 template <class Int>
 constexpr uint64_t reported(Int n) noexcept {
   return n > 0 ? smaller(static_cast<uint64_t>(n), size_max) : 0;
@@ -52,12 +52,14 @@ template <class Properties>
 constexpr auto cuda_architecture(const Properties& device, int /*preferred*/) noexcept
     -> decltype(void(device.major), Architecture{}) {
   const auto digit = [](auto n) { return static_cast<char>('0' + reported(n) % 10); };
-  const char one[] = {'s', 'm', '_', digit(device.major), digit(device.minor), '\0'};
-  const char two[] = {'s', 'm', '_', digit(device.major / 10), one[3], one[4], '\0'};
-  return device.major < 10 ? Architecture{one} : Architecture{two};
+  const char units = digit(device.major);
+  const char below_100[] = {'s', 'm', '_', units, digit(device.minor), '\0'};
+  const char from_100[] = {'s', 'm', '_', digit(device.major / 10), units, digit(device.minor),
+                           '\0'};
+  return device.major < 10 ? Architecture{below_100} : Architecture{from_100};
 }
 
-/// Gives no architecture for a caller's own copy of the properties that lacks the capability.
+/// The fallback for an engine's own struct of properties that lacks `major` and `minor`.
 template <class Properties>
 constexpr Architecture cuda_architecture(const Properties& /*device*/, ...) noexcept {
   return {};
@@ -134,6 +136,7 @@ template <class Options, class AdapterDescription>
 [[nodiscard]] constexpr Limits limits_from_d3d12(const Options& options,
                                                  const AdapterDescription& adapter) noexcept {
   Limits limits = devices::d3d12;
+  // Direct3D allows a buffer a quarter of the video memory, within 128 MiB and 2 GiB.
   const uint64_t quarter = detail::reported(adapter.DedicatedVideoMemory) / 4;
   limits.max_buffer_bytes =
       detail::smaller(detail::larger(quarter, 128 * detail::mib), 2048 * detail::mib);
@@ -142,8 +145,7 @@ template <class Options, class AdapterDescription>
   return limits;
 }
 
-/// The answers of `sycl::device::get_info` that limit a launch. Each field has its descriptor's
-/// name.
+/// The answers of `sycl::device::get_info` that limit a launch, under their descriptors' names.
 struct SyclInfo {
   Sizes max_work_item_sizes;  ///< The most threads of a group in SYCL's dimensions 0, 1 and 2.
   Size max_work_group_size;   ///< The most threads of a group in all.

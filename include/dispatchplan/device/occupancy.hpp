@@ -7,9 +7,9 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The resources that one group of a compiled kernel takes.
 struct OccupancyRequest {
-  Size threads;        ///< The threads of one group of the kernel.
-  Size registers = 0;  ///< The registers of each thread, or 0 if occupancy should ignore registers.
-  Size shared_bytes = 0;  ///< The shared memory of one group, static and dynamic together.
+  Size threads;           ///< The threads of the group. This is required.
+  Size registers = 0;     ///< The registers of each thread, or 0 to ignore registers.
+  Size shared_bytes = 0;  ///< The group's shared memory, static and dynamic together.
   Size barriers = 1;      ///< The highest barrier number that the kernel uses, plus one.
 };
 
@@ -25,32 +25,30 @@ enum class Resource : uint8_t {
 
 /// Says how many groups of a kernel run on one core at the same time, and why no more do.
 struct Occupancy {
-  uint32_t group_size = 0;  ///< The threads of each group, for which the occupancy was computed.
-  /// The number of groups that run on one core at the same time, which is at least 1.
-  uint32_t resident_groups = 0;
-  /// The resource that keeps one more group off the core.
-  Resource limited_by = Resource::threads;
+  uint32_t group_size = 0;       ///< The threads of each group.
+  uint32_t resident_groups = 0;  ///< The groups that run on one core at once, at least 1.
+  Resource limited_by = Resource::threads;  ///< What keeps one more group off the core.
 };
 
 namespace detail {
 
-/// How many times `each` fits in `total`. Divisions are most of the time here, so they are few, and
-/// in 32 bits.
+/// How many times `each` fits in `total`, or UINT32_MAX for an `each` of 0. This divides in 32
+/// bits, since divisions take most of the time of `occupancy`.
 constexpr uint32_t allocations(uint32_t total, uint64_t each) noexcept {
   if (each == 0) return UINT32_MAX;
   return each > total ? 0 : total / static_cast<uint32_t>(each);
 }
 
-/// The room that a core has for one kernel, whatever its group size.
+/// The room that a core has for one kernel, whatever its group size. `x_by_y` is the most x that
+/// the resource y allows. A core's slots are its fixed number of places for threads and for groups.
 struct CoreRoom {
-  uint64_t lanes = 1;
+  uint64_t lanes = 1;  ///< The threads of a subgroup. A group takes whole subgroups.
   uint32_t threads_by_slots = 0;
   uint64_t threads_by_registers = UINT64_MAX;
-  uint64_t group_bytes = 0;
+  uint64_t group_bytes = 0;  ///< The shared memory that the core allocates for one group.
   uint32_t groups_by_shared = 0;
-  uint32_t groups_by_slots = 0;
-  Resource slot_resource =
-      Resource::groups;  ///< The resource from which `groups_by_slots` follows.
+  uint32_t groups_by_slots = 0;  ///< This is lower if the barriers run out before the slots.
+  Resource slot_resource = Resource::groups;  ///< Whichever of those two runs out first.
 
   /// The occupancy at a group size of `threads` >= 1. A size that cannot run has no groups.
   [[nodiscard]] DISPATCHPLAN_INLINE constexpr Occupancy at(uint32_t threads) const noexcept {
@@ -75,7 +73,7 @@ struct CoreRoom {
     checks.at_most(Exceeded::registers, "threads per group at this register count",
                    found.group_size, threads_by_registers, "use fewer threads or fewer registers");
     checks.at_most(Exceeded::shared_memory, "shared bytes as allocated", group_bytes,
-                   core.shared_bytes, "use a smaller tile or fewer stages");
+                   core.shared_bytes, shared_help);
     return checks.error();
   }
 };
@@ -126,7 +124,7 @@ DISPATCHPLAN_INLINE constexpr void check_core(Checks& checks, const Limits& limi
   checks.at_most(ErrorCode::too_large, "barriers", kernel.barriers,
                  core.barriers == 0 ? size_max : smaller(core.barriers, 16U), "use fewer barriers");
   checks.at_most(Exceeded::shared_memory, "shared bytes", kernel.shared_bytes,
-                 limits.max_shared_bytes, "use a smaller tile or fewer stages");
+                 limits.max_shared_bytes, shared_help);
 }
 
 DISPATCHPLAN_INLINE constexpr CoreRoom core_room(const Limits& limits,

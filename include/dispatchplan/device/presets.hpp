@@ -62,7 +62,7 @@ constexpr Limits direct3d() noexcept {
   return limits;
 }
 
-/// An API that counts threads, not groups.
+/// The limits of an API that limits the threads of a launch, and not its groups.
 constexpr Limits by_threads(Xyz<uint64_t> group_size, uint64_t total_threads) noexcept {
   Limits limits = without_limits();
   limits.max_axis_threads = smaller(total_threads, uint64_t{UINT32_MAX});
@@ -99,7 +99,7 @@ constexpr Limits dpcpp() noexcept {
 
 constexpr Limits cuda_api() noexcept {
   Limits limits = without_limits();
-  limits.core = {0, 0, 65536, 4, 256, 255};
+  limits.core = {0, 0, 65536, 4, 256, 255};  // Only the registers are alike on every card.
   limits.max_groups = {INT32_MAX, 65535, 65535};
   limits.max_group_size = {1024, 1024, 64};
   limits.max_group_threads = 1024;
@@ -209,48 +209,49 @@ inline constexpr Limits sycl = detail::dpcpp();
 /// The limits that every CUDA device meets, from the CUDA programming guide.
 inline constexpr Limits cuda = detail::cuda_api();
 
-/// The limits of NVIDIA's sm_70 (the V100). As for every `sm_` preset, they come from CCCL's
-/// architecture traits, and `cores` is 0 until you set it for your card. The numbers are a
-/// multiprocessor's threads, groups and KiB of shared memory, and the KiB reserved for each group.
-inline constexpr Limits sm_70 = detail::nvidia("sm_70", 2048, 32, 96, 0);
-/// The limits of NVIDIA's sm_61, such as the GTX 1080, on which no kernel can opt in to more shared
-/// memory.
+// The `sm_` presets come from CCCL's architecture traits. Their `cores` is 0 until you set it for
+// your card. The numbers are a multiprocessor's threads, groups and KiB of shared memory, the KiB
+// that are reserved for each group, and from sm_90 on its barriers.
+
+/// NVIDIA's sm_61, such as the GTX 1080, on which no kernel can opt in to more shared memory.
 inline constexpr Limits sm_61 =
     lowered(detail::nvidia("sm_61", 2048, 32, 96, 0), &Limits::max_shared_bytes, 49152);
-/// The limits of NVIDIA's sm_75, such as the T4, without a core count.
+/// NVIDIA's sm_70, the V100.
+inline constexpr Limits sm_70 = detail::nvidia("sm_70", 2048, 32, 96, 0);
+/// NVIDIA's sm_75, such as the T4.
 inline constexpr Limits sm_75 = detail::nvidia("sm_75", 1024, 16, 64, 0);
-/// The limits of NVIDIA's sm_80, such as the A100, without a core count.
+/// NVIDIA's sm_80, such as the A100.
 inline constexpr Limits sm_80 = detail::nvidia("sm_80", 2048, 32, 164, 1);
-/// The limits of NVIDIA's sm_86, such as the RTX 3090, without a core count.
+/// NVIDIA's sm_86, such as the RTX 3090.
 inline constexpr Limits sm_86 = detail::nvidia("sm_86", 1536, 16, 100, 1);
-/// The limits of NVIDIA's sm_87, the Jetson Orin, without a core count.
+/// NVIDIA's sm_87, the Jetson Orin.
 inline constexpr Limits sm_87 = detail::nvidia("sm_87", 1536, 16, 164, 1);
-/// The limits of NVIDIA's sm_88, without a core count.
+/// NVIDIA's sm_88.
 inline constexpr Limits sm_88 = detail::nvidia("sm_88", 1536, 16, 100, 1);
-/// The limits of NVIDIA's sm_89, such as the RTX 4090, without a core count.
+/// NVIDIA's sm_89, such as the RTX 4090.
 inline constexpr Limits sm_89 = detail::nvidia("sm_89", 1536, 24, 100, 1);
-/// The limits of NVIDIA's sm_90, such as the H100, without a core count.
+/// NVIDIA's sm_90, such as the H100.
 inline constexpr Limits sm_90 = detail::since_hopper(detail::nvidia("sm_90", 2048, 32, 228, 1), 64);
-/// The limits of NVIDIA's sm_100, such as the B200, without a core count.
+/// NVIDIA's sm_100, such as the B200.
 inline constexpr Limits sm_100 =
     detail::since_hopper(detail::nvidia("sm_100", 2048, 32, 228, 1), 64);
-/// The limits of NVIDIA's sm_103, such as the B300, without a core count.
+/// NVIDIA's sm_103, such as the B300.
 inline constexpr Limits sm_103 =
     detail::since_hopper(detail::nvidia("sm_103", 2048, 32, 228, 1), 32);
-/// The limits of NVIDIA's sm_107 in its usual configuration, without a core count.
+/// NVIDIA's sm_107 in its usual configuration.
 inline constexpr Limits sm_107 =
     detail::since_hopper(detail::nvidia("sm_107", 1024, 16, 228, 1), 16);
-/// The limits of NVIDIA's sm_110, the Jetson Thor, without a core count.
+/// NVIDIA's sm_110, the Jetson Thor.
 inline constexpr Limits sm_110 =
     detail::since_hopper(detail::nvidia("sm_110", 1536, 24, 228, 1), 24);
-/// The limits of NVIDIA's sm_120, such as the RTX 5090, without a core count.
+/// NVIDIA's sm_120, such as the RTX 5090.
 inline constexpr Limits sm_120 =
     detail::since_hopper(detail::nvidia("sm_120", 1536, 24, 100, 1), 24);
-/// The limits of NVIDIA's sm_121, the GB10, without a core count.
+/// NVIDIA's sm_121, the GB10.
 inline constexpr Limits sm_121 =
     detail::since_hopper(detail::nvidia("sm_121", 1536, 24, 100, 1), 24);
 
-/// The limits of the H100 80GB HBM3, with its 132 cores, as the card reports them.
+/// The H100 80GB HBM3, with its 132 cores, as the card reports them.
 inline constexpr Limits h100 =
     detail::since_hopper(detail::nvidia("sm_90", 2048, 32, 228, 1, 132), 64);
 /// The limits of the H200, which equal those of the H100.
@@ -260,14 +261,16 @@ inline constexpr Limits h200 = h100;
 /// card.
 inline constexpr Limits hip = detail::amd("", 64, 64, 0);
 
-/// The limits of one die of AMD's MI250. As for every `gfx` preset, the subgroup size, the KiB of
-/// shared memory and the cores come from ROCm's hardware specifications.
+// The numbers of a `gfx` preset are its subgroup size, a group's KiB of shared memory, and its
+// cores. Those of the next four come from ROCm's hardware specifications.
+
+/// One die of AMD's MI250.
 inline constexpr Limits gfx90a = detail::amd("gfx90a", 64, 64, 104, detail::cdna_core(64, 512));
-/// The limits of AMD's MI300X.
+/// AMD's MI300X.
 inline constexpr Limits gfx942 = detail::amd("gfx942", 64, 64, 304, detail::cdna_core(64, 512));
-/// The limits of AMD's MI355X.
+/// AMD's MI355X.
 inline constexpr Limits gfx950 = detail::amd("gfx950", 64, 160, 256, detail::cdna_core(160, 1280));
-/// The limits of AMD's Radeon RX 7900 XTX, on which a core is a pair of compute units.
+/// AMD's Radeon RX 7900 XTX, on which a core is a pair of compute units.
 inline constexpr Limits gfx1100 = detail::amd("gfx1100", 32, 64, 48, detail::rdna3_core);
 
 ///@{
@@ -280,15 +283,15 @@ inline constexpr Limits gfx1200 = detail::amd("gfx1200", 32, 64, 0, detail::rdna
 inline constexpr Limits gfx1201 = detail::amd("gfx1201", 32, 64, 0, detail::rdna3_core);
 ///@}
 
-/// The limits of AMD's gfx1250, from Clang 22. Its cores and their resources are unknown.
+/// AMD's gfx1250, from Clang 22. Its cores and their resources are unknown.
 inline constexpr Limits gfx1250 = detail::amd("gfx1250", 32, 320, 0, {});
 
-/// The limits of the Ascend 310P3 NPU, from CANN's platform files.
+/// The Ascend 310P3 NPU, from CANN's platform files.
 inline constexpr Limits ascend_310p = detail::ascend("ascend310p", 262144, 8);
-/// The limits of the Ascend 910B3 NPU, from CANN's platform files. Its `cores` are vector cores,
+/// The Ascend 910B3 NPU, from CANN's platform files. Its `cores` are vector cores,
 /// of which two share each Cube core.
 inline constexpr Limits ascend_910b = detail::ascend("ascend910b", 196352, 40);
-/// The limits of the Ascend 910B2 NPU, which has 48 vector cores where the 910B3 has 40.
+/// The Ascend 910B2 NPU, which has 48 vector cores where the 910B3 has 40.
 inline constexpr Limits ascend_910b2 = detail::ascend("ascend910b", 196352, 48);
 
 /// An entry of `devices::all`, which pairs a preset's name with its limits.

@@ -16,16 +16,15 @@
 
 DISPATCHPLAN_BEGIN_NAMESPACE
 
-/// A launch for `audit` to check, and the work that it should cover. To state more of the kernel,
-/// or its tensors, audit a `Problem` instead.
+/// A launch for `audit` to check, and the work that it should cover. The first four fields are
+/// required. To state more of the kernel, or its tensors, audit a `Problem` instead.
 struct AuditRequest {
   Sizes extent = {Size{}};  ///< The items of work on each axis that the launch should compute.
   /// The items that each group computes, which is the group size for one item per thread.
   Sizes tile = {Size{}};
-  Sizes group_size = {
-      Size{}};              ///< The threads of each group, as the engine passes them to its API.
-  Sizes groups = {Size{}};  ///< The grid that the engine passes to its API.
-  Size shared_bytes = 0;    ///< The dynamic shared memory that the launch asks for.
+  Sizes group_size = {Size{}};  ///< The threads of each group, as passed to the API.
+  Sizes groups = {Size{}};      ///< The grid that the engine passes to its API.
+  Size shared_bytes = 0;        ///< The dynamic shared memory that the launch asks for.
   /// Whether the grid is only an upper bound on the work, so that groups without work are no fault.
   bool is_bound = false;
 };
@@ -71,17 +70,18 @@ constexpr void audit_fold(Checks& checks, const Launch& job, const Xyz<uint64_t>
       checks.at_least(ErrorCode::dropped_tail, "groups in all", volume(groups), needed, tail_help);
   const Xyz<uint64_t> clusters = cover(groups, detail::convert<uint64_t>(job.cluster));
   const uint64_t thinnest_layer = total / larger(clusters.x, larger(clusters.y, clusters.z));
-
   if (!is_bound && total - thinnest_layer >= needed) {
     checks.fail(ErrorCode::surplus_groups, "groups in all", total, needed, surplus_help);
   }
 }
 
 /// Checks that a grid which is not folded covers its tiles, and that no group's coordinate wraps.
+/// `help` is the advice for surplus groups.
 constexpr void audit_axes(Checks& checks, const GridRules& rules, const Launch& job,
                           const Xyz<uint64_t>& groups, bool is_bound, const char* help) noexcept {
   const Xyz<uint64_t> needed = GridRules::padded_tiles(job);
-  Xyz<uint64_t> reached = needed;  // A group that does not loop multiplies its own id by the tile.
+  // On an axis that does not loop, even a surplus group multiplies its id by the tile.
+  Xyz<uint64_t> reached = needed;
   for (int axis = 0; axis < 3; ++axis) {
     const ErrorAxis on = grid_axis(axis);
     if (!loops_on(rules.oversize, axis)) {

@@ -11,7 +11,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Adds the two facts that every driver tells. A lower limit of the caller's own stays.
+/// Adds the two numbers that every driver reports. A lower `max_threads` of the caller's stays.
 DISPATCHPLAN_INLINE constexpr Kernel with_facts(Kernel kernel, Size max_threads,
                                                 Size static_shared_bytes) noexcept {
   kernel.max_threads = min_of(max_threads, kernel.max_threads.value_or(size_max));
@@ -19,7 +19,7 @@ DISPATCHPLAN_INLINE constexpr Kernel with_facts(Kernel kernel, Size max_threads,
   return kernel;
 }
 
-/// Whether a `cudaFuncAttributes` tells a kernel's cluster, as older toolkits and HIP do not.
+/// Whether `Attributes` has the fields for a kernel's cluster, which older toolkits and HIP lack.
 template <class Attributes, class = void>
 inline constexpr bool tells_cluster = false;
 template <class Attributes>

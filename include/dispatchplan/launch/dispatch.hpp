@@ -8,13 +8,13 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// The launches along one axis of a split, where a full launch has `box` tiles.
+/// The launches along one axis of a job that is cut into boxes of `box` tiles.
 template <class T>
 constexpr T split_count(T extent, T tile, T box) noexcept {
   return divide_up(divide_up(extent, tile), box);
 }
 
-/// The items of launch i along one axis of a split, where a full launch has `box` tiles.
+/// The items of launch i along that axis.
 template <class T>
 constexpr Span<T> split_items(T extent, T tile, T box, T i) noexcept {
   return nth_span(extent, box * tile, i);
@@ -58,7 +58,8 @@ class Dispatch : public detail::Range<Dispatch> {
   friend class Policy;
   friend struct detail::DispatchMaker;
 
-  // Narrows one axis to its part of box i, and gives the box's number on the axes after it.
+  // The number i of a box has one digit for each axis, x first. This narrows `axis` of the launch
+  // to the box that the lowest digit names, and returns the other digits.
   DISPATCHPLAN_INLINE static constexpr uint64_t narrow_to_box(Launch& launch, int axis,
                                                               uint64_t i) noexcept {
     const uint64_t tile = launch.tile[axis];
@@ -86,7 +87,8 @@ struct DispatchMaker {
     return plan;
   }
 
-  /// Covers `extent` with launches like `first`, which is whole tiles where it is shorter.
+  /// Covers `extent` with launches like `first`. On an axis where that launch is shorter than
+  /// `extent`, it must be whole tiles.
   static constexpr Dispatch repeated(const Launch& first, const Xyz<uint64_t>& extent) noexcept {
     Dispatch plan = single(first);
     plan.whole_.extent = extent;

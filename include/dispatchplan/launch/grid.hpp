@@ -13,7 +13,6 @@ inline constexpr const char* index_help = "use a wider index type, or Split";
 inline constexpr const char* offsets_help =
     "an offset such as y * width + x would wrap; use a wider index type or Split, or say "
     "with_wide_offsets() if the kernel computes its offsets in 64 bits";
-inline constexpr const char* shared_help = "use a smaller tile or fewer stages";
 
 constexpr bool has_zero(const Xyz<uint64_t>& v) noexcept {
   return v.x == 0 || v.y == 0 || v.z == 0;
@@ -25,7 +24,7 @@ constexpr Xyz<uint64_t> check_extent(Checks& checks, const Sizes& extent) noexce
           checks.size("extent", extent.z, grid_axis(2))};
 }
 
-/// The items that a loop over `tiles` reaches on one axis. The usual loop ends with
+/// An upper bound on the counter of a loop over `tiles` on one axis. The usual loop ends with
 /// `i += groups * tile`, and that last sum must fit the index type too.
 template <class T>
 constexpr T loop_reach(T tiles, T groups, T tile) noexcept {
@@ -39,7 +38,7 @@ constexpr T most_looping_groups(T tiles, T tile, T max_index) noexcept {
 }
 
 /// The items from the first of a `part` of a job through its last, if the `whole` job is numbered
-/// as (z * height + y) * width + x. For the whole job, this is its volume.
+/// as (z * height + y) * width + x. A part of 4 x 2 in a job that is 10 wide spans 14 items.
 template <class T>
 constexpr T dense_span(const Xyz<T>& part, const Xyz<T>& whole) noexcept {
   const T rows = (part.z - 1) * whole.y + (part.y - 1);
@@ -50,8 +49,8 @@ constexpr T dense_span(const Xyz<T>& part, const Xyz<T>& whole) noexcept {
 /// in two calls: `check_group` validates what does not depend on the job, and `fit` adds the grid.
 struct GridRules {
   const Limits& limits;
-  uint64_t max_index;
-  uint64_t max_offset;  ///< This is `max_index`, unless the kernel's offsets are wider.
+  uint64_t max_index;   ///< The largest coordinate or count that the kernel's index type holds.
+  uint64_t max_offset;  ///< The same for its offsets, which may be wider.
   Oversize oversize;
 
   /// Validates one group of a kernel, and fills in all of `launch` but its extent and grid.
@@ -78,8 +77,8 @@ struct GridRules {
     launch.shared_opt_in = all_bytes > limits.shared_opt_in_bytes;
   }
 
-  /// Gives a launch the tiles and groups for an `extent` without zeros, and checks them. A kernel
-  /// that loops gets no more than `resident` groups, as far as its looping axes can see to that.
+  /// Gives a launch the tiles and groups for an `extent` without zeros, and checks them. The axes
+  /// on which the kernel loops are shortened, if possible, to at most `resident` groups in all.
   constexpr void fit(Checks& checks, Launch& launch, const Xyz<uint64_t>& extent,
                      uint64_t resident = unlimited) const noexcept {
     launch.extent = extent;
@@ -132,19 +131,18 @@ struct GridRules {
   constexpr void check_dense_offsets(Checks& checks, const Launch& launch,
                                      const Xyz<uint64_t>& job_extent) const noexcept {
     if (max_offset == size_max || !checks.ok()) return;
-    checks.at_most(ErrorCode::index_limit, "padded items in all", padded_span(launch, job_extent),
-                   max_offset, offsets_help);
+    checks.at_most(ErrorCode::index_limit, "padded items in all",
+                   padded_span(launch.tiles, launch.tile, job_extent), max_offset, offsets_help);
   }
 
-  /// The `dense_span` of a launch in its job, both with the padding of their tiles.
-  static constexpr Size padded_span(const Launch& launch,
+  /// The `dense_span` of some `tiles` in a job that is rounded up to whole tiles.
+  static constexpr Size padded_span(const Xyz<uint64_t>& tiles, const Xyz<uint64_t>& tile,
                                     const Xyz<uint64_t>& job_extent) noexcept {
-    const Sizes tile = convert<Size>(launch.tile);
     Sizes job;
     for (int axis = 0; axis < 3; ++axis) {
-      job[axis] = smaller(next_multiple(job_extent[axis], launch.tile[axis]), size_max);
+      job[axis] = smaller(next_multiple(job_extent[axis], tile[axis]), size_max);
     }
-    return dense_span(groups_of(convert<Size>(launch.tiles), tile), job);
+    return dense_span(groups_of(convert<Size>(tiles), convert<Size>(tile)), job);
   }
 
   /// Checks that a folding kernel can hold the count of its tiles and the id of its last group.
@@ -224,19 +222,28 @@ struct GridRules {
                            most_looping_groups(launch.tiles[axis], launch.tile[axis], max_index));
     }
     most = clusters_within(most, cluster);
-    const Xyz<uint64_t> first = cap_groups(clusters, most, total, oversize);
-    // Filling one axis first can leave half of a device idle: 8 x 1 where 15 clusters fit. So a
-    // persistent grid also tries a few shorter lengths of its first looping axis.
-    Xyz<uint64_t> best = first;
+    if (resident == unlimited)
+      return groups_of(cap_groups(clusters, most, total, oversize), cluster);
+    return groups_of(fullest(clusters, most, total), cluster);
+  }
+
+  /// Improves on `cap_groups` where the device runs only `total` clusters at once. That function
+  /// fills one axis first, which can leave half of the device idle: with room for 15, it caps 8 x 8
+  /// to 8 x 1. So this also tries the lengths of that axis that leave room for 1 to 15 more rows,
+  /// and finds 7 x 2 and then 5 x 3.
+  [[nodiscard]] constexpr Xyz<uint64_t> fullest(const Xyz<uint64_t>& clusters,
+                                                const Xyz<uint64_t>& most,
+                                                uint64_t total) const noexcept {
+    Xyz<uint64_t> best = cap_groups(clusters, most, total, oversize);
     const int axis = loops_on(oversize, 0) ? 0 : 1;
-    for (uint64_t parts = 2; resident != unlimited && parts <= 16; ++parts) {
+    const uint64_t rows = total / best[axis];
+    for (uint64_t more = 1; more <= 15; ++more) {
       Xyz<uint64_t> shorter = most;
-      shorter[axis] =
-          smaller(most[axis], larger(total / (total / first[axis] + parts - 1), uint64_t{1}));
+      shorter[axis] = smaller(most[axis], larger(total / (rows + more), uint64_t{1}));
       const Xyz<uint64_t> next = cap_groups(clusters, shorter, total, oversize);
       if (less(volume(best), volume(next))) best = next;
     }
-    return groups_of(best, cluster);
+    return best;
   }
 };
 

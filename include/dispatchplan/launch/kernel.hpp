@@ -26,17 +26,15 @@ constexpr bool has_axis(Axes axes, int axis) noexcept {
 }  // namespace detail
 
 /// The needs of a compiled kernel, which `call`, `plan_problem` and `audit` respect. Set the fields
-/// by name, or chain the `with_...` calls.
+/// by name, or chain the `with_...` calls. Only `group_size` and `tile` are required. In a `Sizes`,
+/// an axis that is left out is 1.
 ///
 ///     constexpr auto rms_norm = Kernel{"rms_norm"}.with_group_size({256}).with_tile({1});
 struct [[nodiscard]] Kernel {
-  /// The kernel's name, which each of its launches carries. The text is not copied, so use a
-  /// literal.
+  /// The name that each launch carries. The text is not copied, so use a literal.
   const char* name = "";
-  /// The threads of each group. This has no default.
-  Sizes group_size = {Size{}};
-  /// The items that each group computes, which is the group size for one item per thread. This
-  /// has no default.
+  Sizes group_size = {Size{}};  ///< The threads of each group.
+  /// The items that each group computes, which is the group size for one item per thread.
   Sizes tile = {Size{}};
 
   Size shared_bytes = 0;  ///< The dynamic shared memory, which the launch asks for.
@@ -55,8 +53,8 @@ struct [[nodiscard]] Kernel {
   /// Whether the threads of a group must be a power of two, as a tree reduction needs.
   bool power_of_two_group = false;
 
-  /// The groups of each cluster. Every grid is rounded up to whole clusters, so a group may have no
-  /// tile, and must then compute nothing.
+  /// The groups of each cluster, by default 1. Every grid is rounded up to whole clusters, so a
+  /// group may have no tile, and must then compute nothing.
   Sizes cluster = {};
   /// The number of this kernel's clusters that the device can run at once, as
   /// `cudaOccupancyMaxActiveClusters` reports it. A kernel that loops gets no more than these, as
@@ -74,15 +72,14 @@ struct [[nodiscard]] Kernel {
   /// Whether the kernel loads and stores whole tiles without a mask, so that the range of each
   /// tensor, and the workspace, must include their padding. `call` refuses a tail instead.
   bool unmasked = false;
-  /// The alignment that the kernel's copies need, such as 16 bytes for CUDA's TMA or 32 on Ascend.
-  /// Each tensor's offset, its strides other than 1, and the rows of its tiles must be multiples.
+  /// The alignment that the kernel's copies need, a power of two such as 16 for CUDA's TMA or 32 on
+  /// Ascend. Each tensor's offset, its strides other than 1, and its tiles' rows must be multiples.
   Size stride_alignment_bytes = 1;
 
-  /// The axes of the grid along which a job may be cut into several launches. `call` does not take
-  /// this default as the kernel's word, and cuts nothing unless `with_split_axes` has named an
-  /// axis.
+  /// The axes of the grid along which a job may be cut into several launches. `plan_problem` may
+  /// cut all three by default, but `call` cuts none until `with_split_axes` names them.
   Axes split_axes = Axes::xyz;
-  bool names_split_axes = false;  ///< Whether `with_split_axes` has been called.
+  bool names_split_axes = false;  ///< Set by `with_split_axes`, to tell its `xyz` from the default.
   /// When a job is cut into several launches, each starts at a multiple of this many tiles. If y
   /// counts batch * heads and the host moves its pointers by whole sequences, set y to the heads.
   Sizes split_multiple = {};

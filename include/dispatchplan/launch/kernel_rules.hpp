@@ -12,7 +12,7 @@ namespace detail {
 /// A kernel that its device can run.
 struct CheckedKernel {
   Launch launch = {};  ///< One group of the kernel, to which `GridRules::fit` adds the grid.
-  uint64_t resident_groups = unlimited;  ///< How many groups run at once, where that matters.
+  uint64_t resident_groups = unlimited;  ///< The answer of `check_residency`.
 };
 
 constexpr Xyz<uint16_t> check_cluster(Checks& checks, const Limits& limits,
@@ -38,36 +38,33 @@ constexpr uint64_t groups_per_core(Checks& checks, const Limits& limits,
   return 1;
 }
 
-/// Checks a kernel's registers, and gives how many of its groups are surely resident at once.
+/// Checks a kernel's registers, and gives how many of its groups surely run on the device at once.
+/// That is `unlimited` for a kernel that has no `max_clusters` and is not `all_resident`.
 constexpr uint64_t check_residency(Checks& checks, const Limits& limits, const Kernel& kernel,
                                    const Launch& launch) noexcept {
-  const bool knows_core = limits.core.max_threads != 0;
   const OccupancyRequest group = {volume(launch.group_size), kernel.registers.value_or(0),
                                   kernel.static_shared_bytes + launch.shared_bytes,
                                   kernel.barriers};
   const uint64_t per_core =
       kernel.registers.given() || kernel.all_resident ? groups_per_core(checks, limits, group) : 1;
   const Size cluster_groups = volume(launch.cluster);
-  Size resident = unlimited;
   if (kernel.max_clusters.given()) {
     const uint64_t clusters = checks.size("max_clusters", kernel.max_clusters.value_or(0));
     checks.at_most(Exceeded::cluster, "clusters that must fit", 1, clusters,
                    "the driver has no room for one cluster; use a smaller one");
-    resident = cluster_groups * clusters;
-    // A barrier would hang on a count that no driver could have given, so the cores limit it too.
-    const Size by_cores = Size{limits.cores} * per_core;
-    if (kernel.all_resident && knows_core && limits.cores != 0 && less(by_cores, resident))
-      resident = by_cores;
-  } else if (kernel.all_resident) {
-    // A cluster lies within one part of the chip, and only the driver knows the sizes of the parts.
-    checks.supported(
-        "all_resident with clusters but without max_clusters", true, cluster_groups == 1,
-        "ask the driver how many clusters fit, as with cudaOccupancyMaxActiveClusters");
-    checks.at_least(ErrorCode::bad_limits, "cores", smaller(limits.cores, size_max), 1,
-                    "set Limits::cores, from which the resident groups are counted");
-    resident = Size{limits.cores} * (kernel.registers.given() ? per_core : 1);
+    const uint64_t by_driver = smaller((cluster_groups * clusters).unchecked(), unlimited);
+    if (!kernel.all_resident || limits.core.max_threads == 0 || limits.cores == 0) return by_driver;
+    // A grid barrier would hang if the caller's count were too high, so the cores limit it too.
+    return smaller(by_driver, (Size{limits.cores} * per_core).unchecked());
   }
-  return smaller(resident.unchecked(), unlimited);
+  if (!kernel.all_resident) return unlimited;
+  // A cluster lies within one part of the chip, and only the driver knows the sizes of the parts.
+  checks.supported("all_resident with clusters but without max_clusters", true, cluster_groups == 1,
+                   "ask the driver how many clusters fit, as with cudaOccupancyMaxActiveClusters");
+  checks.at_least(ErrorCode::bad_limits, "cores", smaller(limits.cores, size_max), 1,
+                  "set Limits::cores, from which the resident groups are counted");
+  const Size by_cores = Size{limits.cores} * (kernel.registers.given() ? per_core : 1);
+  return smaller(by_cores.unchecked(), unlimited);
 }
 
 /// Validates all of a kernel that does not depend on its job, and fills in `checked`.
@@ -116,7 +113,7 @@ constexpr void check_whole_tiles(Checks& checks, const Policy& policy, const Ker
   }
 }
 
-/// Checks one launch against a kernel's budget of tiles, and against the groups that are resident.
+/// Checks one launch against a kernel's `max_tiles` and `all_resident`.
 constexpr void check_budgets(Checks& checks, const Kernel& kernel, const CheckedKernel& checked,
                              const Xyz<uint64_t>& tiles, const Xyz<uint64_t>& groups) noexcept {
   if (kernel.max_tiles.given()) {

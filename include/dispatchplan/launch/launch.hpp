@@ -1,5 +1,5 @@
-// One call of a device's API, and the arithmetic that gives its groups. The templates also run on a
-// symbolic integer, which is how they are proved.
+// One call of a device's API, and the arithmetic that gives its groups. Some functions are
+// templates so that the tests can prove them, as in core/arithmetic.hpp.
 #pragma once
 
 #include "decode.hpp"
@@ -7,17 +7,17 @@
 DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// A kernel's strategy for a job that has more tiles than the device allows groups in one launch. A
-/// tile is the work of one group. The numbers never change between versions.
+/// tile is the work of one group. A kernel that loops finds its tiles with `loop_trips` and
+/// `loop_tile`. The numbers never change between versions.
 enum Oversize : uint8_t {
-  /// The kernel takes its group id as its tile, so a job with too many tiles is refused.
-  Refuse = 0,
-  LoopX = 1,   ///< Each group loops over several tiles on x, with `loop_trips` and `loop_tile`.
-  LoopY = 2,   ///< Each group loops over several tiles on y, with `loop_trips` and `loop_tile`.
-  LoopXY = 3,  ///< Each group loops over several tiles on x and on y.
-  LoopZ = 4,   ///< Each group loops over several tiles on z, with `loop_trips` and `loop_tile`.
-  LoopXZ = 5,  ///< Each group loops over several tiles on x and on z.
-  LoopYZ = 6,  ///< Each group loops over several tiles on y and on z.
-  Loop = 7,    ///< Each group loops over several tiles on every axis.
+  Refuse = 0,  ///< The kernel takes its group id as its tile, so too many tiles are refused.
+  LoopX = 1,   ///< Each group loops over several tiles on x.
+  LoopY = 2,   ///< Each group loops on y.
+  LoopXY = 3,  ///< Each group loops on x and y.
+  LoopZ = 4,   ///< Each group loops on z.
+  LoopXZ = 5,  ///< Each group loops on x and z.
+  LoopYZ = 6,  ///< Each group loops on y and z.
+  Loop = 7,    ///< Each group loops on every axis.
   /// The tiles may be spread over a grid of another shape, which the device allows. The kernel
   /// always finds its tile with `fold_tile`, even where the grid kept its shape.
   Fold = 8,
@@ -31,16 +31,14 @@ enum Oversize : uint8_t {
 struct Launch {
   /// The groups to launch on each axis, such as CUDA's `gridDim`. A plan never gives a 0 here.
   Xyz<uint32_t> groups = {0, 0, 0};
-  /// The threads of each group on each axis, such as CUDA's `blockDim`.
-  Xyz<uint32_t> group_size = {};
+  Xyz<uint32_t> group_size = {};  ///< The threads of each group, such as CUDA's `blockDim`.
   /// The dynamic shared memory to ask for, rounded up to the unit that the device takes.
   uint64_t shared_bytes = 0;
   Xyz<uint64_t> tile = {};  ///< The items that each group computes at a time, on each axis.
   /// The number of tiles to compute on each axis. This equals `groups`, unless the kernel folds,
   /// loops or has clusters.
   Xyz<uint64_t> tiles = {};
-  /// The exact number of items in this launch on each axis, which the kernel's bounds check
-  /// compares with.
+  /// The exact items of this launch on each axis, which the kernel's bounds check compares with.
   Xyz<uint64_t> extent = {};
   /// The coordinates in the whole job of this launch's first item. They are 0 unless the job was
   /// cut into several launches. The elementwise, reduce and GEMM planners always leave them 0, and
@@ -49,8 +47,7 @@ struct Launch {
   Oversize oversize = Refuse;  ///< The strategy by which the kernel turns its group id into tiles.
   /// Whether the kernel must first be opted in to its shared memory, as by `cudaFuncSetAttribute`.
   bool shared_opt_in = false;
-  /// The groups of each cluster on each axis. `groups` is a multiple of this.
-  Xyz<uint16_t> cluster = {};
+  Xyz<uint16_t> cluster = {};  ///< The groups of each cluster. `groups` is a multiple of this.
 
   /// The threads on each axis, for APIs such as OpenCL that count threads and not groups.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr Xyz<uint64_t> threads() const noexcept {
@@ -83,6 +80,7 @@ struct Launch {
 
 namespace detail {
 
+/// Whether a kernel loops on an axis. The numbers from `Refuse` to `Loop` have a bit for each axis.
 constexpr bool loops_on(Oversize oversize, int axis) noexcept {
   return oversize <= Loop && (oversize >> axis & 1) != 0;
 }
@@ -118,8 +116,8 @@ constexpr Xyz<T> clusters_within(const Xyz<T>& groups, const Xyz<T>& cluster) no
           larger(groups.z / cluster.z, T{1})};
 }
 
-/// Shrinks the axes that `axes` loops on to `most`, and to `total` in all. x keeps the most, then
-/// y. The other axes stay, even if they are past the limits.
+/// Lowers `groups` to `most` on each axis, and to `total` in all, but only on the axes that `axes`
+/// loops on. x keeps as many as it can, then y, then z. The other axes may stay past the limits.
 template <class T>
 constexpr Xyz<T> cap_groups(Xyz<T> groups, const Xyz<T>& most, T total, Oversize axes) noexcept {
   for (int axis = 0; axis < 3; ++axis) {
@@ -133,9 +131,8 @@ constexpr Xyz<T> cap_groups(Xyz<T> groups, const Xyz<T>& most, T total, Oversize
   return groups;
 }
 
-/// The groups for some `tiles` of a launch that legally ran more tiles on `groups`. The result has
-/// no more groups on any axis, so it is legal too, and a job's last piece needs no checks of its
-/// own.
+/// The groups for `tiles`, given the legal `groups` of a launch with at least as many tiles. No
+/// axis gets more groups than that launch, so a job's last piece needs no checks of its own.
 template <class T>
 DISPATCHPLAN_INLINE constexpr Xyz<T> groups_within(const Xyz<T>& tiles, const Xyz<T>& groups,
                                                    Oversize oversize) noexcept {

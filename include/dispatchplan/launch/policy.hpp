@@ -19,7 +19,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// The grid of any job, by all the rules.
+/// The slow path of `plan_dispatch`, which plans any job, and makes every refusal.
 DISPATCHPLAN_NOINLINE constexpr Result<Grid> full_grid(const Policy& policy, Sizes extent,
                                                        Sizes tile, Sizes group_size,
                                                        Size shared_bytes) noexcept {
@@ -34,6 +34,7 @@ DISPATCHPLAN_NOINLINE constexpr Result<Grid> full_grid(const Policy& policy, Siz
   rules.fit(checks, launch, items);
   rules.check_dense_offsets(checks, launch, items);
   if (!checks.ok() && policy.allows_pieces()) {
+    // Start again with the job's first piece. The other pieces are no larger, so they fit too.
     Error uncut = checks.error();
     checks = {};
     rules.fit(checks, launch, largest_box(rules, launch, items));

@@ -13,7 +13,7 @@ namespace detail {
 struct FastPath;
 
 /// The numbers that a plan adds to its request: the count of launches, and the first one's grid.
-/// Both paths give only these, which lets the compiler keep a plan in registers.
+/// `fast_grid` and `full_grid` return only these, which lets the compiler keep a plan in registers.
 struct Grid {
   uint64_t launches = 0;
   Xyz<uint32_t> groups = {};
@@ -72,24 +72,20 @@ class Policy {
     return detail::with(*this, &Policy::allows_pieces_, true);
   }
 
-  /// Gives a policy for a kernel that computes its offsets in 64 bits, as in `int64_t{y} * width +
-  /// x`. Only its coordinates must then fit the index type.
+  /// Gives a policy for a kernel that computes its offsets in 64 bits, as in
+  /// `int64_t{y} * width + x`. Only its coordinates must then fit the index type.
   [[nodiscard]] constexpr Policy with_wide_offsets() const noexcept {
     return detail::with(*this, &Policy::offsets_, IndexWidth::i64);
   }
 
-  /// The limits of the device that this policy plans for.
+  /// The limits of the device.
   [[nodiscard]] constexpr const Limits& limits() const noexcept { return limits_; }
-
   /// The integer type that the kernel indexes with.
   [[nodiscard]] constexpr IndexWidth index_width() const noexcept { return index_; }
-
   /// The integer type of the kernel's offsets: its index type, or i64 after `with_wide_offsets`.
   [[nodiscard]] constexpr IndexWidth offset_width() const noexcept { return offsets_; }
-
   /// The kernel's strategy for a job that has more tiles than the device allows groups.
   [[nodiscard]] constexpr Oversize oversize() const noexcept { return oversize_; }
-
   /// Whether a job that does not fit one launch may be cut into several.
   [[nodiscard]] constexpr bool allows_pieces() const noexcept { return allows_pieces_; }
 
@@ -116,10 +112,9 @@ class Policy {
   /// Plans a kernel whose groups each compute a `tile` of items.
   ///
   /// The device accepts every launch, and together they hold each tile exactly once. The index type
-  /// holds each coordinate, a fold's linear id, a loop's last increment, and any offset such as `y
-  /// * width + x`, all with the padding of the tiles. An extent with a zero is a skip, once the
-  /// rest of the request has been found valid. To guard other strides and bindings, use
-  /// `plan_problem`.
+  /// holds each coordinate, a fold's linear id, a loop's last increment, and any offset such as
+  /// `y * width + x`, all with the padding of the tiles. A valid request whose extent has a zero
+  /// gives a plan without launches. To guard other strides and bindings, use `plan_problem`.
   DISPATCHPLAN_INLINE constexpr Result<Dispatch> plan_dispatch(
       const Sizes& extent, const Sizes& tile, const Sizes& group_size,
       Size shared_bytes = 0) const noexcept;
@@ -145,13 +140,13 @@ class Policy {
   // Bounds within which one launch is surely right, and 32-bit arithmetic is enough. They are
   // stricter than the rules and quicker to test. Any other job goes to `full_grid`.
   struct FastBounds {
-    Xyz<uint64_t> group_size = {0, 0, 0};
+    Xyz<uint64_t> group_size = {0, 0, 0};  // These zeros keep an unusable policy off the fast path.
     Xyz<uint32_t> groups = {};
     uint64_t count = 0;       // The most tiles in a launch that needs no fold.
     uint64_t fold_count = 0;  // The most tiles in a fold onto x and y.
     uint64_t load = 0;        // The most padded items, and the most threads, of all tiles together.
     uint64_t shared_bytes = 0;
-    uint64_t tensor_bytes = 0;  // So many fit any index type, and one binding.
+    uint64_t tensor_bytes = 0;  // A tensor of up to this size fits any index type and one binding.
   };
 
   [[nodiscard]] constexpr FastBounds fast_bounds() const noexcept {

@@ -7,8 +7,8 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// The most tiles on one axis of a piece. An axis that loops leaves half of the index type to the
-/// increment. An axis with room for no tile gets one, so that the guards name the fault.
+/// The most tiles on one axis whose items fit the index type. If the axis loops, half of the type
+/// is left for the last increment. The result is at least 1, so that `GridRules` names the fault.
 template <class T>
 constexpr T indexable_tiles(T tile, T max_index, bool loops) noexcept {
   return larger(max_index / tile / (loops ? 2U : 1U), T{1});
@@ -38,38 +38,41 @@ constexpr Xyz<uint64_t> most_tiles(const GridRules& rules, const Launch& launch,
     tiles[axis] = smaller(tiles[axis], indexable_tiles(launch.tile[axis], rules.max_index, loops));
     if (!loops) direct[axis] = tiles[axis];
   }
-  direct = cap_groups(direct, most, total, Loop);
+  direct = cap_groups(direct, most, total, Loop);  // `Loop` here means "on every axis".
   for (int axis = 0; axis < 3; ++axis) {
     if (!loops_on(rules.oversize, axis)) tiles[axis] = direct[axis];
   }
   return tiles;
 }
 
-/// The largest extent, up to that of a job, that one launch without clusters surely takes.
+/// The extent of the first piece of a job: the largest box that one launch without clusters surely
+/// takes. The box grows along x, then y, then z.
 ///
-/// Once an axis is cut, the axes after it get one tile each, so that the box `is_dense` if those
+/// Once an axis is cut, the axes after it keep one tile each, so that the box `is_dense` if those
 /// tiles have one row. A cut lies at a multiple of the binding alignment if a launch holds that
 /// many items, so that the host can bind a tensor of any type there.
-constexpr Xyz<uint64_t> largest_box(const GridRules& rules, Launch launch,
+constexpr Xyz<uint64_t> largest_box(const GridRules& rules, const Launch& launch,
                                     const Xyz<uint64_t>& extent) noexcept {
   const Xyz<uint64_t> all = cover(extent, launch.tile);
   const Xyz<uint64_t> most = most_tiles(rules, launch, all);
-  launch.tiles = {};
+  Xyz<uint64_t> tiles = {1, 1, 1};
   for (int axis = 0; axis < 3; ++axis) {
-    uint64_t& tiles = launch.tiles[axis];
     const auto offsets_fit = [&](uint64_t n) {
-      tiles = n;
+      Xyz<uint64_t> trial = tiles;
+      trial[axis] = n;
       return rules.max_offset == size_max ||
-             GridRules::padded_span(launch, extent).fits(rules.max_offset);
+             GridRules::padded_span(trial, launch.tile, extent).fits(rules.max_offset);
     };
-    tiles = offsets_fit(most[axis]) ? most[axis] : bisect(1, most[axis], offsets_fit);
-    if (tiles == all[axis]) continue;
-    const uint64_t aligned =
-        divide_up(rules.limits.binding_alignment_bytes, lowest_bit(launch.tile[axis]));
-    if (tiles > aligned) tiles = previous_multiple(tiles, aligned);
-    break;
+    tiles[axis] = offsets_fit(most[axis]) ? most[axis] : bisect(1, most[axis], offsets_fit);
+    if (tiles[axis] < all[axis]) {
+      // With an alignment of 256 and a tile of 96 = 3 * 32 items, every 8th tile starts aligned.
+      const uint64_t aligned =
+          divide_up(rules.limits.binding_alignment_bytes, lowest_bit(launch.tile[axis]));
+      if (tiles[axis] > aligned) tiles[axis] = previous_multiple(tiles[axis], aligned);
+      break;
+    }
   }
-  const Xyz<uint64_t> box = groups_of(launch.tiles, launch.tile);
+  const Xyz<uint64_t> box = groups_of(tiles, launch.tile);
   return {smaller(box.x, extent.x), smaller(box.y, extent.y), smaller(box.z, extent.z)};
 }
 
