@@ -1,4 +1,5 @@
-// One call that describes a launch, plans it and makes it. Its arguments are the description.
+// One call that describes a launch, plans it and makes it. Its arguments are the description. A
+// *site* is one place where an engine makes such a call.
 //
 //     const auto x = on(input, along_x, width);
 //     call(gpu, rms_norm<half>, per_group(256), on(output, along_x, width), x, x.stride(0), width);
@@ -35,7 +36,7 @@ DISPATCHPLAN_INLINE constexpr Kernel per_group(Size x, Size y = 1, Size z = 1) n
 
 namespace detail {
 
-/// Enlists the arguments. The last goes first, which leaves the site's lists in order.
+/// Adds the arguments to the front of the site's lists, last first, so that the lists are in order.
 template <class First, class... Later>
 DISPATCHPLAN_INLINE inline void enlist_all(Site& site, int place, First& first,
                                            Later&... later) noexcept {
@@ -43,7 +44,7 @@ DISPATCHPLAN_INLINE inline void enlist_all(Site& site, int place, First& first,
   first.enlist(site, place);
 }
 
-/// Steps 3 and 4, for a call that is not quick.
+/// Steps 3 and 4, for a call that the quick test does not accept.
 template <class Launcher, class Function, class... Arguments>
 DISPATCHPLAN_COLD Result<> run_planned(const Launcher& launcher, const Function& function,
                                        const Site& site, const Arguments&... arguments) {

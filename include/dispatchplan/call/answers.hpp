@@ -11,8 +11,8 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// A table for each `Owner` and type of `Answer`, which is kept until the program ends. Any thread
-/// may use it.
+/// A hash table from a kernel and a device to an `Answer`, which any thread may use. Each set of
+/// template arguments has its own, and entries stay until the program ends.
 template <class Owner, class Answer, std::size_t Buckets>
 class Answers {
  public:
@@ -39,6 +39,7 @@ class Answers {
                    "the target keeps what the driver says; free some memory"};
     }
     while (!bucket(function).compare_exchange_weak(entry->next, entry)) {
+      // A failed exchange has put the bucket's current first entry into `entry->next`.
     }
     return &entry->answer;
   }
@@ -51,8 +52,8 @@ class Answers {
     Answer answer;
   };
 
-  /// The initializer makes the table a constant one, which needs no guard. GCC would share a guard
-  /// among libraries that each have a table of their own.
+  /// With this initializer the table is set up at compile time. Otherwise GCC would add a guard
+  /// variable, and share it among libraries that each have a table of their own.
   struct Bucket {
     std::atomic<const Entry*> first{nullptr};
   };

@@ -1,5 +1,5 @@
-// Each argument of a call, together with the kernel's parameter for it. `enlist` adds it to the
-// site. `current` gives what the kernel gets in the current launch.
+// `Passed<Parameter, Given>` is one argument of a call, with the kernel's parameter for it. Its
+// `enlist` adds it to the site, and `current` gives what the kernel gets in the current launch.
 #pragma once
 
 #include "site.hpp"
@@ -109,7 +109,8 @@ constexpr Pointee pointee_for() noexcept {
   }
 }
 
-/// Whether a tensor's data is an address. A handle points to a type that is incomplete or empty.
+/// Whether a tensor's `Data` is an address, whose alignment can be checked. A handle such as
+/// `cl_mem` is a pointer too, but to a type that is incomplete or empty.
 template <class Data, class = void>
 inline constexpr bool is_address = std::is_same_v<Data, void*> || std::is_same_v<Data, const void*>;
 template <class T>

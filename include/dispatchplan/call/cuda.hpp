@@ -38,6 +38,7 @@ inline Result<> check_current(int device) noexcept {
   return checks.result();
 }
 
+/// This type is hidden, which gives each shared library its own tables of `Answers`.
 struct ThisLibrary {};
 using KnownKernels = Answers<ThisLibrary, cudaFuncAttributes, 1021>;
 
@@ -155,12 +156,13 @@ inline Result<const Limits*> ask_limits(int device) noexcept {
   });
 }
 
-/// Each device has one policy for each index width and strategy. The address of that pair's tag
-/// stands in for a kernel.
+/// Each device has one policy for each index width and strategy. `Answers` takes an address as its
+/// key, so each such pair has one byte in `policy_tags`, whose address stands for it.
 using KnownPolicies = Answers<ThisLibrary, Policy, 61>;
 inline constexpr char policy_tags[3][Split + 1] = {};
 
-/// Makes the policy for a device. If the driver has failed, each plan of the result says so.
+/// Makes and keeps the policy for a device. If the driver fails, this gives a policy that refuses
+/// every plan with that failure. That one is not kept, so the next call asks again.
 DISPATCHPLAN_COLD inline const Policy& ask_policy(cudaError_t status, int device, IndexWidth width,
                                                   Oversize strategy, const void* tag) noexcept {
   const auto ask = [&]() -> Result<Policy> {

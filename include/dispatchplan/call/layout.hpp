@@ -20,27 +20,33 @@ class DimensionReader {
     }
   }
 
-  /// A walk takes one dimension, and walk 0 all that are left. A number takes more until it has
-  /// that many elements, as long as one is left for each walk before it.
+  /// Gives the dimension for the walk at `place`. A walk takes one of the tensor's, but walk 0
+  /// takes all that are left. A number takes more until it has that length, while one is left for
+  /// each walk before it. So the walks `along_x, 12` read the shape {2, 5, 3, 4} as {10, 12}.
   Dimension take(uint32_t place, const Walk& walk) noexcept {
     const ErrorAxis axis = tensor_axis(place);
     const bool is_exact = walk.axis == Walk::exactly;
     const uint64_t wanted = is_exact ? checks_.size("length", walk.number, axis) : 1;
     Dimension taken = unread_ > 0 ? next(axis) : Dimension{1, 0};
-    while (unread_ > place && (place == 0 || (is_exact && taken.length != wanted &&
-                                              (wanted == 0 || less(taken.length, wanted))))) {
+    while (unread_ > place && (place == 0 || (is_exact && needs_more(taken.length, wanted)))) {
       taken = merged(taken, next(axis), axis);
     }
     if (is_exact) {
       checks_.equal("length", taken.length, wanted,
                     "the walk gives that length, and walks are outermost first", axis);
     }
-    // A stride that is never used may be negative, as a reversed dimension of one entry has it.
+    // A stride that is never used may be negative, as in a reversed dimension of one entry.
     if (!taken.stride.ok() && (is_empty_ || taken.length == 1)) taken.stride = 0;
     return taken;
   }
 
  private:
+  // Whether a `length` must take another dimension to become `wanted`. A product grows, so it can
+  // become 0 only by taking an empty dimension.
+  static bool needs_more(Size length, uint64_t wanted) noexcept {
+    return wanted == 0 ? length != 0 : less(length, wanted);
+  }
+
   Dimension next(ErrorAxis axis) noexcept {
     --unread_;
     const Dimension given = {layout_.dimensions[unread_].length,
@@ -79,7 +85,7 @@ inline void read_shape(Checks& checks, Operand& tensor) noexcept {
   const uint64_t bits = checks.positive("element bits", layout.bits);
   if (bits != 4) checks.multiple("element bits", bits, 8, "elements have 4 bits or whole bytes");
   DimensionReader reader{checks, layout};
-  uint32_t axes = 0;
+  uint32_t seen_axes = 0;
   for (uint32_t left = tensor.rank; checks.ok() && left > 0; --left) {
     const uint32_t d = left - 1;
     const Walk& walk = tensor.walks[d];
@@ -90,9 +96,9 @@ inline void read_shape(Checks& checks, Operand& tensor) noexcept {
     const Dimension taken = layout.is_present ? reader.take(d, walk) : Dimension{0, 0};
     tensor.lengths[d] = checks.size("length", taken.length, tensor_axis(d));
     tensor.strides[d] = checks.size("stride", taken.stride, tensor_axis(d));
-    const uint32_t axis = walk.axis < 3 ? 1U << walk.axis : 0;
-    tensor.decoded_axes |= axes & axis;
-    axes |= axis;
+    const uint32_t axis_bit = walk.has_axis() ? 1U << walk.axis : 0;
+    tensor.compound_axes |= seen_axes & axis_bit;
+    seen_axes |= axis_bit;
   }
 }
 

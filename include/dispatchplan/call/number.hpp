@@ -36,10 +36,11 @@ class Number {
   }
 
   /// @cond
+  // The first three kinds belong to an axis of the grid, and the others to a tensor.
   enum class Kind : uint8_t { extent, base, tiles, length, stride, remainder };
 
   Kind kind = Kind::extent;
-  int index = 0;  // An axis of the grid, or from `Kind::length` on a tensor's dimension.
+  int index = 0;  // The axis of the grid, or the dimension of the tensor.
   // The tensors that it belongs to. They may be gone, so only their addresses are compared.
   const detail::Layout* tensors[3] = {};
   bool counts_bytes = false;
@@ -84,8 +85,9 @@ struct StatedExtent {
   Xyz<OptionalSize> items;  ///< The items of the job on each axis that is not left out.
   bool is_checked = false;  ///< Whether `with_own_check` was said.
 
-  /// Gives a copy for a kernel that finds these extents by itself and stops there, as one does that
-  /// gets them in a struct. It may then have a tail, but is not cut where it needs the extent.
+  /// Gives a copy for a kernel that checks these extents without being passed `extent_x` or its
+  /// like, as when it gets them in a struct. The job may then end inside a tile. But an axis whose
+  /// end the kernel needs cannot be cut, since each piece would have another end.
   [[nodiscard]] constexpr StatedExtent with_own_check() const noexcept { return {items, true}; }
 };
 

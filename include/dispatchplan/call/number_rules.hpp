@@ -18,13 +18,12 @@ struct SiteAxis {
   uint64_t most_items = size_max;    ///< The most items that the kernel's parameters can count.
   uint64_t largest_base = size_max;  ///< The largest base that they can hold.
   bool is_used = false;              ///< Whether an extent, a base or a walk names the axis.
-  bool gets_extent = false;
+  bool gets_extent = false;          ///< Whether the kernel is passed the extent, and so on.
   bool gets_tiles = false;
   bool gets_base = false;
-  bool is_walked = false;
-  bool is_decoded = false;  ///< Whether some tensor has several dimensions on this axis.
-  /// Whether the kernel stops at the end of the whole job, although it may not get the extent.
-  bool is_tested = false;
+  bool is_walked = false;    ///< Whether the axis walks some tensor.
+  bool is_compound = false;  ///< Whether it walks several dimensions of some tensor.
+  bool finds_end = false;  ///< Whether the kernel stops at the whole job's end without the extent.
 };
 
 using SiteAxes = SiteAxis[3];
@@ -37,7 +36,8 @@ inline void refuse_integer(Checks& checks, const Misfit& integer) noexcept {
   checks.fail(ErrorCode::index_limit, "integer", integer.value, integer.most, parameter_help);
 }
 
-/// Records that the kernel gets a base or an extent, whose unit is so many `items`.
+/// Records that the kernel gets an axis's base or extent, counted in units of so many `items`. That
+/// is more than 1 for the length of a dimension whose walk has a `per`.
 inline void check_axis_number(Checks& checks, SiteAxis& axis, const PassedNumber& passed,
                               Size items) noexcept {
   const Number& number = *passed.number;
@@ -55,7 +55,7 @@ inline void check_axis_number(Checks& checks, SiteAxis& axis, const PassedNumber
   }
 }
 
-/// Records a number in one of its tensors.
+/// Records in a tensor that the kernel is passed this stride, length or remainder of it.
 DISPATCHPLAN_INLINE inline void note_passed(Operand& tensor, const Number& number) noexcept {
   if (number.kind == Number::Kind::stride) {
     tensor.passed_strides |= 1U << number.index;
@@ -85,8 +85,8 @@ DISPATCHPLAN_INLINE inline bool for_each_owner(const Site& site, const Number& n
   return true;
 }
 
-/// Finds the tensor that gives a number its value. Of those that share a stride, it is the first
-/// that has more than one entry there.
+/// Sets `passed.tensor`, from which a number takes its value. If several tensors share a stride,
+/// that is the first with more than one entry in that dimension, since only there is it used.
 inline void check_owners(Checks& checks, const Site& site, PassedNumber& passed) noexcept {
   const Number& number = *passed.number;
   const char* help =
@@ -122,7 +122,7 @@ inline void check_constant(Checks& checks, const PassedNumber& passed, const cha
   checks.at_most(ErrorCode::index_limit, quantity, value / divisor, passed.most, parameter_help);
 }
 
-/// Checks a remainder for any launch that the call may have.
+/// Checks that a remainder's parameter and divisor suit every launch that the call could have.
 inline void check_remainder(Checks& checks, const Limits& limits,
                             const PassedNumber& passed) noexcept {
   const Layout& layout = *passed.tensor->layout;

@@ -1,9 +1,9 @@
 // The quick test, which lets the common call launch without the rules and the solver.
 //
-// It accepts a call only if the kernel is plain, the arguments agree, and nothing is near a limit.
-// Its bounds are stricter than the rules', and small enough that none of its arithmetic can wrap.
-// It refuses nothing: what it does not accept goes to the solver. A seeded test and a fuzz target
-// hold each launch that it gives equal to the solver's.
+// It accepts a call only if the kernel has no special needs, the arguments agree, and nothing is
+// near a limit. Its bounds are stricter than the rules', and so small that its arithmetic cannot
+// wrap. It refuses nothing: whenever a function in these files gives false, the call goes to the
+// solver. A seeded test and a fuzz target check that the solver gives the same launch.
 //
 // This part tests the kernel and the grid. It is inlined at each site, where most of a `Kernel` is
 // constant. The arguments are tested in quick_arguments.hpp.
@@ -18,7 +18,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Whether a kernel is valid in the fields that only the solver reads, and needs nothing by them.
+/// Whether a kernel has none of the needs that only the solver meets, and valid fields for a cut.
 DISPATCHPLAN_INLINE inline bool is_plain(const Kernel& kernel) noexcept {
   const Sizes& multiple = kernel.split_multiple;
   return kernel.cluster == Sizes{} && !kernel.max_clusters.given() && !kernel.all_resident &&
@@ -28,8 +28,8 @@ DISPATCHPLAN_INLINE inline bool is_plain(const Kernel& kernel) noexcept {
          multiple.z.raw() > 0;
 }
 
-/// Whether the compiled kernel can run a group that the device allows. This adds the kernel's
-/// static shared memory to the launch's need of an opt-in.
+/// Whether the compiled kernel can run the launch's group. This also sets `shared_opt_in` anew, if
+/// the kernel has static shared memory.
 DISPATCHPLAN_INLINE inline bool kernel_allows(const Limits& limits, const Kernel& kernel,
                                               Launch& launch) noexcept {
   const uint32_t threads = launch.group_size.x * launch.group_size.y * launch.group_size.z;
@@ -47,11 +47,12 @@ DISPATCHPLAN_INLINE inline bool kernel_allows(const Limits& limits, const Kernel
          has_registers(limits, threads, kernel.registers.value_or(0), shared_bytes);
 }
 
-/// The quick test. If it passes, the result is the call's only launch, which is current. Otherwise
-/// it has no groups.
+/// Gives the call's only launch, and the arguments their values for it. If the quick test does not
+/// accept the call, the launch has no groups.
 DISPATCHPLAN_INLINE inline Launch quick_launch(const Site& site) noexcept {
   const Policy& policy = site.policy;
-  const Kernel kernel = site.kernel;  // The compiler keeps what it knows of a copy.
+  // The compiler knows that nothing changes this copy, so it can fold the site's constants.
+  const Kernel kernel = site.kernel;
   if (site.mode > Mode::dry || site.misfit.place >= 0 || !is_plain(kernel)) return {};
   const Sizes extent = quick_extent(site);
   Launch launch =

@@ -1,4 +1,4 @@
-// The part of the quick test (quick.hpp) that holds a call's arguments against each other.
+// The part of the quick test (quick.hpp) that checks that a call's arguments agree.
 #pragma once
 
 #include "../launch/kernel_rules.hpp"
@@ -31,7 +31,7 @@ DISPATCHPLAN_INLINE inline bool add_number(QuickJob& job, const Site& site,
                      : number.kind == Kind::base ? job.gets_base
                                                  : job.gets_tiles;
     gets |= 1U << number.index;
-    return number.kind == Kind::extent || number.divisor == 1;
+    return number.kind == Kind::extent || number.divisor == 1;  // Only an extent may be divided.
   }
   for (int i = 1; DISPATCHPLAN_UNLIKELY(i < 3 && number.tensors[i] != nullptr); ++i) {
     if (add_to_tensor(site, number, number.tensors[i]) == nullptr) return false;
@@ -40,7 +40,8 @@ DISPATCHPLAN_INLINE inline bool add_number(QuickJob& job, const Site& site,
   return passed.tensor != nullptr;
 }
 
-/// Gives any number its value in the job's one launch, if that value is exact.
+/// The slow path of `set_value`, for any kind of number. It gives false if a division leaves a
+/// rest, or if tensors that share a stride disagree.
 DISPATCHPLAN_NOINLINE inline bool set_exact_value(const Site& site, const QuickJob& job,
                                                   PassedNumber& passed) noexcept {
   using Kind = Number::Kind;
@@ -79,23 +80,24 @@ DISPATCHPLAN_INLINE inline bool set_value(const Site& site, const QuickJob& job,
   return passed.value <= passed.most;
 }
 
-/// Whether the kernel knows enough of each axis for its tail, and for any cut that it allows.
+/// Tests what `check_axis` and `check_cut` in rules.hpp do, on masks with a bit for each axis.
 DISPATCHPLAN_INLINE inline bool knows_its_axes(const Site& site, const QuickJob& job) noexcept {
   const Oversize oversize = site.policy.oversize();
-  const uint32_t blind = ~(job.gets_extent | job.tested);
-  if (((job.gets_extent | job.gets_base | 1) & ~job.told) != 0) return false;
+  const uint32_t endless = ~(job.gets_extent | job.finds_end);  // The kernel knows no end of these.
+  const uint32_t needs_extent = job.gets_extent | job.gets_base | 1;  // x always needs one.
+  if ((needs_extent & ~job.known) != 0) return false;
   for (int on = 0; job.overhang != 0 && on < 3; ++on) {
-    if ((blind >> on & 1) != 0 && job.extent[on] % site.kernel.tile[on].unchecked() != 0)
+    if (has_bit(endless, on) && job.extent[on] % site.kernel.tile[on].unchecked() != 0)
       return false;
   }
-  if (oversize != Refuse) {
-    const uint32_t indirect = oversize == Fold ? 7U : oversize == Split ? 0U : uint32_t{oversize};
-    if ((job.told & indirect & blind & ~job.gets_tiles) != 0) return false;
+  if (oversize != Refuse && oversize != Split) {
+    const uint32_t loops_or_folds = oversize == Fold ? 7U : uint32_t{oversize};
+    if ((job.known & loops_or_folds & endless & ~job.gets_tiles) != 0) return false;
   }
-  const uint32_t cut = job.told & static_cast<uint32_t>(axes_to_cut(site.kernel));
+  const uint32_t cut = job.known & static_cast<uint32_t>(axes_to_cut(site.kernel));
   if (cut == 0) return true;
   const uint32_t uncuttable =
-      job.decoded | (job.stated & ~job.gets_base) | (job.tested & ~job.gets_extent);
+      job.compound | (job.stated & ~job.gets_base) | (job.finds_end & ~job.gets_extent);
   return site.bare_pointer < 0 && (cut & uncuttable) == 0;
 }
 
@@ -107,8 +109,8 @@ DISPATCHPLAN_INLINE inline bool add_arguments(QuickJob& job, const Site& site) n
       job.extent[on] = stated.value_or(1).unchecked();
       job.stated |= stated.given() ? 1U << on : 0;
     });
-    job.told = job.stated;
-    if (site.stated_extent->is_checked) job.tested = job.stated;
+    job.known = job.stated;
+    if (site.stated_extent->is_checked) job.finds_end = job.stated;
   }
   for (PassedNumber* passed = site.numbers; passed != nullptr; passed = passed->next) {
     if (DISPATCHPLAN_UNLIKELY(!add_number(job, site, *passed))) return false;
@@ -116,7 +118,7 @@ DISPATCHPLAN_INLINE inline bool add_arguments(QuickJob& job, const Site& site) n
   for (Operand* tensor = site.tensors; tensor != nullptr; tensor = tensor->next) {
     if (DISPATCHPLAN_UNLIKELY(!add_tensor(job, site, *tensor))) return false;
   }
-  if (job.has_shared_entries && !shares_entries_rightly(job, site)) return false;
+  if (job.has_per && !per_lengths_agree(job, site)) return false;
   for (PassedNumber* passed = site.numbers; passed != nullptr; passed = passed->next) {
     if (DISPATCHPLAN_UNLIKELY(!set_value(site, job, *passed))) return false;
   }
@@ -128,7 +130,7 @@ DISPATCHPLAN_DETAIL_SOLVER Sizes quick_extent(const Site& site) noexcept {
   const Xyz<uint64_t> tile = values(site.kernel.tile);
   QuickJob job;
   if (has_zero(tile)) return {0};
-  job.overhang = (tile.x - 1) | (tile.y - 1) | (tile.z - 1);
+  job.overhang = (tile.x - 1) | (tile.y - 1) | (tile.z - 1);  // No less than the largest of them.
   job.room_bits = FastPath::tensor_bytes(site.policy) * 8;
   if (job.overhang >> 15 != 0 || job.room_bits == 0 || !add_arguments(job, site)) return {0};
   return {static_cast<int64_t>(job.extent[0]), static_cast<int64_t>(job.extent[1]),

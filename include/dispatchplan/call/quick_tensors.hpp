@@ -7,34 +7,36 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// What the arguments say about the job. A mask has one bit for each axis.
+/// What the arguments say about the job. Each `uint32_t` is a mask with a bit for each axis, and
+/// means what its namesake in `SiteAxis` does.
 struct QuickJob {
   uint64_t extent[3] = {1, 1, 1};
-  uint32_t told = 0;  ///< The axes whose extent is stated, or is a tensor's length.
-  uint32_t stated = 0;
-  uint32_t decoded = 0;
+  uint32_t known = 0;   ///< The axes whose extent `over` states, or a tensor tells.
+  uint32_t stated = 0;  ///< The axes whose extent `over` states.
+  uint32_t compound = 0;
   uint32_t gets_extent = 0;
   uint32_t gets_base = 0;
   uint32_t gets_tiles = 0;
-  uint32_t tested = 0;  ///< The axes at whose end the kernel stops, although it may not get it.
-  bool has_shared_entries = false;  ///< Whether some walk has a `per`.
+  uint32_t finds_end = 0;
+  bool has_per = false;  ///< Whether some walk has a `per`.
 
-  uint64_t overhang = 0;   ///< At least the entries that a tile or a `padded_to` adds to a length.
-  uint64_t room_bits = 0;  ///< So many bits fit any index type and one binding.
+  uint64_t overhang = 0;   ///< No tile and no `padded_to` adds more entries to a length than this.
+  uint64_t room_bits = 0;  ///< A tensor of up to this size fits any index type and one binding.
 
-  /// Takes the extent of an axis from `items`, or tests that they agree, if `axes` has that axis.
+  /// Takes the extent of an axis from `items`, or tests that they agree. If the mask `axes` lacks
+  /// that axis, `items` may be uninitialized, and is not read.
   DISPATCHPLAN_INLINE bool agrees(uint32_t axes, uint32_t axis, const uint64_t& items) noexcept {
-    if ((axes >> axis & 1) == 0) return true;
-    if ((told >> axis & 1) == 0) extent[axis] = items;
+    if (!has_bit(axes, axis)) return true;
+    if (!has_bit(known, axis)) extent[axis] = items;
     return extent[axis] == items;
   }
 };
 
 /// How far a kernel reaches into a tensor.
 struct QuickReach {
-  uint64_t last = 0;   ///< The offset of the last element.
-  uint64_t steps = 0;  ///< The sum of the strides of the dimensions that may be padded.
-  uint32_t axes = 0;   ///< The axes whose extent the tensor tells.
+  uint64_t last = 0;            ///< The offset of the last element.
+  uint64_t padded_strides = 0;  ///< The sum of the strides of the dimensions that may be padded.
+  uint32_t axes = 0;            ///< The axes whose extent the tensor tells, as a mask.
 };
 
 struct QuickDimension {
@@ -47,6 +49,7 @@ struct QuickDimension {
   }
 };
 
+/// Dimension d, with its stride in elements. A stride that is not whole elements comes out huge.
 template <bool InBytes>
 DISPATCHPLAN_INLINE inline QuickDimension quick_dimension(const Layout& layout,
                                                           uint64_t d) noexcept {
@@ -59,8 +62,8 @@ DISPATCHPLAN_INLINE inline QuickDimension quick_dimension(const Layout& layout,
   return {length, stride};
 }
 
-/// Reads the dimensions that walk d takes, of the first `unread`. The result is empty if they are
-/// large or not evenly spaced.
+/// Does what `DimensionReader::take` does for walk d, and counts `unread` down. The result has the
+/// length 0 if the dimensions that it merges are large or not evenly spaced.
 template <bool InBytes>
 DISPATCHPLAN_INLINE inline QuickDimension take_quickly(const Layout& layout, uint64_t& unread,
                                                        const Walk& walk, uint64_t d) noexcept {
@@ -78,27 +81,27 @@ DISPATCHPLAN_INLINE inline QuickDimension take_quickly(const Layout& layout, uin
   return taken;
 }
 
-/// Adds the walk of a dimension to `reach`, and tells whether it suits that dimension.
+/// Adds a dimension's walk to `reach` and its length to `items`, and tells whether the two agree.
 DISPATCHPLAN_INLINE inline bool add_walk(QuickJob& job, QuickReach& reach, uint64_t (&items)[3],
                                          Operand& tensor, const Walk& walk,
                                          QuickDimension taken) noexcept {
   if (DISPATCHPLAN_UNLIKELY(walk.pad != 1)) {
     if (walk.pad == 0 || !walk.pad.fits(1 << 15)) return false;
     job.overhang |= walk.pad.unchecked();
-    reach.steps += taken.stride;
+    reach.padded_strides += taken.stride;
   }
   const uint32_t on = walk.axis;
   if (on == Walk::exactly) return walk.number.unchecked() == taken.length;
-  if (on >= 3) return on == Walk::any && walk.number == 1;
-  reach.steps += taken.stride;
+  if (!walk.has_axis()) return on == Walk::any && walk.number == 1;
+  reach.padded_strides += taken.stride;
   if (DISPATCHPLAN_UNLIKELY(walk.number != 1)) {
-    job.has_shared_entries = true;
+    job.has_per = true;
     return true;
   }
-  if (DISPATCHPLAN_UNLIKELY((reach.axes >> on & 1) != 0)) {
+  if (DISPATCHPLAN_UNLIKELY(has_bit(reach.axes, on))) {
     if (items[on] >> 30 != 0) return false;
-    tensor.decoded_axes |= 1U << on;
-    job.decoded |= 1U << on;
+    tensor.compound_axes |= 1U << on;
+    job.compound |= 1U << on;
     taken.length *= items[on];
   }
   reach.axes |= 1U << on;
@@ -116,12 +119,13 @@ DISPATCHPLAN_INLINE inline bool add_shape(QuickJob& job, QuickReach& reach,
   uint64_t items[3];  // The product of the lengths on each of `reach.axes`.
   uint64_t d = tensor.rank;
   const Walk* walk = tensor.walks + d;
-  do {
-    QuickDimension taken = take_quickly<InBytes>(*tensor.layout, unread, *--walk, --d);
+  do {  // From the innermost dimension outwards. A tensor has at least one walk.
+    --d;
+    --walk;
+    QuickDimension taken = take_quickly<InBytes>(*tensor.layout, unread, *walk, d);
     tensor.lengths[d] = taken.length;
     tensor.strides[d] = taken.stride;
-    if (DISPATCHPLAN_UNLIKELY(taken.stride != contiguous) &&
-        (tensor.passed_strides >> d & 1) == 0) {
+    if (DISPATCHPLAN_UNLIKELY(taken.stride != contiguous) && !has_bit(tensor.passed_strides, d)) {
       if (taken.length != 1 || !taken.is_small()) return false;
       taken.stride = contiguous;
     }
@@ -133,7 +137,7 @@ DISPATCHPLAN_INLINE inline bool add_shape(QuickJob& job, QuickReach& reach,
   const uint32_t axes = reach.axes;
   if (!job.agrees(axes, 0, items[0])) return false;
   if (axes > 1 && !(job.agrees(axes, 1, items[1]) && job.agrees(axes, 2, items[2]))) return false;
-  job.told |= axes;
+  job.known |= axes;
   return true;
 }
 
@@ -141,21 +145,21 @@ DISPATCHPLAN_INLINE inline bool add_shape(QuickJob& job, QuickReach& reach,
 inline void add_known_ends(QuickJob& job, const Operand& tensor) noexcept {
   for (uint32_t d = 0; d < tensor.rank; ++d) {
     const Walk& walk = tensor.walks[d];
-    if (walk.axis >= 3) continue;
-    if (tests_end(tensor, walk.axis)) job.tested |= 1U << walk.axis;
-    if ((tensor.passed_lengths >> d & 1) != 0 && walk.number == 1 && tensor.follows_grid(d))
+    if (!walk.has_axis()) continue;
+    if (finds_end(tensor, walk.axis)) job.finds_end |= 1U << walk.axis;
+    if (has_bit(tensor.passed_lengths, d) && walk.number == 1 && tensor.follows_grid(d))
       job.gets_extent |= 1U << walk.axis;
   }
 }
 
-/// Binds any tensor whose shape is right, if its start and its vectors are right too, and it is far
-/// from every limit. With the padding of the tiles, it has a `span` of elements at most.
+/// The slow path of `add_tensor`, which checks a tensor's start and its vectors, and binds it. Its
+/// last element has the offset `last`, and with all padding it spans at most `span` elements.
 DISPATCHPLAN_NOINLINE inline bool bind_quickly(QuickJob& job, const Site& site, Operand& tensor,
                                                uint64_t last, uint64_t span) noexcept {
   const Layout& layout = *tensor.layout;
   const uint64_t bits = layout.bits.unchecked();
-  if ((bits != 4 && (bits == 0 || bits % 8 != 0 || bits >> 16 != 0)) || span >> 44 != 0)
-    return false;
+  if (bits != 4 && (bits == 0 || bits % 8 != 0)) return false;
+  if (bits >> 16 != 0 || span >> 44 != 0) return false;  // Their product stays below 2^60.
   if (tensor.passed_lengths != 0 || !layout.has_padding) add_known_ends(job, tensor);
   if (layout.vector != 1) {
     Checks checks;
@@ -174,7 +178,8 @@ DISPATCHPLAN_NOINLINE inline bool bind_quickly(QuickJob& job, const Site& site, 
   if (gap != 0 && (!tensor.adds_remainder || gap >> 16 != 0 || gap * 8 % bits != 0)) return false;
   bind(tensor, rules.bind(offset, ((last + 1) * bits + 7) / 8, gap));
   const OffsetLimit limit = offset_limit(site, tensor);
-  const uint64_t offsets = (span + 2 * gap) * (counts_bytes(limit) ? (bits + 4) / 8 : 1);
+  // A byte of the gap holds at most two elements, and an element of 4 bits counts as a byte.
+  const uint64_t offsets = (span + 2 * gap) * (counts_bytes(limit) ? (bits + 7) / 8 : 1);
   return tensor.bound_size <= rules.max_bytes && limit <= OffsetLimit::i64 &&
          offsets <= max_offset(limit, site.policy.offset_width());
 }
@@ -195,7 +200,7 @@ DISPATCHPLAN_INLINE inline bool add_tensor(QuickJob& job, const Site& site,
   const bool has_shape = layout.has_byte_strides ? add_shape<true>(job, reach, tensor)
                                                  : add_shape<false>(job, reach, tensor);
   if (DISPATCHPLAN_UNLIKELY(!has_shape)) return false;
-  const uint64_t span = reach.last + reach.steps * job.overhang + 1;
+  const uint64_t span = reach.last + reach.padded_strides * job.overhang + 1;
   // Most tensors are of the kernel's own type, start at their pointer, and fit any index type.
   const Pointee pointee = tensor.pointee;
   const bool is_usual = pointee.kind == Pointee::typed && layout.bits == pointee.size_bits &&
@@ -208,12 +213,12 @@ DISPATCHPLAN_INLINE inline bool add_tensor(QuickJob& job, const Site& site,
 }
 
 /// Whether the walks with a `per` have the lengths that the job's extent gives them.
-inline bool shares_entries_rightly(const QuickJob& job, const Site& site) noexcept {
+inline bool per_lengths_agree(const QuickJob& job, const Site& site) noexcept {
   for (const Operand* tensor = site.tensors; tensor != nullptr; tensor = tensor->next) {
     for (uint32_t d = 0; d < tensor->rank; ++d) {
       const Walk& walk = tensor->walks[d];
-      if (walk.axis >= 3 || walk.number == 1 || !tensor->layout->is_present) continue;
-      if ((job.told >> walk.axis & 1) == 0 || dimensions_on(*tensor, walk.axis) != 1U << d ||
+      if (!walk.has_axis() || walk.number == 1 || !tensor->layout->is_present) continue;
+      if (!has_bit(job.known, walk.axis) || dimensions_on(*tensor, walk.axis) != 1U << d ||
           ceil_div(job.extent[walk.axis], walk.number) != tensor->lengths[d])
         return false;
     }

@@ -1,4 +1,5 @@
-// The rules that a call adds to those of the planner: what is not passed is not assumed.
+// The rules that a call adds to those of the planner. A kernel is taken to know only the extents,
+// bases, strides and remainders that it is passed, and a job that needs another is refused.
 #pragma once
 
 #include "tensor_rules.hpp"
@@ -13,8 +14,9 @@ void of_argument(Checks& checks, int place, const Tests& tests) noexcept {
   checks.of_entry("argument", static_cast<uint64_t>(place), tests);
 }
 
-/// The items that a kernel computes together on an axis, whether or not they all exist. This is 1
-/// for a tile that makes no sense, which the solver refuses.
+/// The number of which an axis's extent must be a multiple, since the kernel cannot stop sooner: 1
+/// if it is passed the extent, and otherwise a tile or a cluster of them. A tile that makes no
+/// sense gives 1 too, and is left for the solver to refuse.
 inline uint64_t unguarded_items(const Site& site, const SiteAxis& axis, int on) noexcept {
   if (axis.gets_extent) return 1;
   const bool finds_idle_groups = axis.gets_tiles || !is_direct(site.policy.oversize(), on);
@@ -29,14 +31,14 @@ inline bool gets_a_base(const SiteAxes& axes) noexcept {
 /// Checks that a kernel can tell which piece it has, on an axis that it allows to be cut.
 inline void check_cut(Checks& checks, const Site& site, const SiteAxis& axis, int on) noexcept {
   const char* help = "take that axis out of with_split_axes";
-  checks.supported("a cut of an axis that walks two dimensions of a tensor", true, !axis.is_decoded,
-                   help);
+  checks.supported("a cut of an axis that walks two dimensions of a tensor", true,
+                   !axis.is_compound, help);
   checks.supported("a cut of an axis that walks no tensor, and whose base is not passed", true,
                    axis.is_walked || axis.gets_base, help);
   const bool knows_tiles = axis.gets_extent || axis.gets_tiles;
   checks.supported(
       "a cut where the kernel finds the end by itself", true,
-      !axis.is_tested || (unguarded_items(site, axis, on) == 1 &&
+      !axis.finds_end || (unguarded_items(site, axis, on) == 1 &&
                           (knows_tiles || is_direct(site.policy.oversize(), on))),
       "each piece has another end; pass that axis's extent, or take it out of with_split_axes");
   if (site.bare_pointer < 0) return;
@@ -56,7 +58,7 @@ inline void check_axis(Checks& checks, const Site& site, const SiteAxis& axis, i
   checks.multiple("extent", axis.extent, axis.multiple,
                   "an argument divides it by that, which would drop the rest", grid_axis(on));
   if (axis.is_used && has_axis(axes_to_cut(site.kernel), on)) check_cut(checks, site, axis, on);
-  if (axis.gets_extent || axis.is_tested) return;
+  if (axis.gets_extent || axis.finds_end) return;
   if (has_work) {
     checks.multiple("extent", axis.extent, unguarded_items(site, axis, on),
                     "the kernel cannot stop at the tail of that axis; pass its extent_x, extent_y "
@@ -85,7 +87,7 @@ inline void check_site(Checks& checks, const Site& site, SiteAxes& axes) noexcep
   checks.known("mode", site.mode, Mode::halved);
   for (int on = 0; site.stated_extent != nullptr && on < 3; ++on) {
     const OptionalSize& stated = site.stated_extent->items[on];
-    axes[on].is_tested = stated.given() && site.stated_extent->is_checked;
+    axes[on].finds_end = stated.given() && site.stated_extent->is_checked;
     axes[on].is_used = stated.given();
     if (stated.given()) axes[on].extent = checks.size("extent", stated.value_or(0), grid_axis(on));
   }

@@ -23,6 +23,7 @@ inline constexpr bool is_number =
 template <class... T>
 struct Types {};
 
+/// The return type is a policy's index type, or void if the policy knows it only at run time.
 template <class Index, Oversize Strategy>
 Index index_type(const DispatchSizePolicy<Index, Strategy>*);
 void index_type(const void*);
@@ -70,7 +71,8 @@ using ParametersOf =
                          Arguments...>::Parameters;
 
 // Whether a launcher has a member `describe`. One that is not const, or that takes something else,
-// counts too, so that it fails to compile and is not passed over.
+// counts too, so that it fails to compile and is not silently ignored. The overloads are tried in
+// order, since an argument of 0 matches `int` best, then `long`, then `...`.
 template <class Launcher, class Function>
 auto has_describe(Launcher* launcher, const Function* function, int /*first*/)
     -> decltype(void(launcher->describe(*function, Kernel{})), std::true_type{});

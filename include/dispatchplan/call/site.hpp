@@ -1,5 +1,5 @@
-// A call with its types erased. Nothing behind this header is a template, so an engine can compile
-// it once: define DISPATCHPLAN_COMPILED_SOLVER everywhere, and add solver.cpp to the build.
+// A call with its types erased. The functions that are declared here are no templates, so an engine
+// can compile them once: define DISPATCHPLAN_COMPILED_SOLVER everywhere, and build solver.cpp.
 #pragma once
 
 #include "target.hpp"
@@ -14,6 +14,11 @@
 DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
+
+template <class Int>
+DISPATCHPLAN_INLINE constexpr bool has_bit(uint32_t mask, Int bit) noexcept {
+  return (mask >> bit & 1) != 0;
+}
 
 /// What a kernel's parameter for a tensor points to.
 struct Pointee {
@@ -30,7 +35,8 @@ struct Pointee {
 // Each call makes one of the following for each of its tensors and numbers. The fields without a
 // default are not cleared, since that would cost a tenth of a call. Planning writes them first.
 
-/// A tensor among a call's arguments. A mask has bit d for walk d.
+/// A tensor among a call's arguments. An axis of the grid that walks several of its dimensions is
+/// *compound*: the kernel divides that coordinate into one index for each.
 struct Operand {
   Operand(const Layout& given, const Walk* its_walks, uint32_t count, Pointee taken) noexcept
       : layout(&given), walks(its_walks), rank(count), pointee(taken) {}
@@ -40,24 +46,24 @@ struct Operand {
   uint32_t rank;  ///< The number of its walks.
   int place;      ///< Its place among the arguments.
   Pointee pointee;
-  uint64_t address;
+  uint64_t address;  ///< The address of its data, or 0 for a handle.
   Operand* next;
 
-  uint32_t passed_strides = 0;
-  uint32_t passed_lengths = 0;
-  uint32_t decoded_axes = 0;  ///< The axes that walk several of its dimensions, as a mask.
-  bool adds_remainder = false;
-  bool counts_bytes = false;
-  uint64_t lengths[max_rank];  ///< The shape as the kernel sees it, with one length for each walk.
+  uint32_t passed_strides = 0;  ///< Bit d is set if the kernel is passed `stride(d)`.
+  uint32_t passed_lengths = 0;  ///< Bit d is set if the kernel is passed `size(d)`.
+  uint32_t compound_axes = 0;   ///< A bit for each compound axis.
+  bool adds_remainder = false;  ///< Whether the kernel is passed `remainder()`.
+  bool counts_bytes = false;    ///< Whether it is passed a stride or a remainder in bytes.
+  uint64_t lengths[max_rank];   ///< The shape as the kernel sees it, with one length for each walk.
   uint64_t strides[max_rank];
   uint64_t bound_offset;  ///< The `Binding` of the current launch.
   uint64_t bound_size;
   uint64_t bound_remainder;
 
-  /// Whether each launch has its own part of dimension d. If an axis walks several dimensions, the
-  /// kernel takes its coordinate apart with the lengths of the whole job, so it is never cut.
+  /// Whether each launch has its own part of dimension d. A compound axis is never cut, since the
+  /// kernel divides its coordinate by the lengths of the whole job.
   [[nodiscard]] bool follows_grid(uint32_t d) const noexcept {
-    return walks[d].axis < 3 && (decoded_axes >> walks[d].axis & 1) == 0;
+    return walks[d].has_axis() && !has_bit(compound_axes, walks[d].axis);
   }
 };
 
@@ -97,13 +103,13 @@ struct Site {
   Misfit misfit = {};
 };
 
-/// The axes that a call may cut. A kernel that has not said allows none.
+/// The axes that a call may cut. A kernel that left `split_axes` at its default allows none.
 constexpr Axes axes_to_cut(const Kernel& kernel) noexcept {
   return kernel.names_split_axes || kernel.split_axes != Axes::xyz ? kernel.split_axes : Axes::none;
 }
 
-/// The job's extent if the arguments pass the quick test, which makes its one launch the current
-/// one. Otherwise the extent is empty.
+/// Runs the quick test (quick.hpp) on the arguments. If they pass, this gives each its value for
+/// the job's one launch, and returns the job's extent. Otherwise it returns an empty extent.
 DISPATCHPLAN_DETAIL_SOLVER Sizes quick_extent(const Site& site) noexcept;
 
 /// Whether a core has the registers for one group of a kernel.
@@ -120,7 +126,7 @@ struct SitePlan {
 /// Checks a call against the rules, and plans it with the solver.
 DISPATCHPLAN_DETAIL_SOLVER Result<SitePlan> plan_site(const Site& site) noexcept;
 
-/// Gives launch i of a plan, and makes it the current one of the site's tensors and numbers.
+/// Returns launch i of a plan, and gives the site's tensors and numbers their values for it.
 DISPATCHPLAN_DETAIL_SOLVER Launch enter_launch(const Site& site, const SitePlan& plan,
                                                uint64_t i) noexcept;
 

@@ -13,13 +13,15 @@ namespace detail {
 
 using SiteProblem = Problem<1, max_tensors>;
 
-/// The walk of a tensor's dimension d for the solver. An axis that walks several dimensions is
-/// never cut, so each is `whole`, and the outermost takes the padding of the last tile.
+/// The walk of a tensor's dimension d for the solver. A compound axis is never cut, so each of its
+/// dimensions is `whole`, and the outermost takes the padding of the last tile. If x walks {3, 10}
+/// in tiles of 16, its 30 items are padded to 32, so the 3 is padded to 4.
 inline Along walk_for(const Site& site, const Operand& tensor, uint32_t d) noexcept {
   const Walk& walk = tensor.walks[d];
   if (tensor.follows_grid(d)) return Along{walk.axis, true}.per(walk.number).padded_to(walk.pad);
-  if (walk.axis >= 3 || lowest_bit(dimensions_on(tensor, walk.axis)) != 1U << d || is_empty(tensor))
-    return whole.padded_to(walk.pad);
+  const bool is_outermost =
+      walk.has_axis() && lowest_bit(dimensions_on(tensor, walk.axis)) == 1U << d;
+  if (!is_outermost || is_empty(tensor)) return whole.padded_to(walk.pad);
   const int on = static_cast<int>(walk.axis);
   const Size items = items_on(tensor, walk.axis);
   const Size padded = round_up(items, site.kernel.tile[on] * site.kernel.cluster[on]);
@@ -29,7 +31,7 @@ inline Along walk_for(const Site& site, const Operand& tensor, uint32_t d) noexc
 inline void add_operand(SiteProblem& problem, const Site& site, const Operand& operand) noexcept {
   const Layout& layout = *operand.layout;
   Tensor& tensor = problem.add_tensor();
-  tensor.type = ElementType::u4;
+  tensor.type = ElementType::u4;  // Wider elements are described as blocks of so many bytes.
   if (layout.bits != 4) tensor.block_bytes = layout.bits / 8;
   tensor.limit = offset_limit(site, operand);
   tensor.has_padding = layout.has_padding;
@@ -40,8 +42,8 @@ inline void add_operand(SiteProblem& problem, const Site& site, const Operand& o
     tensor.walks.push_back(walk_for(site, operand, d));
   }
   if (is_empty(operand)) return;
-  Checks passed;
-  tensor.strides = check_kernel_strides(passed, site, operand);
+  Checks already_passed;
+  tensor.strides = check_kernel_strides(already_passed, site, operand);
   tensor.offset_bytes = layout.offset_bytes;
   if (layout.vector != 1) {
     tensor.stride_alignment_bytes =
@@ -56,7 +58,7 @@ inline void describe_site(SiteProblem& problem, const Site& site, const SiteAxes
   kernel.split_axes = axes_to_cut(kernel);
   kernel.takes_strides = kernel.adds_remainders = false;
   kernel.takes_base = gets_a_base(axes);
-  kernel.whole_tiles = is_unguarded(kernel);  // No engine's tensor says what lies past its end.
+  kernel.whole_tiles = is_unguarded(kernel);  // An `unmasked` tail would leave the engine's tensor.
   for (int on = 0; on < 3; ++on) {
     const Size multiple = common_multiple(unguarded_items(site, axes[on], on), axes[on].multiple);
     problem.add_axis(axes[on].extent, smaller(multiple.unchecked(), size_max));
@@ -67,7 +69,7 @@ inline void describe_site(SiteProblem& problem, const Site& site, const SiteAxes
   }
 }
 
-/// Says a refusal of the solver in the words of a call.
+/// Rewords a refusal of the solver, so that it counts arguments and gives advice that suits a call.
 inline Error in_words_of_call(Error error, const Site& site) noexcept {
   if (error.entry >= 0) {
     const Operand* tensor = site.tensors;
@@ -119,8 +121,8 @@ DISPATCHPLAN_NOINLINE inline Result<SitePlan> solve(const Policy& policy,
       SitePlan{check_grid(checks, job, 0, pieces.box), {shape[0], shape[1], shape[2]}, count});
 }
 
-/// Checks the offsets of a kernel that has a tensor of which the call knows nothing, or none that
-/// it knows. As in `plan_dispatch`, that tensor is taken to have the shape of the job.
+/// Checks the offsets of a kernel that gets a plain pointer, or no tensor from `on` at all. As in
+/// `plan_dispatch`, it is taken to index a tensor of the job's shape.
 inline void check_unknown_tensors(Checks& checks, const Policy& policy, const Site& site,
                                   SitePlan plan) noexcept {
   bool knows_any = false;

@@ -43,10 +43,14 @@ struct DimensionInBytes {
 
 namespace detail {
 
-/// An `Along` or a number, as a tensor keeps it.
+/// How a kernel moves through one dimension: an `Along` or a number, as `on` keeps it.
 struct Walk {
-  /// The values of `axis` after x, y and z.
-  enum : uint32_t { any = 3, exactly, foreign };
+  /// `axis` is 0, 1 or 2 for x, y or z, or else one of these.
+  enum : uint32_t {
+    any = 3,  ///< The walk is `whole`.
+    exactly,  ///< The walk is a number, which is the dimension's length.
+    foreign,  ///< The walk is an axis of some `Problem`, which a call refuses.
+  };
 
   constexpr Walk() noexcept = default;
   constexpr explicit Walk(Size length) noexcept : axis(exactly), number(length) {}
@@ -54,9 +58,11 @@ struct Walk {
     if (!along.is_whole()) axis = along.names_grid_axis && along.axis < 3 ? along.axis : foreign;
   }
 
+  [[nodiscard]] DISPATCHPLAN_INLINE constexpr bool has_axis() const noexcept { return axis < any; }
+
   uint32_t axis = any;
-  Size number = 1;  ///< The length that a number gives, or else the items of `Along::per`.
-  Size pad = 1;
+  Size number = 1;  ///< The length for `exactly`, or else the argument of `Along::per`.
+  Size pad = 1;     ///< The argument of `Along::padded_to`.
 };
 
 /// A `Dimension` as the raw values of its sizes.
@@ -85,7 +91,7 @@ struct Layout {
   bool has_padding = true;
   bool is_present = true;
   bool has_byte_strides = false;
-  bool is_plain;  ///< Whether it has no offset, and no `with_` call or its like has changed it.
+  bool is_plain;  ///< Whether it has no offset, and `TensorArgument::changed` has set no field.
   // Only the first `rank` are set, since clearing the rest would double the cost of `on`. The union
   // is what makes it legal to copy them all.
   union {
@@ -133,7 +139,7 @@ struct TensorArgument {
     return {Number::Kind::stride, dimension, {&layout, &others.layout...}};
   }
 
-  /// The same stride in bytes. The tensor's offsets are then held to the index type in bytes too.
+  /// The same stride in bytes. The tensor's offsets in bytes must then fit the index type.
   template <class... Others>
   [[nodiscard]] constexpr Number stride_bytes(int dimension,
                                               const Others&... others) const noexcept {
@@ -146,8 +152,7 @@ struct TensorArgument {
     return {Number::Kind::remainder, 0, {&layout}};
   }
 
-  /// The same remainder in bytes. The tensor's offsets are then held to the index type in bytes
-  /// too.
+  /// The same remainder in bytes. The tensor's offsets in bytes must then fit the index type.
   [[nodiscard]] constexpr Number remainder_bytes() const noexcept {
     return {Number::Kind::remainder, 0, {&layout}, true};
   }
@@ -212,8 +217,8 @@ Storage<T*> storage_of(T* elements) noexcept {
   return {elements, 0, sizeof(T) * 8};
 }
 
-/// A list of sizes in braces. An old GCC takes integers for them only if their type is dependent,
-/// and Clang only if it is not.
+/// A list of sizes in braces. Before version 11, GCC converts integers in the braces to `Size` only
+/// if the element type depends on `Count`. Clang does so only if it does not.
 template <std::size_t Count>
 #if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 11
 using SizeList = const std::enable_if_t<Count != 0, Size>[Count];

@@ -14,15 +14,16 @@ constexpr bool points_to(Pointee pointee, uint64_t bits, uint64_t vector_bits) n
          pointee.size_bits == larger(bits, uint64_t{8});
 }
 
-/// The alignment of the kernel's loads. A vector is aligned to its size, and so is an element of a
-/// plain size if there is no type to go by.
+/// The alignment in bytes of the kernel's loads. A vector is aligned to its size. So is an element
+/// of 1, 2, 4 or 8 bytes, if the kernel's parameter has no type that tells its alignment.
 constexpr uint64_t load_alignment(Pointee pointee, uint64_t bits, uint64_t vector_bits) noexcept {
-  const bool is_plain = pointee.kind != Pointee::typed && bits <= 64 && is_power_of_two(bits);
-  return is_plain || vector_bits != bits ? larger<uint64_t>(pointee.alignment, vector_bits / 8)
-                                         : pointee.alignment;
+  const bool is_scalar = pointee.kind != Pointee::typed && bits <= 64 && is_power_of_two(bits);
+  return is_scalar || vector_bits != bits ? larger<uint64_t>(pointee.alignment, vector_bits / 8)
+                                          : pointee.alignment;
 }
 
-/// The limit on a tensor's offsets. A kernel that gets bytes, or a pointer to them, counts in them.
+/// The limit on a tensor's offsets. They count bytes if the kernel gets a `char*` for the tensor,
+/// or a stride or a remainder in bytes.
 inline OffsetLimit offset_limit(const Site& site, const Operand& tensor) noexcept {
   if (tensor.layout->limit != OffsetLimit::policy) return tensor.layout->limit;
   if (site.has_wide_offsets) return OffsetLimit::i64;
@@ -41,14 +42,15 @@ inline uint32_t dimensions_on(const Operand& tensor, uint32_t axis) noexcept {
 }
 
 /// Whether the kernel stops at the end of an axis that walks a tensor, even without the extent. It
-/// does if it says so, or if the axis walks several dimensions and it gets all their lengths.
-inline bool tests_end(const Operand& tensor, uint32_t axis) noexcept {
+/// does if the tensor is `without_padding`, or if it gets all the lengths of a compound axis.
+inline bool finds_end(const Operand& tensor, uint32_t axis) noexcept {
   return !tensor.layout->has_padding ||
-         ((tensor.decoded_axes >> axis & 1) != 0 &&
+         (has_bit(tensor.compound_axes, axis) &&
           (dimensions_on(tensor, axis) & ~tensor.passed_lengths) == 0);
 }
 
-/// The product of a tensor's lengths on an axis, or no size if the tensor does not tell its extent.
+/// The extent of an axis as a tensor tells it, which is the product of the lengths that the axis
+/// walks. A walk with a `per` tells nothing, and if there is no other, the result is not set.
 inline Size items_on(const Operand& tensor, uint32_t axis) noexcept {
   Size items;
   for (uint32_t d = 0; d < tensor.rank; ++d) {
@@ -66,8 +68,8 @@ inline void note_walks(SiteAxes& axes, const Operand& tensor) noexcept {
     SiteAxis& axis = axes[on];
     if (!is_set(axis.extent)) axis.extent = items_on(tensor, on);
     axis.is_used = axis.is_walked = true;
-    axis.is_decoded = axis.is_decoded || (tensor.decoded_axes >> on & 1) != 0;
-    axis.is_tested = axis.is_tested || tests_end(tensor, on);
+    axis.is_compound = axis.is_compound || has_bit(tensor.compound_axes, on);
+    axis.finds_end = axis.finds_end || finds_end(tensor, on);
   }
 }
 
@@ -87,11 +89,11 @@ inline void check_lengths(Checks& checks, const SiteAxes& axes, const Operand& t
   }
 }
 
-/// The stride that the kernel is passed for dimension d of a tensor, or else `otherwise`. Of two
-/// different ones, this is the one that is not the tensor's own.
+/// The stride that the kernel is passed for dimension d of a tensor, or `otherwise` if there is
+/// none. If it is passed several, this prefers a wrong one, so that the caller refuses it.
 inline Size kernel_stride(const Site& site, const Operand& tensor, uint32_t d,
                           Size otherwise) noexcept {
-  if ((tensor.passed_strides >> d & 1) == 0) return otherwise;
+  if (!has_bit(tensor.passed_strides, d)) return otherwise;
   for (const PassedNumber* passed = site.numbers; passed != nullptr; passed = passed->next) {
     const Number& number = *passed->number;
     if (number.kind != Number::Kind::stride || static_cast<uint32_t>(number.index) != d) continue;
@@ -113,7 +115,7 @@ inline Dims check_kernel_strides(Checks& checks, const Site& site, const Operand
     strides[d] = checks.size("stride", kernel_stride(site, tensor, d, contiguous), tensor_axis(d));
     if (tensor.lengths[d] != 1) {
       checks.equal("stride", tensor.strides[d], strides[d],
-                   (tensor.passed_strides >> d & 1) != 0
+                   has_bit(tensor.passed_strides, d)
                        ? "the kernel gets one stride for several tensors, so they must agree"
                        : "the kernel is not passed this stride; make the tensor contiguous, or "
                          "pass its stride() if the kernel takes one",
@@ -137,7 +139,7 @@ inline void check_vectors(Checks& checks, const Kernel& kernel, const Operand& t
       checks.multiple("stride", tensor.strides[d], vector, help, tensor_axis(d));
   }
   const Walk& walk = tensor.walks[last];
-  if (walk.axis >= 3) return;
+  if (!walk.has_axis()) return;
   const int on = static_cast<int>(walk.axis);
   help = "a tile counts elements, so say with_tile({threads * vector})";
   checks.supported("a vector in a kernel of one element per thread", true,

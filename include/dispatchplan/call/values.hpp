@@ -1,5 +1,4 @@
-// What a planned call's kernel gets in one launch: the range of each tensor, and each number. The
-// quick test and the solver both end here.
+// What a planned call's kernel gets in one launch: the range of each tensor, and each number.
 #pragma once
 
 #include "site.hpp"
@@ -9,11 +8,10 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 namespace detail {
 
 inline bool is_empty(const Operand& tensor) noexcept {
-  bool has_no_entries = false;
   for (uint32_t d = 0; d < tensor.rank; ++d) {
-    has_no_entries = has_no_entries || tensor.lengths[d] == 0;
+    if (tensor.lengths[d] == 0) return true;
   }
-  return has_no_entries;
+  return false;
 }
 
 DISPATCHPLAN_INLINE inline void bind(Operand& tensor, const Binding& binding) noexcept {
@@ -51,8 +49,8 @@ DISPATCHPLAN_INLINE inline Size in_own_unit(const PassedNumber& passed, Size ele
   return bytes_of(elements, passed.tensor->layout->bits.unchecked());
 }
 
-/// The value of a number, before its divisor, in the launch that has this `base` and `extent`. The
-/// tensors must have their ranges.
+/// The value of a number, before its divisor, in the launch that has this `base` and `extent`. Call
+/// `bind` on the tensors first, since a remainder comes from there.
 inline uint64_t undivided(const PassedNumber& passed, const Kernel& kernel,
                           const Xyz<uint64_t>& base, const Xyz<uint64_t>& extent) noexcept {
   using Kind = Number::Kind;
