@@ -18,8 +18,7 @@ enum class Mode : uint8_t {
   halved,
 };
 
-/// A launch as a launcher gets it. One that needs nothing of the `kernel` can take a plain
-/// `Launch`.
+/// A launch as a launcher gets it. A launcher that does not read `kernel` can take a `Launch`.
 struct CallLaunch : Launch {
   const Kernel& kernel;  ///< The call's description, with its `name` and `all_resident`.
 };

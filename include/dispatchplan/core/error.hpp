@@ -8,32 +8,24 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 /// The kind of a refusal, which says how the `Error`'s value relates to its limit. The numbers
 /// never change between versions.
 enum class ErrorCode : uint8_t {
-  ok = 0,        ///< There is no error.
-  negative = 1,  ///< A size is below zero.
-  /// A size, or a sum or product of sizes, is past 2^63 - 1, or a size was divided by zero.
-  overflow = 2,
-  too_small = 3,     ///< The value is below a minimum, as a zero tile is.
-  too_large = 4,     ///< The value is above a limit of the library, the host or the request.
-  not_multiple = 5,  ///< The value is not a multiple of the number in `Error::limit`.
-  /// The value is not a power of two. `Error::limit` holds a power of two that would serve.
-  not_power_of_two = 6,
-  mismatch = 7,  ///< The value must equal the number in `Error::limit`, and does not.
-  /// A field of the device's `Limits` makes no sense, such as a 0 from a failed query.
-  bad_limits = 8,
-  device_limit = 9,  ///< The value is above a limit of the device. `Exceeded` says which.
-  index_limit = 10,  ///< The value is above what the kernel's index type holds.
-  /// An array that the caller provided is null, or smaller than `Error::limit`.
-  short_buffer = 11,
-  zero_groups = 12,  ///< The grid that was given to `audit` has 0 groups on an axis.
-  /// The grid that was given to `audit` has too few groups, so the last items are never computed.
-  dropped_tail = 13,
-  surplus_groups = 14,  ///< The grid that was given to `audit` has more groups than the work needs.
-  /// An argument has a value that is not allowed here. `Error::limit` is not used.
-  unsupported = 15,
-  /// A field that has no default was never set. `Error::value` and `Error::limit` are not used.
-  not_set = 16,
-  /// A GPU API failed, as in a launch. `Error::value` is its status, and `Error::help` its words.
-  api_failed = 17,
+  ok = 0,                ///< There is no error.
+  negative = 1,          ///< A size is below zero.
+  overflow = 2,          ///< A size, sum or product is past 2^63 - 1, or a divisor is zero.
+  too_small = 3,         ///< The value is below a minimum, as a zero tile is.
+  too_large = 4,         ///< The value is above a limit of the library, the host or the request.
+  not_multiple = 5,      ///< The value is not a multiple of the limit.
+  not_power_of_two = 6,  ///< The value is no power of two. The limit is one that would serve.
+  mismatch = 7,          ///< The value must equal the limit, and does not.
+  bad_limits = 8,        ///< A field of `Limits` makes no sense, such as a 0 from a failed query.
+  device_limit = 9,      ///< The value is above a limit of the device. `Exceeded` says which.
+  index_limit = 10,      ///< The value is above what the kernel's index type holds.
+  short_buffer = 11,     ///< An array that the caller provided is null, or shorter than the limit.
+  zero_groups = 12,      ///< An audited grid has 0 groups on an axis.
+  dropped_tail = 13,     ///< An audited grid has too few groups to compute the last items.
+  surplus_groups = 14,   ///< An audited grid has more groups than the work needs.
+  unsupported = 15,      ///< The value is not allowed here. The limit is not used.
+  not_set = 16,          ///< A required field was never set. The value and the limit are not used.
+  api_failed = 17,       ///< A GPU API failed. The value is its status, and the help its words.
 };
 
 /// Says which limit of the device a request went over, in an error whose code is `device_limit`. An
@@ -71,9 +63,8 @@ struct Error {
   /// The place of the faulty entry, counted from 0, if the fault lies in a list such as the
   /// operands. Otherwise this is -1.
   int64_t entry = -1;
-  /// The word for the faulty entry of a list, such as "operand" or "sequence".
-  const char* entry_name = "";
-  const char* tensor = "";  ///< The name of the faulty tensor, or empty for none.
+  const char* entry_name = "";  ///< The word for that entry, such as "operand" or "sequence".
+  const char* tensor = "";      ///< The name of the faulty tensor, or empty for none.
   /// The limit of the device that the request went over, if the code is `device_limit`.
   Exceeded exceeded = Exceeded::none;
 };

@@ -62,13 +62,11 @@ struct CoreResources {
 struct Limits {
   /// The most groups (workgroups or CUDA blocks) that one launch may have on each axis of its grid.
   Xyz<uint64_t> max_groups = {0, 0, 0};
-  /// The most groups that one launch may have on all axes together. Ascend has such a limit.
-  uint64_t max_total_groups = 0;
-  /// The most threads that one launch may have along one axis, which is its groups times its group
-  /// size there. The global ids of Metal, Vulkan and Direct3D set such a limit.
+  uint64_t max_total_groups = 0;  ///< The most groups on all axes together, which Ascend limits.
+  /// The most threads along one axis, which is the groups times the group size there. The global
+  /// ids of Metal, Vulkan and Direct3D set such a limit.
   uint64_t max_axis_threads = 0;
-  /// The most threads that one launch may have in all its groups together. HIP, SYCL and WebGPU
-  /// have such a limit.
+  /// The most threads in all groups of a launch together, which HIP, SYCL and WebGPU limit.
   uint64_t max_total_threads = 0;
 
   Xyz<uint64_t> max_group_size = {0, 0, 0};  ///< The most threads in a group, along each axis.
@@ -80,8 +78,7 @@ struct Limits {
   /// kernel that has opted in to a cluster size that is not portable.
   uint64_t max_cluster_groups = 1;
 
-  /// The most shared memory that one group may use. On Ascend this is the size of a core's unified
-  /// buffer.
+  /// The most shared memory of one group. On Ascend this is the size of a core's unified buffer.
   uint64_t max_shared_bytes = 0;
   /// The most shared memory that a kernel gets without asking. To use more, the host must opt the
   /// kernel in first, as with `cudaFuncSetAttribute`.

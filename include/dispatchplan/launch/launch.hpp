@@ -67,8 +67,7 @@ struct Launch {
     return {tile.x - idle.x, tile.y - idle.y, tile.z - idle.z};
   }
 
-  /// The number of launched groups that have no tile to compute. Only a fold or the rounding to
-  /// whole clusters makes any.
+  /// The launched groups that have no tile. Only a fold or rounding to whole clusters makes any.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr uint64_t idle_groups() const noexcept {
     Xyz<uint64_t> busy = tiles;
     for (int axis = 0; oversize != Fold && axis < 3; ++axis) {

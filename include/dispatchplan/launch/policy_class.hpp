@@ -89,8 +89,7 @@ class Policy {
   /// Whether a job that does not fit one launch may be cut into several.
   [[nodiscard]] constexpr bool allows_pieces() const noexcept { return allows_pieces_; }
 
-  /// The reason why this policy refuses every plan, such as limits that make no sense. The code is
-  /// `ok` for a usable policy.
+  /// Why this policy refuses every plan, as for senseless limits. A usable one has the code `ok`.
   [[nodiscard]] constexpr const Error& error() const noexcept { return error_; }
 
   /// The largest number of threads, up to `wanted`, that the device allows in a group of one axis.
