@@ -17,6 +17,7 @@ from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = ROOT / "build/site-pages"
+MANUAL = ["*.md", "docs/*.md", "bench/**/README.md", "tests/**/README.md"]
 CODE_OR_LINK = re.compile(r"^```.*?^```|`[^`\n]*`|\]\((?!http)([^)#]+)", re.S | re.M)
 
 
@@ -76,12 +77,14 @@ def main() -> int:
         if not shutil.which(program):
             sys.exit(f"{program} is not on PATH; the site needs Doxygen and mkdocs-material")
     shutil.rmtree(PAGES, ignore_errors=True)
-    shutil.copytree(ROOT / "docs/img", PAGES / "docs/img")
+    for picture in [*ROOT.glob("docs/img/*"), *ROOT.glob("bench/**/*.png")]:
+        (PAGES / picture.parent.relative_to(ROOT)).mkdir(parents=True, exist_ok=True)
+        shutil.copy(picture, PAGES / picture.relative_to(ROOT))
     if subprocess.run(["doxygen", "docs/site/Doxyfile"], cwd=ROOT).returncode != 0:
         return 1
-    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]:
+    for page in (page for pattern in MANUAL for page in ROOT.glob(pattern)):
         text = manual_page(page)
-        if page.name == "reference.md":
+        if page.name == "words.md":
             names = sorted(public_names(PAGES / ".xml"), key=str.lower)
             text += "\n## All names\n\n" + "".join(names)
         write(PAGES / page.relative_to(ROOT), text)

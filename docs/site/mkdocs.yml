@@ -22,36 +22,36 @@ markdown_extensions:
   - toc: {permalink: true}
 nav:
   - Overview: README.md
-  - Learn:
+  - Launch:
+      - docs/installing.md
       - docs/call.md
-      - docs/targets.md
-      - docs/first-plan.md
-      - docs/large-grids.md
+      - docs/testing.md
+      - docs/plans.md
       - docs/kernels.md
-      - docs/language-model.md
-      - docs/engines.md
+      - docs/running.md
       - docs/own-planner.md
-  - Adopt:
-      - docs/vendoring.md
-      - docs/migration.md
-      - docs/tool.md
+  - Models:
+      - docs/model.md
+      - docs/attention.md
+      - docs/engines.md
+      - docs/matmul.md
+      - docs/rows.md
+      - docs/gather.md
+      - docs/chunked.md
+      - docs/memory.md
   - Look up:
-      - docs/reference.md
-      - API reference: reference/annotated.html
       - docs/errors.md
       - docs/devices.md
-      - docs/layouts.md
-      - docs/elementwise.md
-      - docs/reductions.md
-      - docs/gather.md
-      - docs/gemm.md
-      - docs/gemm-choice.md
-      - docs/chunked.md
-      - docs/split-choice.md
-  - Check:
+      - docs/tool.md
       - docs/guarantees.md
-      - docs/runtimes.md
-      - docs/proof.md
-      - docs/performance.md
-      - docs/architecture.md
+      - docs/words.md
+      - API reference: reference/annotated.html
       - CHANGELOG.md
+  - Contribute:
+      - docs/contributing.md
+      - tests/README.md
+      - tests/runtimes/README.md
+      - tests/proof/README.md
+      - bench/README.md
+      - bench/gemm/README.md
+      - bench/splits/README.md

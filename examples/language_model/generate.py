@@ -52,9 +52,7 @@ def build_engine() -> Path:
     command = ["cmake", "--workflow", "--preset", "language-model"]
     done = subprocess.run(command, cwd=HERE.parents[1], capture_output=True, text=True)
     if "Skipping language_model" in done.stdout:
-        sys.exit(
-            "error: wgpu-native is not in CMAKE_PREFIX_PATH; docs/runtimes.md says how to get it"
-        )
+        sys.exit("error: wgpu-native is not in CMAKE_PREFIX_PATH; docs/model.md says how to get it")
     if done.returncode != 0:
         sys.exit(f"{done.stdout}{done.stderr}error: the engine did not build")
     return HERE.parents[1] / "build/language-model/examples/language_model/language_model.so"

@@ -82,14 +82,18 @@ class Pictures(unittest.TestCase):
         return drawing
 
     def test_the_manual_has_todays_pictures(self) -> None:
-        manual = (ROOT / "docs/tool.md").read_text().replace("\\\n", "")
+        manual = (ROOT / "docs/contributing.md").read_text().replace("\\\n", "")
         calls = re.findall(r"^dispatchplan (.*) --svg docs/(\S+)$", manual, re.M)
-        self.assertCountEqual([name for _, name in calls], re.findall(r"\((img/.*)\)", manual))
+        self.assertCountEqual(
+            [name for _, name in calls], (f"img/{x.name}" for x in ROOT.glob("docs/img/*"))
+        )
         self.assertTrue(calls)
         for words, name in calls:
             self.draw(words)
             expected = (ROOT / "docs" / name).read_text()
-            self.assertEqual(self.file.read_text(), expected, "run its command in docs/tool.md")
+            self.assertEqual(
+                self.file.read_text(), expected, "run its command in docs/contributing.md"
+            )
 
     def test_the_keys_stay_the_same(self) -> None:
         for words in (FOLD, "arena --device webgpu --buffer a:4:0:1"):

@@ -4,7 +4,8 @@
 A `cpp` block is a program, or the body of one; a `text` block right after it is what it prints. A
 `console` block has calls of the explain tool and their output, where `...` stands for any lines. A
 `cuda` block must be a part of an example that CI compiles with nvcc, and a `c++` block a part of
-the launcher that the tests run.
+the launcher that the tests run. No example may read a `Result` that it has not named, since it
+could not have tested that.
 """
 
 import argparse
@@ -23,15 +24,15 @@ EXAMPLES = {
     "cuda": sorted(ROOT.glob("examples/runtimes/cuda/*.cu")),
     "c++": [ROOT / "examples/launcher/launcher.hpp"],
 }
+UNTESTED = re.compile(r"\*(?:dp::|policy\.)|\)->")
+MOST_LINES, MOST_WORDS = 2300, 22000
 PRELUDE = """
-#include <algorithm>
-#include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
 #include <dispatchplan/compat/ascend_tiling.hpp>
-#include <dispatchplan/compat/bucket_rules.hpp>
-#include <dispatchplan/compat/gfx950.hpp>
+#include <dispatchplan/compat/attention_kernels.hpp>
 #include <dispatchplan/model.hpp>
+#include <dispatchplan/ops/gemm/choose.hpp>
 #include <dispatchplan/text/string.hpp>
 #include <iostream>
 #include <vector>
@@ -61,6 +62,8 @@ def code_faults(compiler: str, pages: dict[Path, str], folder: Path) -> list[str
     for i, (page, code, expected) in enumerate(blocks):
         program = shared if i in bodies else build(compiler, code, folder / "program")
         printed = subprocess.check_output([program, str(i)], text=True)
+        if UNTESTED.search(code):
+            faults.append(f"{page.name} reads a result without a test in\n{code}")
         if printed != expected:
             faults.append(f"{page.name} shows\n{expected}but its code prints\n{printed}")
     print(len(blocks), "blocks of code")
@@ -94,6 +97,11 @@ def main() -> int:
         for language, code in EXCERPT.findall(text):
             if not any(code in example.read_text() for example in EXAMPLES[language]):
                 faults.append(f"{page.name} shows\n{code}but no example has that")
+    manual = "".join(text for page, text in pages.items() if page.name != "contributing.md")
+    lines, words = manual.count("\n"), len(manual.split())
+    print(f"The user's pages have {lines} lines and {words} words.")
+    if lines > MOST_LINES or words > MOST_WORDS:
+        faults.append(f"The limits are {MOST_LINES} lines and {MOST_WORDS} words.")
     print("\n".join(faults))
     return 1 if faults else 0
 

@@ -56,7 +56,7 @@ class Bench:
 
     def __init__(self, folder: Path, compiler: str) -> None:
         self.folder = folder
-        for name in "include", "tests", "examples", "docs":
+        for name in "include", "tests", "examples", "docs", "bench":
             shutil.copytree(ROOT / name, folder / name, dirs_exist_ok=True)
         self.include = folder / "include"
         self.texts = {

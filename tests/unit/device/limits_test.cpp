@@ -30,7 +30,7 @@ TEST(Presets, AgreeWithTheManualsTable) {
     SCOPED_TRACE(name);
     std::string label = '`' + name + '`';
     std::replace_if(label.begin(), label.end(), [](char c) { return c == '-' || c == '.'; }, '_');
-    const auto cell = [&](int column) { return documented("devices.md", label, column); };
+    const auto cell = [&](int column) { return documented("docs/devices.md", label, column); };
     const dp::Limits& l = preset(name);
     Numbers grid = {l.max_groups.x, l.max_groups.y, l.max_groups.z, l.max_total_groups};
     // The table leaves out the threads of the shader APIs, which have the next test.
@@ -70,7 +70,7 @@ TEST(Presets, RoundAsEachApiAsks) {
   EXPECT_EQ((Numbers{threads(webgpu), threads(metal), threads(cuda)}),
             (Numbers{64, 3 * 32, 3 * 32}));
   const dp::Policy npu{ascend_310p, Width::i32};
-  const int64_t most = documented("devices.md", "`ascend_310p`").at(0);
+  const int64_t most = documented("docs/devices.md", "`ascend_310p`").at(0);
   for (const dp::Sizes& groups :
        {dp::Sizes{most + 1}, {1, most + 1}, {1, 1, most + 1}, {2, (most + 1) / 2}}) {
     EXPECT_TRUE(refuses(npu.plan_dispatch(groups, {1}), Code::device_limit, "groups in all",

@@ -10,7 +10,7 @@ namespace {
 
 using namespace choice_test;
 
-/// The formulas of docs/gemm-choice.md, in nanoseconds. The plan gives the geometry.
+/// The formulas of bench/gemm/README.md, in nanoseconds. The plan gives the geometry.
 double documented_ns(const Limits& limits, const GemmRequest& request, const GemmKernel& kernel,
                      const GemmPlan& plan, const GemmModel& model) {
   const GemmRates& rates = model.rates;
@@ -157,7 +157,7 @@ TEST(GemmCost, WeightsThatJustFitTheCacheAreReadOnce) {
 }
 
 TEST(GemmCost, ShipsTheConstantsThatTheManualGives) {
-  std::ifstream page{TESTS_DIR "/../docs/gemm-choice.md"};
+  std::ifstream page{TESTS_DIR "/../bench/gemm/README.md"};
   const std::string manual{std::istreambuf_iterator{page}, {}};
   const GemmConstants c;
   for (const auto& [name, value] :
@@ -189,7 +189,7 @@ TEST(GemmCost, ShipsTheRatesThatTheManualGives) {
                                        {"`cores`", card.cores},
                                        {"`core_threads`", card.core_threads},
                                        {"`core_shared_bytes`", card.core_shared_bytes}}) {
-      EXPECT_EQ(Size{value}.raw(), documented("gemm-choice.md", label, column).at(0))
+      EXPECT_EQ(Size{value}.raw(), documented("bench/gemm/README.md", label, column).at(0))
           << label << " in column " << column;
     }
   }

@@ -43,7 +43,7 @@ double up(double n, double unit) { return std::ceil(n / unit) * unit; }
 /// Gives the columns of a multistage grid, with those that only fill a band.
 double banded(double columns) { return columns < 3 ? columns : up(columns, columns < 6 ? 4 : 8); }
 
-/// Evaluates the formulas of docs/gemm-choice.md, in nanoseconds.
+/// Evaluates the formulas of bench/gemm/README.md, in nanoseconds.
 double documented_ns(const GemmRequest& request, const GemmKernel& kernel, const GemmPlan& plan,
                      double cores, const GemmRates& rates, const GemmScheduleConstants& constants) {
   const auto bytes = [](ElementType type) { return bits_of(type) / 8.0; };
@@ -157,7 +157,7 @@ TEST(GemmSchedule, FollowsTheDocumentedFormulas) {
 }
 
 TEST(GemmSchedule, TheManualHasTheShippedConstants) {
-  std::ifstream page{TESTS_DIR "/../docs/gemm-choice.md"};
+  std::ifstream page{TESTS_DIR "/../bench/gemm/README.md"};
   const std::string manual{std::istreambuf_iterator{page}, {}};
   using C = GemmScheduleConstants;
   for (const auto& [name, field] : {std::pair{"launch_ns", &C::launch_ns},

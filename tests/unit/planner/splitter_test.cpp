@@ -1,4 +1,4 @@
-// The size of a split, against the rule as docs/split-choice.md states it.
+// The size of a split, against the rule as bench/splits/README.md states it.
 #include <dispatchplan/model.hpp>
 #include <random>
 
@@ -6,6 +6,8 @@
 #include "support/manual.hpp"
 
 namespace {
+
+constexpr const char* split_page = "bench/splits/README.md";
 
 int64_t divide_up(int64_t n, int64_t d) { return (n + d - 1) / d; }
 
@@ -57,20 +59,20 @@ struct Model {
   }
 
   [[nodiscard]] int64_t buffered() const {
-    static const int64_t most_buffers = documented("split-choice.md", "buffers").at(1);
+    static const int64_t most_buffers = documented(split_page, "buffers").at(1);
     return std::clamp<int64_t>(shared_bytes / (tile * element_bytes), 1, most_buffers);
   }
 
   [[nodiscard]] int64_t tile_time() const {
-    static const auto speeds = documented("split-choice.md", "`group_gb_per_s`");
+    static const auto speeds = documented(split_page, "`group_gb_per_s`");
     return speeds[2] / buffered() +
            std::max(tile * element_bytes / speeds[0], tile * element_products / speeds[1]);
   }
 
   /// The most groups that there may be after a split.
   [[nodiscard]] int64_t most_groups() const {
-    static const auto ns = documented("split-choice.md", "`wave_ns`");
-    static const int64_t percent = documented("split-choice.md", "`scatter_percent`").at(1);
+    static const auto ns = documented(split_page, "`wave_ns`");
+    static const int64_t percent = documented(split_page, "`scatter_percent`").at(1);
     const int64_t drain = groups(longest()) * longest() * tile_time() * percent / 100;
     const int64_t slots = cores * resident;
     int64_t added = cores;
@@ -84,7 +86,7 @@ struct Model {
   }
 
   [[nodiscard]] int64_t idle_ns(int64_t tiles) const {
-    static const auto percents = documented("split-choice.md", "`scatter_percent`");
+    static const auto percents = documented(split_page, "`scatter_percent`");
     const int64_t slots = cores * resident;
     const int64_t tile_ns = tile_time();
     const auto idle = [&](int64_t n) {
@@ -102,7 +104,7 @@ struct Model {
   }
 
   [[nodiscard]] int64_t overhead_ns(int64_t tiles) const {
-    static const auto ns = documented("split-choice.md", "`wave_ns`");
+    static const auto ns = documented(split_page, "`wave_ns`");
     const int64_t waves = (divide_up(groups(tiles), cores * resident) - 1) * ns[0];
     if (tiles >= longest()) return waves;
     return waves + 2 * groups(tiles) * partial_bytes / bandwidth() + ns[1] +
@@ -110,7 +112,7 @@ struct Model {
   }
 
   [[nodiscard]] int64_t bandwidth() const {
-    static const int64_t each = documented("split-choice.md", "`partials_gb_per_s`").at(0);
+    static const int64_t each = documented(split_page, "`partials_gb_per_s`").at(0);
     return each * cores;
   }
 
@@ -193,7 +195,7 @@ TEST(Splitter, FillsADeviceByTheManualsRule) {
 TEST(Splitter, HasTheTimesOfTheManual) {
   const dp::detail::SplitCosts costs;
   const auto listed = [](const char* label) {
-    const std::vector<int64_t> row = documented("split-choice.md", label);
+    const std::vector<int64_t> row = documented(split_page, label);
     return Numbers{row.begin(), row.end()};
   };
   EXPECT_EQ((Numbers{costs.group_gb_per_s, costs.products_per_ns, costs.latency_ns}),

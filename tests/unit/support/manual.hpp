@@ -32,11 +32,11 @@ inline std::vector<std::int64_t> numbers_in(const std::string& text) {
   return found;
 }
 
-/// The numbers in one column of the row of docs/`page` whose column 0 starts with `label`. A cell
-/// that says "the same" stands for the one above it.
+/// The numbers in one column of the row whose column 0 starts with `label`, on a page that is named
+/// from the project's root. A cell that says "the same" stands for the one above it.
 inline std::vector<std::int64_t> documented(const std::string& page, const std::string& label,
                                             int column = 1) {
-  std::ifstream file{TESTS_DIR "/../docs/" + page};
+  std::ifstream file{TESTS_DIR "/../" + page};
   std::string above;
   for (std::string row; std::getline(file, row);) {
     std::istringstream cells{row};

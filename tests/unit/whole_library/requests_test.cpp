@@ -500,7 +500,7 @@ TEST(Requests, AKernelOrSizeThatCannotBeIsRefusedEvenInAnEmptyJob) {
 void expect_limit(const char* label, const std::function<dp::Error(int64_t)>& fault,
                   std::size_t column = 0) {
   SCOPED_TRACE(label);
-  const int64_t limit = documented("guarantees.md", label).at(column);
+  const int64_t limit = documented("docs/guarantees.md", label).at(column);
   EXPECT_TRUE(is_error(fault(limit), Code::ok, "", 0, 0, -1));
   const dp::Error past = fault(limit + 1);
   EXPECT_EQ(std::tuple(past.code, past.value, past.limit),
@@ -581,7 +581,7 @@ TEST(Requests, AGroupHasTheManualsSizeUnlessItIsGiven) {
   };
   dp::LinearRequest linear{1, 8, 64};
   linear.split = dp::splits::fixed_count(2);
-  const auto most = static_cast<uint64_t>(documented("elementwise.md", "Group size").at(0));
+  const auto most = static_cast<uint64_t>(documented("docs/rows.md", "`group_size` ").at(0));
   EXPECT_EQ(
       (Numbers{threads(dp::plan_elementwise(any, {{9}, {{}}})),
                threads(dp::plan_reduce(any, {9, 9})),
