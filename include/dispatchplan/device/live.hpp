@@ -213,7 +213,7 @@ Result<Limits> limits_from_opencl(GetDeviceInfo get_device_info, Device device) 
   Checks checks;
   const auto ask = [&](const char* name, uint32_t code, auto& answer) {
     const int status = get_device_info(device, code, sizeof answer, &answer, nullptr);
-    if (status != 0) checks.adopt({ErrorCode::mismatch, name, status, 0, "pass a valid device"});
+    if (status != 0) checks.adopt({ErrorCode::api_failed, name, status, 0, "pass a valid device"});
   };
   uint32_t cores = 0;
   std::size_t threads = 0;

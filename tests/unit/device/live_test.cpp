@@ -171,7 +171,7 @@ TEST(Live, OpenCl) {
   device[0x100d] = {64};
   EXPECT_EQ(dp::limits_from_opencl(get_device_info, &device)->max_axis_threads, dp::unlimited);
   device.erase(0x1023);
-  EXPECT_TRUE(refuses(dp::limits_from_opencl(get_device_info, &device), Code::mismatch,
+  EXPECT_TRUE(refuses(dp::limits_from_opencl(get_device_info, &device), Code::api_failed,
                       "status of CL_DEVICE_LOCAL_MEM_SIZE", -30, 0));
 }
 
