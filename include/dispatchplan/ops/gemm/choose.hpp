@@ -272,10 +272,7 @@ constexpr void check_count(Checks& checks, const char* quantity, Size count,
 /// Validates what a search relies on. `plan_gemm` finds the request's other faults.
 constexpr void check_choice(Checks& checks, const GemmRequest& request, const GemmKernels& kernels,
                             const GemmChoiceOptions& options) noexcept {
-  checks.size("M", request.m);
-  checks.size("N", request.n);
-  checks.size("K", request.k);
-  checks.size("batch", request.batch);
+  check_gemm_sizes(checks, request);
   checks.positive("quantization block", request.quant_block);
   checks.positive("split_k", request.split_k.value_or(1));
   check_gemm_partials(

@@ -13,11 +13,11 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 struct GemmOperand {
   ElementType type = ElementType::bf16;  ///< Each element of the matrix has this type.
   bool transposed = false;  ///< If this is true, the columns of the formula are the stored rows.
-  /// One stored row starts this many elements after the last, by default a row's length. A matrix
-  /// with a single stored row may give any number, since no row follows.
+  /// One stored row starts this many elements after the one before, by default a row's length. A
+  /// matrix with a single stored row may give any number, since no row follows.
   OptionalSize leading_elements = {};
-  /// One batch entry starts this many elements after the last, by default a whole matrix. With 0,
-  /// all entries share A or B.
+  /// One batch entry starts this many elements after the one before, by default a whole matrix.
+  /// With 0, all entries share A or B.
   OptionalSize batch_stride_elements = {};
   OffsetLimit limit = OffsetLimit::policy;  ///< The kernel's offsets into the matrix must fit this.
 };
@@ -31,9 +31,9 @@ enum class ReductionOrder : uint8_t {
   /// K may be split, and its parts are summed in a fixed order through a workspace, in the way that
   /// the kernel's `GemmSplit` names. The bits are the same in each run.
   ordered,
-  /// A GEMM's sum over K is in a fixed order, and neither the kernel nor the split of K depends on
-  /// the number of rows (M) or on the batch. So a row's bits do not either. An engine must not
-  /// answer a refusal by falling back to another kernel.
+  /// As `ordered`, and neither the chosen kernel nor the split of K depends on the number of rows
+  /// (M) or on the batch. So a row's bits do not either. An engine must not answer a refusal by
+  /// falling back to another kernel.
   batch_invariant,
 };
 
@@ -55,19 +55,17 @@ struct GemmRequest;
 using GemmGuard = Error (*)(const Limits& limits, const GemmRequest& request, Size m, Size n);
 
 /// Describes the product C[M,N] = A[M,K] B[N,K]^T: its sizes, its matrices, and how K may be split.
+/// The parts of a split K are its *slices*. `m`, `n` and `k` are required.
 struct GemmRequest {
   Size m;  ///< A and C have this many rows, which in a linear layer are the tokens.
   Size n;  ///< B has this many rows, and C this many columns.
   Size k;  ///< A and B have this many columns, over which the product sums.
-  /// Says whether the sum over K may be shared among several groups, and whether its bits must then
-  /// be reproducible.
+  /// Whether K may be split, and how it is summed.
   ReductionOrder reduction = ReductionOrder::none;
   /// K is split into at most this many slices. If the count is left out, `plan_gemm` takes 1, and
   /// `choose_gemm` chooses.
   OptionalSize split_k = {};
-  /// Says which axes of the grid the kernel takes as the tile's row, its column, the part of K and
-  /// the batch entry.
-  GemmGrid grid = GemmGrid::flat;
+  GemmGrid grid = GemmGrid::flat;  ///< The way in which the kernel reads its group's id.
 
   Size batch = 1;      ///< One call computes this many independent products.
   GemmOperand a = {};  ///< The left input A is stored in this way.
@@ -122,27 +120,21 @@ enum class GemmSplit : uint8_t {
   none,  ///< The kernel cannot split K.
 };
 
-/// Describes a compiled kernel. Its tile and its cluster are in the caller's M and N, even with
-/// `swap_ab`.
+/// Describes a compiled kernel. The three sides of its tile are required. The tile and the cluster
+/// are in the caller's M and N, even with `swap_ab`.
 struct GemmKernel {
-  Size tile_m;  ///< One group computes this many rows of C.
-  Size tile_n;  ///< One group computes this many columns of C.
-  /// A group takes this many elements of K in each iteration of its loop.
-  Size tile_k;
-  /// The kernel buffers the loads of this many iterations of its loop over K.
-  Size stages = 1;
+  Size tile_m;            ///< One group computes this many rows of C.
+  Size tile_n;            ///< One group computes this many columns of C.
+  Size tile_k;            ///< A group takes this many elements of K, a *K tile*, at a time.
+  Size stages = 1;        ///< The kernel buffers the loads of this many K tiles.
   Size threads = 128;     ///< Each group has this many threads.
   Size registers = 0;     ///< Each thread has this many registers. Give 0 if the count is unknown.
   Size shared_bytes = 0;  ///< Each group takes this much shared memory.
   /// The strides of A, B and C must be multiples of this many bytes. CUDA's TMA copies need 16.
   Size stride_alignment_bytes = 1;
 
-  /// Says how the kernel overlaps its loads with its multiplications, which changes only the
-  /// estimate of its time.
-  GemmSchedule schedule = GemmSchedule::unstated;
-  /// Says whether the kernel can share the sum over K among several groups, and how their results
-  /// are then combined.
-  GemmSplit split = GemmSplit::parallel;
+  GemmSchedule schedule = GemmSchedule::unstated;  ///< How the kernel overlaps loads and products.
+  GemmSplit split = GemmSplit::parallel;           ///< Whether the kernel can split K, and how.
   /// If this is true, the kernel computes the transposed product, so that N lies along the rows of
   /// its matrix instruction. A tile with few rows of M then runs at the full rate.
   bool swap_ab = false;
@@ -163,6 +155,13 @@ struct GemmKernel {
 
 namespace detail {
 
+constexpr void check_gemm_sizes(Checks& checks, const GemmRequest& request) noexcept {
+  checks.size("M", request.m);
+  checks.size("N", request.n);
+  checks.size("K", request.k);
+  checks.size("batch", request.batch);
+}
+
 constexpr void check_gemm_kernel(Checks& checks, const GemmKernel& kernel) noexcept {
   checks.positive("tile_m", kernel.tile_m);
   checks.positive("tile_n", kernel.tile_n);
@@ -177,7 +176,8 @@ constexpr void check_gemm_kernel(Checks& checks, const GemmKernel& kernel) noexc
   checks.positive("cluster_n", kernel.cluster_n);
 }
 
-/// Gives the type of the partial sums, which is checked only as far as the GEMM `may_need` them.
+/// Gives the type of the partial sums. A request must state it only if the GEMM `may_need` them,
+/// and fp32 might be too narrow.
 constexpr ElementType check_gemm_partials(Checks& checks, const GemmRequest& request,
                                           bool may_need) noexcept {
   const bool is_wide = bits_of(request.b.type) > 32 || bits_of(request.c.type) > 32;
@@ -189,7 +189,7 @@ constexpr bool has_cluster(const GemmKernel& kernel) noexcept {
   return (kernel.cluster_m.unchecked() | kernel.cluster_n.unchecked()) != 1;
 }
 
-/// Counts the tiles of `batch` outputs of `m` by `n`, with those that only fill a cluster.
+/// Counts the tiles of `batch` outputs of `m` by `n`, rounded up to whole clusters.
 DISPATCHPLAN_INLINE constexpr Size count_tiles(const GemmKernel& kernel, Size batch, Size m,
                                                Size n) noexcept {
   const Size tiles_m = ceil_div(m, kernel.tile_m);
