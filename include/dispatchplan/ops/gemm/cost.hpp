@@ -4,7 +4,7 @@
 // Meanwhile the cache and the memory serve all the loads, and the two times overlap, though not
 // perfectly. After that, the slices of a split are combined. timeline.hpp adds this up in the same
 // way for every kernel. The terms come from scheduled_terms.hpp if the kernel states its schedule,
-// and otherwise from plain_terms.hpp. docs/gemm-choice.md has all the formulas.
+// and otherwise from plain_terms.hpp. bench/gemm/README.md has all the formulas.
 //
 //     auto picoseconds = estimate_gemm(policy, request, kernel, gemm_options(device).model);
 #pragma once
@@ -17,7 +17,8 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Gives each kernel the terms of its schedule. The terms refer to `job`, so this is never copied.
+/// Picks the formulas that suit each kernel's schedule. Never copy this: its members refer to
+/// `job`.
 struct GemmEstimator {
   GemmJob job;
 

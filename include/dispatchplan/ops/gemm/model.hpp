@@ -6,77 +6,59 @@
 
 DISPATCHPLAN_BEGIN_NAMESPACE
 
-/// Holds the measured constants from which a GEMM's running time is estimated, for kernels whose
-/// `GemmKernel::schedule` is unstated. The defaults are fitted to a plain Triton GEMM on an H100.
+/// Holds the measured constants from which the time of a GEMM kernel is estimated, if its
+/// `GemmKernel::schedule` is unstated. The defaults are fitted to a plain Triton GEMM on an H100. A
+/// *short* tile has fewer rows than `GemmRates::matrix_rows`.
 struct GemmConstants {
-  /// One trip to memory takes this long.
-  uint64_t latency_ns = 695;
-  /// One core loads or stores with this bandwidth.
-  uint64_t load_gb_per_s = 145;
+  uint64_t latency_ns = 695;     ///< One trip to memory takes this long.
+  uint64_t load_gb_per_s = 145;  ///< One core loads or stores with this bandwidth.
   /// The cache gives each core this bandwidth while all cores load.
   uint64_t cache_gb_per_s = 103;
   /// The cache gives this bandwidth to a single row of A. When M is not a multiple of `tile_m`, the
   /// padding rows reload real rows, which makes those a hot spot. Raise this if your kernel masks
   /// such loads.
   uint64_t hot_row_gb_per_s = 807;
-  /// In the estimate of a GEMM's time, each row of the matrix B wastes this much memory traffic
-  /// whenever a group loads its next `tile_k` elements.
+  /// Each row of B wastes this much memory traffic for each K tile that a group loads.
   uint64_t row_overhead_bytes = 30;
-  /// In the estimate of a GEMM's time, a tile with fewer rows than the matrix instruction
-  /// (`GemmRates::matrix_rows`) multiplies in this percentage of the time that the 16-bit rate
-  /// would give.
+  /// A short tile multiplies in this percentage of the time that the 16-bit rate would give.
   uint64_t short_tile_percent = 128;
-  /// In the estimate of a GEMM's time, a tile with fewer rows than the matrix instruction
-  /// (`GemmRates::matrix_rows`) waits this many picoseconds for each element of A that it loads.
+  /// A short tile waits this long for each element of A that it loads.
   uint64_t short_tile_wait_ps = 49;
   /// In some of Triton's large groups, loads hold up the matrix units for this share of their time.
   uint64_t stall_percent = 49;
-  /// In the estimate of a GEMM's time, computing and memory traffic run side by side, but take at
-  /// least this percentage of the sum of their separate times.
+  /// Computing and memory traffic overlap, but take at least this percentage of their summed times.
   uint64_t contention_percent = 62;
-  /// In the estimate of a GEMM whose K is split, each part of K adds this time to the launch that
-  /// sums the partial results.
+  /// Each slice of a split K adds this time to the launch that sums them.
   uint64_t slice_ns = 257;
 };
 
-/// Holds the measured constants from which a GEMM's running time is estimated, for kernels that
-/// state a `GemmKernel::schedule`. The defaults are fitted to CUTLASS's multistage kernels on an
-/// H100.
+/// Holds the measured constants from which the time of a GEMM kernel is estimated, if it states a
+/// `GemmKernel::schedule`. The defaults are fitted to CUTLASS's multistage kernels on an H100.
 struct GemmScheduleConstants {
-  /// In the estimate of a GEMM's time, each launch adds this overhead. A GEMM whose K is split pays
-  /// it twice, to sum the partial results or to zero the locks.
+  /// Each launch adds this time. A split K pays it twice, to sum the slices or to zero the locks.
   uint64_t launch_ns = 692;
-  /// One trip to memory takes this long.
-  uint64_t latency_ns = 764;
-  /// In the estimate of a GEMM's time, the multiplications take this percentage of the time that
-  /// the device's nominal rate would give.
+  uint64_t latency_ns = 764;  ///< One trip to memory takes this long.
+  /// The products take this percentage of the time that the device's nominal rate would give.
   uint64_t matrix_percent = 148;
-  /// In the estimate of a GEMM's time, the warps that share a tile lose this time in each iteration
-  /// over K, waiting for each other.
+  /// The subgroups of a tile wait this long for each other at each K tile.
   uint64_t barrier_ns = 37;
-  /// One core loads A, or stores a tile, with this bandwidth.
-  uint64_t load_gb_per_s = 218;
+  uint64_t load_gb_per_s = 218;  ///< One core loads A, or stores a tile, with this bandwidth.
   /// A core loads a byte of B in this share of the time for a byte of A. B is a weight, which comes
   /// from memory, while A was just written and comes from the cache.
   uint64_t b_load_percent = 223;
   /// The cache gives each core this bandwidth while all cores load.
   uint64_t cache_gb_per_s = 98;
-  /// In the estimate of a GEMM's time, computing and memory traffic run side by side, but take at
-  /// least this percentage of the sum of their separate times.
+  /// Computing and memory traffic overlap, but take at least this percentage of their summed times.
   uint64_t contention_percent = 71;
-  /// In the estimate of a GEMM whose K is split, each part of K adds this time to the second
-  /// launch, which sums the partial results.
+  /// Each slice of a parallel split adds this time to the launch that sums them.
   uint64_t slice_ns = 234;
-  /// In the estimate of a GEMM whose parts of K add to a tile's sum in turn, each part takes this
-  /// long to hand the tile's lock to the next.
+  /// Each slice of a serial split takes this long to hand on a tile's lock.
   uint64_t lock_ns = 1719;
-  /// In the estimate of a GEMM's time, each row that only pads a tile occupies the cache for this
-  /// many picoseconds in each iteration over K. A tensor copy engine is slow to fill such rows with
-  /// zeros, while a masked load costs nothing.
+  /// Each row that only pads a tile occupies the cache this long for each K tile. A tensor copy
+  /// engine is slow to fill such rows with zeros, while a masked load costs nothing.
   uint64_t padding_row_ps = 0;
-  /// In the estimate of a GEMM's time, this many neighbouring groups run so closely together that
-  /// the cache serves their loads of the same rows once. With 0 or 1, each group's loads count in
-  /// full.
+  /// This many neighbouring groups run so closely together that the cache serves their loads of the
+  /// same rows once. With 0 or 1, each group's loads count in full.
   uint64_t merged_groups = 0;
 };
 
@@ -105,17 +87,10 @@ constexpr GemmScheduleConstants specialized_constants() noexcept {
 /// Holds all that an estimate knows beyond the policy's limits. `gemm_options(device).model` is the
 /// one for a device.
 struct GemmModel {
-  /// The device's nominal memory bandwidth and matrix throughput, from which a GEMM's time is
-  /// estimated.
-  GemmRates rates = {};
-  /// The constants from which the running time of a GEMM kernel is estimated, if its
-  /// `GemmKernel::schedule` is left unstated.
-  GemmConstants constants = {};
-  /// The constants from which the running time of a GEMM kernel is estimated, if all its threads
-  /// both load and multiply (`GemmSchedule::multistage`).
-  GemmScheduleConstants multistage = {};
-  /// The constants from which the running time of a GEMM kernel is estimated, if some of its
-  /// threads only load (`GemmSchedule::pingpong` and `cooperative`). The defaults are fitted to
+  GemmRates rates = {};                   ///< The device's nominal rates.
+  GemmConstants constants = {};           ///< The constants for `GemmSchedule::unstated`.
+  GemmScheduleConstants multistage = {};  ///< The constants for `GemmSchedule::multistage`.
+  /// The constants for `GemmSchedule::pingpong` and `cooperative`. The defaults are fitted to
   /// CUTLASS's Hopper kernels on an H100.
   GemmScheduleConstants specialized = detail::specialized_constants();
 };

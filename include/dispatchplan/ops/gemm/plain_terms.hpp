@@ -7,10 +7,10 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Computes the terms of kernels without a schedule, for one job.
+/// Computes the terms of kernels without a schedule, for one job. timeline.hpp gives the units.
 struct PlainTerms {
   static constexpr uint64_t cache_line_bytes = 128;
-  /// This many rows of tiles share one pass over B.
+  /// B is read from memory once for this many rows of tiles, unless it stays in the cache.
   static constexpr uint64_t band_tiles = 8;
   /// This many subgroups issue a matrix instruction together.
   static constexpr uint64_t lockstep_subgroups = 4;
@@ -24,7 +24,8 @@ struct PlainTerms {
   uint64_t short_matrix_fs =
       percent_of(job.multiply_add_fs(larger(larger(job.a_bits, job.b_bits), uint64_t{16})),
                  constants.short_tile_percent);
-  /// The time to load one row of padding in one column of tiles. The M real rows share that load.
+  /// The femtoseconds in which a column of tiles loads one row of padding. Such a row reloads one
+  /// of the M real rows of A, so the fewer those are, the more the loads contend.
   uint64_t padding_fs =
       times(times(job.batch, job.k, job.a_bits) / 8, byte_fs(constants.hot_row_gb_per_s)) /
       larger(job.m, uint64_t{1});
@@ -32,8 +33,8 @@ struct PlainTerms {
   bool b_stays_cached = times(job.n, job.k, job.b_bits) / 8 <= job.rates.cache_bytes;
   uint64_t slice_time = times(constants.slice_ns, 1000) + job.partial_time;
 
-  /// The bytes that one row of a step costs to load. A row that is shorter than a cache line also
-  /// pays for half of the rest of that line.
+  /// The bytes that it costs to load one row of a K tile. A row that is shorter than a cache line
+  /// also pays for half of the rest of that line.
   static constexpr uint64_t loaded_row_bytes(uint64_t tile_k, uint64_t bits) noexcept {
     const uint64_t bytes = times(tile_k, bits) / 8;
     return larger(bytes, (bytes + cache_line_bytes) / 2);
@@ -44,8 +45,9 @@ struct PlainTerms {
     return instruction_rows(kernel) < job.rates.matrix_rows;
   }
 
-  /// Whether loads hold up the matrix units. This is a trait of Triton's code, not of the card: in
-  /// large groups, it shows in wide tiles without a split, and in all other tiles with one.
+  /// Whether loads hold up the matrix units. This is a trait of Triton's code, and not of the card.
+  /// It shows only in groups of more than four subgroups: without a split if the tile is wider than
+  /// it is tall, and with a split if it is not.
   [[nodiscard]] constexpr bool stalls(const GemmKernel& kernel, bool is_split) const noexcept {
     const bool is_wide = kernel.tile_n.unchecked() > kernel.tile_m.unchecked();
     const bool is_large =
@@ -79,7 +81,7 @@ struct PlainTerms {
     const uint64_t b_time = time_of(times(b_pass_bytes, b_passes), job.memory_fs);
     result.traffic = overlap(cache, job.a_time + b_time + job.c_time, result.contention_percent);
 
-    // At best the steps spread evenly over the cores, between one ramp and one store.
+    // At best the steps spread evenly over the cores, which fill their stages and store only once.
     const uint64_t work =
         times(larger(result.matrix, result.load), divide_up(all_steps, job.cores));
     const uint64_t ends = 2 * latency + times(kernel.stages.unchecked(), result.load);

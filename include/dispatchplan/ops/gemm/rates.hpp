@@ -16,7 +16,8 @@ struct GemmRates {
   uint64_t gflops_16_bit = 10000;
   /// The device multiplies at this rate if neither A nor B is wider than 8 bits.
   uint64_t gflops_8_bit = 10000;
-  /// A tile needs this many rows to reach those rates. A device without matrix units has 1.
+  /// The rows of the matrix instruction, which a tile needs to reach those rates. A device without
+  /// matrix units has 1.
   uint64_t matrix_rows = 1;
 
   uint64_t cores = 32;  ///< An estimate assumes this many cores if `Limits::cores` is 0.
@@ -26,27 +27,27 @@ struct GemmRates {
   uint64_t core_shared_bytes = 65536;
 };
 
-/// Holds the rates of some well-known cards. `gemm_options` picks among them for a device.
+/// Holds the published rates of some well-known cards, among which `gemm_options` picks. The
+/// estimates have been compared with timings only on the H100 and the H200.
 namespace gemm_rates {
 
 /// A device whose own rates are unknown is taken for a mid-range card without matrix units.
 DISPATCHPLAN_DETAIL_CONSTANT GemmRates assumed = {};
 
-/// The H100 80GB HBM3 has these nominal rates. The GEMM choice is timed on this card.
+/// The rates of the H100 80GB HBM3.
 DISPATCHPLAN_DETAIL_CONSTANT GemmRates h100 = {3350, 52428800, 989000, 1979000,
                                                64,   132,      2048,   233472};
-/// The H200 has these nominal rates. The GEMM choice is timed on this card, with Triton's kernels.
+/// The rates of the H200, on which only Triton's kernels were timed.
 DISPATCHPLAN_DETAIL_CONSTANT GemmRates h200 = {4800, 62914560, 989000, 1979000,
                                                64,   132,      2048,   233472};
 
-/// The A100 80GB SXM has these published rates, and the GEMM choice is not timed on it. The card
-/// has no fp8, so its 8-bit rate is that of int8.
+/// The rates of the A100 80GB SXM. The card has no fp8, so its 8-bit rate is that of int8.
 DISPATCHPLAN_DETAIL_CONSTANT GemmRates a100 = {2039, 41943040, 312000, 624000,
                                                16,   108,      2048,   167936};
-/// The RTX 4090 has these published rates, and the GEMM choice is not timed on it.
+/// The rates of the RTX 4090.
 DISPATCHPLAN_DETAIL_CONSTANT GemmRates rtx_4090 = {1008, 75497472, 165200, 330300,
                                                    16,   128,      1536,   102400};
-/// The MI300X has these published rates, and the GEMM choice is not timed on it.
+/// The rates of the MI300X.
 DISPATCHPLAN_DETAIL_CONSTANT GemmRates mi300x = {5300, 268435456, 1307400, 2614900,
                                                  16,   304,       2048,    65536};
 

@@ -8,7 +8,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Computes the terms of kernels with a schedule, for one job and one set of constants.
+/// Computes the terms of kernels with a schedule, for one job. timeline.hpp gives the units.
 struct ScheduledTerms {
   const GemmJob& job;
   const GemmScheduleConstants& constants;
@@ -23,9 +23,9 @@ struct ScheduledTerms {
   uint64_t parallel_slice = times(constants.slice_ns, 1000) + job.partial_time;
   uint64_t serial_slice = times(constants.lock_ns, 1000) + time_of(job.partial_bytes, cache_fs);
 
-  /// The columns without tiles in a multistage kernel's grid. At a swizzle width of 8, which the
-  /// fitted kernels have, that is whole bands: 8 columns wide from 6 columns of tiles on, and 4
-  /// wide from 3 on.
+  /// The columns of groups that a multistage kernel launches without a tile. With the swizzle width
+  /// of 8 that the fitted kernels have, CUTLASS rounds 3 to 5 columns of tiles up to a multiple of
+  /// 4, and 6 or more up to a multiple of 8.
   static constexpr uint64_t idle_columns(uint64_t tiles_n) noexcept {
     if (tiles_n < 3) return 0;
     return tiles_n < 6 ? (4 - tiles_n % 4) % 4 : (8 - tiles_n % 8) % 8;
@@ -54,7 +54,7 @@ struct ScheduledTerms {
            (side > 1 ? shared / 2 : shared);
   }
 
-  /// The time of the whole job in the cache. The groups of a cluster load their common rows once.
+  /// The time in which the cache serves the whole job. The groups of a cluster share their loads.
   [[nodiscard]] constexpr uint64_t cache_time(const GemmKernel& kernel, uint64_t tiles_m,
                                               uint64_t tiles_n, uint64_t steps) const noexcept {
     const uint64_t a_reads = tiles_n / kernel.cluster_n.unchecked();
@@ -68,7 +68,7 @@ struct ScheduledTerms {
            times(times(padding_rows, job.batch), steps, constants.padding_row_ps);
   }
 
-  /// The time of one step's products, with the barrier that ends it.
+  /// The time in which a group multiplies one K tile, with the barrier that follows.
   [[nodiscard]] constexpr uint64_t matrix_time(const GemmKernel& kernel) const noexcept {
     // A warp-specialized kernel has only the full matrix instruction, however short its tile is.
     const uint64_t least_rows =
@@ -109,7 +109,7 @@ struct ScheduledTerms {
       result.slice = parallel_slice;
     }
 
-    // At best the steps spread evenly over the cores, after one ramp.
+    // At best the steps spread evenly over the cores, which wait for memory only at both ends.
     const uint64_t work = times(divide_up(times(result.tiles, result.steps), job.cores),
                                 is_multistage ? result.matrix : larger(result.matrix, result.load));
     result.bound = launch + overlap(work + 2 * latency, result.traffic, result.contention_percent);

@@ -1,8 +1,11 @@
 // Adds the terms of a GEMM's estimate up to a time, whatever the kernel's schedule.
 //
-// Times are in picoseconds, and a rate is held as the femtoseconds of one unit. `Size` would take
-// most of the time here, so the arithmetic saturates instead: every term of a sum comes from
-// `times`, and no sum has 16 terms.
+// A *step* is one group's work on one K tile: it loads `tile_k` columns of A and B, and multiplies
+// them. Times are in picoseconds, except that a name that ends in `_fs` holds the femtoseconds of
+// one byte or one multiply-add.
+//
+// Checking with `Size` would take most of a choice's time, so products stop at 2^60 instead. No sum
+// can wrap, since every term comes from `times` and no sum has 16 terms.
 #pragma once
 
 #include "../../device/occupancy.hpp"
@@ -14,7 +17,8 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 namespace detail {
 
 inline constexpr uint64_t saturated = uint64_t{1} << 60;
-/// Estimates stop here, at 19 minutes, before saturation can lift a bound above one.
+/// No estimate is longer than this, which is 19 minutes. Beyond it, saturation could make a
+/// kernel's lower bound exceed its estimate.
 inline constexpr uint64_t longest_time = uint64_t{1} << 50;
 
 /// Gives a * b, or `saturated` if that is less.
@@ -41,24 +45,25 @@ constexpr uint64_t byte_fs(uint64_t gb_per_s) noexcept {
   return divide_up(uint64_t{1000000}, gb_per_s);
 }
 
-/// Two activities that run side by side take the longer time, and more when they are close.
+/// The time of two activities that run side by side: the longer one, but at least
+/// `contention_percent` of their sum.
 constexpr uint64_t overlap(uint64_t a, uint64_t b, uint64_t contention_percent) noexcept {
   return larger(larger(a, b), percent_of(a + b, contention_percent));
 }
 
-/// The terms of one kernel on one job, whatever its split. A step is one `tile_k` of one group.
+/// The counts and the picoseconds of one kernel on one job that do not depend on its split.
 struct GemmCost {
   uint64_t tiles = 0;       ///< The tiles of all batch entries, in whole clusters.
-  uint64_t idle_tiles = 0;  ///< The further groups of each slice, which start and have no tile.
-  uint64_t steps = 0;       ///< The steps that one tile takes through all of K.
-  uint64_t load = 0;        ///< The time of one step's loads.
-  uint64_t matrix = 0;      ///< The time of one step's products.
-  uint64_t traffic = 0;     ///< The time of the whole job in the cache and memory.
-  uint64_t contention_percent = 0;  ///< How badly the cores' time and the traffic overlap.
+  uint64_t idle_tiles = 0;  ///< The groups of each slice that are launched without a tile.
+  uint64_t steps = 0;       ///< The K tiles that cover all of K.
+  uint64_t load = 0;        ///< The time in which a group loads one K tile of A and B.
+  uint64_t matrix = 0;      ///< The time in which a group multiplies one K tile.
+  uint64_t traffic = 0;     ///< The time in which the cache and the memory serve the whole job.
+  uint64_t contention_percent = 0;  ///< For the `overlap` of the cores' time and `traffic`.
   uint64_t launch = 0;              ///< The time that the kernel's launch adds.
   uint64_t any_split = 0;           ///< The time that a split adds, however many slices it has.
   uint64_t slice = 0;               ///< The time that each slice of a split adds.
-  uint64_t bound = 0;               ///< No split's estimate is lower, even without `split_time`.
+  uint64_t bound = 0;  ///< A lower bound on any split's estimate, less its `split_time`.
 
   /// The time to combine the results of `split` slices.
   [[nodiscard]] constexpr uint64_t split_time(uint64_t split) const noexcept {
@@ -66,7 +71,7 @@ struct GemmCost {
   }
 };
 
-/// The times that say how fast one group works.
+/// The picoseconds that say how fast one group works.
 struct GemmPace {
   uint64_t busy = 0;        ///< The part of a step in which the group has the core to itself.
   uint64_t wait = 0;        ///< The rest of a step, in which other groups may use the core.
@@ -75,7 +80,7 @@ struct GemmPace {
   uint64_t store = 0;       ///< The time that each group takes to store its tile.
   uint64_t once = 0;        ///< The time that a core pays once, however many groups it runs.
 
-  /// The time of a core that runs `groups` of `steps` each, in waves of `resident` groups.
+  /// The time in which a core runs `groups` of `steps` each, in waves of `resident` groups.
   [[nodiscard]] constexpr uint64_t core_time(uint64_t groups, uint64_t steps,
                                              uint64_t resident) const noexcept {
     const auto wave = [&](uint64_t together) {
@@ -116,7 +121,7 @@ struct GemmJob {
   uint64_t c_time = time_of(times(outputs, c_bits) / 8, memory_fs);
   uint64_t partial_time = time_of(partial_bytes, memory_fs);
 
-  /// The time of one multiply-add on one core.
+  /// The femtoseconds that one core takes for a multiply-add of elements of so many `bits`.
   [[nodiscard]] constexpr uint64_t multiply_add_fs(uint64_t bits) const noexcept {
     if (bits <= 8) return times(cores, 2000000) / rates.gflops_8_bit;
     return times(cores, 2000000, bits / 16) / rates.gflops_16_bit;
@@ -143,8 +148,8 @@ struct GemmJob {
                                        rates.core_shared_bytes / shared_bytes));
   }
 
-  /// The time of the whole job, in `split` slices of up to `steps`, with `resident` groups per
-  /// core. With `unlimited` resident groups, this is a lower bound.
+  /// The picoseconds of the whole job, in `split` slices of up to `steps` K tiles, if a core holds
+  /// `resident` groups at once. With `unlimited` resident groups, this is a lower bound.
   [[nodiscard]] DISPATCHPLAN_FLATTEN constexpr uint64_t estimate(const GemmCost& cost,
                                                                  const GemmPace& pace,
                                                                  uint64_t split, uint64_t steps,
