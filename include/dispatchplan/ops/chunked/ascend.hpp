@@ -1,8 +1,8 @@
 // Plans the chunked gated delta rule for an Ascend NPU. No Ascend device has run these plans.
 //
 // One kernel runs the whole layer, and keeps a chunk's matrices in a core's small unified buffer.
-// The planner chooses a step through dv whose buffers fit there, makes a work item of each
-// sequence, head and step, and sizes the workspace. Its defaults follow MindSpore Lite's
+// The planner chooses a tile of V's columns whose buffers fit there, makes a work item of each
+// sequence, head and tile, and sizes the workspace. Its defaults follow MindSpore Lite's
 // ChunkGatedDeltaRule at commit 69300ffc, an operator that is built only for the 310P.
 //
 //     AscendRequest request{shape};
@@ -62,27 +62,21 @@ struct AscendRequest {
 struct AscendTiling {
   ChunkedDims dims = {};      ///< The layer's shape, as it was validated.
   uint64_t cores = 0;         ///< The cores that the device has.
-  uint64_t buffer_bytes = 0;  ///< The size of one core's unified buffer.
+  uint64_t buffer_bytes = 0;  ///< The size of one core's on-chip memory, the unified buffer.
   uint64_t num_chunks = 0;    ///< The chunks that all tokens would fill as one sequence.
   uint64_t pad_size = 0;      ///< The tokens of padding that fill up the last of `num_chunks`.
   /// The least key length with a compiled matrix kernel that holds dk, or 0 if dk is too long for
   /// all.
   uint64_t cube_dk = 0;
-  /// The tiling key, by which Ascend's runtime selects the kernel that is compiled for this length
-  /// of keys.
-  uint64_t tiling_key = 0;
+  uint64_t tiling_key = 0;  ///< The number by which Ascend's runtime selects that kernel.
   /// The length of a key as the kernel pads it: `cube_dk`, or if that is 0, the next multiple of
   /// 16.
   uint64_t align_k = 0;
-  /// The number of columns of the values V that a core computes at a time.
-  uint64_t v_step = 0;
-  /// The number of tiles of `v_step` columns that cover one head's value.
-  uint64_t v_tile_count = 0;
-  /// The size of the output queue, which lies at the start of a core's on-chip unified buffer.
-  uint64_t queue_bytes = 0;
-  /// The bytes of a core's on-chip unified buffer that the kernel uses behind the output queue.
-  uint64_t scratch_bytes = 0;
-  uint64_t rest_bytes = 0;  ///< The size of a core's on-chip unified buffer, less the output queue.
+  uint64_t v_step = 0;         ///< The columns of V that a core computes at a time.
+  uint64_t v_tile_count = 0;   ///< The tiles of `v_step` columns that cover one head's value.
+  uint64_t queue_bytes = 0;    ///< The size of the output queue, which starts the unified buffer.
+  uint64_t scratch_bytes = 0;  ///< The bytes of the unified buffer in use behind the queue.
+  uint64_t rest_bytes = 0;     ///< The size of the unified buffer, less the queue.
   /// The number of independent units of work: one for each sequence, head and tile of V's columns.
   /// `chunked_item` decodes one, and `deal_items` shares them out.
   uint64_t items = 0;
@@ -161,7 +155,7 @@ constexpr void check_ascend(Checks& checks, const Policy& policy, const AscendRe
   checks.size("workspace floor", request.floor_bytes);
 }
 
-/// Finds the chunks, the bucket of dk, and the step through dv.
+/// Counts the chunks, picks the compiled kernel for dk, and chooses `v_step`.
 template <class Footprint>
 constexpr void plan_ascend_step(Checks& checks, const BucketTable& buckets,
                                 const Footprint& footprint, AscendTiling& plan) noexcept {
@@ -201,7 +195,7 @@ constexpr void plan_ascend_step(Checks& checks, const BucketTable& buckets,
   plan.fast_path = dims.chunk == 64 && dims.tokens >= 64 && plan.v_step == plan.cube_dk;
 }
 
-/// Plans all that follows from the step: the work items, the launch and the workspace.
+/// Plans all that follows from `v_step`: the work items, the launch and the workspace.
 constexpr void plan_ascend_launch(Checks& checks, const Policy& policy,
                                   const AscendRequest& request, AscendTiling& plan) noexcept {
   const ChunkedDims& dims = plan.dims;
@@ -246,9 +240,7 @@ constexpr void plan_ascend_launch(Checks& checks, const Policy& policy,
 /// workspace, which are built on demand, since most launches need neither.
 template <class Footprint = DeltaRuleFootprint>
 struct AscendPlan : AscendTiling {
-  /// The description of the kernel's on-chip buffers, from which the planner found how many columns
-  /// of V fit at a time.
-  Footprint footprint = {};
+  Footprint footprint = {};  ///< The kernel's on-chip buffers, which decided `v_step`.
 
   /// The regions of the unified buffer: the queue, then the scratch buffers.
   [[nodiscard]] constexpr Workspace on_chip() const noexcept {

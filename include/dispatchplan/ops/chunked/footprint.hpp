@@ -5,13 +5,12 @@
 
 DISPATCHPLAN_BEGIN_NAMESPACE
 
-/// The sizes that a footprint depends on, in elements.
+/// The sizes, in elements, that decide how many bytes a kernel keeps on chip: its *footprint*.
 struct ChunkTile {
   Size chunk;  ///< The tokens of one chunk.
   Size k;      ///< The length of a key, padded as the plan's `align_k` is.
-  /// The number of columns of the values V that a core computes at a time.
-  Size v;
-  Size dv;  ///< The length of a whole value.
+  Size v;      ///< The columns of V that a core computes at a time.
+  Size dv;     ///< The length of a whole value.
 };
 
 /// The buffers that MindSpore Lite's kernel keeps in the unified buffer. For another kernel, write

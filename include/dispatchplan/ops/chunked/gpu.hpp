@@ -23,28 +23,23 @@ struct ChunkedKernel {
   Size shared_bytes = 0;         ///< The shared memory that a group needs.
 };
 
-/// A chunked layer on a GPU, and the kernels that will run it.
+/// A chunked layer on a GPU, and the kernels that will run it. The *scan* is the kernel that
+/// carries the state from chunk to chunk.
 struct ChunkedRequest {
   ChunkedShape shape;  ///< The sizes of the layer and of its batch.
-  /// Whether sequences of any lengths lie one after the other, as cu_seqlens describes them.
+  /// Whether the batch is *packed*, so that sequences of any lengths lie one after the other, as
+  /// cu_seqlens describes them. Otherwise it is *dense*, and all sequences have one length.
   bool packed = false;
   /// The type of q, k, v and beta, and of every tensor of the plan that is not FP32.
   ElementType input_type = ElementType::bf16;
-  /// The columns of V that each group computes in the kernel that carries the state from chunk to
-  /// chunk.
-  Size scan_v_tile = 64;
-  /// The columns of V that each group computes in the kernel that writes the output.
-  Size output_v_tile = 64;
-  /// The needs of the kernel that sums the gates within each chunk.
-  ChunkedKernel gate_kernel = {};
-  /// The needs of the kernel that computes K K^T, in conventions that have a separate one.
-  ChunkedKernel kkt_kernel = {};
-  /// The needs of the kernel that inverts each chunk's triangular matrix.
-  ChunkedKernel solve_kernel = {};
-  ChunkedKernel wu_kernel = {};  ///< The needs of the kernel that computes the tensors w and u.
-  /// The needs of the kernel that carries the state from chunk to chunk.
-  ChunkedKernel scan_kernel = {};
-  ChunkedKernel output_kernel = {};  ///< The needs of the kernel that writes the layer's output.
+  Size scan_v_tile = 64;    ///< The columns of V that each group of the scan computes.
+  Size output_v_tile = 64;  ///< The columns of V that each group of the output kernel computes.
+  ChunkedKernel gate_kernel = {};    ///< The kernel that sums the gates within each chunk.
+  ChunkedKernel kkt_kernel = {};     ///< The kernel for K K^T, if the convention has one.
+  ChunkedKernel solve_kernel = {};   ///< The kernel that inverts each chunk's triangular matrix.
+  ChunkedKernel wu_kernel = {};      ///< The kernel that computes the tensors w and u.
+  ChunkedKernel scan_kernel = {};    ///< The kernel that carries the state.
+  ChunkedKernel output_kernel = {};  ///< The kernel that writes the layer's output.
   /// The family of the kernels, which is required. Those of flash-linear-attention neither fold,
   /// loop nor add a base, so for them a grid that is too large is refused under any policy.
   ChunkedConvention convention = detail::unset<ChunkedConvention>;
@@ -58,22 +53,19 @@ struct ChunkedRequest {
   OptionalSize zero_group_size = {};
 };
 
-/// The caller's arrays for a packed batch: one that the planner reads, and two that it fills.
+/// The caller's arrays for a packed batch: one that the planner reads, and two that it fills. Each
+/// `_count` is required, and gives the entries of the array before it.
 template <class Int>
 struct ChunkTables {
   /// The first token of each sequence, followed by the number of all tokens.
   const Int* cu_seqlens = nullptr;
-  /// The length of the caller's array `cu_seqlens`, which must be the number of sequences plus one.
-  Size cu_seqlens_count;
+  Size cu_seqlens_count;  ///< This must be the number of sequences plus one.
   /// Receives the first chunk of each sequence, followed by the number of all chunks.
   Int* chunk_offsets = nullptr;
-  /// The length of the array that the caller provides as `chunk_offsets`, which must be at least
-  /// the number of sequences plus one.
-  Size chunk_offsets_count;
+  Size chunk_offsets_count;  ///< This must be at least the number of sequences plus one.
   /// Receives a pair for each chunk: its sequence, and its number within that sequence.
   Int* chunk_indices = nullptr;
-  /// The length of the array that the caller provides as `chunk_indices`, which must be at least
-  /// twice the number of chunks. Twice the result of `max_ragged_tiles` is always enough.
+  /// This must be at least twice the number of chunks. Twice `max_ragged_tiles` is always enough.
   Size chunk_indices_count;
 };
 
@@ -112,14 +104,15 @@ constexpr void check_chunked_kernels(Checks& checks, const ChunkedRequest& reque
     require_zero_kernel(checks, request.has_zero_kernel);
 }
 
-/// The same policy without pieces, for a kernel that has the `oversize` strategy.
+/// Gives a policy for single launches of a kernel that has the `oversize` strategy. Its offsets are
+/// wide, since `plan_chunked_tensors` guards the tensors by itself.
 constexpr Policy uncut(const Policy& policy, Oversize oversize) noexcept {
   return Policy{policy.limits(), policy.index_width(), oversize == Split ? Refuse : oversize}
       .with_wide_offsets();
 }
 
-/// Cuts the grid of a step at whole sequences, which are the slowest factor on its `axis`. Each
-/// launch starts where all tensors can be bound.
+/// Cuts a grid that is too large into launches of whole sequences, which are the slowest factor on
+/// its `axis`. Each launch starts where all tensors can be bound. A packed batch is refused.
 constexpr Result<Dispatch> cut_at_sequences(const Policy& policy, const ChunkedPlan& plan,
                                             const Sizes& extent, int axis,
                                             const Kernel& kernel) noexcept {
@@ -140,7 +133,8 @@ constexpr Result<Dispatch> cut_at_sequences(const Policy& policy, const ChunkedP
     const auto fits = [&](uint64_t n) { return static_cast<bool>(plan_of(n * unit.unchecked())); };
     sequences = bisect(0, plan.dims.batch / unit.unchecked(), fits) * unit.unchecked();
   }
-  for (Launch first : plan_of(sequences).value_or({})) {
+  if (const Dispatch longest = plan_of(sequences).value_or({}); !longest.empty()) {
+    Launch first = longest[0];
     first.oversize = policy.oversize();
     return DispatchMaker::repeated(first, values(extent));
   }
@@ -152,49 +146,53 @@ constexpr Result<Dispatch> cut_at_sequences(const Policy& policy, const ChunkedP
   return fault;
 }
 
-/// Plans the grid of each kernel of the request's convention. The tensors are guarded apart.
+/// Plans the launches of each kernel, with the extents that the convention's kernels expect.
 constexpr void plan_chunked_grids(Checks& checks, const Policy& policy,
                                   const ChunkedRequest& request, ChunkedPlan& plan) noexcept {
   const ChunkedDims& dims = plan.dims;
-  const auto step = [&](Dispatch& dispatch, const ChunkedKernel& needs, const Sizes& extent,
-                        Size tile = 1) {
+  const auto step = [&](ChunkedStep which, Dispatch& dispatch, const ChunkedKernel& needs,
+                        const Sizes& extent, Size tile = 1) {
     const Kernel kernel = {
         "", {needs.group_size.value_or(policy.fit_group_size(256))}, {tile}, needs.shared_bytes};
     dispatch = checks.take(policy.plan_dispatch(has_state(dims) ? extent : Sizes{0}, kernel.tile,
                                                 kernel.group_size, kernel.shared_bytes));
     if (dispatch.size() <= 1 || request.takes_base) return;
-    const int axis = &dispatch == &plan.scan_step ? 0 : (&dispatch == &plan.output_step ? 2 : 1);
-    dispatch = checks.take(cut_at_sequences(policy, plan, extent, axis, kernel));
+    dispatch = checks.take(cut_at_sequences(policy, plan, extent, sequence_axis(which), kernel));
   };
   const Size chunks = plan.num_chunks;
   const Size heads = Size{request.packed ? 1 : dims.batch} * dims.value_heads;
   const Size states = Size{dims.batch} * dims.value_heads;
   const Sizes by_chunk = {chunks, heads};
   const Sizes merged = {chunks * heads};
+  // From 0.6 on, flash-linear-attention merges some axes into x, which has the highest limit.
   const bool merges = plan.convention >= ChunkedConvention::fla_0_6;
   const ChunkSolve solve = chunk_solve(plan.convention, dims.chunk);
-  const bool in_runs = solve == ChunkSolve::runs;
   plan.scan_v_tiles = divide_up(dims.dv, request.scan_v_tile.unchecked());
 
   if (needs_zeroed_a(plan.convention, dims.chunk)) {
     const Kernel zero = zero_kernel(policy, request.zero_group_size);
-    step(plan.zero_step, {zero.group_size.x}, {heads * dims.tokens * dims.chunk}, zero.tile.x);
+    step(ChunkedStep::zero, plan.zero_step, {zero.group_size.x}, {heads * dims.tokens * dims.chunk},
+         zero.tile.x);
   }
-  step(plan.gate_step, request.gate_kernel, merges ? merged : by_chunk);
-  if (solve == ChunkSolve::staged) step(plan.kkt_step, request.kkt_kernel, by_chunk);
-  step(plan.solve_step, request.solve_kernel,
-       in_runs ? Sizes{merged.x * (dims.chunk / 32)} : by_chunk);
-  step(plan.wu_step, request.wu_kernel, in_runs && dims.chunk > 32 ? merged : by_chunk);
+  step(ChunkedStep::gate, plan.gate_step, request.gate_kernel, merges ? merged : by_chunk);
+  if (solve == ChunkSolve::staged)
+    step(ChunkedStep::kkt, plan.kkt_step, request.kkt_kernel, by_chunk);
+  step(ChunkedStep::solve, plan.solve_step, request.solve_kernel,
+       solve == ChunkSolve::runs ? Sizes{merged.x * (dims.chunk / 32)} : by_chunk);
+  step(ChunkedStep::wu, plan.wu_step, request.wu_kernel,
+       joins_runs(solve, dims.chunk) ? merged : by_chunk);
   if (plan.convention == ChunkedConvention::fla_0_5) {
-    step(plan.scan_step, request.scan_kernel, {dims.dv, states}, request.scan_v_tile);
+    step(ChunkedStep::scan, plan.scan_step, request.scan_kernel, {dims.dv, states},
+         request.scan_v_tile);
   } else {
-    step(plan.scan_step, request.scan_kernel, {states * plan.scan_v_tiles});
+    step(ChunkedStep::scan, plan.scan_step, request.scan_kernel, {states * plan.scan_v_tiles});
   }
   if (merges) {
     const uint64_t v_tiles = divide_up(dims.dv, request.output_v_tile.unchecked());
-    step(plan.output_step, request.output_kernel, {chunks * v_tiles, heads});
+    step(ChunkedStep::output, plan.output_step, request.output_kernel, {chunks * v_tiles, heads});
   } else {
-    step(plan.output_step, request.output_kernel, {dims.dv, chunks, heads}, request.output_v_tile);
+    step(ChunkedStep::output, plan.output_step, request.output_kernel, {dims.dv, chunks, heads},
+         request.output_v_tile);
   }
   if (plan.convention != ChunkedConvention::plain) {
     checks.advise(Exceeded::grid,
@@ -233,6 +231,7 @@ constexpr void plan_chunked_tensors(Checks& checks, const Policy& policy,
   const Size states = Size{dims.value_heads} * dims.dk * dims.dv;
   plan.h =
       tensor("bytes of h", "last offset of h", batch * plan.num_chunks * states, v_padding, bits);
+  // Release 0.5 computes the offsets of `h` in 64 bits, but those of all other tensors in 32.
   if (plan.convention == ChunkedConvention::fla_0_5) {
     max_index = INT32_MAX;
     offset_help =
@@ -253,7 +252,7 @@ constexpr void plan_chunked_tensors(Checks& checks, const Policy& policy,
   plan.new_v = plan.u;
   plan.output = plan.u;
   const ChunkSolve solve = chunk_solve(plan.convention, dims.chunk);
-  const bool joins = solve == ChunkSolve::runs && dims.chunk > 32;
+  const bool joins = joins_runs(solve, dims.chunk);
   if (joins || solve == ChunkSolve::staged) {
     const uint64_t columns = joins ? 32 : dims.chunk;
     plan.a_fp32 = tensor("bytes of the FP32 A", "last offset of the FP32 A", rows * columns,

@@ -5,8 +5,9 @@
 
 DISPATCHPLAN_BEGIN_NAMESPACE
 
-/// A layer that runs the gated delta rule in chunks. Zero batch, heads or dv is a skip. A packed
-/// batch that has tokens but no sequence to hold them is refused.
+/// A layer that runs the gated delta rule in chunks. The first five fields are required. If
+/// `batch`, `value_heads` or `dv` is 0, the plan is a skip. But a packed batch that has tokens and
+/// no sequence to hold them is refused.
 struct ChunkedShape {
   Size batch;   ///< The number of sequences.
   Size tokens;  ///< The tokens of all sequences if they are packed, and otherwise of each.
@@ -35,10 +36,9 @@ struct ChunkedDims {
 /// sequence. Its group walks that sequence's chunks in order.
 template <class Index>
 struct ChunkedItem {
-  /// The number of the sequence that this unit of work belongs to.
-  Index sequence = 0;
-  Index head = 0;    ///< The item's value head.
-  Index v_tile = 0;  ///< The tile of V's columns that the item computes.
+  Index sequence = 0;  ///< The sequence that the item belongs to.
+  Index head = 0;      ///< The item's value head.
+  Index v_tile = 0;    ///< The tile of V's columns that the item computes.
 };
 
 /// Finds the sequence, the head and the tile of V's columns of work item i. Items are numbered in
@@ -75,7 +75,7 @@ constexpr void check_packed(Checks& checks, const ChunkedDims& dims) noexcept {
                   "packed tokens need a sequence; give the number of sequences, or no tokens");
 }
 
-/// Whether the layer has any recurrent state. If it has, even a batch without tokens writes that.
+/// Whether the layer has a recurrent state, which must be written even for a batch without tokens.
 constexpr bool has_state(const ChunkedDims& dims) noexcept {
   return dims.batch != 0 && dims.value_heads != 0 && dims.dv != 0;
 }

@@ -30,12 +30,12 @@ struct ChunkedTensor {
   uint64_t sequence_bits = 0;  ///< The bits of one sequence of a dense batch, and otherwise 0.
 };
 
-/// The launches of each step of a chunked layer, and the tensors between them. A step is one
-/// kernel. In a skip, all steps and tensors are empty. Without tokens there is only the
-/// scan, which writes the final state.
+/// The launches of each step of a chunked layer, and the sizes of the tensors between them. A
+/// *step* is one kernel. In a skip, all steps and tensors are empty. Without tokens there is only
+/// the scan, which writes the final state.
 ///
-/// The members' comments give the extents of the plain convention, and docs/chunked.md gives those
-/// of the others. In them, heads are value heads, and a packed batch counts as a batch of 1.
+/// The extents below are those of the plain convention; `plan_chunked_grids` in gpu.hpp has the
+/// others. In extents and shapes, heads are value heads, and a packed batch counts as a batch of 1.
 struct ChunkedPlan {
   ChunkedDims dims = {};  ///< The layer's shape, as it was validated.
   ChunkedConvention convention = ChunkedConvention::plain;  ///< The kernels that the plan is for.
@@ -44,62 +44,41 @@ struct ChunkedPlan {
   uint64_t num_chunks = 0;
   /// Whether `num_chunks` is an upper bound, so that kernels must skip chunks past the true count.
   bool is_bound = false;
-  /// The number of tiles into which the kernel that carries the state cuts the columns of V.
-  uint64_t scan_v_tiles = 0;
+  uint64_t scan_v_tiles = 0;  ///< The tiles into which the scan cuts the columns of V.
 
   /// Whether a step that has several launches is cut at whole sequences. `launches(plan)` then
   /// moves the tensors' ranges, and gives no base. Otherwise the request has said `takes_base`.
   bool is_cut_at_sequences = false;
 
-  /// The launch that clears the elements of `a`, for kernels that write only a part of it.
-  Dispatch zero_step = {};
-  /// The launches that sum the gates within each chunk, by default over (chunks, batch * heads).
-  Dispatch gate_step = {};
-  /// The launches that compute K K^T, over (chunks, batch * heads). There are none unless the
-  /// convention has a kernel for it, as flash-linear-attention does for short chunks.
+  Dispatch zero_step = {};  ///< Clears `a`, for kernels that write only a part of it.
+  Dispatch gate_step = {};  ///< Sums the gates within each chunk, over (chunks, batch * heads).
+  /// Computes K K^T, over (chunks, batch * heads). This is empty unless the convention has a kernel
+  /// for it, as flash-linear-attention does for short chunks.
   Dispatch kkt_step = {};
-  /// The launches that invert the triangular matrix of each chunk's K K^T, by default over (chunks,
-  /// batch * heads).
+  /// Inverts the triangular matrix of each chunk's K K^T, over (chunks, batch * heads).
   Dispatch solve_step = {};
-  /// The launches that compute the tensors `w` and `u`, by default over (chunks, batch * heads).
-  Dispatch wu_step = {};
-  /// The launches that carry the state from chunk to chunk. Except under `fla_0_5`, their extent is
-  /// one axis of items, which `chunked_item` decodes.
+  Dispatch wu_step = {};  ///< Computes `w` and `u`, over (chunks, batch * heads).
+  /// Carries the state from chunk to chunk. Except under `fla_0_5`, the extent is one axis of
+  /// items, which `chunked_item` decodes.
   Dispatch scan_step = {};
-  /// The launches that compute the output, by default over (dv, chunks, batch * heads), in tiles of
-  /// `output_v_tile` on x.
+  /// Computes the output, over (dv, chunks, batch * heads), in tiles of `output_v_tile` on x.
   Dispatch output_step = {};
 
-  /// The bytes and the index width of the gates' running sums: [batch, tokens, heads] in FP32.
-  ChunkedTensor gate_sums = {};
-  /// The bytes and the index width of A, each chunk's inverted triangular matrix: [batch, tokens,
-  /// heads, chunk size].
-  ChunkedTensor a = {};
-  /// The size of an FP32 copy of the triangular matrices, which passes from `kkt_step` to
-  /// `solve_step`, or under `fla_0_6_1` with chunks of 64 from `solve_step` to `wu_step`. It has no
-  /// bytes if no step uses it.
+  ChunkedTensor gate_sums = {};  ///< The gates' running sums: [batch, tokens, heads] in FP32.
+  ChunkedTensor a = {};          ///< Each chunk's inverted matrix A: [batch, tokens, heads, chunk].
+  /// An FP32 copy of the triangular matrices, which passes from `kkt_step` to `solve_step`, or
+  /// under `fla_0_6_1` with chunks of 64 from `solve_step` to `wu_step`. It has no bytes if no step
+  /// uses it.
   ChunkedTensor a_fp32 = {};
-  /// The bytes and the index width of w, the product of A and the weighted keys: [batch, tokens,
-  /// heads, key length].
-  ChunkedTensor w = {};
-  /// The bytes and the index width of u, the product of A and the weighted values: [batch, tokens,
-  /// heads, value length].
-  ChunkedTensor u = {};
-  /// The bytes and the index width of the values after the recurrent state has corrected them:
-  /// [batch, tokens, heads, value length].
-  ChunkedTensor new_v = {};
-  /// The bytes and the index width of the layer's output: [batch, tokens, heads, value length].
-  ChunkedTensor output = {};
-  /// The bytes and the index width of the recurrent states that are stored before each chunk:
-  /// [batch, chunks, heads, key length, value length].
-  ChunkedTensor h = {};
-  /// The bytes and the index width of the linear attention's recurrent state after each sequence:
-  /// [sequences, heads, key length, value length] in FP32.
+  ChunkedTensor w = {};       ///< A times the weighted keys: [batch, tokens, heads, dk].
+  ChunkedTensor u = {};       ///< A times the weighted values: [batch, tokens, heads, dv].
+  ChunkedTensor new_v = {};   ///< The values as the state corrects them, in the shape of `u`.
+  ChunkedTensor output = {};  ///< The layer's output, in the shape of `u`.
+  ChunkedTensor h = {};       ///< The state before each chunk: [batch, chunks, heads, dk, dv].
+  /// The state after each sequence: [sequences, heads, dk, dv] in FP32.
   ChunkedTensor final_state = {};
-  /// The bytes and the index width of each of the inputs q and k. The input v is as large as `u`.
-  ChunkedTensor keys = {};
-  /// The bytes and the index width of the input beta. The gates are as large as `gate_sums`.
-  ChunkedTensor beta = {};
+  ChunkedTensor keys = {};  ///< Each of the inputs q and k. The input v is as large as `u`.
+  ChunkedTensor beta = {};  ///< The input beta. The input gates are as large as `gate_sums`.
 
   /// Whether the plan has no launches, because the layer has no work.
   [[nodiscard]] constexpr bool empty() const noexcept { return scan_step.empty(); }
@@ -132,6 +111,11 @@ constexpr ChunkSolve chunk_solve(ChunkedConvention convention, uint64_t chunk) n
   return ChunkSolve::staged;
 }
 
+/// Whether a chunk has several runs, which the wu step must join.
+constexpr bool joins_runs(ChunkSolve solve, uint64_t chunk) noexcept {
+  return solve == ChunkSolve::runs && chunk > 32;
+}
+
 /// The range of some `sequences` in a tensor that holds a `batch` of them.
 constexpr Binding bind_sequences(const ChunkedTensor& tensor, Span<> sequences,
                                  uint64_t batch) noexcept {
@@ -142,79 +126,107 @@ constexpr Binding bind_sequences(const ChunkedTensor& tensor, Span<> sequences,
   return {start, start_of(sequences.first + sequences.count) - start};
 }
 
-constexpr Access access_of(bool is_read, bool is_written) noexcept {
-  if (!is_written) return Access::read;
-  return is_read ? Access::update : Access::write;
+/// The kernels of a chunked layer, in the order in which they run.
+enum class ChunkedStep : uint8_t { zero, gate, kkt, solve, wu, scan, output };
+
+/// The grid axis on which a plain kernel has its sequences. They are the slowest factor there.
+constexpr int sequence_axis(ChunkedStep step) noexcept {
+  if (step == ChunkedStep::scan) return 0;
+  return step == ChunkedStep::output ? 2 : 1;
 }
 
-template <class T>
-constexpr bool is_among(T value, std::initializer_list<T> values) noexcept {
-  bool found = false;
-  for (const T other : values) {
-    found = found || other == value;
+/// Gives a launch of a `step` its tensors, each with the range of these `sequences`.
+constexpr void list_tensors(KernelLaunch& next, const ChunkedPlan& plan, ChunkedStep step,
+                            Span<> sequences) noexcept {
+  const auto add = [&](Access access, const char* name, const ChunkedTensor& tensor) {
+    next.tensors.push_back({name, access, bind_sequences(tensor, sequences, plan.dims.batch)});
+  };
+  const ChunkSolve solve = chunk_solve(plan.convention, plan.dims.chunk);
+  const bool joins = joins_runs(solve, plan.dims.chunk);
+  switch (step) {
+    case ChunkedStep::zero:
+      next.tensors.push_back(
+          {"a", Access::write, {0, plan.a.bytes}, {1}, false, 0, bits_of(plan.input_type)});
+      break;
+    case ChunkedStep::gate:
+      add(Access::read, "gates", plan.gate_sums);
+      add(Access::write, "gate_sums", plan.gate_sums);
+      break;
+    case ChunkedStep::kkt:
+      add(Access::read, "k", plan.keys);
+      add(Access::read, "beta", plan.beta);
+      add(Access::read, "gate_sums", plan.gate_sums);
+      add(Access::write, "a_fp32", plan.a_fp32);
+      break;
+    case ChunkedStep::solve:
+      if (solve != ChunkSolve::staged) {
+        add(Access::read, "k", plan.keys);
+        add(Access::read, "beta", plan.beta);
+        add(Access::read, "gate_sums", plan.gate_sums);
+      }
+      add(Access::write, "a", plan.a);
+      if (solve == ChunkSolve::staged) add(Access::read, "a_fp32", plan.a_fp32);
+      if (joins) add(Access::write, "a_fp32", plan.a_fp32);
+      break;
+    case ChunkedStep::wu:
+      add(Access::read, "k", plan.keys);
+      add(Access::read, "v", plan.u);
+      add(Access::read, "beta", plan.beta);
+      add(Access::read, "gate_sums", plan.gate_sums);
+      add(joins ? Access::update : Access::read, "a", plan.a);
+      if (joins) add(Access::read, "a_fp32", plan.a_fp32);
+      add(Access::write, "w", plan.w);
+      add(Access::write, "u", plan.u);
+      break;
+    case ChunkedStep::scan:
+      add(Access::read, "k", plan.keys);
+      add(Access::read, "gate_sums", plan.gate_sums);
+      add(Access::read, "w", plan.w);
+      add(Access::read, "u", plan.u);
+      add(Access::write, "new_v", plan.new_v);
+      add(Access::write, "h", plan.h);
+      add(Access::update, "final_state", plan.final_state);
+      break;
+    case ChunkedStep::output:
+      add(Access::read, "q", plan.keys);
+      add(Access::read, "k", plan.keys);
+      add(Access::read, "gate_sums", plan.gate_sums);
+      add(Access::read, "new_v", plan.new_v);
+      add(Access::read, "h", plan.h);
+      add(Access::write, "output", plan.output);
+      break;
   }
-  return found;
 }
 
 }  // namespace detail
 
 constexpr KernelLaunch ChunkedPlan::launch_at(uint64_t i) const noexcept {
-  enum StepId : uint32_t { zero, gate, kkt, solve, wu, scan, out };
+  using detail::ChunkedStep;
   const Dispatch* const steps[] = {&zero_step, &gate_step, &kkt_step,   &solve_step,
                                    &wu_step,   &scan_step, &output_step};
   const char* const names[] = {"zero", "gate", "kkt", "solve", "wu", "scan", "output"};
   detail::require_index(i, launch_count());
-  uint32_t step = 0;
+  uint32_t place = 0;
   uint64_t part = 0;
-  for (; i >= steps[step]->size(); ++step) {
-    i -= steps[step]->size();
-    if (!steps[step]->empty()) ++part;
+  for (; i >= steps[place]->size(); ++place) {
+    i -= steps[place]->size();
+    if (!steps[place]->empty()) ++part;
   }
-  KernelLaunch next = detail::launch_at(*steps[step], i);
-  next.kernel = names[step];
+  const auto step = static_cast<ChunkedStep>(place);
+  KernelLaunch next = detail::launch_at(*steps[place], i);
+  next.kernel = names[place];
   next.part = part;
-  if (step == zero) {
-    next.piece = {{0}, {next.launch.extent.x}};
-    const uint64_t bits = bits_of(input_type);
-    next.tensors.push_back({"a", Access::write, {0, a.bytes}, {1}, false, 0, bits});
-    return next;
-  }
+  if (step == ChunkedStep::zero) next.piece = {{0}, {next.launch.extent.x}};
 
-  // The sequences are the slowest factor of a grid's last axis.
+  // A cut at whole sequences moves the tensors' ranges, so the kernel must not add a base too.
   Span<> sequences = {0, dims.batch};
-  if (is_cut_at_sequences && steps[step]->size() > 1) {
-    const int axis = step == scan ? 0 : (step == out ? 2 : 1);
-    const uint64_t each = dims.value_heads * (step == scan ? scan_v_tiles : 1);
+  if (is_cut_at_sequences && steps[place]->size() > 1) {
+    const int axis = detail::sequence_axis(step);
+    const uint64_t each = dims.value_heads * (step == ChunkedStep::scan ? scan_v_tiles : 1);
     sequences = {next.launch.base[axis] / each, next.launch.extent[axis] / each};
     next.launch.base = {0, 0, 0};
   }
-  // Lists a tensor if this step is among its `readers` or its `writers`.
-  const auto add = [&](const char* name, const ChunkedTensor& tensor,
-                       std::initializer_list<StepId> writers,
-                       std::initializer_list<StepId> readers) {
-    const bool is_written = detail::is_among(static_cast<StepId>(step), writers);
-    const bool is_read = detail::is_among(static_cast<StepId>(step), readers);
-    if (!is_written && !is_read) return;
-    next.tensors.push_back({name, detail::access_of(is_read, is_written),
-                            detail::bind_sequences(tensor, sequences, dims.batch)});
-  };
-  const bool staged = !kkt_step.empty();
-  const bool joins = !staged && a_fp32.bytes != 0;
-  const StepId products = staged ? kkt : solve;  // The step that computes K K^T.
-  add("q", keys, {}, {out});
-  add("k", keys, {}, {products, wu, scan, out});
-  add("v", u, {}, {wu});
-  add("beta", beta, {}, {products, wu});
-  add("gates", gate_sums, {}, {gate});
-  add("gate_sums", gate_sums, {gate}, {products, wu, scan, out});
-  add("a", a, {solve, joins ? wu : solve}, {wu});
-  if (staged || joins) add("a_fp32", a_fp32, {products}, {staged ? solve : wu});
-  add("w", w, {wu}, {scan});
-  add("u", u, {wu}, {scan});
-  add("new_v", new_v, {scan}, {out});
-  add("h", h, {scan}, {out});
-  add("final_state", final_state, {scan}, {scan});
-  add("output", output, {out}, {});
+  detail::list_tensors(next, *this, step, sequences);
   return next;
 }
 
