@@ -26,7 +26,9 @@ constexpr void check_gather_offsets(Checks& checks, const Policy& policy, const 
   check_gather_offset(checks, policy, "number of offsets", count);
 }
 
-/// Finds how many rows a segment can have, for several buffers that are cut at the same rows.
+/// Finds how many rows a segment can have, for several buffers that are cut at the same rows. Each
+/// segment must fit a binding, and must start where the device can bind every one of the buffers.
+/// Call `align` for each buffer and `limit` for any other bound, and then ask for the `rows`.
 class RowCut {
  public:
   constexpr RowCut(Checks& checks, const BindingRules& rules, uint32_t gather_axis) noexcept
@@ -41,8 +43,8 @@ class RowCut {
     return buffer.bytes > rules_.max_bytes;
   }
 
-  /// Adds `buffer` to those that are cut. One of its rows serves `rows_per_row` of the rows that
-  /// are counted.
+  /// Adds `buffer` to those that are cut. One of its rows serves `rows_per_row` rows of a segment,
+  /// as a row of scales serves a block of the table's rows.
   constexpr void align(const GatherBuffer& buffer, uint64_t rows_per_row = 1) noexcept {
     if (buffer.bytes == 0) return;
     granule_ = max_of(granule_, rules_.aligned_rows(buffer.row_stride_bits) * rows_per_row);
@@ -54,7 +56,8 @@ class RowCut {
   /// Whether even the fewest aligned rows are too many. Ask this after all buffers were added.
   [[nodiscard]] constexpr bool is_stuck() const noexcept { return !granule_.fits(most_); }
 
-  /// Checks that the smallest segment of `buffer` fits a binding, to name why the cut is stuck.
+  /// Refuses `buffer` by name if even the smallest aligned segment of it is too large for a
+  /// binding.
   constexpr void check_least(const char* quantity, const GatherBuffer& buffer,
                              uint64_t rows_per_row = 1) noexcept {
     if (buffer.bytes == 0) return;
@@ -97,7 +100,7 @@ constexpr bool cuts_for_index(const Policy& policy, const GatherGeometry& geomet
   return policy.allows_pieces() && geometry.gather_axis == 0;
 }
 
-/// The table rows of one segment, with every offset into it guarded.
+/// Chooses the rows of each segment of the table, and guards every offset into a segment.
 constexpr uint64_t cut_table(Checks& checks, const Policy& policy, const BindingRules& rules,
                              const GatherGeometry& geometry,
                              const GatherTensors& tensors) noexcept {
@@ -155,9 +158,9 @@ constexpr uint64_t check_stored_rows(Checks& checks, const Policy& policy,
   return rows;
 }
 
-/// The tokens of one output segment, with every offset into it guarded. It has at most
-/// `most_elements`, if a cut at aligned tokens can see to that. For a kernel that `takes_base`, the
-/// range of the indices may start some entries early, so they need no alignment.
+/// Chooses the tokens of each segment of the output, and guards every offset into a segment. A
+/// segment has at most `most_elements`, unless the fewest aligned tokens already make more. For a
+/// kernel that `takes_base`, the range of the indices may start early, so they need no alignment.
 constexpr uint64_t cut_output(Checks& checks, const Policy& policy, const GatherGeometry& geometry,
                               const GatherTensors& tensors, uint64_t tile, bool takes_base,
                               uint64_t most_elements = size_max) noexcept {

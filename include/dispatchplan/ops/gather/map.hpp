@@ -5,19 +5,22 @@
 
 DISPATCHPLAN_BEGIN_NAMESPACE
 
-/// The numbers from which a gather kernel finds the source of each output element, in one pass over
-/// one part of the table. They count from the start of that pass's own bindings.
+/// The numbers from which a gather kernel finds the source of each output element.
+///
+/// A table or an output that is too large for one binding is cut into segments. A *pass* runs the
+/// kernel on one segment of the table and one of the output. Each pass has its own map, whose
+/// offsets count from the start of the ranges that it binds.
 ///
 /// For gathering, the table is [outer, rows, row_elements] and the output [outer, tokens,
-/// row_elements]. For quantizing, the table is [X, quant_length, quant_stride].
+/// row_elements], where a *token* is one index. For quantizing, the table is [X, quant_length,
+/// quant_stride], and an element lies at (x, y, z).
 template <class Index>
 struct GatherMap {
   Index tokens = 0;  ///< The number of indices that this pass looks up.
-  /// The entry of the bound range of indices at which this pass's first index lies. It is 0 unless
-  /// the request says `takes_base`.
+  /// The place of this pass's first index in the range of indices that it binds. It is 0 unless the
+  /// request says `takes_base`.
   Index first_token = 0;
-  /// The number of rows in the whole table, against which an index is checked.
-  Index table_rows = 0;
+  Index table_rows = 0;    ///< The rows of the whole table, against which an index is checked.
   Index first_row = 0;     ///< The first row of the table that is bound in this pass.
   Index rows = 0;          ///< The number of the table's rows that are bound in this pass.
   Index row_elements = 0;  ///< The number of elements in one row of the table, and of the output.
@@ -36,20 +39,12 @@ struct GatherMap {
   Index bits = 0;
   /// The bytes of one block in a format that stores whole blocks, and otherwise 0.
   Index block_bytes = 0;
-  /// The number of consecutive positions before the quantized axis that share their scales. This
-  /// and the next three fields are 0 unless the scales broadcast. An element at (x, y, z), with y
-  /// on the quantized axis, then takes the scales of x / scale_x_share % scale_x_count, and
-  /// likewise for z.
+  /// If the scales broadcast, the element at (x, y, z) takes those of x / scale_x_share %
+  /// scale_x_count, and likewise for z. Otherwise this and the next three fields are 0.
   Index scale_x_share = 0;
-  /// The number of positions before the quantized axis that have scales of their own, or 0 if the
-  /// scales do not broadcast.
-  Index scale_x_count = 0;
-  /// The number of consecutive positions behind the quantized axis that share their scales, or 0 if
-  /// the scales do not broadcast.
-  Index scale_z_share = 0;
-  /// The number of positions behind the quantized axis that have scales of their own, or 0 if the
-  /// scales do not broadcast.
-  Index scale_z_count = 0;
+  Index scale_x_count = 0;  ///< The number of different scales along x.
+  Index scale_z_share = 0;  ///< The number of consecutive z that share their scales.
+  Index scale_z_count = 0;  ///< The number of different scales along z.
 };
 
 /// Applies `as_index` to each field of a gather pass's map.
@@ -98,8 +93,7 @@ enum class RowAction : uint8_t {
 /// The answer of `gather_row`: what a gather kernel must do for one index, and which row to copy.
 template <class Index>
 struct GatherRow {
-  /// Whether the kernel must copy a row, skip the index, or treat it as out of range.
-  RowAction action = RowAction::skip;
+  RowAction action = RowAction::skip;  ///< What the kernel must do for the index.
   /// The row to copy, counted from the first row of the table that is bound. It is valid only if
   /// the action is `copy`.
   Index row = 0;
@@ -122,9 +116,10 @@ DISPATCHPLAN_HOST_DEVICE constexpr GatherRow<Index> gather_row(const GatherMap<I
 /// The place in a buffer of a value that may be smaller than a byte.
 template <class Index>
 struct BitPlace {
-  Index byte = 0;   ///< The offset of the byte in which the value starts.
-  Index shift = 0;  ///< The bit of that byte at which the value starts, counted from the low end. A
-                    ///< value of 3, 5 or 6 bits may run on into the next byte.
+  Index byte = 0;  ///< The offset of the byte in which the value starts.
+  /// The bit of that byte at which the value starts, counted from the low end. A value of 3, 5 or 6
+  /// bits may run on into the next byte.
+  Index shift = 0;
 };
 
 /// The places of the code, the scale and the zero point from which one element is computed. The
@@ -135,17 +130,18 @@ struct GatherSource {
   /// is the start of the element's block.
   BitPlace<Index> code = {};
   Index in_block =
-      0;  ///< The element's number within its quantization block. If one block spans all rows of a
-          ///< table that is cut, this counts from the first row of the pass.
+      /// The element's number within its quantization block. If one block spans all rows of the
+      /// table, this counts from the first row that is bound.
+      0;
   /// The index of the element's scale in the scales' buffer, and of its bias if there are biases.
   Index scale = 0;
-  /// The place of the element's zero point in the zero points' buffer.
-  BitPlace<Index> zero_point = {};
+  BitPlace<Index> zero_point = {};  ///< The place of the element's zero point in its buffer.
 };
 
 namespace detail {
 
-/// The place of value i in a packed array. This never computes i * bits, which could wrap.
+/// The place of value i in a packed array. Every 8 values fill `bits` whole bytes, so this need not
+/// compute i * bits, which could wrap.
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr BitPlace<Index> bit_place(Index i, Index bits) noexcept {
   return {i / 8 * bits + i % 8 * bits / 8, i % 8 * bits % 8};

@@ -38,22 +38,16 @@ constexpr uint64_t widest_run(const GatherMap<uint64_t>& map, uint64_t wanted) n
 /// That is one launch, unless the request says `takes_base`. The sum of the base and an item always
 /// fits the kernel's index.
 struct GatherPass {
-  /// The number of the part of the table that this pass reads, counted from 0.
-  uint64_t table_segment = 0;
-  /// The number of the part of the output that this pass writes, counted from 0.
-  uint64_t output_segment = 0;
-  Span<> tokens = {};  ///< The run of the request's indices whose output this pass may write.
-  Binding data = {};   ///< The range to bind of the buffer that holds the table's codes.
-  /// The range to bind of the scales' buffer, which is empty if the format has none.
-  Binding scales = {};
-  /// The range to bind of the zero points' buffer, which is empty if the format has none.
-  Binding zero_points = {};
-  Binding indices = {};  ///< The range to bind of the indices' buffer.
-  Binding output = {};   ///< The range to bind of the output's buffer.
-  /// The numbers to pass to the kernel, from which it finds each output element's source.
-  GatherMap<uint64_t> map = {};
-  /// The kernel launches that look up this pass's part of the table.
-  Dispatch dispatch = {};
+  uint64_t table_segment = 0;   ///< The segment of the table that the pass reads, counted from 0.
+  uint64_t output_segment = 0;  ///< The segment of the output that the pass writes, counted from 0.
+  Span<> tokens = {};        ///< The run of the request's indices whose output this pass may write.
+  Binding data = {};         ///< The range to bind of the buffer that holds the table's codes.
+  Binding scales = {};       ///< The range to bind of the scales, or an empty one without any.
+  Binding zero_points = {};  ///< The range to bind of the zero points, or an empty one.
+  Binding indices = {};      ///< The range to bind of the indices' buffer.
+  Binding output = {};       ///< The range to bind of the output's buffer.
+  GatherMap<uint64_t> map = {};  ///< The numbers to pass to the kernel.
+  Dispatch dispatch = {};        ///< The launches of the pass.
 };
 
 /// The plan of a gather, as a range of `GatherPass`, which is empty if the output is. Usually there
@@ -70,23 +64,17 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
   IndexWidth source_index = IndexWidth::i32;
   /// The narrowest index type that would hold every offset into the output if it were not cut.
   IndexWidth output_index = IndexWidth::i32;
-  /// The number of parts that the table is cut into, which is 1 if it fits whole.
-  uint64_t table_segments = 0;
-  /// The rows in each part of the table but the last, which may have fewer.
-  uint64_t rows_per_segment = 0;
-  /// The number of parts that the output is cut into, which is 1 if it fits whole.
-  uint64_t output_segments = 0;
-  /// The number of indices whose rows make up each part of the output but the last, which may have
-  /// fewer.
-  uint64_t tokens_per_segment = 0;
+  uint64_t table_segments = 0;      ///< The segments of the table, which are 1 if it fits whole.
+  uint64_t rows_per_segment = 0;    ///< The rows in each segment of the table but the last.
+  uint64_t output_segments = 0;     ///< The segments of the output, which are 1 if it fits whole.
+  uint64_t tokens_per_segment = 0;  ///< The indices in each segment of the output but the last.
 
-  /// The number of passes, which is the parts that the table is cut into times the parts that the
-  /// output is cut into. Usually it is 1.
+  /// The number of passes, which is `table_segments` times `output_segments`.
   [[nodiscard]] constexpr uint64_t size() const noexcept {
     return table_segments * output_segments;
   }
 
-  /// Returns pass i, for i < size(). The passes that read one part of the table follow each other.
+  /// Returns pass i, for i < size(). The passes that read one table segment follow each other.
   constexpr GatherPass operator[](uint64_t i) const noexcept {
     detail::require_index(i, size());
     const GatherMap<uint64_t>& map = geometry_.map;
@@ -143,7 +131,7 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
     for (TensorRange& of_table : next.tensors) {
       of_table.segment = is_stored_in_segments_ ? pass.table_segment : 0;
     }
-    if (geometry_.rows_share_scales) next.tensors.begin()[1].segment = 0;
+    if (geometry_.rows_share_scales) next.tensors[1].segment = 0;
     if (has_table_scale_) next.tensors.push_back({"table_scale", Access::read, rules_.bind(0, 4)});
     next.tensors.push_back({"indices", Access::read, pass.indices});
     next.tensors.push_back({"output", Access::write, pass.output});
@@ -162,6 +150,7 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
     return empty() ? 0 : full_.size() * (output_segments - 1) + last_.size();
   }
 
+  // The range of some `rows` of a buffer that is cut into `segments`, which may each be a buffer.
   [[nodiscard]] DISPATCHPLAN_INLINE constexpr Binding bind(
       const GatherBuffer& buffer, Span<> rows, uint64_t segments,
       bool is_own_buffer = false) const noexcept {
@@ -233,6 +222,7 @@ constexpr void GatherPlan::plan(Checks& checks, const Policy& policy, const Gath
   }
   full_ = dispatch(tokens_per_segment);
   if (full_.size() > 1 && !takes_base) {
+    // Without a base, a segment cannot have several launches, so cut the output further.
     const uint64_t most = full_[0].extent.x;
     tokens_per_segment = detail::cut_output(checks, policy, geometry_, *this, tile, false, most);
     checks.at_most(Exceeded::grid, "elements of the smallest aligned part of the output",
@@ -258,6 +248,7 @@ constexpr Result<GatherPlan> plan_gather(const Policy& policy,
   return detail::build<GatherPlan>([&](Checks& checks, GatherPlan& made) {
     made.plan(checks, policy, request, request.takes_base);
     if (checks.ok() || request.takes_base) return;
+    // Advise `takes_base` only if that would mend the refusal.
     Checks with_base;
     GatherPlan{}.plan(with_base, policy, request, true);
     if (!with_base.ok()) return;

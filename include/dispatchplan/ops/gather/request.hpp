@@ -8,12 +8,12 @@
 DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// A lookup in a block-quantized table, with the contract of ONNX Runtime's GatherBlockQuantized.
+/// The first three fields are required.
 struct GatherRequest {
   Shape data_shape = detail::unset_shape();  ///< The shape of the table, outermost axis first.
   /// The shape of the indices, which is `{}` for a scalar.
   Shape indices_shape = detail::unset_shape();
-  /// The format in which the table is quantized, which is required.
-  BlockFormat format = detail::unset_format();
+  BlockFormat format = detail::unset_format();  ///< The format in which the table is quantized.
   /// The table's axis that the indices select from. A negative axis counts from the end.
   int64_t gather_axis = 0;
   /// The table's axis along which quantization blocks run. It must be the last axis, unless the
@@ -21,10 +21,8 @@ struct GatherRequest {
   int64_t quantize_axis = 1;
   /// Whether the table has a tensor of zero points, which only ONNX's integer formats can.
   bool has_zero_points = false;
-  /// The type of the output's elements, which must be fp16, bf16 or fp32.
-  ElementType output_type = ElementType::fp16;
-  /// The type of the indices, which must be i32 or i64.
-  ElementType indices_type = ElementType::i32;
+  ElementType output_type = ElementType::fp16;  ///< This must be fp16, bf16 or fp32.
+  ElementType indices_type = ElementType::i32;  ///< This must be i32 or i64.
   /// The shape of the scales, which is checked if it is given. With float codes, a 1 on any axis
   /// but the quantize axis broadcasts the scales along it.
   Shape scales_shape = {};
@@ -60,20 +58,12 @@ struct GatherBuffer {
 struct GatherTensors {
   /// The shape of the output: the table's, with the indices' shape in place of the gathered axis.
   Dims output_shape = {};
-  Dims scales_shape = {};  ///< The shape of the tensor of scales.
-  /// The bytes to allocate and the row stride that the plan gives for the buffer of the table's
-  /// quantized values.
-  GatherBuffer data = {};
-  /// The bytes to allocate and the row stride that the plan gives for the buffer of the table's
-  /// scales.
-  GatherBuffer scales = {};
-  /// The bytes to allocate and the row stride that the plan gives for the buffer of the table's
-  /// zero points, or of its biases.
-  GatherBuffer zero_points = {};
-  /// The bytes to allocate and the stride that the plan gives for the buffer of the indices.
-  GatherBuffer indices = {};
-  /// The bytes to allocate and the row stride that the plan gives for the output's buffer.
-  GatherBuffer output = {};
+  Dims scales_shape = {};    ///< The shape of the tensor of scales.
+  GatherBuffer data = {};    ///< The buffer of the table's codes, which are its quantized values.
+  GatherBuffer scales = {};  ///< The buffer of the table's scales.
+  GatherBuffer zero_points = {};  ///< The buffer of the table's zero points, or of its biases.
+  GatherBuffer indices = {};      ///< The buffer of the indices, in which each index is one row.
+  GatherBuffer output = {};       ///< The buffer of the output.
   /// The number that the kernel subtracts from each code if the table has no zero points.
   uint64_t default_zero_point = 0;
 };
@@ -82,13 +72,13 @@ namespace detail {
 
 /// The numbers that the planner needs beyond the tensors' sizes.
 struct GatherGeometry {
-  GatherMap<uint64_t> map = {};  // The map of a single pass over everything.
+  GatherMap<uint64_t> map = {};  ///< The map of a gather that is not cut.
   uint32_t gather_axis = 0;
   uint32_t quantize_axis = 0;
-  uint64_t outer = 0;
-  uint64_t rows_per_scale_row = 1;  // The block, if the gather axis is also quantized.
+  uint64_t outer = 0;  ///< The product of the table's lengths before the gathered axis.
+  uint64_t rows_per_scale_row = 1;  ///< This is the block if the gathered axis is quantized.
   uint64_t output_elements = 0;
-  bool rows_share_scales = false;  // Every table segment then binds all the scales.
+  bool rows_share_scales = false;  ///< If so, every segment of the table binds all the scales.
 };
 
 constexpr uint32_t check_axis(Checks& checks, const char* quantity, int64_t axis,
@@ -135,7 +125,7 @@ constexpr Dims check_table(Checks& checks, const GatherRequest& request,
   return table;
 }
 
-/// Sizes a buffer of this shape.
+/// Sizes a buffer of this `shape`, whose entries each have so many `bits`.
 constexpr GatherBuffer check_buffer_size(Checks& checks, const char* quantity, const Dims& shape,
                                          const GatherGeometry& geometry, uint64_t bits) noexcept {
   const uint64_t row_bits = checks.size(quantity, product(shape, geometry.gather_axis + 1) * bits);
@@ -147,6 +137,7 @@ constexpr GatherBuffer check_buffer_size(Checks& checks, const char* quantity, c
 constexpr GatherBuffer check_data(Checks& checks, const GatherRequest& request,
                                   GatherGeometry& geometry) noexcept {
   GatherMap<uint64_t>& map = geometry.map;
+  // The stride counts codes, or bytes in a format that stores whole blocks.
   const uint64_t unit_bits = map.block_bytes == 0 ? map.bits : 8;
   const Size row = map.block_bytes == 0 ? map.row_elements
                                         : Size{map.row_elements / map.block} * map.block_bytes;
@@ -165,25 +156,32 @@ constexpr GatherBuffer check_data(Checks& checks, const GatherRequest& request,
           checks.size("data row bits", Size{map.row_stride} * unit_bits)};
 }
 
-/// Shrinks the axes [first, last) of the scales' `shape` where the `given` one broadcasts. A flat
-/// coordinate c over those axes then has the scales of c / share % count.
-constexpr void broadcast_scales(Checks& checks, const Shape& given, Dims& shape, uint32_t first,
-                                uint32_t last, uint64_t& share, uint64_t& count) noexcept {
-  share = count = 1;
+/// Says that a flat coordinate c over some axes has the scales of c / share % count.
+struct SharedScales {
+  uint64_t share = 1;
+  uint64_t count = 1;
+};
+
+/// Sets each of the axes [first, last) of the scales' `shape` to 1 where the `given` shape has a 1.
+/// For lengths [2, 3, 4] that are given as [1, 3, 1], `share` is 4 and `count` is 3.
+constexpr SharedScales broadcast_scales(Checks& checks, const Shape& given, Dims& shape,
+                                        uint32_t first, uint32_t last) noexcept {
+  SharedScales scales;
   bool is_closed = false;  // Whether an axis that broadcasts lies outside those that do not.
   for (uint32_t rest = last; rest > first; --rest) {
     uint64_t& length = shape[rest - 1];
     if (length <= 1) continue;
     if (given[rest - 1] == 1) {
-      is_closed = count != 1;
-      if (!is_closed) share = checks.size("data elements", Size{share} * length);
+      is_closed = scales.count != 1;
+      if (!is_closed) scales.share = checks.size("data elements", Size{scales.share} * length);
       length = 1;
     } else {
       checks.supported("scales that broadcast between two axes that do not", true, !is_closed,
                        "expand the scales along that axis");
-      count = checks.size("data elements", Size{count} * length);
+      scales.count = checks.size("data elements", Size{scales.count} * length);
     }
   }
+  return scales;
 }
 
 /// Validates and sizes the scales and the zero points.
@@ -203,11 +201,14 @@ constexpr void check_scales(Checks& checks, const GatherRequest& request, const 
   if (request.format.has_float_codes && request.scales_shape.size() == shape.size()) {
     const Size unshared = product(shape);
     const Shape& given = request.scales_shape;
-    GatherMap<uint64_t> shared = map;
-    broadcast_scales(checks, given, shape, 0, axis, shared.scale_x_share, shared.scale_x_count);
-    broadcast_scales(checks, given, shape, axis + 1, shape.size(), shared.scale_z_share,
-                     shared.scale_z_count);
-    if (product(shape) != unshared) map = shared;
+    const SharedScales x = broadcast_scales(checks, given, shape, 0, axis);
+    const SharedScales z = broadcast_scales(checks, given, shape, axis + 1, shape.size());
+    if (product(shape) != unshared) {
+      map.scale_x_share = x.share;
+      map.scale_x_count = x.count;
+      map.scale_z_share = z.share;
+      map.scale_z_count = z.count;
+    }
   }
   geometry.rows_share_scales = request.format.has_float_codes && shape[geometry.gather_axis] == 1;
   if (geometry.rows_share_scales) geometry.rows_per_scale_row = 1;

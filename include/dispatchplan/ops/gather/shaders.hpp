@@ -16,8 +16,7 @@ namespace shaders {
 struct alignas(16) WgslGatherMap {
   /// The numbers that the gather kernel needs, from `as_index<uint32_t>(pass.map)`.
   GatherMap<uint32_t> map = {};
-  /// Two unused words, which fill the struct up to its size in WGSL.
-  uint32_t padding[2] = {};
+  uint32_t padding[2] = {};  ///< Unused words, which fill the struct up to its size in WGSL.
 };
 static_assert(sizeof(WgslGatherMap) == 80, "DpGatherMap must list the fields of GatherMap");
 
