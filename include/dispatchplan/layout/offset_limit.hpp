@@ -35,6 +35,12 @@ constexpr OffsetLimit in_bytes(IndexWidth index) noexcept {
   return index == IndexWidth::i32 ? OffsetLimit::i32_bytes : OffsetLimit::u32_bytes;
 }
 
+/// The limit of a kernel that counts bytes in the integer type of a `limit` other than `policy`.
+constexpr OffsetLimit in_bytes(OffsetLimit limit) noexcept {
+  if (limit == OffsetLimit::i32_elements) return OffsetLimit::i32_bytes;
+  return limit == OffsetLimit::u32_elements ? OffsetLimit::u32_bytes : limit;
+}
+
 /// The largest number that a limit allows, for a kernel whose offsets have the type `index`.
 constexpr uint64_t max_offset(OffsetLimit limit, IndexWidth index) noexcept {
   if (limit == OffsetLimit::i32_elements || limit == OffsetLimit::i32_bytes) return INT32_MAX;

@@ -18,7 +18,8 @@ struct KvCache {
   /// The type in which keys and values are stored, by default that of the queries. With a `format`,
   /// this is the type of the scales, unless the format has its own.
   ElementType type = detail::unset<ElementType>;
-  /// The elements from one page to the next, where keys, values or layers interleave.
+  /// The elements from one page to the next, by default a page's own. Give it where keys, values or
+  /// layers interleave.
   OptionalSize page_stride_elements = {};
   /// The length of one sequence's row in the page table. A table that has rows requires it.
   Size table_columns = {};
@@ -30,7 +31,8 @@ struct KvCache {
   /// pool.
   bool has_values_in_keys = false;
 
-  /// The elements from one token of a page to the next. Give this and the next one, or neither.
+  /// The elements from one token of a page to the next. Give this and `head_stride_elements`, or
+  /// neither for a pool in the order above.
   OptionalSize token_stride_elements = {};
   OptionalSize head_stride_elements = {};  ///< The elements from one key head to the next.
   /// The format of a quantized cache, whose blocks lie along the head size. It adds tensors such as
@@ -91,7 +93,9 @@ constexpr void check_pool_strides(Checks& checks, const KvCache& cache, Size kv_
                     "it spans a whole page");
     return;
   }
-  constexpr uint32_t page_last[] = {2, 1, 0};  // A default page stride is never the cause.
+  // Each stride must span a head, and the other dimensions whose strides are no larger. The page
+  // stride is tested last, so that a fault names a stride that the caller gave.
+  constexpr uint32_t page_last[] = {2, 1, 0};
   for (const uint32_t i : page_last) {
     Size inside = less(1, lengths[i]) ? dim : 0;
     for (uint32_t j = 0; inside != 0 && j < 3; ++j) {
@@ -140,8 +144,8 @@ constexpr void check_cache(Checks& checks, const KvCache& cache, Size kv_heads, 
   check_pool_strides(checks, cache, kv_heads, max_of(key_dim, value_dim));
 }
 
-/// Attaches the tensors of one pool of a valid cache. A kernel computes offsets for the keys of a
-/// page that `tokens` reaches.
+/// Attaches the tensors of the key pool or the value pool of a valid cache. `tokens` says how far
+/// into a page the kernel computes offsets.
 template <class AnyProblem>
 constexpr void add_pool(Checks& checks, AnyProblem& job, const Policy& policy, const KvCache& cache,
                         const BlockNames& names, Size kv_heads, Size dim,
@@ -156,19 +160,15 @@ constexpr void add_pool(Checks& checks, AnyProblem& job, const Policy& policy, c
                                      cache.type});
   for (uint32_t t = first; checks.ok() && t < job.tensors().size(); ++t) {
     Tensor& tensor = job.tensors()[t];
-    // Blocks of several elements are guarded in bytes, in whichever type the cache states.
-    const bool counts_bytes = tensor.limit != OffsetLimit::policy;
-    if (cache.limit != OffsetLimit::policy) tensor.limit = cache.limit;
-    if (counts_bytes && cache.limit == OffsetLimit::i32_elements)
-      tensor.limit = OffsetLimit::i32_bytes;
-    if (counts_bytes && cache.limit == OffsetLimit::u32_elements)
-      tensor.limit = OffsetLimit::u32_bytes;
+    // `add_blocks` sets a limit only on blocks of several elements, which are guarded in bytes.
+    if (cache.limit != OffsetLimit::policy)
+      tensor.limit = tensor.limit == OffsetLimit::policy ? cache.limit : in_bytes(cache.limit);
     if (t == first) {
       for (const Size stride : pool_strides(cache, kv_heads, dim)) {
         tensor.strides.push_back(
             stride_in_entries(checks, "stride of the cache", cache.format, stride));
       }
-    } else if (tensor.shape.size() == 4) {
+    } else if (tensor.shape.size() == 4) {  // These are the scales or the zero points.
       tensor.strides = cache.scale_strides;
     }
     if (tensor.strides.size() != 0) tensor.strides.push_back(1);

@@ -7,7 +7,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// What a step needs room for, or the most that any step within a bound does.
+/// The sizes of one step, or the largest sizes of any step within a bound.
 struct AttentionLoad {
   uint64_t batch = 0;
   uint64_t keys = 0;     ///< The most keys of one sequence.
@@ -44,7 +44,7 @@ constexpr void check_attention_kernel(Checks& checks, const AttentionKernel& ker
                  rule.by == SplitBy::size ? max_attention_keys : size_max, "use splits::none");
 }
 
-/// Validates a layer, and fills in each field that was left out and has a default.
+/// Validates a layer, and makes it *complete* by filling in the default of each omitted field.
 constexpr void complete_layer(Checks& checks, AttentionRequest& layer) noexcept {
   const uint64_t heads = checks.positive("heads", layer.heads);
   checks.multiple("heads", heads, checks.positive("key heads", layer.kv_heads),
@@ -90,8 +90,8 @@ constexpr void check_sequence_room(Checks& checks, const KvCache& cache, Size ke
   }
 }
 
-/// Checks the `pages` that a sequence holds, and returns the most that are in use together with the
-/// `held` ones of the sequences before it.
+/// Checks the `pages` that a sequence holds. Earlier sequences hold `held` pages, and this returns
+/// the pages that are in use with this one's. If pages may be shared, only its own count.
 constexpr Size check_pages(Checks& checks, const KvCache& cache, Size pages, Size needed,
                            Size held) noexcept {
   checks.at_least(ErrorCode::too_small, "pages", pages, needed.unchecked(),

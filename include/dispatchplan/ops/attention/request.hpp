@@ -1,4 +1,4 @@
-// An attention layer, its kernel and one step's sequences, as the caller states them.
+// An attention layer, its kernel and the sequences of one *step*, which is one forward pass.
 #pragma once
 
 #include "../../layout/index_width.hpp"
@@ -27,7 +27,8 @@ enum class AttentionGrid : uint8_t {
   tiles_heads_splits,
 };
 
-/// Says what an attention kernel stores beside each partial result, so that it can be weighed.
+/// Says what an attention kernel stores beside each partial result, so that the combining kernel
+/// can weigh the results of a sequence's splits against each other.
 enum class SplitStatistics : uint8_t {
   log_sums,         ///< The tensor "log_sums" has one number for each.
   maxima_and_sums,  ///< The tensors "maxima" and "sums" have one number for each.
@@ -40,9 +41,9 @@ struct AttentionKernel {
   /// The compiled kernel's group size, registers and shared memory. The planner itself sets the
   /// name and the tile. A grid is cut into several launches only if this says `takes_base`.
   Kernel kernel = Kernel{}.with_group_size({128});
-  Size key_tile = 128;  ///< The number of keys that a group takes in each step of its loop.
-  /// The query rows that one group computes and stores. The query heads that share a key head are
-  /// packed, so row r is token r / g and head r % g of those g. A decode kernel has the g rows of
+  Size key_tile = 128;  ///< The keys that a group takes in each iteration of its loop.
+  /// The query rows that one group computes and stores. A row is one head of one token: if g query
+  /// heads share a key head, row r is token r / g and head r % g. A decode kernel has the g rows of
   /// one token, or more if it pads them to a tile. This sizes the workspace, and so is required.
   Size query_rows = {};
   /// The threads per group of the kernel that combines the results of split keys. By default it has
@@ -50,8 +51,9 @@ struct AttentionKernel {
   OptionalSize combine_group_size = {};
 
   AttentionGrid grid = AttentionGrid::items;  ///< The way in which the grid holds the work.
-  OptionalSize max_splits = {};               ///< The most splits of one sequence.
-  /// The most queries that any sequence of a split step may have. A longer step is not split.
+  OptionalSize max_splits = {};               ///< The most splits of a sequence, if it is limited.
+  /// The most queries that a sequence may have if the step's keys are split, by default any number.
+  /// With more, `splits::fill_device` leaves the keys whole, and a fixed split is refused.
   OptionalSize max_split_queries = {};
   bool has_equal_queries = false;  ///< Whether all sequences must have the same number of queries.
   /// Whether the number of splits must be a power of two. This needs dense partials.
@@ -70,26 +72,25 @@ struct AttentionKernel {
 inline constexpr uint64_t max_attention_keys = uint64_t{1} << 30;
 
 /// The largest batch and sequence length that one attention plan must serve, as for a captured
-/// graph.
+/// graph. `batch` and `keys` are required.
 struct AttentionBound {
-  /// The most sequences in any forward pass that the plan must serve.
-  Size batch;
-  Size keys;  ///< The most keys that any one sequence has.
+  Size batch;  ///< The most sequences in any step.
+  Size keys;   ///< The most keys that any one sequence has.
   /// The most query tokens of all sequences together. If this is left out, each has at most one.
   OptionalSize tokens = {};
 };
 
-/// Describes an attention layer, its cache and its kernel: all that is the same in every step.
+/// Describes an attention layer, its cache and its kernel: all that is the same in every step. The
+/// three sizes, the cache and `kernel.query_rows` are required.
 struct AttentionRequest {
   Size heads;          ///< The number of query heads.
   Size kv_heads;       ///< The number of key and value heads, which must divide `heads`.
   Size head_dim;       ///< The number of elements in one head's query or key.
   KvCache cache = {};  ///< The cache that holds the keys and the values.
-  ElementType type = ElementType::fp16;  ///< The type of the queries and of the output.
-  AttentionKernel kernel = {};           ///< The compiled kernel that will run the layer.
-  /// The rule by which a long sequence's keys are split among several groups.
-  SplitRule split = splits::fill_device;
-  OptionalSize value_dim = {};  ///< The head size of the values, by default `head_dim`.
+  ElementType type = ElementType::fp16;   ///< The type of the queries and of the output.
+  AttentionKernel kernel = {};            ///< The compiled kernel that will run the layer.
+  SplitRule split = splits::fill_device;  ///< How a long sequence's keys are split among groups.
+  OptionalSize value_dim = {};            ///< The head size of the values, by default `head_dim`.
   /// The most memory that the partial results of split keys may take.
   OptionalSize max_workspace_bytes = {};
   /// Whether the keys come from other tokens than the queries, and so may be fewer than those.
@@ -97,7 +98,8 @@ struct AttentionRequest {
   /// The type of the partial results of split keys. It is fp32 by default if the queries are floats
   /// of up to 32 bits, and is otherwise required.
   ElementType partial_type = detail::unset<ElementType>;
-  /// The most keys that a query sees under a sliding window, which are its own and those before.
+  /// The most keys that a query sees under a sliding window: its own, and those just before it.
+  /// Leave it out if the layer has no window.
   OptionalSize window = {};
 };
 
@@ -134,7 +136,7 @@ constexpr void check_window(Checks& checks, const AttentionRequest& request) noe
                   "leave it out if the layer has none");
 }
 
-/// The most keys that some `queries` see together. A sequence without any keeps those of one.
+/// The most keys that the last `queries` of a sequence see together. No query counts as one.
 constexpr Size most_seen(const AttentionRequest& request, Size keys, Size queries) noexcept {
   if (!request.window.given()) return keys;
   return min_of(keys, min_of(request.window.value_or(0), keys) + last_of(queries));

@@ -14,8 +14,8 @@ struct AttentionArrays {
   Span<> keys = {};            ///< The keys of each sequence.
   /// For a grid of items, the first item of each sequence, and then the number of items.
   Span<> first_items = {};
-  /// Two entries for each item: its sequence, and its query tile * that sequence's splits + its
-  /// split.
+  /// Two entries for each item. The first is its sequence, and the second is its query tile * that
+  /// sequence's splits + its split.
   Span<> items = {};
   Span<> splits = {};  ///< With dense partials, the splits that each sequence's keys make.
   /// Under a window, the first key that is seen of each sequence. Its splits count from there.
@@ -26,7 +26,8 @@ struct AttentionArrays {
 
 namespace detail {
 
-/// Stores a number, which is known to fit, as entry i of an array of a `table`, if it has so many.
+/// Stores a `value` that is known to fit as entry i of an `array` of the `table`. Nothing is stored
+/// past the array's end, so callers need not ask which arrays a layer has.
 template <class Int>
 constexpr void put_entry(Int* table, Span<> array, uint64_t i, Size value) noexcept {
   static_assert(std::is_integral_v<Int> && sizeof(Int) == 4, "the table holds 32-bit integers");

@@ -8,13 +8,14 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// The room for a table, the queries, two pools with their scales, the page table, the partial
-/// results in both kernels, and the output.
+/// A problem with room for the tensors of both kernels: the table, the queries, two pools with
+/// their scales, the page table, the partial results and the output.
 using AttentionProblem = Problem<2, 18>;
 using AttentionLaunches = ProblemPlan<2, 18>;
 
-/// Describes the two kernels of a complete layer to a problem. Any group may reach all of every
-/// tensor, so the first kernel is cut only if it takes a base, and no range ever moves.
+/// Describes the attention kernel and the combining kernel to a problem, for a layer that
+/// `complete_layer` has filled in. Any group may reach all of every tensor. So every launch binds
+/// whole tensors, and the first kernel is cut only if it takes a base.
 struct AttentionTensors {
   AttentionProblem& job;
   const AttentionRequest& layer;
@@ -35,8 +36,9 @@ struct AttentionTensors {
     return {"combine_attention", {threads}, {1}};
   }
 
-  /// The walk of the query tokens. A sequence's last tile may start at the step's last token, but
-  /// the tiles of a single sequence start at its first.
+  /// The walk of the query tokens, with those that only pad a tile. If there are several sequences,
+  /// the last tile may start at the very last token. The tiles of a single sequence start at token
+  /// 0.
   [[nodiscard]] constexpr Along tokens() const noexcept {
     const Size packed = layer.heads / layer.kv_heads;
     const Size rows = layer.kernel.query_rows;

@@ -1,4 +1,4 @@
-// The work of an attention layer: which steps a plan accepts, and how it splits their keys.
+// Decides which steps (forward passes) an attention plan accepts, and how it splits their keys.
 #pragma once
 
 #include "layer.hpp"
@@ -21,7 +21,7 @@ struct AttentionWork {
 
 namespace detail {
 
-/// What another project's kernel does in its own way, beyond what `AttentionKernel` can say.
+/// The habits of another project's kernel that an `AttentionKernel` cannot state.
 struct AttentionConvention {
   bool is_decode = false;  ///< Whether every sequence must have exactly one query.
   /// Whether splits count from the start of the first page that is seen, and not from its key.
@@ -35,11 +35,8 @@ struct AttentionConvention {
 class AttentionSteps {
  public:
   AttentionWork work = {};  ///< The work that the plan's grid and workspace have room for.
-  /// The most sequences that this attention plan can serve. The table of `write_table` is laid out
-  /// for this many.
-  uint64_t batch = 0;
-  /// The number of query rows that one group computes. A row is one head of one token.
-  uint64_t query_rows = 0;
+  uint64_t batch = 0;       ///< The most sequences that the plan serves, and that its table holds.
+  uint64_t query_rows = 0;  ///< The query rows of one group. A row is one head of one token.
   uint64_t table_entries = 0;  ///< The number of 32-bit entries to allocate for `write_table`.
   /// The length of one sequence's row in the page table, or 0 if there are no rows.
   uint64_t table_columns = 0;
@@ -114,18 +111,19 @@ class AttentionSteps {
   // The query heads that share a key head.
   [[nodiscard]] constexpr Size packed() const noexcept { return layer_.heads / layer_.kv_heads; }
 
-  // The tokens of one tile of a kernel with dense partials, which never divides a token's heads
-  // between two tiles of several tokens.
+  // The tokens in one query tile of a kernel with dense partials. A tile holds whole tokens, unless
+  // one token's heads need several tiles.
   [[nodiscard]] constexpr Size tile_tokens() const noexcept {
     return max_of(query_rows / packed(), 1);
   }
 
+  // The query tiles of one sequence, for each key head.
   [[nodiscard]] constexpr Size tiles_of(Size queries) const noexcept {
     return is_dense() ? ceil_div(queries, tile_tokens()) * ceil_div(packed(), query_rows)
                       : ceil_div(queries * packed(), query_rows);
   }
 
-  // The keys that the splits of a valid sequence span.
+  // The keys of a valid sequence that are split among groups: all, or those under its window.
   [[nodiscard]] constexpr Size run_of(Size keys, Size queries) const noexcept {
     if (!layer_.window.given()) return keys;
     const SeenKeys seen = detail::seen_of(layer_, keys, queries);
@@ -169,6 +167,7 @@ class AttentionSteps {
     return load;
   }
 
+  // Measures the `step`, or else the `bound`, into `room_` and `batch`.
   constexpr void take_room(Checks& checks, const AttentionBound& bound,
                            const AttentionStep* step) noexcept {
     const char* help = detail::longest_sequence_help;
@@ -189,12 +188,13 @@ class AttentionSteps {
     checks.narrow<int32_t>("pages of the list", room_.pages);
   }
 
+  // The bytes and the products of one group, from which the splitter estimates times.
   [[nodiscard]] constexpr SplitWork split_work() const noexcept {
     const AttentionKernel& kernel = layer_.kernel;
     const Size values = layer_.cache.has_values_in_keys ? 0 : layer_.value_dim.value_or(0);
-    const int statistics[] = {1, 2, 0};
-    const Size row =
-        kernel.partial_row_elements.value_or(0) + statistics[static_cast<int>(kernel.statistics)];
+    Size row = kernel.partial_row_elements.value_or(0);
+    if (kernel.statistics == SplitStatistics::log_sums) row = row + 1;
+    if (kernel.statistics == SplitStatistics::maxima_and_sums) row = row + 2;
     // Dense partials have no rows for the tokens that only pad a tile.
     const Size rows =
         is_dense() ? min_of(query_rows, packed() * max_of(room_.queries, 1)) : query_rows;
@@ -223,7 +223,8 @@ class AttentionSteps {
                   tiles_of(1) * room_.tokens);
   }
 
-  // The most splits of a sequence that filling the device may choose, with so many query `tiles`.
+  // The most splits of a sequence that `splits::fill_device` may choose, with so many query
+  // `tiles`.
   [[nodiscard]] constexpr Size most_chosen_splits(Size tiles) const noexcept {
     if (!is_dense()) return max_splits();
     const uint64_t afforded =
@@ -235,20 +236,21 @@ class AttentionSteps {
   // The number of splits to tell a kernel with dense partials, if the keys make `needed` >= 1.
   [[nodiscard]] constexpr Size dense_splits(uint64_t needed) const noexcept {
     if (layer_.split.by == detail::SplitBy::count) return layer_.split.value;
-    if (!layer_.kernel.power_of_two_splits) return needed;
-    return Size{detail::highest_bit(needed)} * (detail::is_power_of_two(needed) ? 1 : 2);
+    return layer_.kernel.power_of_two_splits ? detail::next_power_of_two(needed) : needed;
   }
 
+  // Gives each of the query `tiles` the same number of `splits`, as dense partials need.
   static constexpr AttentionWork with_dense_splits(Checks& checks, const AttentionWork& own,
                                                    Size tiles, Size splits) noexcept {
     return {own.keys_per_split, checks.size("work items", tiles * splits), splits != 1,
             checks.size("number of splits", splits)};
   }
 
-  // The most work of any step within the room, if it has up to so many query `tiles`.
+  // The most work of any step that fits `room_`, if it has up to so many query `tiles`.
   constexpr AttentionWork bound_work(Checks& checks, Size tiles, Size most_splits) const noexcept {
     const KvCache& cache = layer_.cache;
     const SplitRule rule = layer_.split;
+    // The splits of any sequence span at most `run` keys, of which `lead` lie before its window.
     const Size lead = convention_.splits_from_page ? cache.page_tokens - 1 : 0;
     const Size run =
         min_of(min_of(detail::most_seen(layer_, room_.keys, room_.queries) + lead, room_.keys),
@@ -279,7 +281,8 @@ class AttentionSteps {
     return {run_of(step.keys[i], queries), tiles_of(queries)};
   }
 
-  // Splits a valid step, at the plan's own size if it has one.
+  // Splits the keys of a valid step. A plan that was made for one step keeps its `keys_per_split`
+  // for all others, and any other plan chooses that anew.
   constexpr AttentionWork split(Checks& checks, const AttentionStep& step, Size most_items,
                                 Size most_splits) const noexcept {
     const uint64_t count = step.keys.size().unchecked();
@@ -307,7 +310,7 @@ class AttentionSteps {
 
   AttentionRequest layer_ = {};  // All defaults are filled in.
   detail::AttentionConvention convention_ = {};
-  detail::AttentionLoad room_ = {};
+  detail::AttentionLoad room_ = {};  // The most that a step may need, and still fit the plan.
   Splitter splitter_ = {};
 };
 
