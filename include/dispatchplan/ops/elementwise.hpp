@@ -29,15 +29,15 @@ struct ElementwiseOperand {
   Shape strides = {};
 };
 
-/// The operands of an elementwise kernel, which all have one shape.
+/// The operands of an elementwise kernel, which all have one shape. The shape and at least one
+/// operand are required.
 struct ElementwiseRequest {
   Shape shape = detail::unset_shape();              ///< The length of each axis, outermost first.
   List<ElementwiseOperand, max_operands> operands;  ///< All inputs and outputs of the kernel.
   /// The consecutive elements that each thread takes. By default the planner chooses the widest
   /// legal vector. A given width that some operand cannot load is refused.
   OptionalSize vector_width = {};
-  /// The threads of each group. By default the planner chooses up to 256.
-  OptionalSize group_size = {};
+  OptionalSize group_size = {};  ///< The threads of each group, by default up to 256.
   /// The elements of a quantization block, or 1 if there are none. Blocks run along the last axis,
   /// and start anew in each row. No vector and no cut of the job divides a block.
   Size quant_block = 1;
@@ -76,16 +76,18 @@ constexpr Dims check_operand(Checks& checks, const Dims& shape,
   return strides;
 }
 
-/// The widest vector that one operand can load whole, in aligned parts of up to 16 bytes.
+/// The most elements that one operand allows in a vector. A load must be aligned to its own size,
+/// or to 16 bytes if it is larger.
 constexpr uint64_t widest_vector(const ElementwiseOperand& operand, const Dims& strides) noexcept {
   const uint32_t inner = strides.size() - 1;
   if (strides[inner] == 0) return size_max;  // One value serves the whole vector.
   if (strides[inner] != 1) return 1;
-  uint64_t steps = operand.offset_bytes.unchecked() % 16 * 8 / bits_of(operand.type);
+  // The width must divide the start of every row, in elements, and is a power of two.
+  uint64_t starts = operand.offset_bytes.unchecked() % 16 * 8 / bits_of(operand.type);
   for (uint32_t axis = 0; axis < inner; ++axis) {
-    steps |= strides[axis];
+    starts |= strides[axis];
   }
-  return steps == 0 ? size_max : lowest_bit(steps);
+  return starts == 0 ? size_max : lowest_bit(starts);
 }
 
 /// Gives the caller's vector width, or else the widest legal one of up to 16 bytes of each operand.
@@ -99,6 +101,7 @@ constexpr uint64_t check_vector_width(Checks& checks, const ElementwiseRequest& 
                  "it must divide the row and the block");
   for (uint32_t i = 0; i < tensors.strides.size(); ++i) {
     const uint64_t widest = widest_vector(request.operands[i], tensors.strides[i]);
+    // A broadcast operand loads one value, so it counts as the narrowest type.
     const uint64_t bits = tensors.strides[i][inner] == 0 ? 4 : bits_of(request.operands[i].type);
     width = smaller(width, smaller(widest, 128 / bits));
     checks.of_entry("operand", i, [&] {

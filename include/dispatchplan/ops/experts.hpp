@@ -25,8 +25,8 @@
 
 DISPATCHPLAN_BEGIN_NAMESPACE
 
-/// Says how one mixture-of-experts layer routes its tokens. The sort of the tokens and the GEMMs
-/// that use its tables must all be given the same routing.
+/// Says how one mixture-of-experts layer routes its tokens. The first four fields are required. The
+/// sort of the tokens and the GEMMs that use its tables must all be given the same routing.
 struct Routing {
   Size tokens;   ///< The number of tokens in the step. Under graph capture, give the padded number.
   Size top_k;    ///< The number of experts that each token is sent to.
@@ -37,7 +37,7 @@ struct Routing {
   /// The number of consecutive experts that this device holds, by default all. The rows that are
   /// routed to others are left out, so their rows of the output are not written.
   OptionalSize local_experts = {};
-  Size first_local_expert = 0;  ///< The number of the first of those among all experts.
+  Size first_local_expert = 0;  ///< The number of this device's first expert among all experts.
 };
 
 /// The sizes of the tables that the sort of tokens by expert writes, and that the experts' GEMMs
@@ -47,11 +47,10 @@ struct Routing {
 /// as token * top_k + choice, and its padding is `routed_rows`. "tile_experts" [row_tiles] gives
 /// each tile's expert, counted from the first local one, or `local_experts` for a surplus tile.
 struct ExpertTables {
-  /// The number of pairs of a token and one of its experts: tokens times `top_k`.
-  uint64_t routed_rows = 0;
+  uint64_t routed_rows = 0;  ///< The pairs of a token and one of its experts: tokens * `top_k`.
   /// The most tiles of `tile_m` rows that any routing can make, if no tile spans two experts.
   uint64_t row_tiles = 0;
-  /// The entries to allocate for the table "sorted_rows": `row_tiles` times `tile_m`.
+  /// The entries to allocate for "sorted_rows": `row_tiles` * `tile_m`.
   uint64_t sorted_entries = 0;
   uint64_t local_experts = 0;  ///< The number of experts whose weights this device holds.
 };
@@ -140,7 +139,8 @@ constexpr Result<ExpertsPlan> plan_expert_sort(const Policy& policy, const Routi
   });
 }
 
-/// One product of every routed row with its expert's weights [experts, n, k].
+/// One product of every routed row with its expert's weights [experts, n, k]. `n` and `k` are
+/// required.
 struct ExpertGemm {
   Size n;  ///< The rows of each expert's weights, which are the columns of the output.
   Size k;  ///< The columns of each expert's weights, and of the input.
@@ -150,7 +150,7 @@ struct ExpertGemm {
   Weights weights = {};  ///< The format in which the experts' weights are stored.
   /// The type of the input and of the output, and by default of the weights' scales.
   ElementType type = ElementType::fp16;
-  Size tile_k = 1;  ///< The number of elements of K that the kernel takes in each step of its loop.
+  Size tile_k = 1;  ///< The elements of K that the kernel takes in each iteration of its loop.
   Activations input = {};  ///< The format and the stride of an input that is not a plain matrix.
   bool has_bias = false;   ///< Whether the kernel adds "bias" [local experts, n], which has `type`.
   /// Whether the kernel multiplies each row by its entry of "router_weights", which are fp32.

@@ -19,7 +19,7 @@
 
 DISPATCHPLAN_BEGIN_NAMESPACE
 
-/// The sizes of a linear layer, and how its matrices are stored.
+/// The sizes of a linear layer, which are required, and how its matrices are stored.
 struct LinearRequest {
   Size m;                ///< The rows of x and y, which are usually the tokens.
   Size n;                ///< The rows of the weights, and the columns of y.
@@ -30,7 +30,7 @@ struct LinearRequest {
   ElementType output_type = ElementType::fp16;
   /// Whether the kernel overwrites the output y (`write`) or adds into it (`update`).
   Access output_access = Access::write;
-  Size tile_k = 1;  ///< The number of elements of K that the kernel takes in each step of its loop.
+  Size tile_k = 1;  ///< The elements of K that the kernel takes in each iteration of its loop.
   /// The rule by which K is split among groups, for a kernel that can write partial sums. A fixed
   /// size counts elements of K.
   SplitRule split = splits::none;
@@ -77,6 +77,7 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
     checks.equal("tile", kernel.tile.z, 1, "a group computes one split of K", {2, true});
     checks.supported("an output that is only read", true, request.output_access != Access::read,
                      "use write or update");
+    // The formats decide the split, so their faults must be named before `add_weights` sees them.
     const BlockFormat& format = request.weights.format;
     detail::check_block_format(checks, format, request.weights.has_zero_points);
     const Size scale_bits = detail::check_scale_bits(checks, format, request.output_type);
@@ -87,14 +88,14 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
         checks, request.partial_type, request.input_type, detail::may_split(request.split));
     if (!checks.ok()) return;
 
-    // A step of K reads the weights of a tile's columns from memory, and x from the cache. A kernel
-    // that states a short `tile_k` still has many steps in flight, so the device is filled in
-    // longer ones.
+    // K is split at multiples of `stretch`, for each of which a group reads the weights of its
+    // columns from memory, and x from the cache. A kernel with a short `tile_k` has many K tiles in
+    // flight, so `splits::fill_device` reckons with at least 128 elements at a time.
     const Size unit =
         common_multiple(tile_k, common_multiple(max_of(format.block, 1), max_of(input.block, 1)));
-    const Size step = rule.by == detail::SplitBy::device ? round_up(128, unit) : unit;
-    const Size step_bytes = detail::row_bytes(request.weights, step, scale_bits);
-    SplitWork work = {step, ceil_div(step_bytes * kernel.tile.x, step),
+    const Size stretch = rule.by == detail::SplitBy::device ? round_up(128, unit) : unit;
+    const Size stretch_bytes = detail::row_bytes(request.weights, stretch, scale_bits);
+    SplitWork work = {stretch, ceil_div(stretch_bytes * kernel.tile.x, stretch),
                       detail::bytes_of(kernel.tile.x * kernel.tile.y, bits_of(partial_type)), 1,
                       request.max_workspace_bytes};
     work.element_products = kernel.tile.x * kernel.tile.y;

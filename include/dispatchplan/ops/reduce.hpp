@@ -19,7 +19,7 @@
 
 DISPATCHPLAN_BEGIN_NAMESPACE
 
-/// The rows to reduce, and the kernel that reduces them.
+/// The rows to reduce, and the kernel that reduces them. `rows` and `length` are required.
 struct ReduceRequest {
   Size rows;                    ///< The number of rows, each of which is reduced to one value.
   Size length;                  ///< The number of items in each row.
@@ -31,11 +31,10 @@ struct ReduceRequest {
   /// The elements from one input row to the next, by default a row's length. With a single row,
   /// any number will do.
   OptionalSize row_stride_elements = {};
-  /// The threads of each group. By default the planner chooses up to 256.
-  OptionalSize group_size = {};
+  OptionalSize group_size = {};  ///< The threads of each group, by default up to 256.
   Size items_per_thread = 8;  ///< The number of a row's items that each thread reduces in one pass.
-  /// Whether a maximum or minimum is padded with an infinity. By default it is if the device
-  /// `has_infinities`, which WebGPU has not.
+  /// Whether a maximum or minimum is padded with an infinity. By default it is, unless the device
+  /// lacks `has_infinities`, as WebGPU does.
   Extremes extremes = detail::unset<Extremes>;
   /// Whether the passes write their partial results to two scratch buffers in turn on any device.
   /// From three passes on, one launch reads partial results and writes others, so a device that
@@ -49,17 +48,12 @@ struct ReduceRequest {
 
 /// A part of a pass, and its one launch, whose extent is (items of a row, rows). The group of tile
 /// t and row r reduces the tile's valid items, and writes to r * output_length + t. A row without
-/// items still gets one group, whose extent on x is 0.
+/// items still gets one group, whose extent on x is 0. The host adds each offset to its address.
 struct ReducePiece {
-  /// The offset at which this piece starts in the pass's input. The host adds it to the input's
-  /// address.
-  uint64_t input_offset_elements = 0;
-  /// The offset at which this piece starts in the pass's output. The host adds it to the output's
-  /// address.
-  uint64_t output_offset_elements = 0;
-  /// The number of items of each row that this launch of a reduction reads.
-  uint64_t length = 0;
-  Launch launch = {};  ///< The grid and the group size to launch.
+  uint64_t input_offset_elements = 0;   ///< The piece's start in the pass's input.
+  uint64_t output_offset_elements = 0;  ///< The piece's start in the pass's output.
+  uint64_t length = 0;                  ///< The items of each row that the piece reads.
+  Launch launch = {};                   ///< The grid and the group size to launch.
 };
 
 /// One pass of a reduction, which turns each tile of each row into one value. It is a range of
@@ -82,8 +76,7 @@ class ReducePass : public detail::Range<ReducePass> {
   /// The number of pieces of this pass, each of which is one launch.
   [[nodiscard]] constexpr uint64_t size() const noexcept { return plan_.piece_count(); }
 
-  /// Returns launch i of this pass of a reduction, with the offsets of the rows that it covers, for
-  /// i < size().
+  /// Returns piece i of the pass, for i < size().
   constexpr ReducePiece operator[](uint64_t i) const noexcept {
     const Piece box = plan_.piece(i);
     ReducePiece piece = {plan_.offset_elements(0, box), plan_.offset_elements(1, box),
@@ -108,8 +101,7 @@ class ReducePlan : public detail::Range<ReducePlan> {
   /// The size to allocate for the device buffer that holds the partial results between passes.
   uint64_t scratch_bytes = 0;
   /// The size to allocate for the second buffer of partial results, or 0 if the plan has only one.
-  /// The second, fourth and further even-numbered passes write there, and a `TensorRange` in that
-  /// buffer has `segment` 1.
+  /// Passes 1, 3 and so on, counted from 0, write there. A `TensorRange` in it has `segment` 1.
   uint64_t second_scratch_bytes = 0;
 
   /// The number of passes that the reduction takes.
@@ -118,7 +110,7 @@ class ReducePlan : public detail::Range<ReducePlan> {
   /// Returns pass i, for i < size().
   constexpr ReducePass operator[](uint64_t i) const noexcept {
     detail::require_index(i, size());
-    if (i < kept) return first_passes_[i];
+    if (i < stored_passes) return first_passes_[i];
     Checks checks;
     return later_pass(checks, i);
   }
@@ -138,8 +130,8 @@ class ReducePlan : public detail::Range<ReducePlan> {
       ++part;
     }
     const uint64_t piece = part == 0 ? i : i - ends_[part - 1];
-    KernelLaunch next = part < kept ? first_passes_[part].plan_.launch_at(piece)
-                                    : (*this)[part].plan_.launch_at(piece);
+    KernelLaunch next = part < stored_passes ? first_passes_[part].plan_.launch_at(piece)
+                                             : (*this)[part].plan_.launch_at(piece);
     next.kernel = part == 0 ? "reduce" : "reduce_partials";
     next.part = part;
     next.waits = piece == 0;
@@ -197,8 +189,8 @@ class ReducePlan : public detail::Range<ReducePlan> {
       second_scratch_bytes = rules.allocated(partial_bytes(1)).unchecked();
     Size count = 0;
     for (uint32_t i = 0; checks.ok() && (i == 0 || left_after(i) > 1); ++i) {
-      count = count +
-              (i < kept ? plan_pass(checks, first_passes_[i], i) : later_pass(checks, i).size());
+      count = count + (i < stored_passes ? plan_pass(checks, first_passes_[i], i)
+                                         : later_pass(checks, i).size());
       if (count == 0) break;  // There are no rows, and the kernel was found valid.
       ends_.push_back(checks.size("launch count", count));
     }
@@ -267,8 +259,8 @@ class ReducePlan : public detail::Range<ReducePlan> {
     return pass;
   }
 
-  static constexpr uint32_t kept = 2;  // The passes that are stored.
-  ReducePass first_passes_[kept] = {};
+  static constexpr uint32_t stored_passes = 2;
+  ReducePass first_passes_[stored_passes] = {};
   Policy policy_{};
   ReduceRequest request_{};
   Kernel kernel_{};

@@ -13,7 +13,7 @@
 
 DISPATCHPLAN_BEGIN_NAMESPACE
 
-/// The rows to reduce, and the kernel that reduces them.
+/// The rows to reduce, and the kernel that reduces them. `rows` and `length` are required.
 struct RowsRequest {
   Size rows;    ///< The number of rows, each of which is reduced by itself.
   Size length;  ///< The number of items in each row.
@@ -25,9 +25,9 @@ struct RowsRequest {
   /// `max_group_size` is above 256 and the rule is `fill_device`, they also suit the number of
   /// rows.
   OptionalSize group_size = {};
-  /// The items that each thread takes in one step. A tile is this many times the group size.
+  /// The items that each thread takes at a time. A tile is this many times the group size.
   Size items_per_thread = 8;
-  /// The distance from one row of the input to the next, which is `length` by default.
+  /// The elements from one row of the input to the next, by default `length`.
   OptionalSize row_stride_elements = {};
   /// Whether the kernels add each tensor's `Binding::remainder_bytes` to their offsets, so that a
   /// part of the job need not start where the device can bind a buffer.
@@ -85,12 +85,14 @@ class RowsPlan : public ProblemPlan<2, 12> {
                            index_max(policy.offset_width()));
   }
 
-  // The group size for a valid request, as a power of two up to `most`, which is one too.
+  // Chooses the group size for a valid request. The answer and `most` are powers of two.
   static constexpr Size wanted_threads(const Limits& limits, const RowsRequest& request,
                                        Size most) noexcept {
-    const Size steps = ceil_div(request.length, request.items_per_thread);
+    const Size subgroup = max_of(limits.subgroup_size, 1);
+    const Size row_threads = ceil_div(request.length, request.items_per_thread);
+    // The smallest group, from a subgroup up to `threads`, that covers a row in so many `tiles`.
     const auto covering = [&](Size threads, Size tiles) {
-      while (max_of(ceil_div(steps, tiles), max_of(limits.subgroup_size, 1)).fits(threads / 2)) {
+      while (max_of(ceil_div(row_threads, tiles), subgroup).fits(threads / 2)) {
         threads = threads / 2;
       }
       return threads;
@@ -99,23 +101,25 @@ class RowsPlan : public ProblemPlan<2, 12> {
     if (request.split.by == detail::SplitBy::size) {
       // A fixed size must be whole tiles, which a smaller group may give.
       while (request.split.value % (usual * request.items_per_thread) != 0 &&
-             max_of(limits.subgroup_size, 1).fits(usual / 2)) {
+             subgroup.fits(usual / 2)) {
         usual = usual / 2;
       }
       return usual;
     }
     // A row of up to two large tiles is done sooner than a second launch could start.
-    const bool is_short = steps.fits(most * 2);
+    const bool is_short = row_threads.fits(most * 2);
     if (request.split.by == detail::SplitBy::count)
       return is_short || !detail::may_split(request.split) ? covering(most, 1) : usual;
     const Size cores =
         limits.cores == 0 ? Splitter::assumed_cores : detail::api_limit(limits.cores);
-    // Rows that share a core hide each other's waits, and then idle threads only take their room.
+    // With more than four rows for each core, the groups of a core hide each other's waits. Idle
+    // threads would then only take their room, so a group loops over three tiles.
     if (detail::less(cores * 4, request.rows)) return max_of(covering(most, 3), usual);
     return is_short || detail::less(cores, request.rows * 3) ? covering(most, 1) : usual;
   }
 
   // Validates the request, chooses the group size and the split, and plans into this default plan.
+  // If it `is_cut`, a row may be cut into pieces between its splits.
   constexpr void plan(Checks& checks, const Policy& policy, const RowsRequest& request,
                       const Payload& payload, SplitRule rule, bool is_cut) noexcept {
     checks.adopt(policy.error());
@@ -144,9 +148,10 @@ class RowsPlan : public ProblemPlan<2, 12> {
     kernel.power_of_two_group = !request.group_size.given();
     const Size most = checks.positive("max_group_size", request.max_group_size);
     if (!checks.ok()) return;
-    const Size wanted =
-        wanted_threads(policy.limits(), request, fit_group_size(policy, kernel, most));
-    kernel.group_size = {request.group_size.value_or(wanted)};
+    kernel.group_size.x =
+        request.group_size.given()
+            ? request.group_size.value_or(0)
+            : wanted_threads(policy.limits(), request, fit_group_size(policy, kernel, most));
     const Size tile = each * checks.positive("group size", kernel.group_size.x);
     const Size item_bytes = ceil_div(checks.bits("type", request.type), 8);
     SplitWork work = {tile, item_bytes, partial_bytes, 1, request.max_workspace_bytes};
@@ -160,6 +165,7 @@ class RowsPlan : public ProblemPlan<2, 12> {
         splitter.choose(1, [&](uint64_t) { return SerialRun{length, rows}; }, rows * most_splits));
     if (is_cut && rule.by == detail::SplitBy::device) {
       // Each piece runs by itself, so it needs enough splits to fill the device, if they have room.
+      // So aim at 256 splits in the longest piece, and at no fewer than two.
       const Size longest = longest_row(policy, request.type);
       const Size afforded = min_of(splitter.affordable_items() / max_of(rows, 1), most_splits);
       const Size wanted_items = max_of(longest / 256, ceil_div(length, max_of(afforded, 1)));
@@ -175,7 +181,8 @@ class RowsPlan : public ProblemPlan<2, 12> {
     });
   }
 
-  // If rows are cut, the second axis of the work counts their items, and otherwise their splits.
+  // The first axis of the work is the rows. The second counts a row's items if rows are cut into
+  // pieces, and otherwise its splits.
   constexpr void describe_job(Problem<2, 12>& job, const RowsRequest& request,
                               const Payload& payload, Kernel kernel, Size rows,
                               bool is_cut) const noexcept {
