@@ -52,15 +52,13 @@ struct ElementwiseRequest {
 /// from the operand's offset on.
 struct ElementwisePiece {
   Dims shape = {};  ///< The length of this part of the job on each of the plan's merged axes.
-  /// For each operand, the offset at which this part starts. The host adds it to the operand's
-  /// address.
+  /// For each operand, the offset of the piece's start, which the host adds to its address.
   detail::PlannedList<uint64_t> offset_elements = {};
   /// For each operand, the bytes from its offset to the end of the range to bind. That end is a
   /// multiple of `Limits::binding_granule_bytes`.
   detail::PlannedList<uint64_t> size_bytes = {};
   Launch launch = {};  ///< The grid and the group size to launch.
-  /// Whether the last group has threads without an element, so that the kernel needs a bounds
-  /// check.
+  /// Whether the last group has idle threads, so that the kernel needs a bounds check.
   bool needs_guard = false;
 };
 
@@ -118,9 +116,8 @@ constexpr uint64_t check_vector_width(Checks& checks, const ElementwiseRequest& 
 /// and for an empty tensor there is none.
 class ElementwisePlan : public detail::Range<ElementwisePlan> {
  public:
-  Dims shape = {};  ///< The request's shape, with contiguous axes merged.
-  /// For each operand, its strides in elements along the merged axes of `shape`.
-  List<Dims> strides = {};
+  Dims shape = {};            ///< The request's shape, with contiguous axes merged.
+  List<Dims> strides = {};    ///< For each operand, its strides in elements along `shape`.
   uint64_t vector_width = 0;  ///< The consecutive elements that each thread must take.
   uint64_t group_size = 0;    ///< The threads of each group.
 

@@ -31,17 +31,14 @@ struct Routing {
   Size tokens;   ///< The number of tokens in the step. Under graph capture, give the padded number.
   Size top_k;    ///< The number of experts that each token is sent to.
   Size experts;  ///< The number of experts in the layer, on all devices together.
-  /// The rows that one group of the experts' GEMM computes. A row is one token at one of its
-  /// experts.
-  Size tile_m;
+  Size tile_m;   ///< The routed rows that one group of the experts' GEMM computes.
   /// The number of consecutive experts that this device holds, by default all. The rows that are
   /// routed to others are left out, so their rows of the output are not written.
   OptionalSize local_experts = {};
   Size first_local_expert = 0;  ///< The number of this device's first expert among all experts.
 };
 
-/// The sizes of the tables that the sort of tokens by expert writes, and that the experts' GEMMs
-/// read.
+/// The sizes of the tables that the sort writes, and that the experts' GEMMs read.
 ///
 /// The tables hold 32-bit integers. "sorted_rows" [row_tiles, tile_m] lists the routed rows, each
 /// as token * top_k + choice, and its padding is `routed_rows`. "tile_experts" [row_tiles] gives
@@ -50,9 +47,8 @@ struct ExpertTables {
   uint64_t routed_rows = 0;  ///< The pairs of a token and one of its experts: tokens * `top_k`.
   /// The most tiles of `tile_m` rows that any routing can make, if no tile spans two experts.
   uint64_t row_tiles = 0;
-  /// The entries to allocate for "sorted_rows": `row_tiles` * `tile_m`.
-  uint64_t sorted_entries = 0;
-  uint64_t local_experts = 0;  ///< The number of experts whose weights this device holds.
+  uint64_t sorted_entries = 0;  ///< The entries of "sorted_rows": `row_tiles` * `tile_m`.
+  uint64_t local_experts = 0;   ///< The number of experts whose weights this device holds.
 };
 
 namespace detail {
@@ -92,8 +88,7 @@ constexpr Result<ExpertTables> size_expert_tables(const Routing& routing) noexce
   return detail::size_expert_tables(routing, detail::ExpertRows::of_local_experts);
 }
 
-/// The launches that sort tokens by expert, or those of the experts' GEMM, together with the sizes
-/// of the tables that pass between the two.
+/// The launches of the sort or of an experts' GEMM, with the sizes of the tables between the two.
 struct ExpertsPlan : ProblemPlan<2, 14>, ExpertTables {
   uint64_t weight_bytes = 0;  ///< For a GEMM, the bytes of the local experts' weights and scales.
 };
@@ -155,8 +150,7 @@ struct ExpertGemm {
   bool has_bias = false;   ///< Whether the kernel adds "bias" [local experts, n], which has `type`.
   /// Whether the kernel multiplies each row by its entry of "router_weights", which are fp32.
   bool has_router_weights = false;
-  /// Whether the grid has all row tiles times all column tiles on x, in any order that the kernel
-  /// likes.
+  /// Whether the grid has all row tiles times all column tiles on x, in any order.
   bool has_flat_grid = false;
 };
 

@@ -25,17 +25,15 @@ struct LinearRequest {
   Size n;                ///< The rows of the weights, and the columns of y.
   Size k;                ///< The columns of x and of the weights.
   Weights weights = {};  ///< The format and the storage of the matrix of weights.
-  ElementType input_type = ElementType::fp16;  ///< The type of the elements of the input x.
-  /// The type of the elements of the output y, and by default of the weights' scales.
-  ElementType output_type = ElementType::fp16;
+  ElementType input_type = ElementType::fp16;   ///< The type of the elements of the input x.
+  ElementType output_type = ElementType::fp16;  ///< The type of y, and by default of the scales.
   /// Whether the kernel overwrites the output y (`write`) or adds into it (`update`).
   Access output_access = Access::write;
   Size tile_k = 1;  ///< The elements of K that the kernel takes in each iteration of its loop.
   /// The rule by which K is split among groups, for a kernel that can write partial sums. A fixed
   /// size counts elements of K.
   SplitRule split = splits::none;
-  /// The most memory that the partial sums of a split K may take.
-  OptionalSize max_workspace_bytes = {};
+  OptionalSize max_workspace_bytes = {};  ///< The most that a split's partial sums may take.
   /// The threads of the kernel that adds up the splits, by default up to 256. Each thread takes
   /// four columns, and the kernel adds remainders and takes strides if the main one does.
   OptionalSize sum_group_size = {};

@@ -62,16 +62,13 @@ class ReducePass : public detail::Range<ReducePass> {
  public:
   uint64_t length = 0;               ///< The items of each row that the pass reads.
   uint64_t row_stride_elements = 0;  ///< The distance from one row of the pass's input to the next.
-  /// The number of values that the pass writes for each row, which is 1 in the last pass.
-  uint64_t output_length = 0;
-  uint64_t tail = 0;  ///< The number of valid items in the last tile of each row.
+  uint64_t output_length = 0;  ///< The values written for each row, which are 1 in the last pass.
+  uint64_t tail = 0;           ///< The number of valid items in the last tile of each row.
   /// The bit pattern with which to pad the last tile of a row, in the type that this pass reads.
   uint64_t fill_bits = 0;
-  /// The region of the scratch buffer that the pass reads. It is empty in the first pass, which
-  /// reads the caller's input.
+  /// The scratch region that the pass reads. It is empty in the first, which reads the input.
   Region input = {};
-  /// The region of the scratch buffer that the pass writes. It is empty in the last pass, which
-  /// writes the caller's output.
+  /// The scratch region that the pass writes. It is empty in the last, which writes the output.
   Region output = {};
   /// The number of pieces of this pass, each of which is one launch.
   [[nodiscard]] constexpr uint64_t size() const noexcept { return plan_.piece_count(); }

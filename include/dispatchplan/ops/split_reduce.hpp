@@ -46,8 +46,7 @@ struct PayloadField {
   Size count = 1;  ///< The number of values for each row or split, such as the k of a top-k.
 };
 
-/// The tensors that a split reduction carries from its first launch to its second, and those that
-/// it writes in the end.
+/// The tensors that pass from a split reduction's first launch to its second, and its results.
 struct Payload {
   /// The tensors of partial results, which lie in the workspace and are each [rows, splits, count].
   List<PayloadField, 3> partials;
@@ -68,11 +67,8 @@ struct Payload {
 /// have `piece.shape[1]` items, of which the first is item `piece.first[1]` of the whole row.
 class RowsPlan : public ProblemPlan<2, 12> {
  public:
-  /// The number of parts that each row is split into, which is 1 if rows stay whole. No part is
-  /// empty.
-  uint64_t splits = 0;
-  /// The items in each part of a row but the last, which may have fewer.
-  uint64_t items_per_split = 0;
+  uint64_t splits = 0;  ///< The splits of each row, which are 1 if it stays whole. None is empty.
+  uint64_t items_per_split = 0;  ///< The items in each split but the last, which may have fewer.
 
  private:
   friend constexpr Result<RowsPlan> plan_split_reduce(const Policy&, const RowsRequest&,

@@ -21,14 +21,12 @@ struct KvCache {
   /// The elements from one page to the next, by default a page's own. Give it where keys, values or
   /// layers interleave.
   OptionalSize page_stride_elements = {};
-  /// The length of one sequence's row in the page table. A table that has rows requires it.
-  Size table_columns = {};
+  Size table_columns = {};  ///< The length of a row of the page table. Required if it has rows.
   /// Whether sequences may share pages, as with a common prefix, and so hold more than the pool.
   bool shares_pages = false;
   /// The integer type of the kernel's offsets into the cache, if its other offsets have another.
   OffsetLimit limit = OffsetLimit::policy;
-  /// Whether each value is a part of its key, as in latent attention, so that there is no value
-  /// pool.
+  /// Whether each value is a part of its key, as in latent attention. There is then no value pool.
   bool has_values_in_keys = false;
 
   /// The elements from one token of a page to the next. Give this and `head_stride_elements`, or
@@ -57,8 +55,7 @@ constexpr KvCache paged_cache(Size pages, Size page_tokens,
   return {true, pages, page_tokens, type};
 }
 
-/// Describes a key and value cache without a page table, which has room for `capacity` tokens for
-/// each of its `sequences`.
+/// Describes a cache without a page table, with room for `capacity` tokens in each of `sequences`.
 constexpr KvCache contiguous_cache(Size sequences, Size capacity,
                                    ElementType type = detail::unset<ElementType>) noexcept {
   return {false, sequences, capacity, type};
@@ -80,8 +77,7 @@ constexpr Shape pool_strides(const KvCache& cache, Size kv_heads, Size dim) noex
   return {cache.page_stride_elements.value_or(page), token, head};
 }
 
-/// Checks that the strides of a pool keep its heads of `dim` elements apart. They may nest in any
-/// order.
+/// Checks that a pool's strides, which may nest in any order, keep its heads of `dim` apart.
 constexpr void check_pool_strides(Checks& checks, const KvCache& cache, Size kv_heads,
                                   Size dim) noexcept {
   const char* const names[] = {"page stride", "token stride", "head stride"};

@@ -46,8 +46,7 @@ struct AttentionKernel {
   /// heads share a key head, row r is token r / g and head r % g. A decode kernel has the g rows of
   /// one token, or more if it pads them to a tile. This sizes the workspace, and so is required.
   Size query_rows = {};
-  /// The threads per group of the kernel that combines the results of split keys. By default it has
-  /// as many as the main kernel.
+  /// The group size of the kernel that combines split results, by default the main kernel's.
   OptionalSize combine_group_size = {};
 
   AttentionGrid grid = AttentionGrid::items;  ///< The way in which the grid holds the work.
@@ -91,8 +90,7 @@ struct AttentionRequest {
   AttentionKernel kernel = {};            ///< The compiled kernel that will run the layer.
   SplitRule split = splits::fill_device;  ///< How a long sequence's keys are split among groups.
   OptionalSize value_dim = {};            ///< The head size of the values, by default `head_dim`.
-  /// The most memory that the partial results of split keys may take.
-  OptionalSize max_workspace_bytes = {};
+  OptionalSize max_workspace_bytes = {};  ///< The most that the partial results may take.
   /// Whether the keys come from other tokens than the queries, and so may be fewer than those.
   bool is_cross_attention = false;
   /// The type of the partial results of split keys. It is fp32 by default if the queries are floats
@@ -103,13 +101,12 @@ struct AttentionRequest {
   OptionalSize window = {};
 };
 
-/// The lengths of the sequences in one step (one forward pass) of a model, for `plan_attention`.
+/// The lengths of the sequences in one step, for `plan_attention`. `keys` is required.
 struct AttentionStep {
   /// The number of keys of each sequence, including those of this step's own tokens, and those that
   /// a window hides.
   Lengths keys = {static_cast<const int*>(nullptr), Size{}};
-  /// The number of query tokens of each sequence. If the list is empty, each has one, as in a
-  /// decode.
+  /// The query tokens of each sequence. If the list is empty, each has one, as in a decode.
   Lengths queries = {};
   /// The number of cache pages that each sequence holds, which may be left out. They are checked
   /// against the keys, the page table and the pool.

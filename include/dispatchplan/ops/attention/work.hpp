@@ -5,8 +5,7 @@
 
 DISPATCHPLAN_BEGIN_NAMESPACE
 
-/// Says how an attention layer splits each sequence's keys among groups, and how many units of work
-/// that makes.
+/// Says how each sequence's keys are split among groups, and how many work items that makes.
 struct AttentionWork {
   /// The keys in each split of a sequence but its last. In a plan that was made from a bound this
   /// is 0, since each step then has its own size.
@@ -38,8 +37,7 @@ class AttentionSteps {
   uint64_t batch = 0;       ///< The most sequences that the plan serves, and that its table holds.
   uint64_t query_rows = 0;  ///< The query rows of one group. A row is one head of one token.
   uint64_t table_entries = 0;  ///< The number of 32-bit entries to allocate for `write_table`.
-  /// The length of one sequence's row in the page table, or 0 if there are no rows.
-  uint64_t table_columns = 0;
+  uint64_t table_columns = 0;  ///< The length of a row of the page table, or 0 without rows.
 
   /// Computes how this plan would split the keys of `step`, without writing a table. A step that is
   /// too large for the plan is refused.
@@ -223,8 +221,7 @@ class AttentionSteps {
                   tiles_of(1) * room_.tokens);
   }
 
-  // The most splits of a sequence that `splits::fill_device` may choose, with so many query
-  // `tiles`.
+  // The most splits of a sequence that `splits::fill_device` may choose for so many query `tiles`.
   [[nodiscard]] constexpr Size most_chosen_splits(Size tiles) const noexcept {
     if (!is_dense()) return max_splits();
     const uint64_t afforded =

@@ -57,20 +57,16 @@ struct AscendRequest {
   Size reserve_bytes = {};
 };
 
-/// The numbers with which an Ascend NPU runs a chunked linear-attention layer. If the layer has no
-/// work, all fields after `buffer_bytes` are 0.
+/// The numbers with which an Ascend NPU runs a layer. In a skip, those after `buffer_bytes` are 0.
 struct AscendTiling {
   ChunkedDims dims = {};      ///< The layer's shape, as it was validated.
   uint64_t cores = 0;         ///< The cores that the device has.
   uint64_t buffer_bytes = 0;  ///< The size of one core's on-chip memory, the unified buffer.
   uint64_t num_chunks = 0;    ///< The chunks that all tokens would fill as one sequence.
   uint64_t pad_size = 0;      ///< The tokens of padding that fill up the last of `num_chunks`.
-  /// The least key length with a compiled matrix kernel that holds dk, or 0 if dk is too long for
-  /// all.
-  uint64_t cube_dk = 0;
-  uint64_t tiling_key = 0;  ///< The number by which Ascend's runtime selects that kernel.
-  /// The length of a key as the kernel pads it: `cube_dk`, or if that is 0, the next multiple of
-  /// 16.
+  uint64_t cube_dk = 0;       ///< The least compiled key length that holds dk, or 0 if none does.
+  uint64_t tiling_key = 0;    ///< The number by which Ascend's runtime selects that kernel.
+  /// The padded length of a key: `cube_dk`, or if that is 0, the next multiple of 16.
   uint64_t align_k = 0;
   uint64_t v_step = 0;         ///< The columns of V that a core computes at a time.
   uint64_t v_tile_count = 0;   ///< The tiles of `v_step` columns that cover one head's value.
@@ -80,20 +76,16 @@ struct AscendTiling {
   /// The number of independent units of work: one for each sequence, head and tile of V's columns.
   /// `chunked_item` decodes one, and `deal_items` shares them out.
   uint64_t items = 0;
-  uint64_t block_dim = 0;  ///< The number of cores to launch.
-  /// The length of a row of the state, which is dv padded to a multiple of 8.
-  uint64_t state_row_elements = 0;
-  uint64_t reserve_bytes = 0;  ///< The bytes that the system keeps ahead of the state.
-  uint64_t state_bytes = 0;    ///< The size of the FP32 state, [batch, value head, dk, row].
-  /// The bytes of the workspace that are in use: the system's reserve, the state, and each core's
-  /// staging area.
-  uint64_t required_bytes = 0;
+  uint64_t block_dim = 0;           ///< The number of cores to launch.
+  uint64_t state_row_elements = 0;  ///< The length of a state's row: dv padded to a multiple of 8.
+  uint64_t reserve_bytes = 0;       ///< The bytes that the system keeps ahead of the state.
+  uint64_t state_bytes = 0;         ///< The size of the FP32 state, [batch, value head, dk, row].
+  uint64_t required_bytes = 0;   ///< The workspace in use: the reserve, the state, and the staging.
   uint64_t workspace_bytes = 0;  ///< The bytes to allocate for the workspace.
   /// Whether the Cube unit computes each chunk that has 64 tokens. Only a sequence of that length
   /// or more has such a chunk, and the planner does not know the lengths.
   bool fast_path = false;
-  /// One launch of `block_dim` groups, or no launch if the layer has no work.
-  Dispatch dispatch = {};
+  Dispatch dispatch = {};  ///< One launch of `block_dim` groups, or none if there is no work.
 
   /// Whether the plan has no launch, because the layer has no work.
   [[nodiscard]] constexpr bool empty() const noexcept { return dispatch.empty(); }
@@ -114,8 +106,7 @@ namespace detail {
 
 inline constexpr uint64_t ascend_alignment = 32;
 
-/// The layout that a footprint adds its buffers to. It wraps a `ByteCounter` or a
-/// `WorkspaceBuilder`.
+/// The layout that a footprint adds its buffers to: a `ByteCounter` or a `WorkspaceBuilder`.
 template <class Layout>
 struct AscendLayout {
   Layout regions = {};

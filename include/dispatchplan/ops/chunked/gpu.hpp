@@ -49,8 +49,7 @@ struct ChunkedRequest {
   /// Whether the host runs launches of the kernel "zero", which flash-linear-attention needs for
   /// the tensor `a`, except under `fla_0_6_1` with chunks of 32 or 64.
   bool has_zero_kernel = false;
-  /// The kernel "zero" has groups of this many threads, by default up to 256.
-  OptionalSize zero_group_size = {};
+  OptionalSize zero_group_size = {};  ///< The group size of "zero", by default up to 256.
 };
 
 /// The caller's arrays for a packed batch: one that the planner reads, and two that it fills. Each

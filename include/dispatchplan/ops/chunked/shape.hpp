@@ -9,13 +9,11 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 /// `batch`, `value_heads` or `dv` is 0, the plan is a skip. But a packed batch that has tokens and
 /// no sequence to hold them is refused.
 struct ChunkedShape {
-  Size batch;   ///< The number of sequences.
-  Size tokens;  ///< The tokens of all sequences if they are packed, and otherwise of each.
-  /// The number of value heads. Each has a recurrent state of key length by value length for every
-  /// sequence.
-  Size value_heads;
-  Size dk;  ///< The elements of one head's key or query.
-  Size dv;  ///< The elements of one head's value.
+  Size batch;        ///< The number of sequences.
+  Size tokens;       ///< The tokens of all sequences if they are packed, and otherwise of each.
+  Size value_heads;  ///< The heads of V, each of which has a dk by dv state for every sequence.
+  Size dk;           ///< The elements of one head's key or query.
+  Size dv;           ///< The elements of one head's value.
   /// The heads of Q and K. Their number divides `value_heads`, and is by default the same.
   OptionalSize key_heads = {};
   Size chunk = 64;  ///< The tokens of one chunk.

@@ -10,22 +10,16 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 /// grids. A kernel that runs on another convention's grid silently computes the wrong items. Those
 /// of flash-linear-attention (FLA) take chunks of 16, 32 or 64 tokens, and a dk of up to 256.
 enum class ChunkedConvention : uint8_t {
-  /// The kernels are written to this library's own five grids, which suit any chunk size and key
-  /// length.
-  plain,
-  /// The kernels are those of flash-linear-attention 0.5.1 or 0.5.2.
-  fla_0_5,
-  /// The kernels are those of flash-linear-attention 0.6.0, and of no later release.
-  fla_0_6,
-  /// The kernels are those of flash-linear-attention 0.6.1 or 0.6.2.
-  fla_0_6_1,
+  plain,      ///< The kernels use this library's own five grids, which suit any chunk and dk.
+  fla_0_5,    ///< The kernels are those of FLA 0.5.1 or 0.5.2.
+  fla_0_6,    ///< The kernels are those of FLA 0.6.0, and of no later release.
+  fla_0_6_1,  ///< The kernels are those of FLA 0.6.1 or 0.6.2.
 };
 
 /// The size of a tensor that the kernels of a chunked layer read or write.
 struct ChunkedTensor {
   uint64_t bytes = 0;  ///< The bytes to allocate and bind, in whole binding granules.
-  /// The narrowest index type that holds the tensor's element offsets, with the padding of chunks
-  /// and tiles.
+  /// The narrowest index type that holds the tensor's offsets, with the padding of its tiles.
   IndexWidth index = IndexWidth::i32;
   uint64_t sequence_bits = 0;  ///< The bits of one sequence of a dense batch, and otherwise 0.
 };
@@ -70,15 +64,14 @@ struct ChunkedPlan {
   /// under `fla_0_6_1` with chunks of 64 from `solve_step` to `wu_step`. It has no bytes if no step
   /// uses it.
   ChunkedTensor a_fp32 = {};
-  ChunkedTensor w = {};       ///< A times the weighted keys: [batch, tokens, heads, dk].
-  ChunkedTensor u = {};       ///< A times the weighted values: [batch, tokens, heads, dv].
-  ChunkedTensor new_v = {};   ///< The values as the state corrects them, in the shape of `u`.
-  ChunkedTensor output = {};  ///< The layer's output, in the shape of `u`.
-  ChunkedTensor h = {};       ///< The state before each chunk: [batch, chunks, heads, dk, dv].
-  /// The state after each sequence: [sequences, heads, dk, dv] in FP32.
-  ChunkedTensor final_state = {};
-  ChunkedTensor keys = {};  ///< Each of the inputs q and k. The input v is as large as `u`.
-  ChunkedTensor beta = {};  ///< The input beta. The input gates are as large as `gate_sums`.
+  ChunkedTensor w = {};            ///< A times the weighted keys: [batch, tokens, heads, dk].
+  ChunkedTensor u = {};            ///< A times the weighted values: [batch, tokens, heads, dv].
+  ChunkedTensor new_v = {};        ///< The values as the state corrects them, in the shape of `u`.
+  ChunkedTensor output = {};       ///< The layer's output, in the shape of `u`.
+  ChunkedTensor h = {};            ///< The state before each chunk: [batch, chunks, heads, dk, dv].
+  ChunkedTensor final_state = {};  ///< The last states: [sequences, heads, dk, dv] in FP32.
+  ChunkedTensor keys = {};         ///< Each of the inputs q and k. The input v is as large as `u`.
+  ChunkedTensor beta = {};         ///< The input beta. The input gates are as large as `gate_sums`.
 
   /// Whether the plan has no launches, because the layer has no work.
   [[nodiscard]] constexpr bool empty() const noexcept { return scan_step.empty(); }

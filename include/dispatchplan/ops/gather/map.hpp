@@ -24,21 +24,17 @@ struct GatherMap {
   Index first_row = 0;     ///< The first row of the table that is bound in this pass.
   Index rows = 0;          ///< The number of the table's rows that are bound in this pass.
   Index row_elements = 0;  ///< The number of elements in one row of the table, and of the output.
-  /// The distance from one row of the table to the next: in codes, or in bytes if `block_bytes` is
-  /// not 0.
+  /// The codes from one row of the table to the next, or the bytes if `block_bytes` is not 0.
   Index row_stride = 0;
   Index quant_length = 0;  ///< The length of the table's axis along which quantization blocks run.
-  /// The distance in elements between neighbours on the table's quantized axis.
-  Index quant_stride = 0;
-  Index block = 0;   ///< The number of elements that share one scale.
-  Index blocks = 0;  ///< The number of quantization blocks along the table's quantized axis.
-  /// The number of zero points that are stored along the quantized axis: `blocks`, plus any padding
-  /// to a whole byte.
+  Index quant_stride = 0;  ///< The elements between neighbours on the quantized axis.
+  Index block = 0;         ///< The number of elements that share one scale.
+  Index blocks = 0;        ///< The number of quantization blocks along the table's quantized axis.
+  /// The zero points that are stored along the quantized axis: `blocks`, padded to a whole byte.
   Index zero_point_blocks = 0;
   /// The bits of one element's code, or 0 if only the kernel knows the layout inside a block.
   Index bits = 0;
-  /// The bytes of one block in a format that stores whole blocks, and otherwise 0.
-  Index block_bytes = 0;
+  Index block_bytes = 0;  ///< The bytes of a block if the format stores whole blocks, or else 0.
   /// If the scales broadcast, the element at (x, y, z) takes those of x / scale_x_share %
   /// scale_x_count, and likewise for z. Otherwise this and the next three fields are 0.
   Index scale_x_share = 0;
@@ -65,8 +61,7 @@ DISPATCHPLAN_HOST_DEVICE constexpr GatherMap<Index> as_index(
 /// The coordinates of one element of a gather's output, as `gather_position` finds them.
 template <class Index>
 struct GatherPosition {
-  /// The position on the table's axes before the gathered one, which is 0 for a gather on axis 0.
-  Index outer = 0;
+  Index outer = 0;   ///< The position on the table's axes before the gathered one, or 0 if none is.
   Index token = 0;   ///< The entry of the bound indices that names this element's table row.
   Index column = 0;  ///< The element's place within its row.
 };
@@ -94,9 +89,7 @@ enum class RowAction : uint8_t {
 template <class Index>
 struct GatherRow {
   RowAction action = RowAction::skip;  ///< What the kernel must do for the index.
-  /// The row to copy, counted from the first row of the table that is bound. It is valid only if
-  /// the action is `copy`.
-  Index row = 0;
+  Index row = 0;  ///< If the action is `copy`, the row to copy, counted from the first bound one.
 };
 
 /// Says what this pass of a gather must do for one `index` into the table, and which of its bound
@@ -133,8 +126,7 @@ struct GatherSource {
       /// The element's number within its quantization block. If one block spans all rows of the
       /// table, this counts from the first row that is bound.
       0;
-  /// The index of the element's scale in the scales' buffer, and of its bias if there are biases.
-  Index scale = 0;
+  Index scale = 0;  ///< The entry of the element's scale in its buffer, and of any bias in theirs.
   BitPlace<Index> zero_point = {};  ///< The place of the element's zero point in its buffer.
 };
 

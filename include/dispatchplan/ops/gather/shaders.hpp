@@ -14,9 +14,8 @@ namespace shaders {
 ///     struct Uniforms { uint32_t tiles; WgslGatherMap map; };
 ///     const Uniforms uniforms{as_index<uint32_t>(launch.tiles.x), {as_index<uint32_t>(pass.map)}};
 struct alignas(16) WgslGatherMap {
-  /// The numbers that the gather kernel needs, from `as_index<uint32_t>(pass.map)`.
-  GatherMap<uint32_t> map = {};
-  uint32_t padding[2] = {};  ///< Unused words, which fill the struct up to its size in WGSL.
+  GatherMap<uint32_t> map = {};  ///< Set this to `as_index<uint32_t>(pass.map)`.
+  uint32_t padding[2] = {};      ///< Unused words, which fill the struct up to its size in WGSL.
 };
 static_assert(sizeof(WgslGatherMap) == 80, "DpGatherMap must list the fields of GatherMap");
 

@@ -23,9 +23,7 @@ struct GemmChoiceOptions {
   /// reduction. The smallest is always tried, and a short K may get fewer slices from it. Any other
   /// is passed over if it would leave a slice empty or its partials would exceed the workspace cap.
   List<Size, max_gemm_splits> splits = {1, 2, 3, 4, 6, 8, 16};
-  /// Under `ReductionOrder::batch_invariant`, the choice is made for this M, whatever the real one
-  /// is.
-  Size invariant_m = 64;
+  Size invariant_m = 64;  ///< A batch-invariant choice is made for this M, whatever the real one.
 };
 
 /// Gives the options for a device: the shipped constants, and the rates of the best-known card of

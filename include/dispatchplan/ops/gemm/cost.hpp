@@ -17,8 +17,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Picks the formulas that suit each kernel's schedule. Never copy this: its members refer to
-/// `job`.
+/// Picks the formulas for each kernel's schedule. Never copy this: its members refer to `job`.
 struct GemmEstimator {
   GemmJob job;
 

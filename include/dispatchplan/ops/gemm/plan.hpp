@@ -62,9 +62,7 @@ class GemmPlan : public detail::Range<GemmPlan> {
   /// The rounds in which the device runs the groups of the GEMM's first launch. They are 0 unless
   /// `Limits::core` and `Limits::cores` are known.
   Waves waves = {};
-  /// The bytes at the start of the workspace that hold the locks of a `GemmSplit::serial`, or else
-  /// 0.
-  uint64_t lock_bytes = 0;
+  uint64_t lock_bytes = 0;  ///< The bytes of a serial split's locks, which start the workspace.
 
   /// The number of pieces, which is 1 unless the GEMM is too large for one launch.
   [[nodiscard]] constexpr uint64_t size() const noexcept { return plan_.piece_count(); }

@@ -60,20 +60,17 @@ struct GemmRequest {
   Size m;  ///< A and C have this many rows, which in a linear layer are the tokens.
   Size n;  ///< B has this many rows, and C this many columns.
   Size k;  ///< A and B have this many columns, over which the product sums.
-  /// Whether K may be split, and how it is summed.
-  ReductionOrder reduction = ReductionOrder::none;
+  ReductionOrder reduction = ReductionOrder::none;  ///< Whether and how K may be split.
   /// K is split into at most this many slices. If the count is left out, `plan_gemm` takes 1, and
   /// `choose_gemm` chooses.
   OptionalSize split_k = {};
   GemmGrid grid = GemmGrid::flat;  ///< The way in which the kernel reads its group's id.
 
-  Size batch = 1;      ///< One call computes this many independent products.
-  GemmOperand a = {};  ///< The left input A is stored in this way.
-  GemmOperand b = {};  ///< The right input B, which is a layer's weight, is stored in this way.
-  GemmOperand c = {};  ///< The output C is stored in this way.
-  /// The elements of a quantization block along K. If K is split among groups, it is split only at
-  /// multiples of this.
-  Size quant_block = 1;
+  Size batch = 1;        ///< One call computes this many independent products.
+  GemmOperand a = {};    ///< The left input A is stored in this way.
+  GemmOperand b = {};    ///< The right input B, which is a layer's weight, is stored in this way.
+  GemmOperand c = {};    ///< The output C is stored in this way.
+  Size quant_block = 1;  ///< The elements of a quantization block along K. A slice is whole blocks.
 
   /// The type of the partial sums in the workspace, if K is split among groups. It is fp32 by
   /// default if A is a float of up to 32 bits and neither B nor C is wider, and is otherwise
@@ -84,10 +81,8 @@ struct GemmRequest {
   /// The most bytes that the partial sums of a split K may take. A GEMM that needs more is cut into
   /// smaller launches, or refused.
   OptionalSize max_workspace_bytes = {};
-  /// The launch that sums the partials has groups of this many threads, by default up to 256.
-  OptionalSize sum_group_size = {};
-  /// Each thread of the launch that sums the partials writes this many elements of C.
-  Size sum_items_per_thread = 4;
+  OptionalSize sum_group_size = {};  ///< The group size of the kernel "sum", by default up to 256.
+  Size sum_items_per_thread = 4;     ///< The elements of C that each thread of "sum" writes.
 
   /// An optional function that tests the M and N of each launch against a limit of your own. A GEMM
   /// that fails it is cut into smaller launches, or refused.
@@ -96,8 +91,7 @@ struct GemmRequest {
   /// Whether the host runs launches of the kernel "zero". An atomic split needs them for C, and a
   /// serial split for its locks.
   bool has_zero_kernel = false;
-  /// The kernel "zero" has groups of this many threads, by default up to 256.
-  OptionalSize zero_group_size = {};
+  OptionalSize zero_group_size = {};  ///< The group size of "zero", by default up to 256.
 };
 
 /// Says how a kernel overlaps its loads with its products. The schedule changes the estimate of the
@@ -112,12 +106,10 @@ enum class GemmSchedule : uint8_t {
 
 /// Says how a kernel can split K, if the request's `ReductionOrder` allows a split.
 enum class GemmSplit : uint8_t {
-  /// The parts of K run independently. A second launch then sums their results, unless they are
-  /// added atomically.
+  /// The slices run independently. They are added atomically, or a second launch sums them.
   parallel,
-  /// The parts of K add to each tile's running sum in turn, under a lock, within the one launch.
-  serial,
-  none,  ///< The kernel cannot split K.
+  serial,  ///< The slices add to each tile's running sum in turn, under a lock, in one launch.
+  none,    ///< The kernel cannot split K.
 };
 
 /// Describes a compiled kernel. The three sides of its tile are required. The tile and the cluster

@@ -91,8 +91,7 @@ class GemmSearch {
     return wins_tie(kernels_[index], rival.kernel, index < rival.index);
   }
 
-  /// Whether the partials and the locks of an uncut job are within the request's cap on the
-  /// workspace.
+  /// Whether the partials and the locks of an uncut job fit the request's cap on the workspace.
   [[nodiscard]] constexpr bool is_within_cap(const GemmKernel& kernel,
                                              uint64_t split) const noexcept {
     const GemmRequest& request = job_.request;
