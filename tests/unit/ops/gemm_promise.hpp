@@ -232,12 +232,13 @@ inline Outcome gemm(Source& source) {
   return outcome;
 }
 
-/// The promise for kernels with clusters or a serial split.
+/// The promise for kernels with clusters, a serial split or unmasked partials.
 inline Outcome described_gemm(Source& source) {
   const dp::Policy policy = draw_policy(source);
   const dp::GemmRequest request = draw_gemm(source);
   dp::GemmKernel kernel = draw_described_kernel(source);
   if (source.one_in(2)) kernel.split = dp::GemmSplit::serial;
+  kernel.unmasked_partials = source.one_in(3);
   const auto plan = dp::plan_gemm(policy, request, kernel);
   const Outcome outcome = checked(source, policy, plan);
   if (!has_launches(outcome)) return outcome;
@@ -250,6 +251,11 @@ inline Outcome described_gemm(Source& source) {
   PROMISE(volume(piece.launch.groups) >= tiles * plan->split_k ||
           piece.launch.oversize != dp::Refuse);
   PROMISE(plan->split_k == 1 || kernel.split != dp::GemmSplit::none);
+  if (!piece.sum.empty() && !kernel.takes_strides) {
+    const uint64_t matrix = piece.m.count * piece.n.count;
+    PROMISE(same(checked_launch(policy, *plan, 2 * i + 1).tensors[0].strides,
+                 dp::Dims{piece.batch.count * matrix, matrix, piece.n.count, 1}));
+  }
   if (plan->split_k == 1 || kernel.split != dp::GemmSplit::serial) {
     PROMISE(plan->lock_bytes == 0);
   } else {

@@ -210,6 +210,33 @@ TEST(Gemm, TransposedOutputsMayInterleaveButNotOverlap) {
                       3, 2 * 8 + 4));
 }
 
+TEST(Gemm, PaddedPartialsNeedASumThatTakesStrides) {
+  const auto lacks_strides = [](const dp::GemmRequest& request, const dp::GemmKernel& compiled) {
+    return refuses(dp::plan_gemm(whole, request, compiled), Code::not_set, "takes_strides", 0, 0);
+  };
+  const dp::GemmKernel padding = with_field(kernel, &dp::GemmKernel::unmasked_partials, true);
+  const dp::GemmRequest with_tail = split(200, 256, 4096, 4);
+  EXPECT_TRUE(lacks_strides(with_tail, padding));
+  EXPECT_TRUE(lacks_strides(split(256, 200, 4096, 4), padding));
+  EXPECT_TRUE(lacks_strides(with_tail, with_field(kernel, &dp::GemmKernel::unmasked, true)));
+  EXPECT_TRUE(
+      lacks_strides(split(128, 256, 4096, 4), with_field(padding, &dp::GemmKernel::cluster_m, 2)));
+  EXPECT_TRUE(
+      dp::plan_gemm(whole, with_tail, with_field(padding, &dp::GemmKernel::takes_strides, true)));
+
+  // In none of these does a kernel "sum" meet any padding.
+  EXPECT_TRUE(dp::plan_gemm(whole, split(256, 256, 4096, 4), padding));
+  EXPECT_TRUE(dp::plan_gemm(whole, split(200, 256, 64, 4), padding));
+  EXPECT_TRUE(dp::plan_gemm(whole, split(0, 200, 4096, 4), padding));
+  EXPECT_TRUE(dp::plan_gemm(whole, split(200, 256, 4096, 4, dp::ReductionOrder::atomic), padding));
+  EXPECT_TRUE(dp::plan_gemm(whole, with_tail,
+                            with_field(padding, &dp::GemmKernel::split, dp::GemmSplit::serial)));
+
+  const dp::GemmRequest open{200, 256, 65536, dp::ReductionOrder::ordered};
+  EXPECT_GT(dp::choose_gemm(whole, open, {kernel})->split_k, 1U);
+  EXPECT_EQ(dp::choose_gemm(whole, open, {padding})->split_k, 1U);
+}
+
 TEST(Gemm, TheDefaultsRoundNothingAndRunOnEveryPreset) {
   dp::GemmRequest request = split(3, 5, 7, 7);
   request.a.type = request.b.type = request.c.type = request.partial_type = Type::u8;

@@ -134,12 +134,13 @@ TEST(ModelOperatorFaults, PartialsThatAreStoredInWholeTiles) {
   const dp::GemmRequest request{200, 256, 4096, dp::ReductionOrder::ordered, 4};
   dp::GemmKernel kernel{128, 128, 64};
   EXPECT_EQ(dp::plan_gemm(wide, request, kernel)->workspace_bytes, 819200U);
-  kernel.unmasked_partials = true;
+  kernel.unmasked_partials = kernel.takes_strides = true;
   const auto plan = dp::plan_gemm(wide, request, kernel);
   EXPECT_EQ((Numbers{plan->workspace_bytes, bound_bytes(plan, "a")}),
             (Numbers{1048576, 200 * 8192}));
   EXPECT_EQ(numbers(plan->launch_at(1).tensors[0].strides), (Numbers{65536, 65536, 256, 1}));
-  kernel = with_field(dp::GemmKernel{128, 128, 64}, &dp::GemmKernel::unmasked, true);
+  kernel.unmasked_partials = false;
+  kernel.unmasked = true;
   EXPECT_EQ(bound_bytes(dp::plan_gemm(wide, request, kernel), "a"), 256U * 8192);
 
   dp::LinearRequest linear{200, 256, 4096};

@@ -162,7 +162,9 @@ class GemmPlan : public detail::Range<GemmPlan> {
       return detail::gemm_piece_fault(policy, request, slices, box);
     };
     detail::plan_in_place(checks, policy, plan_, describe_job, detail::Bases::zero, rule);
-    if (checks.ok() && !empty()) summarize(policy, request, kernel);
+    if (!checks.ok() || empty()) return;
+    if (sum_ == detail::SliceSum::second_launch) detail::check_sum_strides(checks, request, kernel);
+    summarize(policy, request, kernel);
   }
 
   // Fills the public fields that follow from the planned problem.

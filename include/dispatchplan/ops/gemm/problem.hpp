@@ -212,6 +212,17 @@ struct GemmProblem {
   }
 };
 
+/// Refuses padded partials for a kernel "sum" that would read them as packed ones.
+constexpr void check_sum_strides(Checks& checks, const GemmRequest& request,
+                                 const GemmKernel& kernel) noexcept {
+  if (kernel.takes_strides || (!kernel.unmasked && !kernel.unmasked_partials)) return;
+  const bool has_tail = request.m % (kernel.tile_m * kernel.cluster_m) != 0 ||
+                        request.n % (kernel.tile_n * kernel.cluster_n) != 0;
+  checks.required("takes_strides", !has_tail,
+                  "unmasked partial sums are padded to whole tiles; set the field once the kernel "
+                  "named sum takes their strides");
+}
+
 /// Tests a piece of (batch entries, rows, columns) against the rules that a `Problem` cannot state.
 constexpr Error gemm_piece_fault(const Policy& policy, const GemmRequest& request,
                                  const GemmSlices& slices, const Dims& box) noexcept {

@@ -136,12 +136,13 @@ struct GemmKernel {
   /// Whether the kernel adds each binding's `remainder_bytes`, as `Kernel::adds_remainders` says.
   bool adds_remainders = false;
   /// Whether the kernel takes its leading dimensions and batch strides apart from M and N, as
-  /// `Kernel::takes_strides` says.
+  /// `Kernel::takes_strides` says. This and `adds_remainders` hold for "zero" and "sum" too.
   bool takes_strides = false;
   /// Whether the kernel loads and stores whole tiles without a mask, as `Kernel::unmasked` says.
   bool unmasked = false;
-  /// Says that of the partial sums alone. They are then [slice, batch, m, n] with m and n padded to
-  /// whole tiles, and the kernel "sum" must take their strides.
+  /// Says that of the partial sums alone. With either flag, those of a parallel split are [slice,
+  /// batch, m, n] with m and n padded to whole tiles and clusters. If that adds any padding, the
+  /// plan is refused without `takes_strides`, since the kernel "sum" must step over it.
   bool unmasked_partials = false;
 };
 
