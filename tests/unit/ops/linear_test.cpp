@@ -12,6 +12,21 @@ constexpr dp::Kernel matvec = dp::Kernel{"matvec", {128}, {8, 1}}.with_adds_rema
 
 TEST(Linear, KeepsThePromise) { promise::holds(promise::linear, 4000); }
 
+TEST(Linear, PaddedPartialsNeedASumThatTakesStrides) {
+  const dp::Policy h100{dp::devices::h100, Width::i64};
+  const dp::Kernel unmasked = dp::Kernel{"gemm", {128}, {128, 128}}.with_unmasked();
+  dp::LinearRequest request{200, 256, 65536};
+  request.split = dp::splits::fixed_count(4);
+  EXPECT_TRUE(
+      refuses(dp::plan_linear(h100, request, unmasked), Code::not_set, "takes_strides", 0, 0));
+  EXPECT_TRUE(dp::plan_linear(h100, request, unmasked.with_takes_strides()));
+  EXPECT_TRUE(dp::plan_linear(h100, with_field(request, &dp::LinearRequest::m, 256), unmasked));
+
+  request.split = dp::splits::fill_device;
+  EXPECT_EQ(dp::plan_linear(h100, request, unmasked)->split_k, 1U);
+  EXPECT_GT(dp::plan_linear(h100, request, unmasked.with_takes_strides())->split_k, 1U);
+}
+
 // The gather's sizes are held to those of ONNX Runtime and of ggml by its own tests.
 TEST(Linear, TakesTheGathersFormats) {
   const dp::Policy exact{dp::devices::unlimited, Width::i64};

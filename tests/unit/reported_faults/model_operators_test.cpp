@@ -145,7 +145,9 @@ TEST(ModelOperatorFaults, PartialsThatAreStoredInWholeTiles) {
 
   dp::LinearRequest linear{200, 256, 4096};
   linear.split = dp::splits::fixed_count(4);
-  EXPECT_EQ(dp::plan_linear(wide, linear, tiled.with_unmasked())->workspace_bytes(), 1048576U);
+  EXPECT_EQ(
+      dp::plan_linear(wide, linear, tiled.with_unmasked().with_takes_strides())->workspace_bytes(),
+      1048576U);
 }
 
 TEST(ModelOperatorFaults, Vllm36807) {
