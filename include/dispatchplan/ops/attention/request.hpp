@@ -133,7 +133,7 @@ constexpr void check_window(Checks& checks, const AttentionRequest& request) noe
                   "leave it out if the layer has none");
 }
 
-/// The most keys that the last `queries` of a sequence see together. No query counts as one.
+/// The most keys that a sequence's last `queries` see together. Zero queries count as one.
 constexpr Size most_seen(const AttentionRequest& request, Size keys, Size queries) noexcept {
   if (!request.window.given()) return keys;
   return min_of(keys, min_of(request.window.value_or(0), keys) + last_of(queries));

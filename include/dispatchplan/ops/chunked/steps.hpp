@@ -19,7 +19,7 @@ enum class ChunkedConvention : uint8_t {
 /// The size of a tensor that the kernels of a chunked layer read or write.
 struct ChunkedTensor {
   uint64_t bytes = 0;  ///< The bytes to allocate and bind, in whole binding granules.
-  /// The narrowest index type that holds the tensor's offsets, with the padding of its tiles.
+  /// The narrowest index type for the tensor's element offsets, with padded chunks and tiles.
   IndexWidth index = IndexWidth::i32;
   uint64_t sequence_bits = 0;  ///< The bits of one sequence of a dense batch, and otherwise 0.
 };
