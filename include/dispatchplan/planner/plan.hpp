@@ -47,42 +47,39 @@ class ProblemPlan {
   constexpr ProblemPlan() = default;
 
   /// Whether the plan has no launches, because the job has no work.
-  [[nodiscard]] constexpr bool empty() const noexcept { return count_ == 0; }
+  [[nodiscard]] constexpr bool empty() const noexcept { return piece_count_ == 0; }
 
   /// The number of pieces that the job was cut into, which is 1 if it fits whole. If each kernel
   /// was cut by itself, every launch counts as a piece.
-  [[nodiscard]] constexpr uint64_t piece_count() const noexcept { return count_; }
+  [[nodiscard]] constexpr uint64_t piece_count() const noexcept { return piece_count_; }
 
-  /// Returns the part of the job's work that piece i covers, for i < piece_count(). If each
-  /// kernel was cut by itself, they have no piece in common, and the program stops.
+  /// The part of the job's work that piece i covers, for i < piece_count(). If each kernel was cut
+  /// by itself, they have no piece in common, and the program stops.
   [[nodiscard]] constexpr Piece piece(uint64_t i) const noexcept {
-    detail::require_index(i, count_);
+    detail::require_index(i, piece_count_);
     if (is_in_stages_) {
       detail::read_of_a_refused_result(
           {ErrorCode::unsupported, "a piece of a plan in stages", 1, 0, "walk launches(plan)"});
     }
-    return pieces_[0][i];
+    return pieces_[working_[0]][i];
   }
 
-  /// Returns a kernel's launch for one part of this plan's job. `k` is the kernel's place in the
-  /// problem, and `piece` comes from `piece(i)`.
+  /// The launch of the problem's kernel number k for a `piece` that comes from `piece(i)`.
   [[nodiscard]] constexpr Launch launch(uint32_t k, const Piece& piece) const noexcept {
     detail::require_index(k, problem_.kernels().size());
-    if (count_ == 1) return launches_[k];
+    if (piece_count_ == 1) return launches_[k];
     Launch launch = detail::launch_of(problem_.kernels()[k], launches_[k], piece);
     if (bases_ == detail::Bases::zero) launch.base = {0, 0, 0};
     return launch;
   }
 
-  /// The offset, in elements, at which one part of this plan's job starts in a tensor. `t` is the
-  /// tensor's place in the problem, and `piece` comes from `piece(i)`.
+  /// The offset, in elements, at which a `piece` starts in the problem's tensor number t.
   [[nodiscard]] constexpr uint64_t offset_elements(uint32_t t, const Piece& piece) const noexcept {
     detail::require_index(t, problem_.tensors().size());
-    return count_ == 1 ? 0 : detail::offset_of(problem_.tensors()[t], piece);
+    return piece_count_ == 1 ? 0 : detail::offset_of(problem_.tensors()[t], piece);
   }
 
-  /// The range of a tensor's buffer to bind for one part of this plan's job. `t` is the tensor's
-  /// place in the problem, and `piece` comes from `piece(i)`.
+  /// The range to bind for a `piece`, in the buffer of the problem's tensor number t.
   [[nodiscard]] constexpr Binding binding(uint32_t t, const Piece& piece) const noexcept {
     const uint64_t offset = offset_elements(t, piece);
     const Tensor& tensor = problem_.tensors()[t];
@@ -102,20 +99,18 @@ class ProblemPlan {
   }
 
   /// The number of launches that `launches(plan)` walks.
-  [[nodiscard]] constexpr uint64_t launch_count() const noexcept {
-    return is_in_stages_ ? count_ : count_ * working_kernels_;
-  }
+  [[nodiscard]] constexpr uint64_t launch_count() const noexcept { return launch_count_; }
 
   /// Returns launch i in the order of execution. An index past the end stops the program.
   [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
-    detail::require_index(i, launch_count());
+    detail::require_index(i, launch_count_);
     KernelLaunch next;
-    const Place place = place_of(i);
+    const Place place = is_in_stages_ ? place_in_stages(i) : place_in_pieces(i);
     const detail::PlacedKernel& placed = problem_.kernels()[place.kernel];
-    const detail::Pieces& pieces = pieces_[is_in_stages_ ? place.kernel : 0];
+    const detail::Pieces& pieces = pieces_[place.kernel];
     next.kernel = placed.kernel.name;
-    next.part = is_in_stages_ ? i : i / working_kernels_;
-    next.piece = place.piece;
+    next.part = place.part;
+    next.piece = pieces[place.piece];
     next.launch = launch(place.kernel, next.piece);
     next.waits = place.follows_another_kernel;
     next.workspace_bytes = workspace_bytes_;
@@ -134,6 +129,7 @@ class ProblemPlan {
       writes_workspace = writes_workspace || (range.is_workspace && tensor.access != Access::read);
     }
     if (!writes_workspace || allows_aliasing_) return next;
+    // WebGPU forbids a launch to bind one buffer both as read-only and as writable.
     for (TensorRange& range : next.tensors) {
       if (!range.is_workspace || range.access != Access::read) continue;
       range.access = Access::update;
@@ -145,39 +141,44 @@ class ProblemPlan {
  private:
   friend struct detail::Solver;
 
-  // The kernel and the piece of one launch.
+  // Where a launch stands in the plan.
   struct Place {
     uint32_t kernel;
-    Piece piece;
+    uint64_t piece;  // The number of its piece among those of its kernel.
+    uint64_t part;   // The number of its piece among those of the plan.
     bool follows_another_kernel;
   };
 
-  [[nodiscard]] constexpr Place place_of(uint64_t i) const noexcept {
-    const auto launches_of = [&](uint32_t k) -> uint64_t {
-      if (launches_[k].groups.x == 0) return 0;
-      return is_in_stages_ ? pieces_[k].count().unchecked() : 1;
-    };
-    uint64_t rest = is_in_stages_ ? i : i % working_kernels_;
-    uint32_t k = 0;
-    for (; rest >= launches_of(k); ++k) {
-      rest -= launches_of(k);
+  // Each piece runs all the kernels before the next piece starts.
+  [[nodiscard]] constexpr Place place_in_pieces(uint64_t i) const noexcept {
+    const uint32_t kernels = working_.size();
+    const uint32_t k = working_[static_cast<uint32_t>(i % kernels)];
+    return {k, i / kernels, i / kernels, i == 0 || kernels > 1};
+  }
+
+  // Each kernel runs all its own pieces before the next kernel starts.
+  [[nodiscard]] constexpr Place place_in_stages(uint64_t i) const noexcept {
+    uint32_t stage = 0;
+    uint64_t piece = i;
+    for (; pieces_[working_[stage]].count().fits(piece); ++stage) {
+      piece -= pieces_[working_[stage]].count().unchecked();
     }
-    if (is_in_stages_) return {k, pieces_[k][rest], rest == 0};
-    return {k, pieces_[0][i / working_kernels_], i == 0 || working_kernels_ > 1};
+    return {working_[stage], piece, i, piece == 0};
   }
 
   Problem<Kernels, Tensors> problem_;
   detail::BindingRules rules_;
-  detail::Pieces pieces_[Kernels] = {};  // Only the first is used, unless the plan is in stages.
-  Launch launches_[Kernels] = {};        // Each is for a piece of full size, or has no groups.
-  uint64_t region_starts_[Tensors] = {};
+  List<uint32_t, Kernels> working_;      // The numbers of the kernels that have work.
+  detail::Pieces pieces_[Kernels] = {};  // The cut of each of those. Only in stages do they differ.
+  Launch launches_[Kernels] = {};        // The launch of each of those for a piece of full size.
+  uint64_t region_starts_[Tensors] = {};  // The byte offset of each tensor of the workspace.
   uint64_t workspace_bytes_ = 0;
-  uint64_t working_kernels_ = 0;
-  uint64_t count_ = 0;
+  uint64_t piece_count_ = 0;
+  uint64_t launch_count_ = 0;
   detail::Bases bases_ = detail::Bases::given;
   bool allows_aliasing_ = true;
   bool is_in_stages_ = false;
-  bool lies_in_workspace_[Tensors] = {};  // In stages, such a tensor has become an ordinary one.
+  bool lies_in_workspace_[Tensors] = {};  // This marks those whose `is_workspace` stages cleared.
 };
 
 namespace detail {
@@ -190,9 +191,18 @@ struct Solver {
     return plan.problem_;
   }
 
+  /// On each axis, the fewest groups that any kernel launches for a piece of full size. A single
+  /// group counts only if no kernel has more. A plan without launches gives 0.
   template <class Plan>
-  static constexpr const Launch& full_launch(const Plan& plan, uint32_t k) noexcept {
-    return plan.launches_[k];
+  static constexpr Xyz<uint32_t> fewest_groups(const Plan& plan) noexcept {
+    Xyz<uint32_t> fewest = {0, 0, 0};
+    for (const uint32_t k : plan.working_) {
+      for (int axis = 0; axis < 3; ++axis) {
+        const uint32_t groups = plan.launches_[k].groups[axis];
+        if (fewest[axis] <= 1 || (groups > 1 && groups < fewest[axis])) fewest[axis] = groups;
+      }
+    }
+    return fewest;
   }
 
   /// Plans the problem that `plan` holds, and records any fault in `checks`.
@@ -205,53 +215,58 @@ struct Solver {
     include_padding(plan.problem_);
     CheckedKernel checked[Kernels] = {};
     Job job{policy, plan.problem_, checked};
+    // An operator that moves the pointers itself reads `piece(i)`, which stages do not have.
     job.allows_stages = bases == Bases::given;
     validate(checks, job);
     if (!checks.ok()) return;
-    for (const PlacedKernel& placed : job.kernels) {
-      if (has_work(placed, job.work.shape)) ++plan.working_kernels_;
-    }
-    if (plan.working_kernels_ != 0) cut(checks, job, plan, rule);
-    checks.adopt(missing_walks(job));
-    if (!checks.ok() || plan.working_kernels_ == 0) return;
-
-    Size launches = 0;
     for (uint32_t k = 0; k < job.kernels.count; ++k) {
-      if (!has_work(job.kernels[k], job.work.shape)) continue;
-      const Pieces& pieces = plan.pieces_[plan.is_in_stages_ ? k : 0];
-      plan.launches_[k] = check_grid(checks, job, k, pieces.box);
-      plan.count_ = checks.size("number of pieces", pieces.count());
-      launches = launches + plan.count_;
+      if (has_work(job.kernels[k], job.work.shape)) plan.working_.push_back(k);
     }
-    checks.size("launch count", launches);
-    const Dims& held = plan.is_in_stages_ ? job.work.shape : plan.pieces_[0].box;
-    plan.workspace_bytes_ = lay_out_workspace(job, held, plan.region_starts_).unchecked();
+    if (plan.working_.size() == 0) return checks.adopt(missing_walks(job));
+
+    const Result<Pieces> common = find_common_cut(job, rule);
+    const bool has_cut =
+        common || (policy.allows_pieces() && fits_in_stages(job, rule, false, plan.pieces_));
+    if (!has_cut) checks.adopt(with_advice(job, rule, common.error()));
+    checks.adopt(missing_walks(job));
+    if (!checks.ok()) return;
+
     plan.rules_ = job.rules;
     plan.bases_ = bases;
     plan.allows_aliasing_ = policy.limits().allows_aliasing;
-    if (!plan.is_in_stages_) return;
-    plan.count_ = launches.unchecked();
+    common ? record_pieces(checks, job, *common, plan) : record_stages(checks, job, plan);
+  }
+
+ private:
+  // Records a job whose kernels are all cut alike. Its workspace holds one piece.
+  template <class Plan>
+  static constexpr void record_pieces(Checks& checks, const Job& job, const Pieces& pieces,
+                                      Plan& plan) noexcept {
+    for (const uint32_t k : plan.working_) {
+      plan.pieces_[k] = pieces;
+      plan.launches_[k] = check_grid(checks, job, k, pieces.box);
+    }
+    plan.piece_count_ = checks.size("number of pieces", pieces.count());
+    plan.launch_count_ =
+        checks.size("launch count", Size{plan.piece_count_} * plan.working_.size());
+    plan.workspace_bytes_ = lay_out_workspace(job, pieces.box, plan.region_starts_).unchecked();
+  }
+
+  // Records a job in stages, whose cuts the plan already has. Its workspace holds all the work.
+  template <class Plan>
+  static constexpr void record_stages(Checks& checks, const Job& job, Plan& plan) noexcept {
+    Size launches = 0;
+    for (const uint32_t k : plan.working_) {
+      plan.launches_[k] = check_grid(checks, job, k, plan.pieces_[k].box);
+      launches = launches + checks.size("number of pieces", plan.pieces_[k].count());
+    }
+    plan.is_in_stages_ = true;
+    plan.piece_count_ = plan.launch_count_ = checks.size("launch count", launches);
+    plan.workspace_bytes_ = lay_out_workspace(job, job.work.shape, plan.region_starts_).unchecked();
     for (uint32_t t = 0; t < job.tensors.count; ++t) {
       plan.lies_in_workspace_[t] = job.tensors[t].is_workspace;
       fix_in_place(plan.problem_.tensors()[t], job.work.shape, plan.region_starts_[t]);
     }
-  }
-
- private:
-  // Finds the pieces of a job that has work, or else words its refusal.
-  template <class Plan, class Rule>
-  static constexpr void cut(Checks& checks, const Job& job, Plan& plan, const Rule& rule) noexcept {
-    const Result<Pieces> together = find_pieces(job, rule);
-    if (together) {
-      plan.pieces_[0] = *together;
-      return;
-    }
-    if (job.policy.allows_pieces()) {
-      plan.pieces_[0] = cut_inside_tiles(job, rule);
-      if (plan.pieces_[0].box.size() != 0) return;
-      plan.is_in_stages_ = fits_in_stages(job, rule, false, plan.pieces_);
-    }
-    if (!plan.is_in_stages_) checks.adopt(with_advice(job, rule, together.error()));
   }
 };
 
@@ -288,10 +303,9 @@ constexpr Result<ProblemPlan<Kernels, Tensors>> plan_problem(
   });
 }
 
-/// Plans as `plan_problem` does, but uses every freedom that the description gives, however small
-/// the job is. Each axis that may be cut is cut, and each axis that loops or folds gets half its
-/// groups. It refuses only what `plan_problem` refuses, so a test build can use it in that one's
-/// place.
+/// Plans as `plan_problem` does, but even a small job is cut on each axis that may be cut, and gets
+/// half its groups on each axis that loops or folds. So a small test shows whether a kernel does
+/// what its description says. This refuses only what `plan_problem` refuses.
 template <uint32_t Kernels, uint32_t Tensors, class Rule = detail::NoRule>
 constexpr Result<ProblemPlan<Kernels, Tensors>> plan_halved(
     Policy policy, const Problem<Kernels, Tensors>& problem, const Rule& rule = {}) noexcept {
@@ -301,18 +315,9 @@ constexpr Result<ProblemPlan<Kernels, Tensors>> plan_halved(
     shape.push_back(axis.extent.unchecked());
     shorter.most.push_back(size_max);
   }
-  // Of several kernels, the one with the fewest groups counts, unless it has only one.
   const auto groups_under = [&](const Policy& tighter) {
     const auto plan = plan_problem(tighter, problem, shorter);
-    Xyz<uint32_t> fewest = {0, 0, 0};
-    for (uint32_t k = 0; plan && !plan->empty() && k < problem.kernels().size(); ++k) {
-      const Xyz<uint32_t> groups = detail::Solver::full_launch(*plan, k).groups;
-      for (int axis = 0; axis < 3; ++axis) {
-        const bool is_fewer = groups[axis] > 1 && groups[axis] < fewest[axis];
-        if (is_fewer || (fewest[axis] <= 1 && groups[axis] != 0)) fewest[axis] = groups[axis];
-      }
-    }
-    return fewest;
+    return plan ? detail::Solver::fewest_groups(*plan) : Xyz<uint32_t>{0, 0, 0};
   };
   detail::halve(policy, shorter, shape, groups_under);
   return plan_problem(policy, problem, shorter);

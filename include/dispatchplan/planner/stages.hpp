@@ -13,14 +13,15 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Whether a job has several kernels, and no fault that every cut would keep.
+/// Whether a job has several kernels, and passes `check_totals`, with which no cut would help.
 constexpr bool may_cut_apart(const Job& job) noexcept {
   Checks checks;
   if (job.kernels.count > 1) check_totals(checks, job);
   return job.kernels.count > 1 && checks.ok();
 }
 
-/// The best cut at whole tiles of the first kernel that has one. Its box has no axes if none has.
+/// Lets each kernel in turn keep its tiles whole while a piece may end inside those of the others,
+/// and gives the first cut that fits. Its box has no axes if none does.
 template <class Rule>
 constexpr Pieces cut_inside_tiles(Job job, const Rule& rule) noexcept {
   if (!may_cut_apart(job) || must_be_resident(job) || !passes(try_segment_cuts(job))) return {};
@@ -32,6 +33,16 @@ constexpr Pieces cut_inside_tiles(Job job, const Rule& rule) noexcept {
   return {};
 }
 
+/// The pieces that all kernels of a job share, or else the fault that `find_pieces` gives.
+template <class Rule>
+constexpr Result<Pieces> find_common_cut(const Job& job, const Rule& rule) noexcept {
+  const Result<Pieces> at_whole_tiles = find_pieces(job, rule);
+  if (at_whole_tiles) return *at_whole_tiles;
+  const Pieces cut = job.policy.allows_pieces() ? cut_inside_tiles(job, rule) : Pieces{};
+  if (cut.box.size() != 0) return cut;
+  return at_whole_tiles.error();
+}
+
 /// Turns a workspace tensor into an ordinary one, which holds all the `work` from `start_bytes` on.
 constexpr void fix_in_place(Tensor& tensor, const Dims& work, uint64_t start_bytes) noexcept {
   if (!tensor.is_workspace) return;
@@ -40,9 +51,9 @@ constexpr void fix_in_place(Tensor& tensor, const Dims& work, uint64_t start_byt
   tensor.is_workspace = false;
 }
 
-/// The pieces of kernel k by itself. In a job of several kernels, an author may count on an axis to
-/// stay whole because another kernel lacks it. So the kernel is cut only if it has named its
-/// axes, or else if `supposes_named`.
+/// The pieces of kernel k, planned as a job of its own. An author may count on an axis to stay
+/// whole because another kernel lacks it. So the kernel is cut only if it has named its axes in
+/// `with_split_axes`. To word a refusal, `supposes_named` acts as if it had.
 template <class Rule>
 DISPATCHPLAN_COLD constexpr Result<Pieces> cut_stage(const Job& job, uint32_t k, const Rule& rule,
                                                      bool supposes_named) noexcept {
@@ -53,9 +64,10 @@ DISPATCHPLAN_COLD constexpr Result<Pieces> cut_stage(const Job& job, uint32_t k,
   List<Tensor, max_tensors> tensors;
   for (const Tensor& tensor : job.tensors_of(placed)) {
     Tensor& own = tensors.emplace_back() = tensor;
-    // A piece of the workspace is contiguous even for a kernel that takes strides.
-    if (takes_strides || own.is_workspace) own.passed_strides = own.is_workspace ? 0 : UINT32_MAX;
-    fix_in_place(own, job.work.shape, 0);  // Its true start is aligned too.
+    // `takes_strides` moves to the tensors, since a piece of the workspace must stay contiguous.
+    if (takes_strides) own.passed_strides = UINT32_MAX;
+    if (own.is_workspace) own.passed_strides = 0;
+    fix_in_place(own, job.work.shape, 0);  // Its true start is aligned, so 0 gives the same cut.
   }
   stage.supposed.takes_strides = placed.kernel.takes_strides = false;
   placed.tensors.first = 0;
