@@ -40,11 +40,15 @@ struct BindingRules {
     return {offset_bytes - remainder, align_up(remainder + size_bytes, granule_bytes), remainder};
   }
 
-  /// The fewest bytes, in whole blocks, that lie between an aligned offset and `offset_bytes`. The
-  /// result is above `offset_bytes` if no aligned offset is a whole number of blocks below it.
+  /// The least remainder in whole blocks that leads from an aligned offset to `offset_bytes`. If
+  /// there is none, the result does not fit `offset_bytes`.
+  ///
+  /// The remainder must equal the offset in all bits below the alignment. Each round mends the
+  /// lowest bit that differs, by adding the fewest blocks that change no lower one. Take blocks of
+  /// 18 bytes at offset 688, with an alignment of 256. Adding 8 blocks mends the bit of 16, and 16
+  /// more mend that of 32. The remainder is 24 * 18 = 432 bytes, and the binding starts at 256.
   [[nodiscard]] constexpr Size remainder(uint64_t offset_bytes,
                                          uint64_t block_bytes) const noexcept {
-    // Each round makes one more low bit of the remainder equal that of the offset.
     Size bytes = 0;
     while (bytes.fits(offset_bytes) &&
            ((bytes.unchecked() ^ offset_bytes) & (alignment_bytes - 1)) != 0) {

@@ -7,8 +7,8 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Checks that a kernel can compute the offset `last` into a tensor, after a binding's remainder,
-/// and if the tensor `is_counted`, can also count the offsets up to there.
+/// Checks that a kernel can compute the offset of element `last` of a tensor, plus a binding's
+/// remainder. If the tensor `is_counted`, the number of offsets, which is one more, must fit too.
 constexpr void check_last_offset(Checks& checks, const Policy& policy, OffsetLimit limit,
                                  uint64_t bits, Size last, Size remainder_bytes = 0,
                                  bool is_counted = true) noexcept {
@@ -39,38 +39,45 @@ constexpr void check_reach(Checks& checks, const Job& job, const Tensor& tensor,
                  "that is too much for one binding; allow pieces, or use the live device's limits");
 }
 
-/// The largest remainder that a binding of a tensor can have, when the work is cut into `pieces`
-/// that start at multiples of `granules`.
+/// Every piece starts on dimension i of a tensor at a multiple of this many entries, given that
+/// cuts lie at multiples of `granule` entries. This is 0 if every piece starts at entry 0.
+constexpr uint64_t start_multiple(const Tensor& tensor, uint32_t i, const Pieces& pieces,
+                                  uint64_t granule) noexcept {
+  const Along& along = walk_of(tensor, i);
+  if (along.is_whole()) return 0;
+  const uint64_t cuts = pieces.box[along.axis] == pieces.longest(along.axis) ? 0 : granule;
+  // A new segment also starts a piece, but at entry 0 of a tensor that is itself in segments.
+  if (along.axis != pieces.segment_axis || (i == 0 && has_segments(tensor))) return cuts;
+  return gcd(cuts, pieces.segment_items / along.items.unchecked());
+}
+
+/// A bound on the remainder, in bytes, of a tensor's binding in any of the `pieces`, which start at
+/// multiples of `granules`. It is the smaller of two bounds.
 ///
-/// Take fp32 rows of 24 elements, cut after every 2 rows, on a device that binds at 256 bytes. A
-/// binding can start after each period of 64 elements. Pieces start at multiples of 48 elements, so
-/// their remainders are multiples of the spacing gcd(48, 64) = 16, and the largest is 64 - 16.
-/// Each cut adds at most 48, so with only two pieces the largest is no more than that either.
+/// Take fp32 rows of 20 elements, each a piece, on a device that binds at 256 bytes. That is a
+/// `period` of 64 elements, so the remainders are 0, 20, 40, 60, 16, 36 and so on. All are
+/// multiples of the `spacing` gcd(20, 64) = 4, so none is above 64 - 4 elements. Each cut also adds
+/// at most 20, so with three rows none is above 40.
 constexpr Size max_remainder(const BindingRules& rules, const Tensor& tensor, const Pieces& pieces,
                              const Dims& granules) noexcept {
   if (rules.alignment_bytes == 1 || tensor.is_workspace) return 0;
   const uint64_t bits = element_bits(tensor);
-  const Size own = rules.remainder(tensor.offset_bytes.unchecked(), element_bytes(tensor));
+  const Size own_bytes = rules.remainder(tensor.offset_bytes.unchecked(), element_bytes(tensor));
   const Size period = rules.aligned_rows(bits);
-  // In elements, every remainder is the tensor's own plus a multiple of this.
-  Size spacing = period;
-  Size added = 0;  // This is the most that all cuts add to the tensor's own remainder.
-  const auto visit = [&](uint32_t i, const Along& along, Size granule, Size stride) {
-    if (along.is_whole() || stride == 0) return;
-    const uint32_t axis = along.axis;
-    const bool starts_anew = i == 0 && has_segments(tensor);
-    if (pieces.box[axis] == (starts_anew ? pieces.longest(axis) : pieces.shape[axis])) return;
-    uint64_t starts = pieces.box[axis] == pieces.longest(axis) ? 0 : granule.unchecked();
-    if (axis == pieces.segment_axis && !starts_anew)
-      starts = gcd(starts, pieces.segment_items / along.items.unchecked());
-    const Size step = Size{lowest_bit(starts)} * lowest_bit(stride.unchecked());
-    if (less(step, spacing)) spacing = step;
-    added = added + last_of(tensor.shape[i]) / starts * (stride * starts % period);
-  };
-  for_each_dimension(tensor, granules, visit);
-  if (spacing == period) return own;
-  const Size largest = bytes_of(period - spacing + own * 8 / bits % spacing, bits);
-  return less(own + bytes_of(added, bits), largest) ? own + bytes_of(added, bits) : largest;
+  Size spacing = period;  // Any remainder is the tensor's own plus a multiple of so many elements.
+  Size added = 0;         // All cuts together add at most so many elements to the tensor's own.
+  for_each_dimension(tensor, granules, [&](uint32_t i, const Along&, Size granule, Size stride) {
+    const uint64_t apart = start_multiple(tensor, i, pieces, granule.unchecked());
+    if (apart == 0 || stride == 0) return;
+    // The period is a power of two, so only the lowest bit of a distance counts for the gcd.
+    const Size lowest = Size{lowest_bit(apart)} * lowest_bit(stride.unchecked());
+    if (less(lowest, spacing)) spacing = lowest;
+    added = added + last_of(tensor.shape[i]) / apart * (stride * apart % period);
+  });
+  if (spacing == period) return own_bytes;
+  const Size by_spacing = bytes_of(period - spacing + own_bytes * 8 / bits % spacing, bits);
+  const Size by_cuts = own_bytes + bytes_of(added, bits);
+  return less(by_cuts, by_spacing) ? by_cuts : by_spacing;
 }
 
 /// Guards the tensors of kernel k, and the axes that its grid counts in tiles, for one piece.

@@ -7,13 +7,10 @@
 DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// A rectangular part of a job's work. A job that is too large for one launch is cut into several
-/// such pieces, and otherwise it is one. Both lists have an entry for each axis of the work.
+/// pieces, and any other job is one piece. Both lists have an entry for each axis of the work.
 struct Piece {
-  /// The coordinates in the whole job at which this rectangular part of it starts, on each axis of
-  /// the work.
-  detail::PlannedList<uint64_t> first = {};
-  /// The length of this rectangular part of a job, in items, on each axis of the work.
-  detail::PlannedList<uint64_t> shape = {};
+  detail::PlannedList<uint64_t> first = {};  ///< The piece's first item in the whole job.
+  detail::PlannedList<uint64_t> shape = {};  ///< The piece's length in items.
 };
 
 namespace detail {
@@ -69,9 +66,9 @@ struct Pieces {
   }
 };
 
-/// Grows the smallest box, which must pass `fits`, in multiples of itself and up to `most`. The
-/// last axis grows first. Each axis gets the fewest pieces that fit, and their sizes are then
-/// evened out. This takes at most 66 tests for each axis.
+/// Grows the smallest box, which must pass `fits`, in multiples of itself and up to the lengths
+/// `most`. The last axis grows first. Each axis gets the fewest pieces that fit, and their sizes
+/// are then evened out. This takes at most 66 tests for each axis.
 template <class Fits>
 constexpr Pieces grow_box(const Pieces& smallest, const Dims& most, const Fits& fits) noexcept {
   const Dims& shape = smallest.shape;
@@ -108,29 +105,36 @@ constexpr bool frees_room(const Pieces& pieces, uint32_t axis, uint64_t length,
   return false;
 }
 
+/// A shorter length for the box on one axis. It cuts that axis into at least one more part, and is
+/// at least one `granule` shorter, so it is 0 if the box has only one.
+constexpr uint64_t next_shorter(const Pieces& pieces, uint32_t axis, uint64_t granule) noexcept {
+  const uint64_t parts = divide_up(pieces.shape[axis], larger(pieces.box[axis], uint64_t{1}));
+  return smaller(divide_up(pieces.shape[axis], parts + 1), pieces.box[axis] - granule);
+}
+
 /// Cuts a shape into few pieces that pass `fits`, in multiples of the smallest box, which must
 /// pass.
 ///
-/// The plain cut keeps the inner axes longest. That can fill a limit so exactly that only slivers
-/// are left for the outer axes, as in a transpose, so this also tries shorter inner axes.
+/// `grow_box` favours the inner axes, and can leave only slivers for the outer ones. Take a
+/// transpose of 100 by 100 in which a piece may span 4901 elements of either matrix. It grows to
+/// 1 by 50, which makes 200 pieces, while 34 by 34 makes 9. So each inner axis is capped at a
+/// shorter length, and that cap is halved for as long as growing again gives fewer pieces.
 template <class Fits>
 constexpr Pieces cut_pieces(const Pieces& smallest, const Fits& fits) noexcept {
-  Pieces best = grow_box(smallest, smallest.shape, fits);
+  Dims caps = smallest.shape;
+  Pieces best = grow_box(smallest, caps, fits);
   if (best.count().fits(2)) return best;
-  Dims most = smallest.shape;
-  for (uint32_t rest = most.size(); rest > 1; --rest) {
+  for (uint32_t rest = caps.size(); rest > 1; --rest) {
     const uint32_t axis = rest - 1;
     const uint64_t granule = smallest.box[axis];
-    const uint64_t longest = larger(best.box[axis], uint64_t{1});
-    const uint64_t one_more = divide_up(most[axis], divide_up(most[axis], longest) + 1);
-    for (uint64_t length = smaller(one_more, best.box[axis] - granule); length > 0; length /= 2) {
-      if (!frees_room(best, axis, round_up(length, granule).unchecked(), fits)) break;
-      Dims shorter = most;
-      shorter[axis] = length;
-      const Pieces next = grow_box(smallest, shorter, fits);
+    for (uint64_t cap = next_shorter(best, axis, granule); cap > 0; cap /= 2) {
+      if (!frees_room(best, axis, round_up(cap, granule).unchecked(), fits)) break;
+      Dims lower_caps = caps;
+      lower_caps[axis] = cap;
+      const Pieces next = grow_box(smallest, lower_caps, fits);
       if (!less(next.count(), best.count())) break;
       best = next;
-      most = shorter;
+      caps = lower_caps;
     }
   }
   return best;
