@@ -3,6 +3,7 @@
 // Every size reads the same bytes, so sizes differ only in the time that they lose. Long splits end
 // with too few groups running to keep memory busy. Short splits pay for more waves and for more
 // partial results. The rule estimates both losses for a few sizes, and takes the least.
+// A wave is the groups that the device runs at once. bench/splits/README.md explains the formulas.
 #pragma once
 
 #include "../core/size.hpp"
@@ -11,11 +12,8 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Serial work that can be split, such as the keys of one sequence or the items of one row.
 struct SerialRun {
-  /// The number of elements in one row or sequence, which a single group would work through in
-  /// order.
-  Size length;
-  /// The number of independent rows or sequences that have this length.
-  Size copies = 1;
+  Size length;      ///< The elements of one row or sequence. This is required.
+  Size copies = 1;  ///< The number of rows or sequences that have this length.
 };
 
 /// The number of parts that `length` elements make if they are split after every `split_size`. A
@@ -26,7 +24,7 @@ struct SerialRun {
 
 namespace detail {
 
-/// Filling a device never adds more groups than this many for each of its slots.
+/// `splits::fill_device` adds at most this many waves of groups.
 inline constexpr uint64_t most_waves = 16;
 
 /// A kernel on its device, as far as the size of a split depends on them. The plain integers are
@@ -47,17 +45,17 @@ struct SplitTarget {
 struct SplitCosts {
   /// The rate at which each core writes and reads partial results, which mostly stay in the cache.
   uint64_t partials_gb_per_s = 196;
-  uint64_t group_gb_per_s = 82;   ///< The rate at which one group works through a loaded tile.
-  uint64_t latency_ns = 653;      ///< The wait for a tile, which the buffered tiles share.
-  uint64_t wave_ns = 1421;        ///< The start of each wave of groups after the first.
-  uint64_t combine_ns = 2445;     ///< The launch that combines the partial results.
-  uint64_t merge_ns = 1988;       ///< One round of loads in that launch.
-  uint64_t scatter_percent = 17;  ///< This much of a wave in short splits puts groups out of step.
-  uint64_t drain_percent = 36;    ///< Groups that are out of step lose this much of a split's time.
+  uint64_t group_gb_per_s = 82;    ///< The rate at which one group works through a loaded tile.
+  uint64_t latency_ns = 653;       ///< The wait for a tile, which the buffered tiles share.
+  uint64_t wave_ns = 1421;         ///< The start of each wave of groups after the first.
+  uint64_t combine_ns = 2445;      ///< The launch that combines the partial results.
+  uint64_t merge_ns = 1988;        ///< One round of loads in that launch.
+  uint64_t scatter_percent = 17;   ///< The share of a wave in short splits that blurs the waves.
+  uint64_t drain_percent = 36;     ///< The share of a split's time that blurred waves end idle.
   uint64_t products_per_ns = 393;  ///< The multiply-adds of one group.
 };
 
-/// The work items of all runs, when each is split every `size` elements.
+/// The number of splits, or work items, of all runs when each is split every `size` elements.
 template <class RunAt>
 constexpr Size count_items(uint64_t runs, const RunAt& run_at, Size size) noexcept {
   Size items = 0;
@@ -117,8 +115,9 @@ constexpr Size lone_tile_ns(const SplitTarget& target, const SplitCosts& costs) 
   return costs.latency_ns / buffered_tiles(target) + work_ns;
 }
 
-/// The nanoseconds that the device idles while the last groups finish, at `tiles` per split. How
-/// much one group can draw differs widely between kernels, so only full slots count as busy.
+/// The nanoseconds that the device idles while the last groups finish, at `tiles` per split. The
+/// bandwidth that one group can draw differs widely between kernels, so the device counts as busy
+/// only with a full wave.
 constexpr Size idle_ns(const SplitTarget& target, const SplitCosts& costs,
                        const SplitGroups& groups, Size tiles) noexcept {
   const Size wave = Size{target.cores} * target.resident_groups;
@@ -127,7 +126,7 @@ constexpr Size idle_ns(const SplitTarget& target, const SplitCosts& costs,
     const Size missing = wave - min_of(running, wave);
     return split_ns * missing / wave * missing / wave;
   };
-  // Long splits run in step, so the last wave decides. Short splits among them blur the waves.
+  // Long splits end together, so their last wave decides. Short splits among them blur the waves.
   const Size in_step = idle_with(last_of(groups.long_ones) % wave + 1);
   const Size scattered = max_of(idle_with(groups.long_ones), split_ns * costs.drain_percent / 100);
   const Size short_percent = groups.short_length * 100 / (wave * tiles * target.tile);
@@ -135,6 +134,7 @@ constexpr Size idle_ns(const SplitTarget& target, const SplitCosts& costs,
   return (in_step * (costs.scatter_percent - blur) + scattered * blur) / costs.scatter_percent;
 }
 
+/// The nanoseconds that `groups` spend on starting each wave after the first.
 constexpr Size waves_ns(const SplitTarget& target, const SplitCosts& costs, Size groups) noexcept {
   return last_of(groups) / target.cores / target.resident_groups * costs.wave_ns;
 }
@@ -145,7 +145,7 @@ constexpr Size groups_ns(const SplitTarget& target, const SplitCosts& costs, Siz
          groups * target.partial_bytes * 2 / target.cores / costs.partials_gb_per_s;
 }
 
-/// The nanoseconds that `groups` lose, apart from idling, if no run has more `splits`.
+/// The nanoseconds that `groups` lose, apart from idling, if the longest run has so many `splits`.
 constexpr Size overhead_ns(const SplitTarget& target, const SplitCosts& costs, Size groups,
                            Size splits) noexcept {
   if (splits == 1) return waves_ns(target, costs, groups);
@@ -155,10 +155,11 @@ constexpr Size overhead_ns(const SplitTarget& target, const SplitCosts& costs, S
 
 /// Whether splitting may add so many `groups` to work of at most `tiles` in all.
 ///
-/// More groups shorten the time in which the last ones drain, and add overhead. The sum is least
-/// where the two are equal, but so flat there that half as many groups lose next to nothing. Their
-/// overhead is a quarter of the drain. This limit grows only with the square root of the work, so a
-/// graph for long sequences reserves little more than its steps use.
+/// More groups shorten the drain, which is the time in which the last ones finish, but add
+/// overhead. The sum is least where the two are equal. It is so flat there that half as many groups
+/// do nearly as well, so the limit is where the overhead is a quarter of the drain. That limit
+/// grows only with the square root of the work, so a captured graph for long sequences reserves
+/// little more than its forward passes use.
 constexpr bool may_add(const SplitTarget& target, Size tiles, Size groups,
                        const SplitCosts& costs) noexcept {
   if (groups.fits(target.cores)) return true;
@@ -167,57 +168,64 @@ constexpr bool may_add(const SplitTarget& target, Size tiles, Size groups,
   return !less(drain_ns / groups, groups_ns(target, costs, groups) * 4);
 }
 
+/// The most groups that `may_add` allows for work of at most `tiles` in all.
 constexpr Size most_added_groups(const SplitTarget& target, Size tiles,
-                                 const SplitCosts& costs = {}) noexcept {
+                                 const SplitCosts& costs) noexcept {
   const Size most = Size{target.cores} * target.resident_groups * most_waves;
   return bisect(target.cores, smaller(most.unchecked(), size_max),
                 [&](uint64_t groups) { return may_add(target, tiles, groups, costs); });
 }
 
+/// The time that is lost at `tiles` per split. The defaults stand for a size that is not allowed.
+struct SplitLoss {
+  uint64_t tiles;
+  Size overhead_ns = size_max;  ///< The part of the loss that shorter splits can only increase.
+  Size total_ns = size_max;
+};
+
+/// The smaller loss, or on a tie the first.
+constexpr SplitLoss lesser(const SplitLoss& a, const SplitLoss& b) noexcept {
+  return less(b.total_ns, a.total_ns) ? b : a;
+}
+
 /// The tiles per split that finish soonest, from 1 to `longest`. `run_at(i)` gives a valid
-/// `SerialRun`, and the longest of them has `longest` >= 1 tiles. If every estimate overflows, the
-/// size fills the slots once.
+/// `SerialRun`, and the longest of them has `longest` >= 1 tiles. If every estimate overflows, this
+/// is the size that makes one wave of groups.
 template <class RunAt>
 constexpr uint64_t best_split(const SplitTarget& target, uint64_t runs, const RunAt& run_at,
-                              uint64_t longest, const SplitCosts& costs = {}) noexcept {
-  const SplitGroups whole_runs = count_groups(target, runs, run_at, longest);
-  const auto filling = [&](Size groups, uint64_t most_tiles) {
-    if (!less(whole_runs.all, groups)) return most_tiles;
+                              uint64_t longest, const SplitCosts& costs) noexcept {
+  const SplitGroups unsplit = count_groups(target, runs, run_at, longest);
+  const Size all_tiles = unsplit.all * longest;
+  const auto may_make = [&](Size groups) {
+    return !less(unsplit.all, groups) || may_add(target, all_tiles, groups - unsplit.all, costs);
+  };
+  const auto tiles_to_make = [&](Size groups, uint64_t most_tiles) {
+    if (!less(unsplit.all, groups)) return most_tiles;
     return least_split(runs, run_at, target.tile, most_tiles, groups / target.groups_per_item);
   };
-  const Size wave = Size{target.cores} * target.resident_groups;
-  const uint64_t per_core = filling(target.cores, longest);
-  const Size all_tiles = whole_runs.all * longest;
-  const auto may_make = [&](Size groups) {
-    return !less(whole_runs.all, groups) ||
-           may_add(target, all_tiles, groups - whole_runs.all, costs);
-  };
-  const Size filled =
-      may_make(wave) ? wave : whole_runs.all + most_added_groups(target, all_tiles, costs);
-  const uint64_t per_slot = wave == target.cores ? per_core : filling(filled, per_core);
-
-  uint64_t best = per_slot;
-  Size least_ns = size_max;
-  // Keeps a size if it is the best so far, and tells whether a shorter one could still be better.
-  const auto consider = [&](uint64_t tiles) {
-    const auto groups = tiles == longest ? whole_runs : count_groups(target, runs, run_at, tiles);
-    if (!may_make(groups.all)) return false;
+  const auto loss_at = [&](uint64_t tiles) -> SplitLoss {
+    const auto groups = tiles == longest ? unsplit : count_groups(target, runs, run_at, tiles);
+    if (!may_make(groups.all)) return {tiles};
     const Size overhead = overhead_ns(target, costs, groups.all, divide_up(longest, tiles));
-    if (const Size lost_ns = overhead + idle_ns(target, costs, groups, tiles);
-        less(lost_ns, least_ns)) {
-      least_ns = lost_ns;
-      best = tiles;
-    }
-    return less(overhead, least_ns);
+    return {tiles, overhead, overhead + idle_ns(target, costs, groups, tiles)};
   };
-  consider(longest);
-  if (per_core * 2 < longest) consider(per_core * 2);
-  if (per_core != per_slot) consider(per_core);
+
+  // These two sizes make one group for each core, and as much of one wave as is allowed.
+  const uint64_t per_core = tiles_to_make(target.cores, longest);
+  const Size wave = Size{target.cores} * target.resident_groups;
+  const Size allowed =
+      may_make(wave) ? wave : unsplit.all + most_added_groups(target, all_tiles, costs);
+  const uint64_t per_wave = wave == target.cores ? per_core : tiles_to_make(allowed, per_core);
+
+  SplitLoss best = lesser({per_wave}, loss_at(longest));
+  if (per_core * 2 < longest) best = lesser(best, loss_at(per_core * 2));
+  if (per_core != per_wave) best = lesser(best, loss_at(per_core));
   // Each further size is about two thirds of the one before, and cuts the longest run evenly.
-  for (uint64_t tiles = per_slot; consider(tiles) && tiles > 1;) {
-    tiles = divide_up(longest, divide_up(longest, tiles * 2 / 3));
+  for (uint64_t tiles = per_wave;; tiles = divide_up(longest, divide_up(longest, tiles * 2 / 3))) {
+    const SplitLoss loss = loss_at(tiles);
+    best = lesser(best, loss);
+    if (tiles == 1 || !less(loss.overhead_ns, best.total_ns)) return best.tiles;
   }
-  return best;
 }
 
 }  // namespace detail

@@ -16,28 +16,18 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The question for `solve_step`. A step is the number of items that a kernel works on at a time.
 struct StepRequest {
-  /// The number of items in all, which the kernel works through a few at a time.
-  Size extent;
-  /// The bytes of memory, usually on chip, that the kernel has for the items that it works on at
-  /// one time.
-  Size budget_bytes;
-  /// The number of items that the kernel takes at a time must be a multiple of this, unless it is
-  /// the `preferred` number.
-  Size alignment = 1;
-  /// A number of items for the kernel to take at a time. The solver picks it if it fits the budget,
-  /// even if it exceeds the extent.
+  Size extent;         ///< The items of all steps together. This is required.
+  Size budget_bytes;   ///< The memory, usually on chip, that a step may use. This is required.
+  Size alignment = 1;  ///< A step is a multiple of this many items, unless it is `preferred`.
+  /// A step to take if it fits the budget, even if it exceeds the extent.
   OptionalSize preferred = {};
 };
 
 /// The answer of `solve_step`: how many items a kernel can work on at a time within its memory.
 struct Step {
-  /// The number of items that the kernel should work on at a time.
-  uint64_t size = 0;
-  /// The number of times that the kernel must take `size` items to cover the whole extent, which is
-  /// 0 if that is empty.
-  uint64_t count = 0;
-  /// The bytes of memory, usually on chip, that the kernel needs to work on `size` items at a time.
-  uint64_t footprint_bytes = 0;
+  uint64_t size = 0;             ///< The items of one step.
+  uint64_t count = 0;            ///< The steps that cover the extent, or 0 if that is empty.
+  uint64_t footprint_bytes = 0;  ///< The memory that one step needs.
 };
 
 /// Finds how many items of an extent a kernel can work on at a time, where `footprint(n)` returns
@@ -51,21 +41,20 @@ constexpr Result<Step> solve_step(const StepRequest& request, const Footprint& f
   const uint64_t extent = checks.size("extent", request.extent);
   const uint64_t budget = checks.size("budget bytes", request.budget_bytes);
   const uint64_t alignment = checks.positive("step alignment", request.alignment);
-  const uint64_t steps = detail::divide_up(detail::larger(extent, uint64_t{1}), alignment);
-  const uint64_t all = checks.size("aligned extent", Size{steps} * alignment);
+  const uint64_t units = detail::divide_up(detail::larger(extent, uint64_t{1}), alignment);
+  const uint64_t all = checks.size("aligned extent", Size{units} * alignment);
   uint64_t step = checks.positive("preferred step", request.preferred.value_or(all));
   if (!checks.ok()) return checks.error();
 
   Size bytes = footprint(step);
-  const auto take_if_it_fits = [&](uint64_t n) {
-    const Size needed = footprint(n * alignment);
-    if (!needed.fits(budget) && n > 1) return false;
-    step = n * alignment;  // The smallest is taken in any case, for the refusal to name.
-    bytes = needed;
-    return true;
-  };
-  if (!bytes.fits(budget) && (step == all || !take_if_it_fits(steps))) {
-    detail::bisect(0, steps - 1, take_if_it_fits);
+  if (!bytes.fits(budget)) {
+    // The smallest step passes in any case, so that a refusal can name its bytes.
+    const auto fits = [&](uint64_t n) {
+      return n == 1 || Size{footprint(n * alignment)}.fits(budget);
+    };
+    const bool takes_all = units == 1 || (step != all && fits(units));
+    step = takes_all ? all : detail::bisect(0, units - 1, fits) * alignment;
+    bytes = footprint(step);
   }
   checks.at_most(Exceeded::shared_memory, "bytes needed at the smallest step", bytes, budget,
                  "shrink the other dimensions, or give a larger budget");

@@ -1,5 +1,4 @@
-// Shares of unequal work: consecutive items for each core, with the lightest possible heaviest
-// core.
+// Shares out work of unequal cost, so that the busiest core has as little as possible.
 #pragma once
 
 #include "../core/checks.hpp"
@@ -8,11 +7,11 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Fills core after core up to `load`, which is at least every weight, and calls
-/// `start(core, item)` for each core after the first that gets work. False if `cores` run out.
-template <class Weight, class Start>
+/// Whether `cores` suffice if each in turn takes items up to a cost of `load`, which is at least
+/// every weight. Unless `starts` is null, it receives the first item of each further core in use.
+template <class Int, class Weight>
 constexpr bool fill_cores(uint64_t runs, uint64_t items_per_run, const Weight& weight_of,
-                          uint64_t cores, uint64_t load, const Start& start) noexcept {
+                          uint64_t cores, uint64_t load, Int* starts = nullptr) noexcept {
   uint64_t core = 0;
   uint64_t room = load;
   for (uint64_t run = 0; run < runs; ++run) {
@@ -21,7 +20,7 @@ constexpr bool fill_cores(uint64_t runs, uint64_t items_per_run, const Weight& w
     while (left * weight > room) {
       left -= room / weight;
       if (++core == cores) return false;
-      start(core, (run + 1) * items_per_run - left);
+      if (starts != nullptr) starts[core] = static_cast<Int>((run + 1) * items_per_run - left);
       room = load;
     }
     room -= left * weight;
@@ -55,20 +54,18 @@ constexpr Result<uint64_t> partition_weighted(Size runs, Size items_per_run,
   const uint64_t total = checks.size("total weight", sum);
   if (!checks.ok()) return checks.error();
 
-  // Filling up to the mean plus one item always succeeds. Take off as much of that item as works.
+  // A load of the mean plus the heaviest item always suffices. Find how much less still does.
   const uint64_t cores = starts_count.unchecked() - 1;
   const uint64_t mean = detail::divide_up(total, cores);
   const uint64_t ample = mean + heaviest;
-  const uint64_t load =
-      ample - detail::bisect(0, detail::smaller(mean, heaviest), [&](uint64_t less) {
-        return detail::fill_cores(count, repeat, weight_of, cores, ample - less,
-                                  [](uint64_t, uint64_t) {});
-      });
+  const auto can_save = [&](uint64_t saved) {
+    return detail::fill_cores<Int>(count, repeat, weight_of, cores, ample - saved);
+  };
+  const uint64_t load = ample - detail::bisect(0, detail::smaller(mean, heaviest), can_save);
   for (uint64_t core = 0; core <= cores; ++core) {
     starts[core] = core == 0 ? Int{0} : items;
   }
-  detail::fill_cores(total == 0 ? 0 : count, repeat, weight_of, cores, load,
-                     [&](uint64_t core, uint64_t item) { starts[core] = static_cast<Int>(item); });
+  if (total != 0) detail::fill_cores(count, repeat, weight_of, cores, load, starts);
   return load;
 }
 
