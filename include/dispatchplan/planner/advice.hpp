@@ -29,9 +29,9 @@ constexpr Error past_the_smallest_piece(Error fault) noexcept {
   return fault;
 }
 
-/// Passes if the smallest box of some way of cutting does. Otherwise this is the fault of the
-/// finest way, or of the uncut job if there is no way at all. The advice of the caller's own rule
-/// is kept.
+/// Passes if the smallest box of some way of cutting does. Otherwise this is the fault of the last
+/// way that was tried, or of the uncut job if there is no way at all. A fault of the caller's own
+/// rule keeps its advice.
 template <class Rule>
 constexpr Error try_smallest_pieces(const Job& job, const Rule& rule, Error uncut_fault) noexcept {
   const Cuts cuts{job};
@@ -46,7 +46,7 @@ constexpr Error try_smallest_pieces(const Job& job, const Rule& rule, Error uncu
   return fault;
 }
 
-/// Whether a job would have a plan if its kernels could do what it supposes of them.
+/// Whether a job would have a plan if its kernels had the abilities in `job.supposed`.
 template <class Rule>
 constexpr bool would_fit(const Job& job, const Rule& rule, bool in_pieces) noexcept {
   Checks checks;
@@ -97,7 +97,8 @@ constexpr const char* missing_abilities(Job job, const Rule& rule, bool in_piece
   return nullptr;
 }
 
-/// Gives a `fault` that no cut cures, with the advice to describe more if that would cure it.
+/// Gives a `fault` that no cut cures. If stating more about the tensors or the kernels would cure
+/// it, its advice now says what.
 template <class Rule>
 constexpr Error with_missing_description(const Job& job, const Rule& rule, Error fault) noexcept {
   const Error walks = missing_walks(job);
@@ -112,12 +113,12 @@ constexpr Error with_missing_description(const Job& job, const Rule& rule, Error
   return fault;
 }
 
-/// Words the refusal of a job whose trial as a whole gave `uncut_fault`, and that was not cut.
+/// Words the refusal of a job that failed as a whole with `uncut_fault`, and was not cut.
 template <class Rule>
 constexpr Error explain(const Job& job, const Rule& rule, Error uncut_fault) noexcept {
   const Error fault = try_smallest_pieces(job, rule, uncut_fault);
   if (job.policy.allows_pieces()) return with_missing_description(job, rule, fault);
-  // The usual advice is to allow pieces. It stands if they are at least a first step.
+  // The advice to allow pieces stays if they would fit, at least with more abilities of a kernel.
   if (!passes(fault) && missing_abilities(job, rule, true) == nullptr) {
     const bool is_alike = fault.code == uncut_fault.code && fault.exceeded == uncut_fault.exceeded;
     uncut_fault.help = is_alike ? fault.help : past_the_smallest_piece(uncut_fault).help;

@@ -1,4 +1,4 @@
-// Holds a buffer that is already allocated to what a plan's kernels reach of it.
+// Checks that a buffer which is already allocated is large enough for a plan.
 #pragma once
 
 #include "padding.hpp"

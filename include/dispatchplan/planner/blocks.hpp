@@ -17,8 +17,8 @@ struct BlockNames {
   const char* table_scale;
 };
 
-/// Rows of `k` elements in a format. Every tensor has the dimensions `rows`, which `walks` walk,
-/// and then one for a row, which the kernel steps through in tiles of `tile_k`.
+/// Rows of `k` elements in a format. Each of its tensors has the outer dimensions `rows`, indexed
+/// by the axes `walks`. The last dimension is one row, which the kernel reads in tiles of `tile_k`.
 struct BlockRows {
   BlockNames names;
   const BlockFormat& format;
@@ -55,7 +55,7 @@ constexpr Size stride_in_entries(Checks& checks, const char* quantity, const Blo
   return elements / each;
 }
 
-/// Attaches a tensor that has an entry of `bits` for each `share` of a row's `k` elements.
+/// Attaches a tensor that has one entry of `bits` for every `share` elements of a row of `k`.
 template <class AnyProblem>
 constexpr Tensor& add_entries(AnyProblem& problem, const BlockRows& stored, const char* name,
                               Size k, Size share, uint64_t bits) noexcept {

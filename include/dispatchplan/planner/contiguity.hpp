@@ -11,8 +11,9 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Calls `visit(inner, outer)` with the walks of each two dimensions of a tensor of which the outer
-/// one steps over exactly the inner one, so that a kernel may take its stride from the extent.
+/// Calls `visit(inner, outer)` with the walks of each two nested dimensions of a tensor. They are
+/// nested if the outer stride spans exactly the inner dimension, so that a kernel may compute that
+/// stride from its extent.
 template <class Visit>
 constexpr void for_each_nesting(const Tensor& tensor, const Dims& work,
                                 const Visit& visit) noexcept {
@@ -29,8 +30,8 @@ constexpr void for_each_nesting(const Tensor& tensor, const Dims& work,
   }
 }
 
-/// Does the same for all tensors of a kernel. One that describes no tensor, and leaves its base to
-/// the host, is taken to have one in the shape of its grid.
+/// Visits the nested dimensions of all tensors of a kernel. A kernel that describes no tensor, and
+/// takes no base, is assumed to have one in the shape of its grid.
 template <class Visit>
 constexpr void for_each_nesting(const Job& job, const PlacedKernel& placed,
                                 const Visit& visit) noexcept {
@@ -48,7 +49,7 @@ constexpr void for_each_nesting(const Job& job, const PlacedKernel& placed,
   }
 }
 
-/// Does the same for all kernels that have work and take no strides.
+/// Visits the nested dimensions of all kernels that have work and take no strides.
 template <class Visit>
 constexpr void for_each_nesting(const Job& job, const Visit& visit) noexcept {
   for (const PlacedKernel& placed : job.kernels) {
@@ -57,7 +58,7 @@ constexpr void for_each_nesting(const Job& job, const Visit& visit) noexcept {
   }
 }
 
-/// Whether a box of the work needs no stride of its own in any kernel that takes none.
+/// Whether a box of the work is contiguous in every tensor whose kernel takes no strides.
 constexpr bool is_contiguous(const Job& job, const Dims& box) noexcept {
   bool is_strided = false;
   for_each_nesting(job, [&](const Along& inner, const Along& outer) {
@@ -74,8 +75,8 @@ constexpr bool has_axis(AxisSet axes, uint32_t axis) noexcept { return (axes >> 
 
 /// For each axis of the work, the axes that must have a single entry wherever it is cut.
 struct OuterAxes {
-  /// The mark of an axis that is never cut, because a dimension around it is `whole`, or because it
-  /// also lies around those that lie around it, as in a transpose.
+  /// Marks an axis that is never cut. Either a dimension around it is `whole`, or it and another
+  /// axis each lie around the other in some tensor, as in a transpose.
   static constexpr AxisSet never = AxisSet{1} << max_rank;
   AxisSet of[max_rank] = {};
 };
@@ -85,7 +86,7 @@ constexpr OuterAxes outer_axes(const Job& job) noexcept {
   for_each_nesting(job, [&](const Along& inner, const Along& around) {
     outer.of[inner.axis] |= around.is_whole() ? OuterAxes::never : AxisSet{1} << around.axis;
   });
-  // An axis that is brought down to a single entry is cut itself, and so has its own demands.
+  // Bringing an outer axis down to one entry cuts it too, so its own outer axes are added.
   const uint32_t rank = job.work.shape.size();
   for (uint32_t via = 0; via < rank; ++via) {
     if (has_axis(outer.of[via], via)) outer.of[via] |= OuterAxes::never;
@@ -96,8 +97,8 @@ constexpr OuterAxes outer_axes(const Job& job) noexcept {
   return outer;
 }
 
-/// The axes that may be cut at will while those of `single` have one entry. There are none if some
-/// axis of `single` is not needed for that, so that no way of cutting is tried twice.
+/// The axes that may be cut to any length while those of `single` have one entry. The set is empty
+/// if they do not need all of `single`, so that no way of cutting is tried twice.
 constexpr AxisSet free_axes(const OuterAxes& outer, uint32_t rank, AxisSet single) noexcept {
   AxisSet free = 0;
   AxisSet needed = 0;

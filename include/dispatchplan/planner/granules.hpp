@@ -51,7 +51,7 @@ constexpr void widen_for_kernel(Dims& granules, const Job& job, const PlacedKern
     const Along& along = placed.axes[i];
     may_cut[along.axis] = allows_cut(job, placed, i);
     widen(granules[along.axis], along.items);
-    // A kernel that takes a base may count on it to be whole tiles, as far as segments allow.
+    // A kernel that takes a base may rely on it being whole tiles, except between segments.
     const bool is_finer =
         has_axis(cutting.single, along.axis) || (job.tiled != nullptr && job.tiled != &placed);
     const bool cuts_tiles = cutting.is_between_segments || (is_finer && !job.takes_base(placed));
@@ -65,8 +65,8 @@ constexpr void widen_for_kernel(Dims& granules, const Job& job, const PlacedKern
   }
 }
 
-/// The elements of a tensor after which a piece may start: a power of two. Every piece of a
-/// workspace tensor starts at its region, but the length of its rows becomes a stride.
+/// Pieces of a tensor must start a multiple of this many elements apart, which is a power of two.
+/// All pieces of a workspace tensor start at its region, so there this aligns the length of a row.
 constexpr Size piece_period(const Job& job, const Kernel& kernel, const Tensor& tensor,
                             const Cutting& cutting) noexcept {
   BindingRules rules = job.rules;
@@ -97,9 +97,10 @@ constexpr void widen_for_tensor(Dims& granules, const Job& job, const Kernel& ke
   }
 }
 
-/// Keeps whole each axis along which two kernels that pass a tensor on do not walk it alike. A
-/// piece runs all its kernels before the next one starts, so it must find all that it reads within
-/// itself. All mentions of a workspace tensor share one region, so they must be cut alike too.
+/// Keeps whole each axis that walks a shared tensor differently in two kernels, `a` and `b` being
+/// their descriptions of it. A piece runs all its kernels before the next one starts, so it must
+/// itself write what it reads. A workspace tensor has one region, so it must be cut alike even
+/// where both kernels only read it.
 constexpr void widen_for_handover(Dims& granules, const Tensor& a, const Tensor& b,
                                   const Dims& work) noexcept {
   if (a.access == Access::read && b.access == Access::read && !a.is_workspace) return;

@@ -121,9 +121,9 @@ constexpr Launch check_grid(Checks& checks, const Job& job, uint32_t k, const Di
   return launch;
 }
 
-/// Gives each workspace tensor a region for a box, in the order of first mention, and returns the
-/// bytes to allocate. Unless `starts` is null, it receives each such tensor's offset. A region
-/// starts where it can be bound, and on 16 bytes at least, which suits the widest vector loads.
+/// Gives each workspace tensor a region for a box, and returns the bytes to allocate. Tensors of
+/// one name share a region. Unless `starts` is null, it receives each one's offset. A region starts
+/// where it can be bound, and on 16 bytes at least, which suits the widest vector loads.
 constexpr Size lay_out_workspace(const Job& job, const Dims& box, uint64_t* starts) noexcept {
   uint64_t alignment = 0;
   for (const PlacedKernel& placed : job.kernels) {
@@ -153,8 +153,8 @@ constexpr void check_workspace(Checks& checks, const Job& job, const Dims& box) 
                  "raise max_workspace_bytes, or allow pieces");
 }
 
-/// A trial: the first guard that fails if the work is cut into this `box`, with every piece
-/// starting at a multiple of `granules`. The code is `ok` if all pass.
+/// The first guard that fails if the work is cut into this `box`, with every piece starting at a
+/// multiple of `granules`. The code is `ok` if all pass.
 constexpr Error try_box(const Job& job, const Dims& box, const Dims& granules) noexcept {
   Checks checks;
   const Pieces pieces = job.work.with_box(box);

@@ -40,8 +40,8 @@ constexpr Policy with_most_groups(const Policy& policy, int axis, uint64_t group
 }
 
 /// Tightens a policy and a rule for a job of this `shape`, one limit at a time. A tighter limit
-/// stays only if the job still has a plan. `groups_under(policy)` plans it with the `rule` as that
-/// then is, and gives the groups on each axis, which are 0 if there is no launch.
+/// stays only if the job still has a plan. `groups_under(policy)` must plan the job under the
+/// current `rule`, and give the groups on each axis, or 0 if there is no launch.
 template <class Rule, class GroupsUnder>
 constexpr void halve(Policy& policy, MostItems<Rule>& rule, const Dims& shape,
                      const GroupsUnder& groups_under) noexcept {

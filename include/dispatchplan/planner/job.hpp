@@ -14,7 +14,7 @@ struct Supposed {
   bool takes_strides = false;
   bool adds_remainders = false;
   bool takes_base = false;
-  bool allows_pieces = false;  ///< This one is supposed of the policy.
+  bool allows_pieces = false;  ///< Whether to cut the job even if its policy allows no pieces.
 };
 
 /// A problem together with its policy. `validate` fills in `work` and `checked`.
@@ -38,14 +38,14 @@ struct Job {
   Slice<Tensor> tensors;
   Size workspace_offset;
   Size workspace_cap;
-  CheckedKernel* checked;  ///< One group of each kernel.
+  CheckedKernel* checked;  ///< What `check_kernel` found out about each kernel.
   /// The shape of the work and its stored segments. The box is all of the work, or one segment.
   Pieces work = {};
   Supposed supposed = {};
-  /// If this is set, a piece may end inside the tiles of the other kernels that have a bounds
-  /// guard.
+  /// The one kernel whose tiles must stay whole, or null if those of all must. A piece may end
+  /// inside a tile of any other kernel that has a bounds guard.
   const PlacedKernel* tiled = nullptr;
-  bool allows_stages = false;  ///< Whether the plan could hold another cut for each kernel.
+  bool allows_stages = false;  ///< Whether each kernel may get a cut of its own (stages.hpp).
 
   [[nodiscard]] constexpr Slice<Tensor> tensors_of(const PlacedKernel& placed) const noexcept {
     return {tensors.first + placed.tensors.first, placed.tensors.count};
@@ -71,7 +71,8 @@ struct Job {
     return false;
   }
 
-  /// A base also forbids some cuts, so it is supposed only of a kernel that has a use for it.
+  /// Whether a kernel takes a base, or is supposed to. A base also forbids some cuts, so it is
+  /// supposed only of a kernel with an axis that walks none of its tensors.
   [[nodiscard]] constexpr bool takes_base(const PlacedKernel& placed) const noexcept {
     if (!supposed.takes_base || placed.tensors.count == 0) return placed.kernel.takes_base;
     for (const Along& along : placed.axes) {

@@ -22,8 +22,8 @@ constexpr uint64_t offset_of(const Tensor& tensor, const Piece& piece) noexcept 
     if (!along.is_whole() && first != 0) offset = offset + first * stride;
   };
   for_each_dimension(tensor, piece.first, add);
-  return offset.ok() ? offset.unchecked()
-                     : 0;  // Only the offset into an empty tensor can overflow.
+  // Only the offset into an empty tensor can overflow.
+  return offset.ok() ? offset.unchecked() : 0;
 }
 
 /// The binding of a tensor for the `bytes` that start `offset_elements` into it. The tensor itself

@@ -30,7 +30,7 @@ constexpr void check_stride_alignment(Checks& checks, const PlacedKernel& placed
   }
 }
 
-/// Checks that a kernel can reach the start of a valid tensor, and can copy its rows.
+/// Checks that a valid tensor starts where it can be bound, and is aligned as its kernel needs.
 constexpr void check_alignment(Checks& checks, const BindingRules& rules,
                                const PlacedKernel& placed, const Tensor& tensor,
                                const Dims& work) noexcept {
@@ -51,8 +51,8 @@ constexpr void check_alignment(Checks& checks, const BindingRules& rules,
   }
 }
 
-/// The end of the furthest tile of `unit` items, on an axis of `all` items whose tiles start anew
-/// after `each` of them.
+/// The end of the furthest tile of `unit` items, on an axis of `all` items in segments of `each`.
+/// Tiles start anew in each segment, so that tile may belong to the last segment but one.
 constexpr Size padded_end(uint64_t all, uint64_t each, Size unit) noexcept {
   const uint64_t last_start = previous_multiple(all - 1, each);
   const Size end = round_up(all - last_start, unit) + last_start;

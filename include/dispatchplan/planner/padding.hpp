@@ -12,7 +12,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 namespace detail {
 
 /// The walk of a `whole` dimension on which a kernel computes offsets for this many `entries`,
-/// which are at least its length. Unlike a tile's padding, those may belong to the next row.
+/// which are at least its length. Unlike a tile's padding, the extra ones may lie in the next row.
 constexpr Along reaching(Size entries) noexcept {
   Along along = whole.padded_to(max_of(entries, 1));
   along.pads_to_tile = false;
@@ -35,8 +35,8 @@ constexpr void pad_to_tiles(Tensor& tensor, const PlacedKernel& placed) noexcept
   }
 }
 
-/// Gives a mention of a workspace tensor the padding of an `unmasked` one, since both have one
-/// layout.
+/// Gives a workspace tensor the padding that it has in another kernel, where it is `unmasked`. Both
+/// kernels must see one layout.
 constexpr void share_padding(Tensor& tensor, const Tensor& unmasked) noexcept {
   tensor.is_unmasked = true;
   while (tensor.walks.size() < smaller(unmasked.walks.size(), tensor.shape.size())) {

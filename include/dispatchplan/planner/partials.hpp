@@ -6,7 +6,7 @@
 DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The usual type of partial sums and maxima of `input`: fp32 for floats of up to 32 bits, i64 for
-/// integers that it holds, and otherwise `input` itself.
+/// every integer but u64, and otherwise `input` itself.
 [[nodiscard]] constexpr ElementType partial_type_of(ElementType input) noexcept {
   if (input >= ElementType::fp8_e4m3) return input == ElementType::fp64 ? input : ElementType::fp32;
   return input == ElementType::u64 ? input : ElementType::i64;
@@ -14,9 +14,9 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Gives the `partial_type` of a request, which is fp32 if that was left out. Only for an `input`
-/// that is a float of up to 32 bits is that sure to be wide enough, so for any other the field is
-/// required wherever the plan `may_need` partial results.
+/// Gives the `partial_type` of a request, which is fp32 by default. That is sure to be wide enough
+/// only if `input` is a float of up to 32 bits. For any other input, the field is required if the
+/// plan `may_need` partial results.
 constexpr ElementType check_partial_type(Checks& checks, ElementType partial_type,
                                          ElementType input, bool may_need = true) noexcept {
   checks.required("partial_type",

@@ -12,21 +12,19 @@ namespace detail {
 
 /// One axis of a job's work, such as its rows or its heads, as `Problem::add_axis` records it.
 struct WorkAxis {
-  Size extent;  ///< The number of items along the axis.
-  /// If the job needs several launches, this axis is cut only at multiples of this many items.
-  Size cut_multiple = 1;
+  Size extent;
+  Size cut_multiple = 1;  ///< A cut lies only at a multiple of this many items.
 };
 
 /// A kernel of a `Problem`, with the axes of the work that its grid covers and the tensors that it
 /// uses. `Problem::add_kernel` makes it.
 struct PlacedKernel {
-  Kernel kernel = {};  ///< The description of the compiled kernel.
+  Kernel kernel = {};
   /// The axes of the work that lie on the grid's x, followed by those on y and those on z.
   List<Along> axes = {};
   /// The number of entries of `axes` that lie on the grid's x, on its y and on its z.
   Xyz<uint32_t> axis_counts = {0, 0, 0};
-  /// The range of `Problem::tensors()` that holds this kernel's tensors.
-  Span<uint32_t> tensors = {};
+  Span<uint32_t> tensors = {};  ///< Its range of `Problem::tensors()`.
 
   /// The grid axis on which `axes[i]` lies: 0, 1 or 2 for x, y or z.
   [[nodiscard]] constexpr int grid_axis(uint32_t i) const noexcept {
@@ -36,8 +34,8 @@ struct PlacedKernel {
 
 }  // namespace detail
 
-/// A job for `plan_problem`, with room for `Kernels` kernels and for `Tensors` tensors of them all.
-/// A plan holds a copy of its problem, so less room makes a smaller and quicker plan.
+/// A job for `plan_problem`, with room for `Kernels` kernels and for `Tensors` tensors in all. A
+/// plan holds a copy of its problem, so less room makes a smaller and quicker plan.
 ///
 /// One kernel over an extent of up to three axes is written in one expression:
 ///

@@ -16,12 +16,12 @@ constexpr uint64_t element_bits(const Tensor& tensor) noexcept {
                                     : bits_of(tensor.type);
 }
 
-/// The bytes of which a binding's remainder must be a multiple.
+/// The bytes of one element, or 1 for less. A binding's remainder must be a multiple of them.
 constexpr uint64_t element_bytes(const Tensor& tensor) noexcept {
   return divide_up(element_bits(tensor), uint64_t{8});
 }
 
-/// The alignment that a kernel needs of a tensor's strides.
+/// The alignment, in bytes, that a kernel needs of a tensor's offset and strides.
 constexpr uint64_t stride_alignment(const Kernel& kernel, const Tensor& tensor) noexcept {
   return tensor.stride_alignment_bytes.value_or(kernel.stride_alignment_bytes).unchecked();
 }
@@ -109,13 +109,13 @@ constexpr Dims strides_of(const Tensor& tensor, const Dims& box) noexcept {
 /// How far into a tensor a kernel reaches for one box, counted from the box's first element.
 struct Reach {
   Size bytes;        ///< The bytes through the box's last element, or 0 if it has none.
-  Size last_offset;  ///< The last offset that the kernel computes, with its padding.
+  Size last_offset;  ///< The last element offset that the kernel computes, with its padding.
   /// The most that a loop over one dimension counts to, with the increment that ends the loop.
   uint64_t counter = 0;
 };
 
-/// The reach of a `box`, which becomes `padded` with the padding of the kernel's tiles. The
-/// `threads` of a group may step through a `whole` dimension together.
+/// How far a kernel reaches into a tensor for a `box`. `padded` is that box in whole tiles. The
+/// `threads` of a group may loop over a `whole` dimension together, and so count past its end.
 DISPATCHPLAN_FLATTEN constexpr Reach reach_of(const Tensor& tensor, const Dims& box,
                                               const Dims& padded, uint64_t threads = 1) noexcept {
   uint64_t counter = 0;

@@ -15,10 +15,9 @@
 //    may have remainders, and in which outer axes have a single entry so that inner ones can be cut
 //    (contiguity.hpp). Each way has a smallest box (granules.hpp). If that passes its trial,
 //    `cut_pieces` (pieces.hpp) grows it by bisection. The way with the fewest pieces wins.
-// 4. If no way is left, several kernels may still be cut each by itself (stages.hpp).
-// 5. Otherwise `with_advice` (advice.hpp) words the refusal. It supposes that the kernels
-//    could do more than they said, and if a plan then appears, it names the fields that would say
-//    so.
+// 4. If no way fits, several kernels may be cut inside tiles, or each by itself (stages.hpp).
+// 5. Otherwise `with_advice` (advice.hpp) words the refusal. It supposes that the kernels could do
+//    more than they said, and if a plan then appears, it names the fields that would say so.
 // 6. The plan (plan.hpp) records the launches and the workspace of the chosen box.
 #pragma once
 
@@ -32,7 +31,8 @@ namespace detail {
 
 constexpr bool passes(const Error& trial) noexcept { return trial.code == ErrorCode::ok; }
 
-/// The ways of cutting one job. They are numbered from 0 to `count()`, but few numbers name one.
+/// The ways of cutting one job. A number below `count()` encodes a `Cutting`: the set of its
+/// `single` axes, times two variants if remainders are possible. Most such sets are of no use.
 class Cuts {
  public:
   constexpr explicit Cuts(const Job& job) noexcept : job_(job), outer_(outer_axes(job)) {
@@ -48,8 +48,8 @@ class Cuts {
     return variants_ << job_.work.shape.size();
   }
 
-  /// The smallest box of way n, and as its shape the largest box that it may grow to. Both have no
-  /// axes if n names no way.
+  /// Way n, whose `box` is the smallest piece and whose `shape` is the largest that it may grow to.
+  /// Both have no axes if that way is of no use.
   [[nodiscard]] constexpr Pieces smallest(uint32_t n) const noexcept {
     const Cutting cutting = {n % variants_ != 0, n / variants_};
     const AxisSet free = free_axes(outer_, job_.work.shape.size(), cutting.single);
@@ -66,9 +66,9 @@ class Cuts {
   }
 
  private:
-  /// Alignment, a kernel or a `per` may keep several entries of an axis that should have only one.
-  /// This leaves whole the `free` axes that then cannot be cut, and gives no way if the others do
-  /// not need all the `single` axes.
+  /// Mends a cut that is not contiguous, because alignment, a kernel or a `per` keeps several
+  /// entries of a `single` axis. The `free` axes inside that one stay whole. The way is of no use
+  /// if the remaining ones do not need all the `single` axes.
   [[nodiscard]] constexpr Pieces with_fewer_cuts(Pieces cut, AxisSet free,
                                                  AxisSet single) const noexcept {
     AxisSet needed = 0;

@@ -1,9 +1,9 @@
 // Splits serial work among groups, whose partial results a second launch combines.
 //
-// A long row, or the keys of a long sequence, would keep one group busy while the device idles. So
-// every such run of a job is split at one size, in whole tiles, and no split is empty. One split of
-// one run is a work item. Attention, `plan_linear` and `plan_split_reduce` all choose that size
-// here.
+// A long row, or the keys of a long sequence, would keep one group busy while the device idles.
+// Such serial work is called a run. All runs of a job are split at one size, in whole tiles, and no
+// split is empty. A split is also called a work item. Attention, `plan_linear` and
+// `plan_split_reduce` all choose the size here.
 //
 //     const Splitter splitter{checks, policy, kernel, splits::fill_device, work};
 //     const Size items_per_split = splitter.choose({row_length, rows});
@@ -19,11 +19,9 @@ namespace detail {
 
 /// Says what decides the size at which a `SplitRule` splits long serial work among groups.
 enum class SplitBy : uint8_t {
-  /// The planner chooses the size for which it estimates the least time on the device.
-  device,
-  /// The caller gives the most parts that the longest row or sequence may be split into.
-  count,
-  size,  ///< The caller gives the number of elements in each part.
+  device,  ///< The planner chooses the size whose estimated time is least.
+  count,   ///< The caller gives the most splits of the longest run.
+  size,    ///< The caller gives the elements of each split.
 };
 
 }  // namespace detail
@@ -31,10 +29,10 @@ enum class SplitBy : uint8_t {
 /// Says how a planner splits long serial work, such as a sequence's keys, among several groups.
 /// Take one from `splits`.
 struct SplitRule {
-  /// Whether the device, a count of parts or a size of parts decides the split.
+  /// Whether the device, a count or a size decides.
   detail::SplitBy by = detail::SplitBy::device;
-  Size value = 1;  ///< The count or the size of the parts, whichever `by` names.
-  /// Other constants than the library's own. Only the program that fits them sets this.
+  Size value = 1;  ///< The number of splits or the elements of each, whichever `by` names.
+  /// Replaces the constants of the time estimate. Only the program that fits them sets this.
   const detail::SplitCosts* costs = nullptr;
 };
 
@@ -49,8 +47,8 @@ DISPATCHPLAN_DETAIL_CONSTANT SplitRule fill_device = {};
 /// combine them.
 DISPATCHPLAN_DETAIL_CONSTANT SplitRule none = {detail::SplitBy::count, 1};
 
-/// Splits the longest row or sequence into at most `count` parts, and the others into parts of the
-/// same size.
+/// Gives the longest row or sequence at most `count` splits, and splits the others at the same
+/// size.
 constexpr SplitRule fixed_count(Size count) noexcept { return {detail::SplitBy::count, count}; }
 
 /// Splits every row or sequence after each `size` elements. That must be a multiple of the elements
@@ -60,30 +58,28 @@ constexpr SplitRule fixed_size(Size size) noexcept { return {detail::SplitBy::si
 
 }  // namespace splits
 
-/// The facts about a kernel's work that a `Splitter` needs.
+/// The facts about a kernel's work that a `Splitter` needs. The first three are required.
 struct SplitWork {
   /// The elements that a group reads in each iteration of its loop. A long row is split only at
   /// multiples of this.
   Size tile;
   Size element_bytes;  ///< The bytes that a group reads for one element.
   Size partial_bytes;  ///< The bytes of partial results that one group writes.
-  /// The number of groups that are launched for each part of a split row or sequence, such as one
-  /// for each attention head.
+  /// The groups that are launched for each split, such as one for each attention head.
   Size groups_per_item = 1;
   /// The most memory that the partial results may take if the rule is `splits::fill_device`.
   OptionalSize max_workspace_bytes = {};
-  /// The parts of one row whose partial results the second launch loads at a time.
+  /// The splits of one row whose partial results the second launch loads at a time.
   Size merged_at_once = 32;
   Size element_products = 0;  ///< The multiply-adds that a group does for one element.
 };
 
 /// Chooses the size at which long rows or sequences are split among several groups. Construct one
-/// for a kernel, and call `choose`. `max_items` tells the most parts that any lengths can make, for
-/// a grid that must be fixed in advance.
+/// for a kernel, and call `choose`. `max_items` tells the most splits that any lengths can make,
+/// for a grid that must be fixed in advance.
 class Splitter {
  public:
-  /// The number of cores that the rule assumes for a device that does not tell its own, as on
-  /// WebGPU.
+  /// The cores that are assumed of a device that does not report them, as on WebGPU.
   static constexpr uint64_t assumed_cores = 128;
 
   constexpr Splitter() = default;
@@ -134,8 +130,8 @@ class Splitter {
                                          max_of(work.partial_bytes, 1) * work.groups_per_item);
   }
 
-  /// The most parts, over all rows together, into which `choose` can split up to `copies` rows or
-  /// sequences, each of up to `length` elements.
+  /// The most splits in all that `choose` can make of up to `copies` rows of up to `length`
+  /// elements.
   [[nodiscard]] constexpr Size max_items(Size copies, Size length) const noexcept {
     if (rule_.by == detail::SplitBy::size) return copies * count_splits(length, rule_.value);
     const Size tiles = count_splits(length, target_.tile);
@@ -147,13 +143,13 @@ class Splitter {
     return detail::less(copies * tiles, items) ? copies * tiles : items;
   }
 
-  /// The most parts, over all rows together, whose partial results have room in the workspace.
+  /// The most splits in all whose partial results have room in the workspace.
   [[nodiscard]] constexpr Size affordable_items() const noexcept { return affordable_; }
 
-  /// Chooses the number of elements after which to split rows or sequences of different lengths.
-  /// `run_at(i)` returns a valid `SerialRun` for each i below `runs`. Under `splits::fill_device`,
-  /// the rows make at most `most_items` parts together, or else stay unsplit, and none makes more
-  /// than `most_splits` >= 1. The time is linear in `runs`.
+  /// Chooses the elements of each split, for rows of different lengths. `run_at(i)` returns a valid
+  /// `SerialRun` for each i below `runs`. Under `splits::fill_device`, the rows make at most
+  /// `most_items` splits in all, or else stay unsplit, and no row makes more than `most_splits` >=
+  /// 1. The time is linear in `runs`.
   template <class RunAt>
   [[nodiscard]] constexpr Size choose(uint64_t runs, const RunAt& run_at,
                                       Size most_items = size_max,
@@ -179,8 +175,7 @@ class Splitter {
     return Size{tiles} * target_.tile;
   }
 
-  /// Chooses the number of elements after which to split rows or sequences that all have one
-  /// length.
+  /// Chooses the elements of each split, for rows that all have one length.
   [[nodiscard]] constexpr Size choose(const SerialRun& run) const noexcept {
     return choose(1, [&](uint64_t /*i*/) { return run; });
   }

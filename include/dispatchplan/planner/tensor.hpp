@@ -10,24 +10,20 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 /// The most tensors of one kernel.
 inline constexpr uint32_t max_tensors = 16;
 
-/// A handle for one axis of a job's work. In a tensor's description, it says that this axis indexes
-/// a dimension. In `Problem::add_kernel`, it says that this axis lies on an axis of the grid. Use
-/// `along_x`, `along_y`, `along_z` and `whole`, or what `Problem::add_axis` returns.
+/// A handle for one axis of a job's work. In a `Tensor` it is the walk of a dimension, which says
+/// that this axis indexes it. In `Problem::add_kernel`, it puts this axis on an axis of the grid.
+/// Use `along_x`, `along_y`, `along_z` and `whole`, or what `Problem::add_axis` returns.
 struct Along {
   /// The number of the work's axis, counted from 0, or UINT32_MAX for `whole`.
   uint32_t axis = UINT32_MAX;
   /// Whether the handle is `along_x`, `along_y` or `along_z`, and not one from `Problem::add_axis`.
   bool names_grid_axis = false;
-  bool pads_to_tile = true;  ///< Whether `pad` is a loop's tile, and not just how far offsets go.
-  /// The number of consecutive items of the work's axis that map to one entry of the dimension.
-  /// `per` sets it.
-  Size items = 1;
-  /// The kernel computes offsets as if the dimension were padded to a multiple of this. `padded_to`
-  /// sets it.
-  Size pad = 1;
+  /// Whether `pad` is the tile of a loop, and not just a bound on the kernel's offsets.
+  bool pads_to_tile = true;
+  Size items = 1;  ///< The consecutive items of the axis that map to one entry; see `per`.
+  Size pad = 1;    ///< Offsets reach up to a multiple of this many entries; see `padded_to`.
 
-  /// Whether this handle equals the constant `whole`, which says that any group may touch any entry
-  /// of a tensor's dimension.
+  /// Whether this is the walk `whole`, which names no axis.
   [[nodiscard]] constexpr bool is_whole() const noexcept { return axis == UINT32_MAX; }
 
   /// Returns a handle under which every n consecutive items of the axis map to one entry: a scale
@@ -45,14 +41,14 @@ struct Along {
   }
 };
 
-/// Says that a tensor's dimension is indexed by the x coordinate of the kernel's items, and so is
-/// exactly as long as the extent on x. In a problem that is built with `add_axis`, use the handles
-/// which that returns instead.
+///@{
+/// Says that a tensor's dimension is indexed by this coordinate of the kernel's items, and so is
+/// exactly as long as the extent on that axis. In a problem that is built with `add_axis`, use the
+/// handles which that returns instead.
 DISPATCHPLAN_DETAIL_CONSTANT Along along_x = {0, true};
-/// Says that a tensor's dimension is indexed by the y coordinate of the kernel's items.
 DISPATCHPLAN_DETAIL_CONSTANT Along along_y = {1, true};
-/// Says that a tensor's dimension is indexed by the z coordinate of the kernel's items.
 DISPATCHPLAN_DETAIL_CONSTANT Along along_z = {2, true};
+///@}
 
 /// Says that any group may touch any entry of a tensor's dimension, as for a row that one group
 /// reduces, or a pool of pages that is read through a table. All of the dimension is guarded and
@@ -98,21 +94,23 @@ struct Tensor {
   /// Whether the tensor is temporary, so that the plan gives it a place in its workspace buffer. If
   /// the job is cut into pieces, the tensor holds only the current piece, contiguously.
   bool is_workspace = false;
-  /// Whether the kernel may count all that it reaches of the tensor, as in `i < rows * columns`.
-  /// Clear this only if it tests each coordinate by itself; the last offset may then be the limit.
+  /// Whether the number of offsets must fit the kernel's type too, as for `i < rows * columns`.
+  /// Clear this only if it tests each coordinate by itself. The last offset may then be the type's
+  /// largest value.
   bool is_counted = true;
   /// If this is given, the tensor is stored in several buffers, called segments, each with so many
   /// entries of its first dimension. No launch then crosses from one into the next, under any
   /// policy, and each `TensorRange` names its segment. All such tensors of a problem must have the
   /// same segments.
   OptionalSize rows_per_segment = {};
-  /// The dimensions whose strides the kernel takes apart from the extent, with bit d for dimension
-  /// d. This says of single strides what `Kernel::takes_strides` says of all.
+  /// The dimensions whose strides the kernel takes as arguments of their own, with bit d for
+  /// dimension d. If the kernel says `takes_strides`, that holds for all.
   uint32_t passed_strides = 0;
-  /// Says of this tensor alone what `Kernel::adds_remainders` says of all.
+  /// Whether the kernel adds this tensor's `Binding::remainder_bytes` to its offsets.
   bool adds_remainder = false;
-  bool is_unmasked = false;  ///< Says of this tensor alone what `Kernel::unmasked` says of all.
-  /// The size of the tensor's one buffer. A plan that would reach past that is refused.
+  bool is_unmasked = false;  ///< Whether the kernel touches whole tiles of it without a mask.
+  /// The size of the tensor's buffer. If this is given, a plan that reaches past it is refused. A
+  /// tensor in segments or in the workspace cannot have it.
   OptionalSize allocated_bytes = {};
 
   ///@{
@@ -171,14 +169,13 @@ struct Tensor {
   return {name, Access::read, type, shape, walks};
 }
 
-/// Describes a contiguous tensor that the kernel only writes. The arguments are those of `reads`.
+/// Like `reads`, for a tensor that the kernel only writes.
 [[nodiscard]] constexpr Tensor writes(const char* name, ElementType type, const Shape& shape,
                                       const List<Along>& walks = {}) noexcept {
   return {name, Access::write, type, shape, walks};
 }
 
-/// Describes a contiguous tensor that the kernel reads and writes. The arguments are those of
-/// `reads`.
+/// Like `reads`, for a tensor that the kernel both reads and writes.
 [[nodiscard]] constexpr Tensor updates(const char* name, ElementType type, const Shape& shape,
                                        const List<Along>& walks = {}) noexcept {
   return {name, Access::update, type, shape, walks};

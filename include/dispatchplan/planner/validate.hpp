@@ -8,7 +8,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Checks that the policy is usable, and that the problem holds all that was added to it.
+/// Checks that the policy is usable, and that the problem had room for all that was added to it.
 template <uint32_t Kernels, uint32_t Tensors>
 constexpr void check_room(Checks& checks, const Policy& policy,
                           const Problem<Kernels, Tensors>& problem) noexcept {
@@ -124,13 +124,7 @@ constexpr void check_segments(Checks& checks, const Tensor& tensor, Pieces& piec
   checks.equal("items per segment", items, pieces.segment_items, help);
 }
 
-/// Checks the first mention of a workspace tensor's name.
-constexpr void check_first_mention(Checks& checks, const Tensor& tensor) noexcept {
-  checks.supported("reading a workspace tensor that no earlier kernel writes", true,
-                   tensor.access != Access::read, "check its name, and the order of the kernels");
-}
-
-/// Checks two mentions of one name. Each kernel binds a tensor once, and kernels that share a
+/// Checks two tensors that have one name. Each kernel binds a tensor once, and kernels that share a
 /// workspace tensor must agree on its size.
 constexpr void check_same_name(Checks& checks, const Tensor& earlier, const Tensor& tensor,
                                bool in_one_kernel) noexcept {
@@ -149,7 +143,7 @@ constexpr void check_same_name(Checks& checks, const Tensor& earlier, const Tens
   }
 }
 
-/// Validates kernel k and its tensors, each of which is held against earlier mentions of its name.
+/// Validates kernel k and its tensors, and compares each with earlier tensors of the same name.
 constexpr void validate_kernel(Checks& checks, Job& job, uint32_t k) noexcept {
   const PlacedKernel& placed = job.kernels[k];
   const uint32_t first = placed.tensors.first;
@@ -163,7 +157,10 @@ constexpr void validate_kernel(Checks& checks, Job& job, uint32_t k) noexcept {
         if (job.same_name(t, u)) check_same_name(checks, job.tensors[u], tensor, u >= first);
       }
       if (!checks.ok()) return;
-      if (tensor.is_workspace && job.first_mention(t) == t) check_first_mention(checks, tensor);
+      const bool is_unwritten = tensor.is_workspace && job.first_mention(t) == t;
+      checks.supported("reading a workspace tensor that no earlier kernel writes", true,
+                       !is_unwritten || tensor.access != Access::read,
+                       "check its name, and the order of the kernels");
       check_alignment(checks, job.rules, placed, tensor, job.work.shape);
     });
   }
@@ -174,7 +171,7 @@ constexpr void validate(Checks& checks, Job& job) noexcept {
   checks.size("workspace offset", job.workspace_offset);
   checks.size("workspace cap", job.workspace_cap);
   for (uint32_t axis = 0; axis < job.axes.size(); ++axis) {
-    // An error calls the axes x, y and z where the first kernel has those of an extent.
+    // An error says x, y or z if the problem was made from a kernel and an extent.
     const ErrorAxis on = {static_cast<int>(axis), job.kernels[0].axes[axis].names_grid_axis};
     job.work.shape.push_back(checks.size("extent", job.axes[axis].extent, on));
     checks.positive("cut multiple", job.axes[axis].cut_multiple, on);

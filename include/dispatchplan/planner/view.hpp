@@ -1,5 +1,5 @@
-// One view of every plan, so that an engine needs only one launcher. The manual shows a complete
-// one, which is examples/launcher/launcher.hpp.
+// One view of every plan, so that an engine needs only one launcher, such as that in
+// examples/launcher/launcher.hpp.
 #pragma once
 
 #include "../launch/policy.hpp"
@@ -23,9 +23,7 @@ struct TensorRange {
   /// The tensor's strides in elements. Those of a workspace tensor follow the piece's shape. The
   /// gather and the chunked planners give none, since their kernels have other ways to an element.
   detail::PlannedList<uint64_t> strides = {};
-  /// Whether the tensor lies in the plan's temporary buffer, and not in one of the caller's
-  /// tensors.
-  bool is_workspace = false;
+  bool is_workspace = false;  ///< Whether the range lies in the plan's buffer of temporary tensors.
   /// The number of the buffer that holds the range, for a tensor that is stored in several (see
   /// `Tensor::rows_per_segment`) or a reduction with two scratch buffers. Otherwise this is 0. The
   /// binding counts from the start of that buffer.
@@ -79,8 +77,8 @@ constexpr KernelLaunch launch_at(const Dispatch& plan, uint64_t i) noexcept {
            {launch.extent.x, launch.extent.y, launch.extent.z}}};
 }
 
-/// The range of `KernelLaunch` that `launches` gives. It refers to a plan that has a name, and owns
-/// one that was a temporary.
+/// The range of `KernelLaunch` that `launches` gives. It holds a reference to the plan, or a copy
+/// if the plan was a temporary.
 template <class Plan>
 class Launches : public Range<Launches<Plan>> {
  public:

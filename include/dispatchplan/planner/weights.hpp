@@ -8,22 +8,22 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 /// How a matrix of N rows of K weights is stored. The layout is that of a gather's table whose last
 /// axis is quantized, so one table can serve as an embedding and as an output layer.
 struct Weights {
-  /// The quantization format of the weights, which is plain fp16 by default.
-  BlockFormat format = formats::plain(ElementType::fp16);
+  BlockFormat format = formats::plain(ElementType::fp16);  ///< The quantization format.
   /// Whether the weights have a tensor of zero points, which only ONNX's integer formats can.
   bool has_zero_points = false;
   /// The rows in each buffer, if the matrix is already stored in several, as a gather's plan or
   /// `plan_segments` would cut it. The scales and the zero points have the same segments.
   OptionalSize rows_per_segment = {};
-  /// The global scales of each matrix, if the format `has_table_scale`. A matrix that joins a gate
-  /// and an up projection often has two.
+  /// The number of global scales of each matrix, if the format `has_table_scale`. A matrix that
+  /// joins a gate and an up projection often has two.
   Size table_scales = 1;
 };
 
 /// How the input of a product is stored, if it is not a plain and contiguous matrix.
 struct Activations {
-  /// The format of an input that is quantized too, such as `formats::fp8_blocks(1, 128)`. Its
-  /// tensors are "x", and "x_scales", "x_zero_points" and "x_table_scale" where it has them.
+  /// The format of a quantized input, such as `formats::fp8_blocks(1, 128)`. By default it has
+  /// plain elements of the request's type. Its tensors are "x", and "x_scales", "x_zero_points" and
+  /// "x_table_scale" where it has them.
   BlockFormat format = detail::unset_format();
   /// The elements from one row to the next, by default K. An `unmasked` kernel needs room there for
   /// whole tiles of K, which must hold zeros.
@@ -51,7 +51,7 @@ constexpr Size row_bytes(const Weights& weights, Size k, Size scale_bits) noexce
   return code_bytes(format, k) + blocks * block_bits / 8;
 }
 
-/// Attaches the input of a product, which has `rows` rows that `walk` walks.
+/// Attaches the input of a product, whose `rows` rows are indexed by the axis `walk`.
 template <class AnyProblem>
 constexpr void add_input(Checks& checks, AnyProblem& problem, const Policy& policy,
                          const Activations& input, ElementType type, Size rows, const Along& walk,
@@ -64,7 +64,7 @@ constexpr void add_input(Checks& checks, AnyProblem& problem, const Policy& poli
   const uint32_t first =
       add_blocks(checks, problem, policy, {names, format, {rows}, {walk}, k, tile_k, type});
   if (!checks.ok()) return;
-  // The padding of the weights may be the next row, since it is multiplied by that of the input.
+  // The weights' padding of K may be their next row, so the input's must be room for zeros.
   Tensor& x = problem.tensors()[first];
   x.walks[1].pads_to_tile = true;
   if (!input.row_stride_elements.given()) return;
@@ -74,8 +74,8 @@ constexpr void add_input(Checks& checks, AnyProblem& problem, const Policy& poli
   x.strides = {stride_in_entries(checks, "row stride", format, stride), 1};
 }
 
-/// Refuses a tail of N or K by that name, for a product whose kernel has no bounds guard. The tiles
-/// are valid, and N lies on x.
+/// Refuses a partly filled tile of N or K if a product's kernel has no bounds guard. The solver
+/// would too, but would not call the axis N or K. `tile_k` is positive, and N lies on x.
 constexpr void check_whole_product(Checks& checks, const Kernel& kernel, Size rows, Size n, Size k,
                                    Size tile_k) noexcept {
   if (!kernel.whole_tiles || rows == 0 || n == 0) return;
@@ -89,9 +89,9 @@ constexpr void check_whole_product(Checks& checks, const Kernel& kernel, Size ro
 /// attaches the tensors "weights", and "scales", "zero_points" and "table_scale" where the format
 /// has them. Returns their bytes together, and records any fault in `checks`.
 ///
-/// Each tensor has the dimensions `rows`, which `walks` walk, and then one for the `k` weights of a
-/// row, which the kernel steps through in tiles of `tile_k`. The last of `rows` is N, and any
-/// before it count matrices. Scales have `scale_type` unless the format says otherwise.
+/// Each tensor has the outer dimensions `rows`, indexed by the axes `walks`. The last of those is
+/// N, and any before it count matrices. The innermost dimension is the `k` weights of a row, which
+/// the kernel reads in tiles of `tile_k`. Scales have `scale_type` unless the format has its own.
 template <uint32_t Kernels, uint32_t Tensors>
 constexpr uint64_t add_weights(Checks& checks, Problem<Kernels, Tensors>& problem,
                                const Policy& policy, const Weights& weights, const Shape& rows,
