@@ -1,9 +1,9 @@
-// Lays out the buffers of a whole step, so that those which are never live together share memory.
+// Lays out the buffers of a forward pass, so that those which are never live together share memory.
 //
-// A step has hundreds of activations and workspaces, and few are needed at any one time. The caller
-// numbers its launches, and says from which through which each buffer is live. The buffers then
-// fill one device buffer, called an arena, from the bottom up. Those that would pass the device's
-// limit go into the next one.
+// A model has hundreds of activations and workspaces, and few are needed at any one time. The
+// caller numbers its launches, and gives the first and the last that use each buffer. The buffers
+// then fill one device buffer, called an arena, from the bottom up. Those that would pass the
+// device's limit go into the next one.
 //
 //     std::vector<ArenaPlace> places(buffers.size());
 //     auto layout = plan_arena(limits, {buffers.data(), buffers.size(), places.data()});

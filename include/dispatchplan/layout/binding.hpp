@@ -8,9 +8,8 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 /// A range of a buffer that the device can bind. The buffer must reach its end, which is rounded up
 /// to `Limits::binding_granule_bytes`.
 struct Binding {
-  /// The offset in the buffer at which to bind. It meets the device's alignment.
-  uint64_t offset_bytes = 0;
-  uint64_t size_bytes = 0;  ///< The number of bytes to bind, from `offset_bytes` on.
+  uint64_t offset_bytes = 0;  ///< The start in the buffer, which meets the device's alignment.
+  uint64_t size_bytes = 0;    ///< The number of bytes to bind, from `offset_bytes` on.
   /// The gap from the start of the bound range to the first byte of the data. The kernel must add
   /// it to its offsets.
   uint64_t remainder_bytes = 0;
@@ -80,7 +79,8 @@ struct BindingRules {
                 bytes_of(rows.count, row_bits).unchecked());
   }
 
-  /// The fewest rows of `row_bits` >= 1 that end on an aligned offset. This is a power of two.
+  /// The fewest rows of `row_bits` >= 1 whose bytes are a multiple of the alignment: a power of
+  /// two.
   [[nodiscard]] constexpr Size aligned_rows(uint64_t row_bits) const noexcept {
     const uint64_t aligned_bits = lowest_bit(row_bits);
     return aligned_bits / 8 >= alignment_bytes ? 1

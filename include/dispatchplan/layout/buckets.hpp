@@ -14,18 +14,13 @@
 
 DISPATCHPLAN_BEGIN_NAMESPACE
 
-/// The most calls of `add`, `add_multiples` and `add_powers_of_two` that may build one
-/// `BucketTable`.
+/// The most calls of `add`, `add_multiples` and `add_powers_of_two` on one `BucketTable`.
 inline constexpr uint32_t max_bucket_rows = 64;
 
 /// An entry of a `BucketTable`: one of the sizes that others are rounded to, and its key.
 struct Bucket {
-  /// The size from the `BucketTable` that a given size was rounded to, or 0 if the table has none
-  /// for it.
-  uint64_t size = 0;
-  /// The number that the caller attached to this size in a `BucketTable`, such as the id of the
-  /// kernel that is compiled for it.
-  uint64_t key = 0;
+  uint64_t size = 0;  ///< The size that was rounded to, or 0 if the table has none.
+  uint64_t key = 0;   ///< The caller's number for this bucket, such as the id of its kernel.
   /// Whether the table had a bucket for the size. If not, `key` is the table's fallback key.
   bool found = false;
 };
@@ -71,35 +66,31 @@ class BucketTable {
     return add_row(checks_.power_of_two("bucket size", last), doubling, last);
   }
 
-  /// Sets the key that `find` gives for a size that has no bucket. Without this, it refuses such a
-  /// size.
+  /// Sets the key that `find` gives for a size without a bucket, which it otherwise refuses.
   constexpr BucketTable& otherwise(Size key) & noexcept {
     fallback_.key = checks_.size("fallback key", key);
     has_fallback_ = true;
     return *this;
   }
 
-  /// Adds one bucket to a temporary table, and returns a copy, so that no reference to it can
-  /// dangle.
+  ///@{
+  /// On a temporary table, the same call returns a copy, so that no reference can dangle.
   constexpr BucketTable add(Size size, OptionalSize key = {}) && noexcept { return add(size, key); }
-  /// Adds the multiples of `step` through `last` to a temporary table, and returns a copy.
   constexpr BucketTable add_multiples(Size step, Size last) && noexcept {
     return add_multiples(step, last);
   }
-
-  /// Adds the powers of two through `last` to a temporary table, and returns a copy.
   constexpr BucketTable add_powers_of_two(Size last) && noexcept { return add_powers_of_two(last); }
-  /// Sets a temporary table's key for sizes that have no bucket, and returns a copy.
   constexpr BucketTable otherwise(Size key) && noexcept { return otherwise(key); }
+  ///@}
 
   /// The key that was given to `otherwise`, if any.
   [[nodiscard]] constexpr OptionalSize fallback_key() const noexcept {
     return has_fallback_ ? fallback_.key : OptionalSize{};
   }
 
-  /// Rounds `size` to a bucket. If there is none, the call is refused, or after `otherwise` gives
-  /// that key with `found` false. A bucket may be smaller than `size`, so use this for look-ups,
-  /// and `padded_size` for launches.
+  /// Rounds `size` to a bucket. If there is none, the call is refused, unless `otherwise` has set a
+  /// key, which then comes with `found` false. A bucket may be smaller than `size`, so use this for
+  /// look-ups, and `padded_size` for launches.
   constexpr Result<Bucket> find(Size size) const noexcept {
     Checks checks = built();
     const uint64_t n = checks.size("size", size);
@@ -132,10 +123,10 @@ class BucketTable {
 
  private:
   friend class BucketList;
-  static constexpr uint64_t doubling = 0;
+  static constexpr uint64_t doubling = 0;  // The `step` of a row of powers of two.
 
-  // The multiples of `step` (or powers of two) past the row before, through `last`, whose key is
-  // `key`.
+  // The buckets of one call: the multiples of `step` above the row before, through `last`. The last
+  // bucket has the `key`, and each other has its size as its key.
   struct Row {
     uint64_t last = 0;
     uint64_t step = 0;
@@ -169,7 +160,6 @@ class BucketTable {
         checks_.at_least(ErrorCode::too_small, "next bucket size", last, before + 1,
                          "list positive sizes in ascending order, each once");
     rows_.push_back({size, step, checks_.size("bucket key", key)});
-
     return *this;
   }
 
@@ -186,7 +176,7 @@ class BucketTable {
     for (const Row& row : rows_) {
       if (n > row.last) continue;
       if (row.step == row.last) return row.at(row.last);
-      return row.at(row.step == doubling ? detail::highest_bit(2 * n - 1)
+      return row.at(row.step == doubling ? detail::next_power_of_two(n)
                                          : detail::next_multiple(n, row.step));
     }
     return fallback_;

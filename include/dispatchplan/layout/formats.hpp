@@ -6,8 +6,7 @@
 
 DISPATCHPLAN_BEGIN_NAMESPACE
 
-/// The way in which a quantized table stores its codes, the small integers or floats that stand for
-/// its elements.
+/// How a quantized table stores its codes, the small numbers that stand for its elements.
 enum class Packing : uint8_t {
   /// The codes follow each other through the whole tensor without padding, as in ONNX's int4. The
   /// shape counts elements, and any axis can be gathered or quantized.
@@ -20,8 +19,7 @@ enum class Packing : uint8_t {
   blocks,
 };
 
-/// Describes how a table or a matrix of weights is quantized. Take one from `formats`, or fill in
-/// your own.
+/// How a table or a matrix of weights is quantized. Take one from `formats`, or fill in your own.
 struct BlockFormat {
   Packing packing = Packing::flat;  ///< The way in which the codes are laid out in memory.
   /// The bits of one element's code, or 0 if only the kernel knows the layout inside a block.
@@ -35,8 +33,9 @@ struct BlockFormat {
   /// Whether each block has a bias as well as a scale. The biases have the scales' type, and are
   /// bound in place of the zero points.
   bool has_biases = false;
-  /// Whether the codes of a flat packing are floats of 4 or 8 bits. Those have no zero points, a
-  /// block of 0 stands for the whole axis, and a gather's scales may broadcast.
+  /// Whether the codes of a flat packing are floats of 4 or 8 bits. Such a format has no zero
+  /// points. Its `block` may be 0 for one scale on the whole axis, and a gather's scales may
+  /// broadcast.
   bool has_float_codes = false;
   /// Whether one more fp32 scale multiplies the whole table. It is a tensor of its own, called
   /// "table_scale", and so takes one more binding.
@@ -50,7 +49,7 @@ struct BlockFormat {
   /// The scales of a matrix are stored in whole tiles of this many rows. The order within a tile is
   /// the kernel's business.
   Size scale_tile_rows = 1;
-  Size scale_tile_columns = 1;  ///< Each such tile has this many scales of each of its rows.
+  Size scale_tile_columns = 1;  ///< The scales of one row in a tile of `scale_tile_rows`.
 };
 
 /// The quantization formats of ONNX Runtime, MLX, NVIDIA and ggml.
@@ -162,7 +161,7 @@ inline constexpr BlockFormat ggml_nvfp4 = self_contained(64, 36);
 
 namespace detail {
 
-/// The default of a request's format, which has no block.
+/// The default of a request's format. Its `block` is not set, which marks it as left out.
 constexpr BlockFormat unset_format() noexcept { return {Packing::flat, Size{}, Size{}}; }
 
 /// Whether a request's format is left out, or has single elements without scales.
@@ -184,7 +183,7 @@ constexpr Size code_bytes(const BlockFormat& format, Size k) noexcept {
                                            : bytes_of(k, format.bits.unchecked());
 }
 
-/// Refuses a format whose rows do not stand alone, for a kernel that picks single rows.
+/// Refuses a format with padded rows or with scales shared by rows, for a kernel that picks rows.
 constexpr void check_single_rows(Checks& checks, const BlockFormat& format) noexcept {
   checks.supported("a format with padding, or with scales for several rows", true,
                    format.block_rows == 1 && !format.pads_rows && format.scale_tile_rows == 1 &&

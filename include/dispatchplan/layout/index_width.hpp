@@ -9,7 +9,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// A tensor as a kernel addresses it, for `index_width` to find its largest offset.
 struct IndexRequest {
-  Shape shape = detail::unset_shape();  ///< The length of each axis, outermost first.
+  Shape shape = detail::unset_shape();  ///< The lengths, outermost first. This is required.
   Shape strides = {};  ///< The strides in elements, or none for a contiguous tensor.
   /// The kernel's tile on each axis, if it also computes offsets for the padding that fills up its
   /// last tiles. Leave this empty if it does not.
@@ -20,10 +20,8 @@ struct IndexRequest {
 /// The largest offsets that a kernel computes, and the narrowest types that hold them and their
 /// count. An empty tensor has offsets of 0.
 struct IndexVerdict {
-  /// The largest offset that the kernel computes, counted in elements.
-  uint64_t max_offset_elements = 0;
-  /// The offset of the last byte of the furthest element that the kernel addresses.
-  uint64_t max_offset_bytes = 0;
+  uint64_t max_offset_elements = 0;  ///< The offset of the furthest element.
+  uint64_t max_offset_bytes = 0;     ///< The offset of the furthest element's last byte.
   /// The narrowest index type that holds every offset, if the kernel counts elements.
   IndexWidth element_index = IndexWidth::i32;
   /// The narrowest index type that holds every offset, if the kernel counts bytes.

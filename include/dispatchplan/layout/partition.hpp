@@ -6,8 +6,7 @@
 
 DISPATCHPLAN_BEGIN_NAMESPACE
 
-/// The answer of `partition`: consecutive parts of some work, as a range of `Span`. No part is
-/// empty.
+/// The answer of `partition`: consecutive parts of some work, as a range of `Span`. None is empty.
 struct Parts : detail::Range<Parts> {
   uint64_t total = 0;     ///< The units of work in all parts together.
   uint64_t per_part = 0;  ///< The units of work in each part but the last, which may have fewer.
@@ -39,9 +38,8 @@ constexpr Result<Parts> partition(Size total, Size max_parts, Size granule = 1) 
 
 /// The rounds, called waves, in which a device runs a launch that has more groups than fit at once.
 struct Waves {
-  uint64_t count = 0;  ///< The number of waves that the launch takes.
-  /// The number of groups in the last wave, which may be only partly full.
-  uint64_t last_groups = 0;
+  uint64_t count = 0;        ///< The number of waves that the launch takes.
+  uint64_t last_groups = 0;  ///< The groups of the last wave, which may be only partly full.
 };
 
 /// Counts the rounds in which a device runs `groups` groups, if `at_once` of them run at a time.
@@ -54,8 +52,7 @@ constexpr Result<Waves> count_waves(Size groups, Size at_once) noexcept {
   return checks.result(Waves{count, total - detail::last_of(count).unchecked() * each});
 }
 
-/// The work items that one core gets if items are dealt out to the cores in turn, as a range of
-/// item numbers.
+/// The numbers of the work items that one core gets, if items are dealt to the cores in turn.
 struct RoundRobin : detail::Range<RoundRobin> {
   uint64_t first = 0;   ///< The number of the core's first item.
   uint64_t stride = 0;  ///< The distance between the core's items, which is the number of cores.

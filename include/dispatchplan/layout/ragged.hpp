@@ -13,7 +13,8 @@
 DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// A view of the caller's integers, of any type, such as the lengths of a batch's sequences. The
-/// integers are not copied, so they must outlive the view.
+/// integers are not copied, so they must outlive the view. Reading one casts from `void*`, so a
+/// planner that reads a `Lengths` does not work in a constant expression.
 class Lengths {
  public:
   constexpr Lengths() = default;
@@ -76,21 +77,16 @@ template <class LengthOf>
 ComputedLengths(Size, LengthOf) -> ComputedLengths<LengthOf>;
 
 /// The caller's two arrays, which `write_ragged_table` fills with a work list. That list has one
-/// item for each tile of each run, such as a sequence.
+/// item for each tile of each run, such as a sequence. All fields are required, but `items` may be
+/// null if there are no tiles.
 template <class Int>
 struct RaggedTable {
-  /// The caller's array, which must not be null. It receives the number of tiles before each
-  /// sequence of a batch, followed by the number of all tiles.
+  /// Receives the number of tiles before each run, followed by the number of all tiles.
   Int* first_items = nullptr;
-  /// The length of the caller's array `first_items`, which must be at least the number of sequences
-  /// plus one.
-  Size first_items_count;
-  /// The caller's array, which receives two entries for each tile of a batch of sequences: the
-  /// number of its sequence, and the number of the tile within that sequence.
+  Size first_items_count;  ///< The length of `first_items`: at least the runs plus one.
+  /// Receives two entries for each tile: the number of its run, and its number within that run.
   Int* items = nullptr;
-  /// The length of the caller's array `items`, which must be at least twice the number of tiles
-  /// that `count_ragged_tiles` gives.
-  Size items_count;
+  Size items_count;  ///< The length of `items`: at least twice what `count_ragged_tiles` gives.
 };
 
 /// Counts the tiles of runs of the given `lengths`, if each run is cut into tiles of its own. An

@@ -2,9 +2,6 @@
 //
 // A workspace comes out short when its size is summed in one place and its offsets in another. Here
 // both come from one layout, with checked arithmetic and the alignment of each region.
-//
-//     auto layout = WorkspaceBuilder{}.add("keys", Size{n} * 4, 256).add("sums", 64, 16).finish();
-//     allocate(layout->total_bytes);
 #pragma once
 
 #include <cstddef>
@@ -19,19 +16,17 @@ inline constexpr uint32_t max_regions = 16;
 
 /// A named range of bytes within a workspace, which is an allocation of temporary memory.
 struct Region {
-  const char* name = "";  ///< The region's name. The text is not copied, so use a literal.
-  /// The start of the region, counted from the start of the allocation.
-  uint64_t offset_bytes = 0;
-  uint64_t size_bytes = 0;  ///< The size of the region.
+  const char* name = "";      ///< The region's name. The text is not copied, so use a literal.
+  uint64_t offset_bytes = 0;  ///< The region's start in the allocation.
+  uint64_t size_bytes = 0;    ///< The size of the region.
 };
 
 /// The layout of one allocation of temporary memory, as `WorkspaceBuilder::finish` returns it.
 struct Workspace {
-  detail::PlannedList<Region, max_regions> regions =
-      {};                       ///< The regions, in the order in which they were added.
+  /// The regions, in the order in which they were added.
+  detail::PlannedList<Region, max_regions> regions = {};
   uint64_t required_bytes = 0;  ///< The offset at which the last region ends.
-  /// The bytes to allocate: `required_bytes`, or the least size that the caller asked for if that
-  /// is more.
+  /// The bytes to allocate: `required_bytes`, or the `floor_bytes` of `finish` if that is more.
   uint64_t total_bytes = 0;
   uint64_t alignment_bytes = 1;  ///< The alignment that the allocation must have.
 
@@ -46,8 +41,9 @@ struct Workspace {
 
 namespace detail {
 
-/// Adds up a layout without recording its regions, for a solver that only asks how long it is.
-/// Alignments are powers of two.
+/// Computes the offsets and the length of a layout, but records no regions. A search that needs
+/// only the length uses this in place of `WorkspaceBuilder`, which is why its calls take a name
+/// too. Alignments are in bytes, and are powers of two.
 class ByteCounter {
  public:
   /// Places a region behind all others, and gives its offset.
@@ -82,7 +78,8 @@ class ByteCounter {
   uint64_t start_ = 0;  // The offset of the latest region that was added.
   uint64_t end_ = 0;
   uint64_t regions_ = 0;
-  // The top bit of this remembers an overflow, which is quicker than a test for each region.
+  // All sizes and ends so far, joined by OR. If one was a fault or overflowed, the top bit is set,
+  // which makes `bytes()` a fault. That is quicker than a test for each region.
   uint64_t seen_ = 0;
 };
 
@@ -104,8 +101,8 @@ constexpr uint64_t check_total(Checks& checks, Size required, Size floor,
 /// Lays out named regions in one allocation of temporary memory. A mistake in any call is
 /// remembered, and `finish` then refuses with it.
 ///
-///     auto workspace = WorkspaceBuilder{}.add("keys", Size{n} * 4, 256).add("sums", 64,
-///     16).finish();
+///     auto layout = WorkspaceBuilder{}.add("keys", Size{n} * 4, 256).add("sums", 64, 16).finish();
+///     allocate(layout->total_bytes);
 class WorkspaceBuilder {
  public:
   constexpr WorkspaceBuilder() noexcept = default;
@@ -133,15 +130,13 @@ class WorkspaceBuilder {
     return record(name, bytes, counter_.overlay(name, bytes, align(alignment_bytes)));
   }
 
-  /// Adds a region to a temporary builder, and returns a copy, so that no reference to it can
-  /// dangle.
+  /// On a temporary builder, `add` returns a copy, so that no reference can dangle.
   constexpr WorkspaceBuilder add(const char* name, Size bytes,
                                  OptionalSize alignment_bytes = {}) && noexcept {
     return add(name, bytes, alignment_bytes);
   }
 
-  /// Adds a region that shares memory with the latest added one to a temporary builder, and returns
-  /// a copy, so that no reference to it can dangle.
+  /// On a temporary builder, `overlay` returns a copy, so that no reference can dangle.
   constexpr WorkspaceBuilder overlay(const char* name, Size bytes,
                                      OptionalSize alignment_bytes = {}) && noexcept {
     return overlay(name, bytes, alignment_bytes);

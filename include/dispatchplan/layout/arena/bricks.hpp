@@ -1,9 +1,9 @@
-// The buffers that need room, as bricks in a tree that finds the best one for a stretch of time.
+// The buffers that need room, called bricks, in a tree that finds the best one for a gap.
 //
-// A life is a point (first, last). The bricks are sorted along the Z curve of those points, so that
-// neighbours in the array are alike in both numbers. The middle brick of any range is the root of
-// that range, and holds the bounds of all its bricks that still wait. A search thus skips most
-// ranges, whether lives are short or long.
+// A brick's life is a point (first section, last section). The bricks are sorted along the Z curve
+// of those points, so that neighbours in the array are alike in both numbers. The middle brick of
+// any range is the root of that range, and holds the `Bounds` of all its bricks that still wait for
+// a place. A search thus skips most ranges, whether lives are short or long.
 #pragma once
 
 #include "request.hpp"
@@ -12,7 +12,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Puts a 0 in front of each bit of a number.
+/// Puts a 0 in front of each bit, so 0b111 becomes 0b010101. The Z curve interleaves two of these.
 constexpr uint64_t spread_bits(uint32_t n) noexcept {
   uint64_t bits = n;
   bits = (bits | bits << 16) & 0x0000ffff0000ffff;
@@ -54,10 +54,10 @@ class Bricks {
   [[nodiscard]] constexpr uint32_t count() const noexcept { return count_; }
   [[nodiscard]] constexpr uint32_t sections() const noexcept { return sections_; }
 
-  /// The most of `bytes_of(brick)` that is live at one time.
+  /// The largest sum of `bytes_of(brick)` over bricks that are live at one time.
   template <class BytesOf>
   [[nodiscard]] constexpr uint64_t peak(const BytesOf& bytes_of) const noexcept {
-    // No pass is running, so these two fields are free to hold what starts and ends in a section.
+    // No packing is under way, so these fields can hold the bytes that start and end in a section.
     const auto born = [&](uint32_t section) -> uint64_t& { return at(section).ledge.height; };
     const auto died = [&](uint32_t section) -> uint64_t& { return at(section).spot.offset_bytes; };
     for (uint32_t section = 0; section < sections_; ++section) {
@@ -77,7 +77,7 @@ class Bricks {
     return most;
   }
 
-  /// Lets every brick wait for a place. Each has a rank above 0 as its key.
+  /// Lets every brick wait for a place. The key of each must be its rank, which is above 0.
   constexpr void reset() const noexcept { reset(0, count_); }
 
   [[nodiscard]] constexpr bool has_waiting() const noexcept {
@@ -123,8 +123,10 @@ class Bricks {
     }
   }
 
-  // The bricks are in the order of their first launches. A section ends with the last brick that
-  // starts within some brick's life, so all that are live in a section are live at one time.
+  // Converts the bricks' lives from launches to sections. Their keys must be their first launches,
+  // in ascending order. A section ends with the last brick that starts within some brick's life, so
+  // all that are live in a section are live at one time. Lives of [0, 5], [2, 3] and [4, 9] thus
+  // become [0, 1], [0, 0] and [1, 1]. Until the final loop, `last` is the number of a brick.
   constexpr void count_in_sections() noexcept {
     const auto ends_section = [&](uint32_t i) -> bool& { return at(i).spot.is_placed; };
     for (uint32_t i = 0; i < count_; ++i) {
@@ -157,6 +159,7 @@ class Bricks {
                                 : Bounds{brick.key, brick.bytes, brick.first, brick.last};
   }
 
+  // Computes the bounds of the range [low, end) from its root and its two halves.
   constexpr void join(uint32_t low, uint32_t end) const noexcept {
     const uint32_t root = (low + end) / 2;
     const auto both = [](const Bounds& a, const Bounds& b) {

@@ -19,7 +19,7 @@ constexpr void of_buffer(Checks& checks, const ArenaRequest& request, uint64_t i
   checks.of_entry("buffer", i, [&] { tests(buffer); }, buffer.name == nullptr ? "" : buffer.name);
 }
 
-/// Checks where a buffer says that it lies, once the sizes of all are known to be valid.
+/// Checks a buffer's field `inside`, once the sizes of all buffers are known to be valid.
 constexpr void check_inside(Checks& checks, const BindingRules& rules, const ArenaRequest& request,
                             const ArenaBuffer& buffer) noexcept {
   const uint64_t offset = checks.size("inside.offset_bytes", buffer.inside.offset_bytes);
@@ -38,8 +38,9 @@ constexpr void check_inside(Checks& checks, const BindingRules& rules, const Are
                   "the gap");
 }
 
-/// Gives each valid buffer a life that includes those of all the buffers inside it, and refuses a
-/// circle. Returns the head of a list through `Nest::next`, which ends with the number of buffers.
+/// Extends the life of each valid buffer over those of all buffers inside it, and refuses a cycle.
+/// This also links all buffers through `Nest::next`, each before those inside it, and returns the
+/// first. The last one links to the number of buffers.
 constexpr uint32_t nest_buffers(Checks& checks, const ArenaRequest& request) noexcept {
   const auto count = static_cast<uint32_t>(request.count.unchecked());
   const auto nest = [&](uint64_t i) -> Nest& { return request.places[i].work.nest; };

@@ -1,7 +1,8 @@
-// Packs the bricks several times under different ranks, and keeps the smallest layout.
+// Packs the bricks several times, in different orders, and keeps the smallest layout.
 //
-// No one rank is best for all steps, but for most model graphs one of the first reaches the peak of
-// live bytes, and the search ends there. Later passes move ahead the bricks that ended too high.
+// Each attempt is called a pass, and places bricks of a higher rank first. No one ranking is best
+// for all models, but mostly one of the first few reaches the peak of live bytes, and the search
+// ends there. Each later pass raises the ranks of the bricks that ended above that peak.
 #pragma once
 
 #include "skyline.hpp"
@@ -41,16 +42,19 @@ class ArenaPasses {
   }
 
  private:
-  static constexpr uint32_t ranks = 5;
-  static constexpr uint64_t ties = max_arena_buffers * 2;  // A rank counts in steps of this many.
+  static constexpr uint32_t ranks = 5;  // The number of fixed rankings.
+  // A rank is one measure times this number, plus a smaller measure that breaks ties.
+  static constexpr uint64_t ties = max_arena_buffers * 2;
 
-  // The further passes of a large step handle about as many bricks together as those of a small
-  // one. Where each arena holds one brick at a time, they gain nothing.
+  // The passes after the fixed rankings place at most 131072 bricks in all, which bounds their
+  // time. They gain nothing where an arena holds only one brick at a time.
   [[nodiscard]] constexpr uint32_t passes() const noexcept {
     const uint32_t count = bricks_.count();
     return ranks + (room_.may_stack ? smaller(count, 131072 / count) : 0);
   }
 
+  // The fixed rankings favour in turn the largest area, the earliest start, the largest size (with
+  // two ways to break ties) and the latest end.
   constexpr void rank_bricks(uint32_t pass) const noexcept {
     for (uint32_t i = 0; i < bricks_.count(); ++i) {
       Brick& brick = bricks_.at(i).brick;
@@ -62,12 +66,12 @@ class ArenaPasses {
         case 2: brick.key = size * ties + early; break;
         case 3: brick.key = size * ties + brick.last; break;
         case 4: brick.key = brick.last * ties + length; break;
-        default: brick.key = early * ties + length;  // The further passes start from this too.
+        default: brick.key = early * ties + length;  // The later passes start from this too.
       }
     }
   }
 
-  // The minimal standard generator, which gives every host the same layout.
+  // Park and Miller's minimal standard generator, so that every host gets the same layout.
   constexpr uint64_t random_below(uint64_t n) noexcept {
     seed_ = seed_ * 48271 % 2147483647;
     return seed_ % n;
@@ -85,8 +89,9 @@ class ArenaPasses {
     }
   }
 
-  // An arena that is filled to the limit at one time may have much unused room at the busiest. So
-  // some passes stop stacking at a lower height, and leave the rest to later arenas.
+  // Packs all bricks once. An arena that is full at one time may have much unused room at the
+  // busiest time. So a pass that `lowers` stops stacking at a random height of a quarter of the
+  // limit or more, and leaves the rest to later arenas.
   constexpr ArenaLayout fill_arenas(bool lowers) noexcept {
     bricks_.reset();
     uint64_t total = 0;
@@ -99,6 +104,7 @@ class ArenaPasses {
     return {arenas, total};
   }
 
+  // Copies the places and arena sizes of the current pass to where the caller reads them.
   constexpr void keep(uint64_t arenas) const noexcept {
     for (uint32_t i = 0; i < bricks_.count(); ++i) {
       ArenaWork& work = bricks_.at(i);

@@ -1,4 +1,4 @@
-// The buffers of a whole step as the caller states them, and the places that they get.
+// The buffers of a forward pass as the caller states them, and the places that they get.
 #pragma once
 
 #include "../segments.hpp"
@@ -15,7 +15,8 @@ struct Inside {
   Size offset_bytes = 0;  ///< The start within that buffer, which the device must be able to bind.
 };
 
-/// A buffer to place, with the launches during which it is live.
+/// A buffer to place, with the launches during which it is live. Its size and both launches are
+/// required.
 struct ArenaBuffer {
   /// The buffer's name, by which a refusal calls it. The text is not copied.
   const char* name = "";
@@ -25,9 +26,10 @@ struct ArenaBuffer {
   /// Whether each launch binds only a part of the buffer. The buffer may then be larger than the
   /// most that the device can bind at once.
   bool is_bound_in_pieces = false;
-  /// The place of a view, or of a result that overwrites its input. Such a buffer takes no room of
-  /// its own, and keeps the outer one live for as long as it is live itself. The two share a range
-  /// under any `ArenaSharing`, so a WebGPU kernel that writes one must not bind the other too.
+  /// Where this buffer lies in another, if it is a view or a result that overwrites its input. It
+  /// then takes no room of its own, and keeps the outer one live while it is live itself. The two
+  /// share a range under any `ArenaSharing`, so a WebGPU kernel that writes one must not bind the
+  /// other too.
   Inside inside = {};
 };
 
@@ -35,10 +37,8 @@ struct ArenaBuffer {
 /// range in it. An empty buffer takes no room, and its arena, offset and size are 0. Until a
 /// call has filled it, a place lies past the end of any buffer, where no API accepts it.
 struct ArenaPlace {
-  /// The number of the device buffer that holds the buffer, counted from 0.
-  uint64_t arena = size_max;
-  /// The buffer's start in its arena, at an offset that the device can bind.
-  uint64_t offset_bytes = size_max;
+  uint64_t arena = size_max;         ///< The number of its arena, counted from 0.
+  uint64_t offset_bytes = size_max;  ///< Its start in that arena, where the device can bind.
   /// The size to bind, which is the buffer's bytes rounded up to `Limits::binding_granule_bytes`.
   uint64_t size_bytes = 0;
   detail::ArenaWork work = {};  ///< `plan_arena` works here, so that it need not allocate.
@@ -55,7 +55,7 @@ enum class ArenaSharing : uint8_t {
   arenas,
 };
 
-/// The buffers to place, and the caller's storage for the answer.
+/// The buffers to place, and the caller's storage for the answer. The first three are required.
 struct ArenaRequest {
   const ArenaBuffer* buffers = nullptr;  ///< The array of the buffers to place.
   Size count;                            ///< The number of entries in `buffers`, and in `places`.

@@ -23,8 +23,8 @@ class Skyline {
   constexpr Skyline(const Bricks& bricks, const ArenaRoom& room) noexcept
       : bricks_(bricks), room_(room) {}
 
-  /// Puts waiting bricks into a new arena until none fits, and returns the arena's size. They are
-  /// stacked up to `ceiling`, or up to the tallest that stands on the floor.
+  /// Puts waiting bricks into a new arena until none fits, and returns the arena's bytes. They are
+  /// stacked up to `ceiling` bytes, or up to the top of a taller brick at offset 0.
   [[nodiscard]] constexpr uint64_t fill(uint32_t arena, uint64_t ceiling) const noexcept {
     uint64_t top = 0;
     ledge(0) = {0, 0, bricks_.sections()};
