@@ -157,9 +157,9 @@ constexpr void validate_kernel(Checks& checks, Job& job, uint32_t k) noexcept {
         if (job.same_name(t, u)) check_same_name(checks, job.tensors[u], tensor, u >= first);
       }
       if (!checks.ok()) return;
-      const bool is_unwritten = tensor.is_workspace && job.first_mention(t) == t;
+      const bool is_new = tensor.is_workspace && job.first_mention(t) == t;
       checks.supported("reading a workspace tensor that no earlier kernel writes", true,
-                       !is_unwritten || tensor.access != Access::read,
+                       !is_new || tensor.access != Access::read,
                        "check its name, and the order of the kernels");
       check_alignment(checks, job.rules, placed, tensor, job.work.shape);
     });

@@ -64,7 +64,8 @@ constexpr void add_input(Checks& checks, AnyProblem& problem, const Policy& poli
   const uint32_t first =
       add_blocks(checks, problem, policy, {names, format, {rows}, {walk}, k, tile_k, type});
   if (!checks.ok()) return;
-  // The weights' padding of K may be their next row, so the input's must be room for zeros.
+  // Past K, the kernel may read the next row of the weights. It multiplies that by the input's
+  // padding, which therefore needs room of its own.
   Tensor& x = problem.tensors()[first];
   x.walks[1].pads_to_tile = true;
   if (!input.row_stride_elements.given()) return;
