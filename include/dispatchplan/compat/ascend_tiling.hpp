@@ -1,5 +1,6 @@
-// The tiling struct of MindSpore Lite's ChunkGatedDeltaRule kernel, which is built only for the
-// Ascend 310P. The 910B has a separate operator, which this header does not describe.
+// For running another project's kernel on this library's plans: converts a chunked plan into the
+// tiling struct that MindSpore Lite's ChunkGatedDeltaRule kernel reads. That kernel is built only
+// for the Ascend 310P. The 910B has a separate operator, which this header does not describe.
 #pragma once
 
 #include <cstring>
@@ -27,9 +28,8 @@ struct AscendTilingData {
   uint32_t pad_size = 0;       ///< The tokens of padding that fill up the last of `num_chunks`.
   uint32_t has_gamma = 0;      ///< The flag, 0 or 1, that says whether gates are given.
   float scale_value = 0;       ///< The factor that the kernel multiplies the queries by.
-  /// The number of columns of the values V that a core computes at a time.
-  uint32_t v_step = 0;
-  uint32_t debug = 0;  ///< The operator's debug flag, 0 or 1.
+  uint32_t v_step = 0;         ///< The columns of V that a core computes at a time.
+  uint32_t debug = 0;          ///< The operator's debug flag, 0 or 1.
 };
 static_assert(sizeof(AscendTilingData) == 64);
 

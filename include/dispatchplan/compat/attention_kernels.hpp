@@ -1,8 +1,9 @@
-// The attention kernels with dense partials that other projects ship.
+// For running other projects' kernels on this library's plans: the attention kernels of SGLang,
+// vLLM and FlashAttention. All of them keep room for the same number of splits of every sequence.
 //
-// Each function gives a layer with what that project's kernel fixes: its grid, its tiles, its
-// partial results, its page table and the types of its offsets. The rest stays as the caller set
-// it, such as the registers and the shared memory that the compiler reported.
+// Each function returns the request with the fields set that its kernel dictates: the grid, the
+// tiles, the partial results, the page table and the types of the offsets. The rest stays as the
+// caller set it, such as the registers and the shared memory that the compiler reported.
 //
 //     auto layer = for_sglang_decode(request);
 //     auto plan = plan_attention(policy, *layer, {keys});  // Tell the kernel plan->work.splits.
@@ -14,14 +15,9 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-constexpr Size next_power_of_two(Size n) noexcept {
-  if (n.raw() < 2) return n;
-  return Size{highest_bit(n.unchecked() - 1)} * 2;
-}
-
-/// Validates the heads of a layer, gives it what all these kernels share, and returns the query
-/// heads for each key head. They find a page in 64 bits, and most else in 32. One that
-/// `takes_scales` may have an 8-bit cache with a scale for each token and head.
+/// Validates the heads of a layer, sets the fields that all these kernels share, and returns the
+/// query heads for each key head. The kernels' offsets have 64 bits in the cache, and 32 elsewhere.
+/// A kernel that `takes_scales` may have an 8-bit cache with a scale for each token and head.
 constexpr uint64_t adopt_kernel(Checks& checks, AttentionRequest& layer, AttentionGrid grid,
                                 bool takes_scales = false) noexcept {
   const uint64_t heads = checks.positive("heads", layer.heads);
@@ -101,8 +97,9 @@ constexpr Result<AttentionRequest> for_vllm_unified(AttentionRequest layer) noex
       detail::adopt_kernel(checks, layer, AttentionGrid::tiles_heads_splits, true);
   detail::require_pages(checks, layer.cache);
   detail::require_true_columns(checks, layer.cache);
-  checks.equal("value head size", layer.value_dim.value_or(layer.head_dim),
-               checks.positive("head size", layer.head_dim), "this kernel has one head size");
+  const uint64_t dim = checks.positive("head size", layer.head_dim);
+  checks.equal("value head size", layer.value_dim.value_or(dim), dim,
+               "this kernel has one head size");
   if (!detail::is_set(kernel.query_rows))
     kernel.query_rows = max_of(detail::next_power_of_two(packed), 16);
   checks.at_least(ErrorCode::too_small, "kernel.query_rows", kernel.query_rows, packed,
@@ -116,7 +113,7 @@ constexpr Result<AttentionRequest> for_vllm_unified(AttentionRequest layer) noex
   kernel.power_of_two_splits = true;
   kernel.max_split_queries = 8;
   kernel.statistics = SplitStatistics::maxima_and_sums;
-  kernel.partial_row_elements = detail::next_power_of_two(layer.head_dim);
+  kernel.partial_row_elements = detail::next_power_of_two(dim);
   return checks.result(layer);
 }
 

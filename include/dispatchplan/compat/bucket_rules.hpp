@@ -1,4 +1,5 @@
-// The buckets by which other projects look up a GEMM's M. The keys are frozen.
+// For using another project's tuned tables or captured graphs: the rules by which AITER,
+// TensorRT-LLM and vLLM round a size before they look it up.
 #pragma once
 
 #include "../layout/buckets.hpp"
@@ -16,16 +17,17 @@ inline constexpr BucketTable aiter_fine = BucketTable{}
                                               .add_multiples(64, 4096)
                                               .add_multiples(128, size_max / 128 * 128);
 
-/// Rounds a size up to a power of two. AMD's AITER looks up a tuned GEMM so if `aiter_fine` finds
-/// none. Where N is above 4096, AITER stops at 8192, so look up `min_of(m, 8192)` there.
+/// Rounds a size up to a power of two. AMD's AITER tries this if it has no tuned GEMM for the size
+/// from `aiter_fine`. Where N is above 4096, AITER stops at 8192, so look up `min_of(m, 8192)`
+/// there.
 inline constexpr BucketTable pow2_up = BucketTable{}.add_powers_of_two(size_max / 2 + 1);
 
 /// Rounds a size down to a power of two, as TensorRT-LLM does to look up a tuned GEMM.
 inline constexpr BucketTable pow2_down =
     BucketTable{Rounding::down}.add_powers_of_two(size_max / 2 + 1);
 
-/// The batch sizes for which vLLM captures a graph by default, through 512. Its top is 1024 on the
-/// sm_100 family, and lower where few sequences are allowed, so build a table of your own for
+/// The batch sizes for which vLLM captures a graph by default, through 512. vLLM goes up to 1024 on
+/// the sm_100 family, and stops sooner if few sequences are allowed. Build your own table for
 /// those.
 inline constexpr BucketTable vllm_graph =
     BucketTable{}.add_powers_of_two(4).add_multiples(8, 248).add_multiples(16, 512);

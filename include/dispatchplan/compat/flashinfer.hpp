@@ -1,5 +1,5 @@
-// Drives the paged decode and prefill kernels of FlashInfer 0.5 (its back end "fa2"), in place of
-// its own `DecodePlan` and `PrefillPlan`.
+// For running another project's kernels on this library's plans: the paged decode and prefill
+// kernels of FlashInfer 0.5 (its back end "fa2"). This replaces its `DecodePlan` and `PrefillPlan`.
 //
 // Its work items are those of `plan_attention`. Only their table, the axes of the grid and the
 // layout of the partial results are its own.
@@ -30,7 +30,7 @@ struct FlashInferArrays {
   Span<> kv_chunk_size = {};    ///< The keys per split, for `kv_chunk_size_ptr`.
   Span<> total_num_rows = {};   ///< The step's query tokens.
   Span<> q_indptr = {};         ///< The first query token of each sequence, and then their number.
-  Span<> kv_indptr = {};        ///< The first entry of each sequence in the page list, likewise.
+  Span<> kv_indptr = {};        ///< The first listed page of each sequence, and then their number.
   Span<> last_page_len = {};    ///< The keys in the last page of each sequence.
   Span<> o_indptr = {};         ///< The first row of each sequence in what the first kernel writes.
   Span<> merge_indptr = {};     ///< The first partial result of each token. Only a prefill has it.
@@ -138,7 +138,8 @@ class FlashInferPlan : public detail::AttentionLaunches, public AttentionSteps {
     }
   }
 
-  // Gives a layer what FlashInfer's kernels fix, and refuses what they cannot do.
+  // Sets the fields of a request that FlashInfer's kernels dictate, and refuses what they cannot
+  // do.
   static constexpr AttentionRequest adopt(Checks& checks, FlashInfer which,
                                           AttentionRequest request) noexcept {
     AttentionKernel& kernel = request.kernel;
@@ -176,7 +177,7 @@ class FlashInferPlan : public detail::AttentionLaunches, public AttentionSteps {
     return request;
   }
 
-  // Plans a `step`, or else a `bound`, into this default plan.
+  // Fills this empty plan for a `step`, or for the `bound` if `step` is null.
   constexpr void plan(Checks& checks, const Policy& policy, FlashInfer which,
                       const AttentionRequest& request, SplitRule rule, const AttentionBound& bound,
                       const AttentionStep* step) noexcept {

@@ -1,4 +1,5 @@
-// An example of a guard that is bound to one architecture.
+// For running another project's kernel on this library's plans: the limits of AITER's tuned GEMM on
+// AMD's gfx950. This is also an example of a guard that holds for only one architecture.
 #pragma once
 
 #include "../ops/gemm/request.hpp"
@@ -15,10 +16,8 @@ constexpr Error gfx950_guard(const Limits& limits, const GemmRequest& request, S
                  limit, "the tuned gfx950 kernel has 32-bit offsets; use Split, or fall back"};
   };
   if (!(m * n).fits(INT32_MAX)) return refusal("M * N", m * n, INT32_MAX);
-  const uint32_t a_bits = bits_of(request.a.type);
-  const uint32_t b_bits = bits_of(request.b.type);
-  const Size bytes = ceil_div(
-      (m.unchecked() > n.unchecked() ? m : n) * request.k * (a_bits > b_bits ? a_bits : b_bits), 8);
+  const Size bits = max_of(bits_of(request.a.type), bits_of(request.b.type));
+  const Size bytes = ceil_div(max_of(m, n) * request.k * bits, 8);
   return bytes.fits(UINT32_MAX) ? Error{}
                                 : refusal("max(M, N) * K * element bytes", bytes, UINT32_MAX);
 }

@@ -1,4 +1,5 @@
-// Drives `fused_moe_kernel`, the Triton kernel of vLLM 0.36 for a mixture of experts.
+// For running another project's kernel on this library's plans: the launch and the tables of
+// `fused_moe_kernel`, the Triton kernel of vLLM 0.36 for a mixture of experts.
 //
 // Its tables have the layout of `plan_expert_sort`, with two differences. The sort counts padded
 // rows and not tiles. And the rows of another device's experts keep their tiles, which are marked
@@ -39,7 +40,8 @@ constexpr Result<ExpertsPlan> plan_vllm_expert_gemm(const Policy& policy, const 
                                   detail::ExpertRows::of_all_experts);
 }
 
-/// The caller's arrays, which `write_vllm_expert_tables` fills.
+/// The caller's arrays, which `write_vllm_expert_tables` fills. All fields are required.
+/// `size_vllm_expert_tables` gives `sorted_entries` and `row_tiles`.
 struct VllmExpertTables {
   int32_t* sorted_rows = nullptr;   ///< This is the kernel's `sorted_token_ids`.
   Size sorted_rows_count;           ///< Its length, which must be at least `sorted_entries`.
@@ -82,6 +84,7 @@ constexpr Result<uint64_t> write_vllm_expert_tables(const Routing& routing,
       entries[i] = static_cast<int32_t>(value);
     }
   };
+  // A counting sort: each expert's cursor first counts its rows, and then is where its next goes.
   fill(tables.sorted_rows, sizes.sorted_entries, Size{sizes.routed_rows}.raw());
   fill(tables.tile_experts, sizes.row_tiles, -1);
   fill(tables.cursors, experts, 0);
