@@ -17,9 +17,8 @@ inline constexpr BucketTable aiter_fine = BucketTable{}
                                               .add_multiples(64, 4096)
                                               .add_multiples(128, size_max / 128 * 128);
 
-/// Rounds a size up to a power of two. AMD's AITER tries this if it has no tuned GEMM for the size
-/// from `aiter_fine`. Where N is above 4096, AITER stops at 8192, so look up `min_of(m, 8192)`
-/// there.
+/// Rounds a size up to a power of two. AMD's AITER tries this if `aiter_fine` finds no tuned GEMM.
+/// Where N is above 4096, AITER stops at 8192, so look up `min_of(m, 8192)` there.
 inline constexpr BucketTable pow2_up = BucketTable{}.add_powers_of_two(size_max / 2 + 1);
 
 /// Rounds a size down to a power of two, as TensorRT-LLM does to look up a tuned GEMM.

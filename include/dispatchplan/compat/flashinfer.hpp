@@ -138,8 +138,7 @@ class FlashInferPlan : public detail::AttentionLaunches, public AttentionSteps {
     }
   }
 
-  // Sets the fields of a request that FlashInfer's kernels dictate, and refuses what they cannot
-  // do.
+  // Sets the fields that FlashInfer's kernels dictate, and refuses what they cannot do.
   static constexpr AttentionRequest adopt(Checks& checks, FlashInfer which,
                                           AttentionRequest request) noexcept {
     AttentionKernel& kernel = request.kernel;

@@ -74,13 +74,7 @@ struct BindingRules {
     return round_up(bytes, granule_bytes);
   }
 
-  [[nodiscard]] constexpr Binding bind_rows(Span<> rows, uint64_t row_bits) const noexcept {
-    return bind(bytes_of(rows.first, row_bits).unchecked(),
-                bytes_of(rows.count, row_bits).unchecked());
-  }
-
-  /// The fewest rows of `row_bits` >= 1 whose bytes are a multiple of the alignment: a power of
-  /// two.
+  /// The fewest rows of `row_bits` >= 1 that end on an aligned offset. This is a power of two.
   [[nodiscard]] constexpr Size aligned_rows(uint64_t row_bits) const noexcept {
     const uint64_t aligned_bits = lowest_bit(row_bits);
     return aligned_bits / 8 >= alignment_bytes ? 1

@@ -3,9 +3,6 @@
 // Engines compile or tune for a few sizes, called buckets, and round every other size to one of
 // them. If the rounding and the choice of the kernel are written apart, they drift apart. Here one
 // table gives the bucket, its key, the size to pad to, and the template instance.
-//
-//     constexpr auto graphs = BucketTable{}.add_powers_of_two(8).add_multiples(16, 256);
-//     auto batch = graphs.padded_size(sequences);
 #pragma once
 
 #include "../core/checks.hpp"
@@ -37,7 +34,8 @@ class BucketList;
 /// A table of ascending sizes, called buckets, to which other sizes are rounded. Each bucket has a
 /// key. A mistake in building the table is remembered, and every look-up is then refused with it.
 ///
-///     constexpr auto table = BucketTable{}.add(1).add(2).add_multiples(8, 256);
+///     constexpr auto graphs = BucketTable{}.add_powers_of_two(8).add_multiples(16, 256);
+///     auto batch = graphs.padded_size(sequences);
 class BucketTable {
  public:
   /// Makes an empty table, whose `find` will round as `rounding` says.

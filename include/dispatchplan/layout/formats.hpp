@@ -33,9 +33,8 @@ struct BlockFormat {
   /// Whether each block has a bias as well as a scale. The biases have the scales' type, and are
   /// bound in place of the zero points.
   bool has_biases = false;
-  /// Whether the codes of a flat packing are floats of 4 or 8 bits. Such a format has no zero
-  /// points. Its `block` may be 0 for one scale on the whole axis, and a gather's scales may
-  /// broadcast.
+  /// Whether the codes of a flat packing are floats of 4 or 8 bits. Those have no zero points, a
+  /// `block` of 0 stands for the whole axis, and a gather's scales may broadcast.
   bool has_float_codes = false;
   /// Whether one more fp32 scale multiplies the whole table. It is a tensor of its own, called
   /// "table_scale", and so takes one more binding.
@@ -71,8 +70,7 @@ constexpr BlockFormat onnx_fp8(Size block = 128) noexcept {
   return {Packing::flat, 8, block, 0, {}, false, true};
 }
 
-/// The format of ONNX Runtime's GatherBlockQuantized for float4e2m1 data, with one scale for every
-/// `block` elements. An element's value is code * scale.
+/// Like `onnx_fp8`, for float4e2m1 data.
 constexpr BlockFormat onnx_fp4(Size block = 128) noexcept {
   return {Packing::flat, 4, block, 0, {}, false, true};
 }

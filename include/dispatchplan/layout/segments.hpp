@@ -36,7 +36,8 @@ class Segments : public detail::Range<Segments> {
   constexpr Segment operator[](uint64_t i) const noexcept {
     detail::require_index(i, size());
     const Span<> span = detail::nth_span(rows, rows_per_segment, i);
-    return {span, rules_.bind_rows(span, row_bits)};
+    return {span, rules_.bind(detail::bytes_of(span.first, row_bits).unchecked(),
+                              detail::bytes_of(span.count, row_bits).unchecked())};
   }
 
  private:

@@ -115,9 +115,8 @@ constexpr Size lone_tile_ns(const SplitTarget& target, const SplitCosts& costs) 
   return costs.latency_ns / buffered_tiles(target) + work_ns;
 }
 
-/// The nanoseconds that the device idles while the last groups finish, at `tiles` per split. The
-/// bandwidth that one group can draw differs widely between kernels, so the device counts as busy
-/// only with a full wave.
+/// The nanoseconds that the device idles while the last groups finish, at `tiles` per split. One
+/// group's bandwidth differs widely between kernels, so only a full wave counts as busy.
 constexpr Size idle_ns(const SplitTarget& target, const SplitCosts& costs,
                        const SplitGroups& groups, Size tiles) noexcept {
   const Size wave = Size{target.cores} * target.resident_groups;

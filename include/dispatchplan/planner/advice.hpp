@@ -30,8 +30,7 @@ constexpr Error past_the_smallest_piece(Error fault) noexcept {
 }
 
 /// Passes if the smallest box of some way of cutting does. Otherwise this is the fault of the last
-/// way that was tried, or of the uncut job if there is no way at all. A fault of the caller's own
-/// rule keeps its advice.
+/// way tried, or of the uncut job if there is none. A fault of the caller's rule keeps its advice.
 template <class Rule>
 constexpr Error try_smallest_pieces(const Job& job, const Rule& rule, Error uncut_fault) noexcept {
   const Cuts cuts{job};

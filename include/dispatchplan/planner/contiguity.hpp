@@ -11,9 +11,8 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Calls `visit(inner, outer)` with the walks of each two nested dimensions of a tensor. They are
-/// nested if the outer stride spans exactly the inner dimension, so that a kernel may compute that
-/// stride from its extent.
+/// Calls `visit(inner, outer)` with the walks of each two nested dimensions of a tensor. Nested
+/// means that the outer stride spans exactly the inner dimension, so a kernel may derive it.
 template <class Visit>
 constexpr void for_each_nesting(const Tensor& tensor, const Dims& work,
                                 const Visit& visit) noexcept {

@@ -4,10 +4,6 @@
 // is past a limit and the policy allows pieces, it cuts the job, as solver.hpp explains. Each piece
 // runs all the kernels in turn, unless they had to be cut in stages (stages.hpp). Only one piece is
 // stored for each kernel, and a launch is computed on demand.
-//
-//     const Problem problem{kernel, {rows}, {reads("x", type, {rows, n}, {along_x, whole})}};
-//     auto plan = plan_problem(policy.with_pieces(), problem);
-//     for (const KernelLaunch& next : launches(*plan)) engine.run(next);
 #pragma once
 
 #include "advice.hpp"
@@ -89,8 +85,7 @@ class ProblemPlan {
                               rules_);
   }
 
-  /// The size to allocate for the buffer that holds the plan's temporary tensors. All launches
-  /// share that buffer.
+  /// The size to allocate for the buffer of temporary tensors, which all launches share.
   [[nodiscard]] constexpr uint64_t workspace_bytes() const noexcept { return workspace_bytes_; }
 
   /// The description of the job that this plan was made from.
@@ -288,6 +283,7 @@ constexpr void plan_in_place(Checks& checks, const Policy& policy,
 /// pieces, and is otherwise refused.
 ///
 ///     auto plan = plan_problem(policy.with_pieces(), Problem{kernel, {rows}, {x, y}});
+///     for (const KernelLaunch& next : launches(*plan)) engine.run(next);
 ///
 /// `rule` adds a limit of your own. It is called with a piece's items on each axis of the work, and
 /// returns an `Error`, which is the default one if the piece passes. It must pass any piece that is

@@ -16,7 +16,7 @@ constexpr uint64_t element_bits(const Tensor& tensor) noexcept {
                                     : bits_of(tensor.type);
 }
 
-/// The bytes of one element, or 1 for less. A binding's remainder must be a multiple of them.
+/// The bytes of one element, rounded up. A binding's remainder must be a multiple of them.
 constexpr uint64_t element_bytes(const Tensor& tensor) noexcept {
   return divide_up(element_bits(tensor), uint64_t{8});
 }

@@ -29,8 +29,7 @@ enum class SplitBy : uint8_t {
 /// Says how a planner splits long serial work, such as a sequence's keys, among several groups.
 /// Take one from `splits`.
 struct SplitRule {
-  /// Whether the device, a count or a size decides.
-  detail::SplitBy by = detail::SplitBy::device;
+  detail::SplitBy by = detail::SplitBy::device;  ///< What decides the size of a split.
   Size value = 1;  ///< The number of splits or the elements of each, whichever `by` names.
   /// Replaces the constants of the time estimate. Only the program that fits them sets this.
   const detail::SplitCosts* costs = nullptr;
@@ -130,8 +129,7 @@ class Splitter {
                                          max_of(work.partial_bytes, 1) * work.groups_per_item);
   }
 
-  /// The most splits in all that `choose` can make of up to `copies` rows of up to `length`
-  /// elements.
+  /// The most splits in all that `choose` can make of `copies` rows of up to `length` elements.
   [[nodiscard]] constexpr Size max_items(Size copies, Size length) const noexcept {
     if (rule_.by == detail::SplitBy::size) return copies * count_splits(length, rule_.value);
     const Size tiles = count_splits(length, target_.tile);

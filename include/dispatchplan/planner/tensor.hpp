@@ -94,9 +94,8 @@ struct Tensor {
   /// Whether the tensor is temporary, so that the plan gives it a place in its workspace buffer. If
   /// the job is cut into pieces, the tensor holds only the current piece, contiguously.
   bool is_workspace = false;
-  /// Whether the number of offsets must fit the kernel's type too, as for `i < rows * columns`.
-  /// Clear this only if it tests each coordinate by itself. The last offset may then be the type's
-  /// largest value.
+  /// Whether the count of offsets must fit the kernel's type too, as for `i < rows * columns`.
+  /// Clear this only if it tests each coordinate by itself; the last offset may then be the limit.
   bool is_counted = true;
   /// If this is given, the tensor is stored in several buffers, called segments, each with so many
   /// entries of its first dimension. No launch then crosses from one into the next, under any
@@ -106,9 +105,8 @@ struct Tensor {
   /// The dimensions whose strides the kernel takes as arguments of their own, with bit d for
   /// dimension d. If the kernel says `takes_strides`, that holds for all.
   uint32_t passed_strides = 0;
-  /// Whether the kernel adds this tensor's `Binding::remainder_bytes` to its offsets.
-  bool adds_remainder = false;
-  bool is_unmasked = false;  ///< Whether the kernel touches whole tiles of it without a mask.
+  bool adds_remainder = false;  ///< Like `Kernel::adds_remainders`, but for this tensor alone.
+  bool is_unmasked = false;     ///< Like `Kernel::unmasked`, but for this tensor alone.
   /// The size of the tensor's buffer. If this is given, a plan that reaches past it is refused. A
   /// tensor in segments or in the workspace cannot have it.
   OptionalSize allocated_bytes = {};

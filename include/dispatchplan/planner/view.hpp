@@ -1,5 +1,4 @@
-// One view of every plan, so that an engine needs only one launcher, such as that in
-// examples/launcher/launcher.hpp.
+// One view of every plan, so that an engine needs only one launcher. See examples/launcher/.
 #pragma once
 
 #include "../launch/policy.hpp"

@@ -87,7 +87,7 @@ class Bricks {
   /// Takes the waiting brick of the best rank that fits a gap, or gives `count()` if none does.
   [[nodiscard]] constexpr uint32_t take(const Gap& gap) const noexcept {
     Found found = {count_, 0};
-    if (may_improve(0, count_, gap, found)) search(0, count_, gap, found);
+    if (may_improve(bounds(0, count_), gap, found)) search(0, count_, gap, found);
     if (found.brick != count_) remove(0, count_, found.brick);
     return found.brick;
   }
@@ -193,19 +193,16 @@ class Bricks {
            some.best_rank > found.rank && some.least_bytes <= gap.bytes;
   }
 
-  [[nodiscard]] constexpr bool may_improve(uint32_t low, uint32_t end, const Gap& gap,
-                                           const Found& found) const noexcept {
-    return low != end && may_improve(at((low + end) / 2).bounds, gap, found);
-  }
-
   constexpr void search(uint32_t low, uint32_t end, const Gap& gap, Found& found) const noexcept {
     const uint32_t root = (low + end) / 2;
     if (may_improve(own_bounds(root), gap, found)) found = {root, at(root).brick.key};
+    const Bounds lower = bounds(low, root);
+    const Bounds upper = bounds(root + 1, end);
     // The better half comes first, since what it holds may rule out the other.
-    const bool is_lower_better = bounds(low, root).best_rank >= bounds(root + 1, end).best_rank;
-    if (is_lower_better && may_improve(low, root, gap, found)) search(low, root, gap, found);
-    if (may_improve(root + 1, end, gap, found)) search(root + 1, end, gap, found);
-    if (!is_lower_better && may_improve(low, root, gap, found)) search(low, root, gap, found);
+    const bool is_lower_better = lower.best_rank >= upper.best_rank;
+    if (is_lower_better && may_improve(lower, gap, found)) search(low, root, gap, found);
+    if (may_improve(upper, gap, found)) search(root + 1, end, gap, found);
+    if (!is_lower_better && may_improve(lower, gap, found)) search(low, root, gap, found);
   }
 
   ArenaPlace* places_;

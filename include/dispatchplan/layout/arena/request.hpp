@@ -15,8 +15,7 @@ struct Inside {
   Size offset_bytes = 0;  ///< The start within that buffer, which the device must be able to bind.
 };
 
-/// A buffer to place, with the launches during which it is live. Its size and both launches are
-/// required.
+/// A buffer to place, with the launches during which it is live. The three numbers are required.
 struct ArenaBuffer {
   /// The buffer's name, by which a refusal calls it. The text is not copied.
   const char* name = "";
@@ -26,10 +25,9 @@ struct ArenaBuffer {
   /// Whether each launch binds only a part of the buffer. The buffer may then be larger than the
   /// most that the device can bind at once.
   bool is_bound_in_pieces = false;
-  /// Where this buffer lies in another, if it is a view or a result that overwrites its input. It
-  /// then takes no room of its own, and keeps the outer one live while it is live itself. The two
-  /// share a range under any `ArenaSharing`, so a WebGPU kernel that writes one must not bind the
-  /// other too.
+  /// Where a view, or a result that overwrites its input, lies in another buffer. It then takes no
+  /// room of its own, and keeps the outer one live while it is live itself. The two share a range
+  /// under any `ArenaSharing`, so a WebGPU kernel that writes one must not bind the other too.
   Inside inside = {};
 };
 
