@@ -47,14 +47,16 @@ constexpr Result<Step> solve_step(const StepRequest& request, const Footprint& f
   if (!checks.ok()) return checks.error();
 
   Size bytes = footprint(step);
-  if (!bytes.fits(budget)) {
-    // The smallest step passes in any case, so that a refusal can name its bytes.
-    const auto fits = [&](uint64_t n) {
-      return n == 1 || Size{footprint(n * alignment)}.fits(budget);
-    };
-    const bool takes_all = units == 1 || (step != all && fits(units));
-    step = takes_all ? all : detail::bisect(0, units - 1, fits) * alignment;
-    bytes = footprint(step);
+  // This keeps the bytes of each step that passes, since a footprint is costly to compute again.
+  const auto take_if_it_fits = [&](uint64_t n) {
+    const Size needed = footprint(n * alignment);
+    if (!needed.fits(budget) && n > 1) return false;
+    step = n * alignment;  // The smallest is taken in any case, for the refusal to name.
+    bytes = needed;
+    return true;
+  };
+  if (!bytes.fits(budget) && (step == all || !take_if_it_fits(units))) {
+    detail::bisect(0, units - 1, take_if_it_fits);
   }
   checks.at_most(Exceeded::shared_memory, "bytes needed at the smallest step", bytes, budget,
                  "shrink the other dimensions, or give a larger budget");
