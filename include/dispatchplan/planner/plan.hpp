@@ -218,18 +218,18 @@ struct Solver {
       if (has_work(job.kernels[k], job.work.shape)) plan.working_.push_back(k);
     }
     if (plan.working_.size() == 0) return checks.adopt(missing_walks(job));
-
-    const Result<Pieces> common = find_common_cut(job, rule);
-    const bool has_cut =
-        common || (policy.allows_pieces() && fits_in_stages(job, rule, false, plan.pieces_));
-    if (!has_cut) checks.adopt(with_advice(job, rule, common.error()));
-    checks.adopt(missing_walks(job));
-    if (!checks.ok()) return;
-
     plan.rules_ = job.rules;
     plan.bases_ = bases;
     plan.allows_aliasing_ = policy.limits().allows_aliasing;
-    common ? record_pieces(checks, job, *common, plan) : record_stages(checks, job, plan);
+
+    const Result<Pieces> at_whole_tiles = find_pieces(job, rule);
+    if (at_whole_tiles) return record_pieces(checks, job, *at_whole_tiles, plan);
+    if (policy.allows_pieces()) {
+      const Pieces inside_tiles = cut_inside_tiles(job, rule);
+      if (inside_tiles.box.size() != 0) return record_pieces(checks, job, inside_tiles, plan);
+      if (fits_in_stages(job, rule, false, plan.pieces_)) return record_stages(checks, job, plan);
+    }
+    checks.adopt(with_advice(job, rule, at_whole_tiles.error()));
   }
 
  private:
@@ -237,6 +237,8 @@ struct Solver {
   template <class Plan>
   static constexpr void record_pieces(Checks& checks, const Job& job, const Pieces& pieces,
                                       Plan& plan) noexcept {
+    checks.adopt(missing_walks(job));
+    if (!checks.ok()) return;
     for (const uint32_t k : plan.working_) {
       plan.pieces_[k] = pieces;
       plan.launches_[k] = check_grid(checks, job, k, pieces.box);
@@ -250,6 +252,8 @@ struct Solver {
   // Records a job in stages, whose cuts the plan already has. Its workspace holds all the work.
   template <class Plan>
   static constexpr void record_stages(Checks& checks, const Job& job, Plan& plan) noexcept {
+    checks.adopt(missing_walks(job));
+    if (!checks.ok()) return;
     Size launches = 0;
     for (const uint32_t k : plan.working_) {
       plan.launches_[k] = check_grid(checks, job, k, plan.pieces_[k].box);

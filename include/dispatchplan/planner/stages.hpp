@@ -33,16 +33,6 @@ constexpr Pieces cut_inside_tiles(Job job, const Rule& rule) noexcept {
   return {};
 }
 
-/// The pieces that all kernels of a job share, or else the fault that `find_pieces` gives.
-template <class Rule>
-constexpr Result<Pieces> find_common_cut(const Job& job, const Rule& rule) noexcept {
-  const Result<Pieces> at_whole_tiles = find_pieces(job, rule);
-  if (at_whole_tiles) return *at_whole_tiles;
-  const Pieces cut = job.policy.allows_pieces() ? cut_inside_tiles(job, rule) : Pieces{};
-  if (cut.box.size() != 0) return cut;
-  return at_whole_tiles.error();
-}
-
 /// Turns a workspace tensor into an ordinary one, which holds all the `work` from `start_bytes` on.
 constexpr void fix_in_place(Tensor& tensor, const Dims& work, uint64_t start_bytes) noexcept {
   if (!tensor.is_workspace) return;
