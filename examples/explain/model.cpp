@@ -234,7 +234,7 @@ std::vector<Command> model_commands() {
        "Buffer NAME lies within buffer OTHER, at that offset in bytes; repeat it"},
       {Use::optional, "--pieces", "", "Buffers are bound in pieces, so they may exceed a binding"},
       {Use::optional, "--read-only-inputs", "",
-       "Buffers that are live together get different arenas"},
+       "Buffers that are live together get different arenas; default off, also on WebGPU"},
       svg_flag()};
   return {
       {"attention", "Plan attention, with split keys and a paged or contiguous cache",

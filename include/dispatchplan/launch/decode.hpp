@@ -54,8 +54,8 @@ DISPATCHPLAN_HOST_DEVICE constexpr Xyz<Index> indirect_groups(
 }
 
 /// The number of tiles that the group `id` computes on one axis, in a kernel that loops because its
-/// `groups` may be fewer than the `tiles`. Loop over this count, since the usual `i += stride` can
-/// wrap past the end.
+/// `groups` may be fewer than the `tiles`. A loop over this count cannot wrap, even on a grid that
+/// was not planned.
 template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr Index loop_trips(Index id, Index groups, Index tiles) noexcept {
   return id < tiles ? (tiles - id - 1) / groups + 1 : Index{0};
