@@ -106,8 +106,7 @@ class RowsPlan : public ProblemPlan<2, 12> {
     const bool is_short = row_threads.fits(most * 2);
     if (request.split.by == detail::SplitBy::count)
       return is_short || !detail::may_split(request.split) ? covering(most, 1) : usual;
-    const Size cores =
-        limits.cores == 0 ? Splitter::assumed_cores : detail::api_limit(limits.cores);
+    const Size cores = Splitter::cores_of(limits);
     // With more than four rows for each core, the groups of a core hide each other's waits. Idle
     // threads would then only take their room, so a group loops over three tiles.
     if (detail::less(cores * 4, request.rows)) return max_of(covering(most, 3), usual);

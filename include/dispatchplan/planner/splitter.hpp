@@ -78,8 +78,10 @@ struct SplitWork {
 /// for a grid that must be fixed in advance.
 class Splitter {
  public:
-  /// The cores that are assumed of a device that does not report them, as on WebGPU.
-  static constexpr uint64_t assumed_cores = 128;
+  /// The device's cores, or 128 if it does not report them, as on WebGPU.
+  static constexpr uint64_t cores_of(const Limits& limits) noexcept {
+    return limits.cores == 0 ? 128 : detail::api_limit(limits.cores);
+  }
 
   constexpr Splitter() = default;
 
@@ -106,7 +108,7 @@ class Splitter {
                       "a split is whole tiles");
     }
     if (!checks.ok()) return;
-    target_.cores = limits.cores == 0 ? assumed_cores : detail::api_limit(limits.cores);
+    target_.cores = cores_of(limits);
     if (limits.core.max_threads != 0) {
       // A kernel that cannot run is refused later, by the plan of its problem.
       const Sizes& group = kernel.group_size;
