@@ -83,12 +83,17 @@ inline Error in_words_of_call(Error error, const Site& site) noexcept {
                             error.exceeded == Exceeded::grid ||
                             error.exceeded == Exceeded::buffer_size;
   if (!is_too_large || site.kernel.all_resident || error.help == parameter_help) return error;
-  error.help =
-      axes_to_cut(site.kernel) == Axes::none
-          ? "the job is too large for one launch; use a kernel that loops, folds or has wider "
-            "integers, or name any axis that can be cut in with_split_axes"
-          : "no cut fits; allow more axes in with_split_axes, pass the strides and "
-            "remainders that pieces need, or use a kernel with wider integers";
+  if (axes_to_cut(site.kernel) != Axes::none) {
+    error.help =
+        "no cut fits; allow more axes in with_split_axes, pass the strides and "
+        "remainders that pieces need, or use a kernel with wider integers";
+  } else if (error.exceeded == Exceeded::buffer_size) {
+    error.help = "one binding cannot hold that; name any axis that can be cut in with_split_axes";
+  } else {
+    error.help =
+        "the job is too large for one launch; use a kernel that loops, folds or has wider "
+        "integers, or name any axis that can be cut in with_split_axes";
+  }
   return error;
 }
 
