@@ -29,8 +29,9 @@ constexpr Error past_the_smallest_piece(Error fault) noexcept {
   return fault;
 }
 
-/// Passes if the smallest box of some way of cutting does. Otherwise this is the fault of the last
-/// way tried, or of the uncut job if there is none. A fault of the caller's rule keeps its advice.
+/// Tries the smallest piece of each `Cutting` of the job, and passes as soon as one fits. Otherwise
+/// this returns the fault of the last piece tried, or that of the uncut job if no `Cutting`
+/// applies. A fault of the caller's `rule` keeps its own advice.
 template <class Rule>
 constexpr Error try_smallest_pieces(const Job& job, const Rule& rule, Error uncut_fault) noexcept {
   const Cuts cuts{job};
@@ -45,7 +46,8 @@ constexpr Error try_smallest_pieces(const Job& job, const Rule& rule, Error uncu
   return fault;
 }
 
-/// Whether a job would have a plan if its kernels had the abilities in `job.supposed`.
+/// Whether a job would have a plan if its kernels had the abilities in `job.supposed`. The job may
+/// be cut only if `in_pieces` is set.
 template <class Rule>
 constexpr bool would_fit(const Job& job, const Rule& rule, bool in_pieces) noexcept {
   Checks checks;
@@ -96,8 +98,8 @@ constexpr const char* missing_abilities(Job job, const Rule& rule, bool in_piece
   return nullptr;
 }
 
-/// Gives a `fault` that no cut cures. If stating more about the tensors or the kernels would cure
-/// it, its advice now says what.
+/// Returns a `fault` that no cut cures. If stating more about the tensors or the kernels would cure
+/// the fault, its advice is replaced by what to state.
 template <class Rule>
 constexpr Error with_missing_description(const Job& job, const Rule& rule, Error fault) noexcept {
   const Error walks = missing_walks(job);
@@ -117,7 +119,7 @@ template <class Rule>
 constexpr Error explain(const Job& job, const Rule& rule, Error uncut_fault) noexcept {
   const Error fault = try_smallest_pieces(job, rule, uncut_fault);
   if (job.policy.allows_pieces()) return with_missing_description(job, rule, fault);
-  // The advice to allow pieces stays if they would fit, at least with more abilities of a kernel.
+  // The advice to allow pieces stays if they would fit, or would once a kernel could do more.
   if (!passes(fault) && missing_abilities(job, rule, true) == nullptr) {
     const bool is_alike = fault.code == uncut_fault.code && fault.exceeded == uncut_fault.exceeded;
     uncut_fault.help = is_alike ? fault.help : past_the_smallest_piece(uncut_fault).help;

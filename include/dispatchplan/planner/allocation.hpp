@@ -7,8 +7,8 @@
 DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// Succeeds if a buffer of `allocated_bytes` holds every range that a plan gives the tensor `name`.
-/// This does for an operator's tensors what `Tensor::allocated_bytes` does in a problem. The time
-/// is linear in the launches.
+/// This is the check of `Tensor::allocated_bytes`, for a plan whose tensors an operator described.
+/// The time is linear in the launches.
 ///
 ///     auto fits = audit_allocation(*plan, "weights", weights.size_bytes);
 template <class Plan>

@@ -17,8 +17,9 @@ struct BlockNames {
   const char* table_scale;
 };
 
-/// Rows of `k` elements in a format. Each of its tensors has the outer dimensions `rows`, indexed
-/// by the axes `walks`. The last dimension is one row, which the kernel reads in tiles of `tile_k`.
+/// Rows of `k` elements in a format. Each of the format's tensors has the outer dimensions `rows`,
+/// indexed by the axes `walks`. The last dimension is one row, which the kernel reads in tiles of
+/// `tile_k`.
 struct BlockRows {
   BlockNames names;
   const BlockFormat& format;
@@ -72,7 +73,7 @@ constexpr Tensor& add_entries(AnyProblem& problem, const BlockRows& stored, cons
 /// Gives scales or zero points the shape in which their format stores them. Rows that share a scale
 /// or a tile of scales become one row, so that no piece starts among them.
 constexpr void shape_as_scales(Checks& checks, Tensor& tensor, const BlockFormat& format) noexcept {
-  tensor.stride_alignment_bytes = 1;  // A kernel's wide copies are for the codes.
+  tensor.stride_alignment_bytes = 1;  // The kernel's alignment applies only to the codes.
   const Size rows = format.block_rows * format.scale_tile_rows;
   const uint32_t last = tensor.shape.size() - 1;
   if (last == 0 || (rows == 1 && format.scale_tile_columns == 1)) return;
@@ -130,7 +131,8 @@ constexpr uint32_t add_blocks(Checks& checks, AnyProblem& problem, const Policy&
   return first;
 }
 
-/// Attaches a small table of 32-bit integers, to which a kernel's wide copies do not apply.
+/// Attaches a small table of 32-bit integers, which is exempt from the kernel's
+/// `stride_alignment_bytes`.
 template <class AnyProblem>
 constexpr Tensor& add_table(AnyProblem& problem, const char* name, Access access,
                             std::initializer_list<Size> shape,

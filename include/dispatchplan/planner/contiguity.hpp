@@ -2,7 +2,8 @@
 //
 // A kernel that computes y[row * columns + column] uses one number as its bound and as its stride.
 // If the columns are cut, that is right only for a piece of a single row. So unless a kernel says
-// `takes_strides`, an axis is cut only where the dimensions around it have one entry.
+// `takes_strides`, an axis is cut only if a piece has one entry in each dimension outside the one
+// that the axis walks.
 #pragma once
 
 #include "job.hpp"
@@ -11,8 +12,8 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Calls `visit(inner, outer)` with the walks of each two nested dimensions of a tensor. Nested
-/// means that the outer stride spans exactly the inner dimension, so a kernel may derive it.
+/// Calls `visit(inner, outer)` with the walks of each pair of a tensor's dimensions in which the
+/// outer stride equals the inner length times the inner stride, so that a kernel may derive it.
 template <class Visit>
 constexpr void for_each_nesting(const Tensor& tensor, const Dims& work,
                                 const Visit& visit) noexcept {
@@ -29,8 +30,9 @@ constexpr void for_each_nesting(const Tensor& tensor, const Dims& work,
   }
 }
 
-/// Visits the nested dimensions of all tensors of a kernel. A kernel that describes no tensor, and
-/// takes no base, is assumed to have one in the shape of its grid.
+/// Visits each pair of dimensions, in all of a kernel's tensors, whose outer stride the kernel may
+/// derive from the inner length. A kernel that describes no tensor, and takes no base, is assumed
+/// to have a tensor in the shape of its grid.
 template <class Visit>
 constexpr void for_each_nesting(const Job& job, const PlacedKernel& placed,
                                 const Visit& visit) noexcept {
@@ -48,7 +50,8 @@ constexpr void for_each_nesting(const Job& job, const PlacedKernel& placed,
   }
 }
 
-/// Visits the nested dimensions of all kernels that have work and take no strides.
+/// Visits each pair of dimensions with a derived stride, in all kernels that have work and do not
+/// say `takes_strides`.
 template <class Visit>
 constexpr void for_each_nesting(const Job& job, const Visit& visit) noexcept {
   for (const PlacedKernel& placed : job.kernels) {
@@ -57,7 +60,7 @@ constexpr void for_each_nesting(const Job& job, const Visit& visit) noexcept {
   }
 }
 
-/// Whether a box of the work is contiguous in every tensor whose kernel takes no strides.
+/// Whether a piece of the shape `box` is contiguous in every tensor whose kernel takes no strides.
 constexpr bool is_contiguous(const Job& job, const Dims& box) noexcept {
   bool is_strided = false;
   for_each_nesting(job, [&](const Along& inner, const Along& outer) {
@@ -72,10 +75,11 @@ using AxisSet = uint32_t;
 
 constexpr bool has_axis(AxisSet axes, uint32_t axis) noexcept { return (axes >> axis & 1) != 0; }
 
-/// For each axis of the work, the axes that must have a single entry wherever it is cut.
+/// For each axis of the work, the outer axes on which a piece must have a single entry if that axis
+/// is cut, so that the piece stays contiguous.
 struct OuterAxes {
-  /// Marks an axis that is never cut. Either a dimension around it is `whole`, or it and another
-  /// axis each lie around the other in some tensor, as in a transpose.
+  /// Marks an axis that is never cut. Either a dimension outside it is `whole`, or it lies inside
+  /// another axis in one tensor and outside that axis in another, as in a transpose.
   static constexpr AxisSet never = AxisSet{1} << max_rank;
   AxisSet of[max_rank] = {};
 };
@@ -96,8 +100,8 @@ constexpr OuterAxes outer_axes(const Job& job) noexcept {
   return outer;
 }
 
-/// The axes that may be cut to any length while those of `single` have one entry. The set is empty
-/// if they do not need all of `single`, so that no way of cutting is tried twice.
+/// The axes that may be cut to any length while a piece has one entry on each axis of `single`. The
+/// result is empty if a smaller `single` would free the same axes, so no cut is tried twice.
 constexpr AxisSet free_axes(const OuterAxes& outer, uint32_t rank, AxisSet single) noexcept {
   AxisSet free = 0;
   AxisSet needed = 0;

@@ -8,7 +8,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// A way of cutting a job.
+/// The choices that decide where a job may be cut.
 struct Cutting {
   /// Whether a piece may start on any element, in the tensors of kernels that add remainders.
   /// Otherwise each piece has the remainder of its tensor's start, which is usually none.
@@ -20,7 +20,7 @@ struct Cutting {
   bool is_between_segments = false;
 };
 
-/// Makes a granule a multiple of `unit` too.
+/// Makes a `granule`, at whose multiples an axis may be cut, a multiple of `unit` too.
 constexpr void widen(uint64_t& granule, Size unit) noexcept {
   if (unit != 1)
     granule = smaller((unit.ok() ? common_multiple(granule, unit) : unit).unchecked(), size_max);
@@ -41,7 +41,8 @@ constexpr bool allows_cut(const Job& job, const PlacedKernel& placed, uint32_t i
          job.walks_a_tensor(placed, placed.axes[i].axis);
 }
 
-/// Widens the granules to whole tiles and clusters of a kernel, and to the cuts that it allows.
+/// Restricts the `granules`, at whose multiples each axis may be cut, to whole tiles and clusters
+/// of a kernel, and to the cuts that the kernel allows.
 constexpr void widen_for_kernel(Dims& granules, const Job& job, const PlacedKernel& placed,
                                 const Cutting& cutting) noexcept {
   const Kernel& kernel = placed.kernel;
@@ -51,7 +52,7 @@ constexpr void widen_for_kernel(Dims& granules, const Job& job, const PlacedKern
     const Along& along = placed.axes[i];
     may_cut[along.axis] = allows_cut(job, placed, i);
     widen(granules[along.axis], along.items);
-    // A kernel that takes a base may rely on it being whole tiles, except between segments.
+    // A kernel that takes a base may rely on the base being whole tiles, except between segments.
     const bool is_finer =
         has_axis(cutting.single, along.axis) || (job.tiled != nullptr && job.tiled != &placed);
     const bool cuts_tiles = cutting.is_between_segments || (is_finer && !job.takes_base(placed));
@@ -66,7 +67,8 @@ constexpr void widen_for_kernel(Dims& granules, const Job& job, const PlacedKern
 }
 
 /// Pieces of a tensor must start a multiple of this many elements apart, which is a power of two.
-/// All pieces of a workspace tensor start at its region, so there this aligns the length of a row.
+/// All pieces of a workspace tensor start at one place, so for such a tensor the number aligns the
+/// length of a row.
 constexpr Size piece_period(const Job& job, const Kernel& kernel, const Tensor& tensor,
                             const Cutting& cutting) noexcept {
   BindingRules rules = job.rules;
@@ -78,8 +80,8 @@ constexpr Size piece_period(const Job& job, const Kernel& kernel, const Tensor& 
   return rules.aligned_rows(element_bits(tensor));
 }
 
-/// Widens the granules to whole entries of a tensor, and so that all its pieces lie a multiple of
-/// its `piece_period` apart.
+/// Restricts the `granules`, at whose multiples each axis may be cut, so that the pieces of a
+/// tensor hold whole entries and lie a multiple of its `piece_period` apart.
 constexpr void widen_for_tensor(Dims& granules, const Job& job, const Kernel& kernel,
                                 const Tensor& tensor, const Cutting& cutting) noexcept {
   const bool is_empty = bytes_of_box(tensor, job.work.shape) == 0;
@@ -98,8 +100,8 @@ constexpr void widen_for_tensor(Dims& granules, const Job& job, const Kernel& ke
 }
 
 /// Keeps whole each axis that walks a shared tensor differently in two kernels, `a` and `b` being
-/// their descriptions of it. A piece runs all its kernels before the next one starts, so it must
-/// itself write what it reads. A workspace tensor has one region, so it must be cut alike even
+/// their descriptions of it. A piece runs all its kernels before the next one starts, so the same
+/// piece must write what it reads. A workspace tensor has one region, so it must be cut alike even
 /// where both kernels only read it.
 constexpr void widen_for_handover(Dims& granules, const Tensor& a, const Tensor& b,
                                   const Dims& work) noexcept {
@@ -120,7 +122,7 @@ constexpr void widen_for_handover(Dims& granules, const Tensor& a, const Tensor&
   }
 }
 
-/// The granules of a valid job, for one way of cutting it.
+/// For each axis of a valid job, the items at whose multiples it may be cut under this `cutting`.
 constexpr Dims granules_of(const Job& job, const Cutting& cutting) noexcept {
   Dims granules;
   for (const WorkAxis& axis : job.axes) {

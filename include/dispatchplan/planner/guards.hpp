@@ -1,4 +1,5 @@
-// What must hold of each piece of a valid job. A trial applies these guards to one box of the work.
+// What must hold of each piece of a valid job. `try_box` applies these guards to one shape of a
+// piece.
 #pragma once
 
 #include "job.hpp"
@@ -24,7 +25,7 @@ constexpr void check_last_offset(Checks& checks, const Policy& policy, OffsetLim
     checks.at_most(ErrorCode::index_limit, "number of offsets", offset + 1, most, help);
 }
 
-/// Checks the offsets and the binding of a tensor for one box, whose binding may have a remainder
+/// Checks the offsets and the binding of a tensor for one piece, whose binding may have a remainder
 /// of up to `remainder_bytes`.
 constexpr void check_reach(Checks& checks, const Job& job, const Tensor& tensor, const Reach& reach,
                            Size remainder_bytes) noexcept {
@@ -102,7 +103,7 @@ constexpr void check_tensors(Checks& checks, const Job& job, uint32_t k, const P
   }
 }
 
-/// Guards the grid of kernel k for a box, and gives its launch.
+/// Guards the grid of kernel k for a piece of the shape `box`, and gives the piece's launch.
 constexpr Launch check_grid(Checks& checks, const Job& job, uint32_t k, const Dims& box) noexcept {
   const PlacedKernel& placed = job.kernels[k];
   const GridRules rules = grid_rules(job.policy);
@@ -121,9 +122,10 @@ constexpr Launch check_grid(Checks& checks, const Job& job, uint32_t k, const Di
   return launch;
 }
 
-/// Gives each workspace tensor a region for a box, and returns the bytes to allocate. Tensors of
-/// one name share a region. Unless `starts` is null, it receives each one's offset. A region starts
-/// where it can be bound, and on 16 bytes at least, which suits the widest vector loads.
+/// Gives each workspace tensor a region for a piece of the shape `box`, and returns the bytes to
+/// allocate. Tensors of one name share a region. Unless `starts` is null, it receives each tensor's
+/// byte offset. A region starts where it can be bound, and on 16 bytes at least, which suits the
+/// widest vector loads.
 constexpr Size lay_out_workspace(const Job& job, const Dims& box, uint64_t* starts) noexcept {
   uint64_t alignment = 0;
   for (const PlacedKernel& placed : job.kernels) {
@@ -153,8 +155,8 @@ constexpr void check_workspace(Checks& checks, const Job& job, const Dims& box) 
                  "raise max_workspace_bytes, or allow pieces");
 }
 
-/// The first guard that fails if the work is cut into this `box`, with every piece starting at a
-/// multiple of `granules`. The code is `ok` if all pass.
+/// The first guard that fails if the work is cut into pieces of the shape `box`, with every piece
+/// starting at a multiple of `granules`. The code is `ok` if all pass.
 constexpr Error try_box(const Job& job, const Dims& box, const Dims& granules) noexcept {
   Checks checks;
   const Pieces pieces = job.work.with_box(box);

@@ -1,5 +1,5 @@
-// Tightens the limits on a job until it is cut, looped and folded. A small job never is, so an
-// engine's small tests cannot otherwise tell whether its kernel does what its description says.
+// Tightens the limits on a job until it is cut, looped and folded. Otherwise a small job is none of
+// these, and an engine's small tests cannot tell whether its kernel does what its description says.
 #pragma once
 
 #include "../core/list.hpp"
@@ -9,7 +9,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// The rule of a problem that has none of its own.
+/// The default `rule` of `plan_problem`, which passes a piece of any shape.
 struct NoRule {
   constexpr Error operator()(const Dims& /*box*/) const noexcept { return {}; }
 };
@@ -30,7 +30,7 @@ struct MostItems {
   }
 };
 
-/// The same policy for a device that allows only so many groups on one axis.
+/// A copy of `policy` for a device that allows at most `groups` groups on one `axis`.
 constexpr Policy with_most_groups(const Policy& policy, int axis, uint64_t groups) noexcept {
   Limits limits = policy.limits();
   limits.max_groups[axis] = smaller(limits.max_groups[axis], groups);

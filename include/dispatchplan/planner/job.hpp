@@ -1,4 +1,4 @@
-// A problem as the solver sees it. From here on nothing is a template over the problem's room.
+// A problem as the solver sees it. From here on nothing is a template over a problem's capacity.
 #pragma once
 
 #include "../launch/kernel_rules.hpp"
@@ -39,11 +39,11 @@ struct Job {
   Size workspace_offset;
   Size workspace_cap;
   CheckedKernel* checked;  ///< What `check_kernel` found out about each kernel.
-  /// The shape of the work and its stored segments. The box is all of the work, or one segment.
+  /// The shape of the work and its stored segments. Its `box` is all the work, or one segment.
   Pieces work = {};
   Supposed supposed = {};
-  /// The one kernel whose tiles must stay whole, or null if those of all must. A piece may end
-  /// inside a tile of any other kernel that has a bounds guard.
+  /// The one kernel whose tiles must stay whole, or null if every kernel's tiles must. A piece may
+  /// end inside a tile of any other kernel that has a bounds guard.
   const PlacedKernel* tiled = nullptr;
   bool allows_stages = false;  ///< Whether each kernel may get a cut of its own (stages.hpp).
 
@@ -71,8 +71,8 @@ struct Job {
     return false;
   }
 
-  /// Whether a kernel takes a base, or is supposed to. A base also forbids some cuts, so it is
-  /// supposed only of a kernel with an axis that walks none of its tensors.
+  /// Whether a kernel takes a base, or `supposed.takes_base` is set. A base also forbids some cuts,
+  /// so that flag applies only to a kernel with an axis that walks none of its tensors.
   [[nodiscard]] constexpr bool takes_base(const PlacedKernel& placed) const noexcept {
     if (!supposed.takes_base || placed.tensors.count == 0) return placed.kernel.takes_base;
     for (const Along& along : placed.axes) {

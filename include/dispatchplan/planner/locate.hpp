@@ -13,7 +13,7 @@ constexpr uint64_t segment_of(const Tensor& tensor, const Piece& piece) noexcept
   return entries(tensor.walks[0], piece.first) / tensor.rows_per_segment.value_or(1).unchecked();
 }
 
-/// The elements of a tensor, or of its stored segment, before the first one of a piece.
+/// The offset in elements at which a piece starts in a tensor, or in the tensor's stored segment.
 constexpr uint64_t offset_of(const Tensor& tensor, const Piece& piece) noexcept {
   if (tensor.is_workspace) return 0;
   Size offset = 0;

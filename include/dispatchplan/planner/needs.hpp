@@ -51,8 +51,8 @@ constexpr void check_alignment(Checks& checks, const BindingRules& rules,
   }
 }
 
-/// The end of the furthest tile of `unit` items, on an axis of `all` items in segments of `each`.
-/// Tiles start anew in each segment, so that tile may belong to the last segment but one.
+/// The furthest item at which a tile of `unit` items ends, on `all` items in segments of `each`.
+/// Tiles start anew in each segment, so the furthest tile may belong to the last segment but one.
 constexpr Size padded_end(uint64_t all, uint64_t each, Size unit) noexcept {
   const uint64_t last_start = previous_multiple(all - 1, each);
   const Size end = round_up(all - last_start, unit) + last_start;

@@ -2,7 +2,8 @@
 //
 // Before a problem is validated, `include_padding` writes the tiles of such kernels into the walks
 // of their tensors. From there on, `for_each_dimension` (reach.hpp) counts that padding as a part
-// of the tensor, so every range, guard and workspace has it, and no operator needs to know.
+// of the tensor, so every range, guard and workspace includes the padding, and no operator needs to
+// handle it.
 #pragma once
 
 #include "job.hpp"
@@ -12,7 +13,8 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 namespace detail {
 
 /// The walk of a `whole` dimension on which a kernel computes offsets for this many `entries`,
-/// which are at least its length. Unlike a tile's padding, the extra ones may lie in the next row.
+/// which are at least its length. Unlike a tile's padding, the extra entries may lie in the next
+/// row.
 constexpr Along reaching(Size entries) noexcept {
   Along along = whole.padded_to(max_of(entries, 1));
   along.pads_to_tile = false;
@@ -68,7 +70,7 @@ constexpr void include_padding(Problem<Kernels, Tensors>& problem) noexcept {
 }
 
 /// Checks that the padding of an unmasked tensor lies on no other element. A store would overwrite
-/// that element, and a loop such as that over K would count it in.
+/// that element, and a loop such as that over K would add the element to its result.
 constexpr void check_room_for_padding(Checks& checks, const Tensor& tensor,
                                       const Dims& work) noexcept {
   const Dims strides = strides_of(tensor, work);

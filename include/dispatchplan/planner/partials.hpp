@@ -14,9 +14,9 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Gives the `partial_type` of a request, which is fp32 by default. That is sure to be wide enough
-/// only if `input` is a float of up to 32 bits. For any other input, the field is required if the
-/// plan `may_need` partial results.
+/// Gives the `partial_type` of a request, which is fp32 by default. An fp32 is sure to be wide
+/// enough only if `input` is a float of up to 32 bits. For any other input, the field is required
+/// if the plan `may_need` partial results.
 constexpr ElementType check_partial_type(Checks& checks, ElementType partial_type,
                                          ElementType input, bool may_need = true) noexcept {
   checks.required("partial_type",

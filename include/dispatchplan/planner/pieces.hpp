@@ -1,5 +1,5 @@
-// Cuts a shape into equal boxes that each pass a test, such as fitting a 32-bit index, a binding or
-// a single launch.
+// Cuts a shape into equal pieces that each pass a test, such as fitting a 32-bit index, a binding
+// or a single launch.
 #pragma once
 
 #include "../core/list.hpp"
@@ -15,20 +15,21 @@ struct Piece {
 
 namespace detail {
 
-/// A shape that is cut into equal boxes. The last box on each axis may be short. One axis may be
-/// stored in segments, and its boxes then start anew in each segment.
+/// A `shape` that is cut into equal pieces, each of the shape `box`. The last piece on each axis
+/// may be short. One axis may be stored in segments, and its pieces start anew in each segment.
 struct Pieces {
   Dims shape;
   Dims box;
   uint32_t segment_axis = max_rank;  ///< The axis that has several segments, or `max_rank`.
   uint64_t segment_items = 0;
 
-  /// The most items of an axis that one box can have.
+  /// The greatest length that a piece can have on `axis`: one segment if the axis is stored in
+  /// segments, and otherwise the whole axis.
   [[nodiscard]] constexpr uint64_t longest(uint32_t axis) const noexcept {
     return axis == segment_axis ? segment_items : shape[axis];
   }
 
-  /// The same shape and segments, cut into other boxes.
+  /// The same shape and segments, cut into pieces of the shape `other`.
   [[nodiscard]] constexpr Pieces with_box(const Dims& other) const noexcept {
     return {shape, other, segment_axis, segment_items};
   }
@@ -66,9 +67,10 @@ struct Pieces {
   }
 };
 
-/// Grows the smallest box, which must pass `fits`, in multiples of itself and up to the lengths
-/// `most`. The last axis grows first. Each axis gets the fewest pieces that fit, and their sizes
-/// are then evened out. This takes at most 66 tests for each axis.
+/// Grows the piece `smallest.box`, which must pass `fits`, in multiples of itself and up to the
+/// lengths `most`. The last axis grows first. Each axis gets the fewest pieces that fit, and their
+/// sizes are then evened out. This takes at most 66 calls of `fits` for each axis: 64 to bisect,
+/// and one before and after.
 template <class Fits>
 constexpr Pieces grow_box(const Pieces& smallest, const Dims& most, const Fits& fits) noexcept {
   const Dims& shape = smallest.shape;
@@ -85,14 +87,15 @@ constexpr Pieces grow_box(const Pieces& smallest, const Dims& most, const Fits& 
     const uint64_t allowed = divide_up(most[axis], granule);
     const uint64_t longest = fits_with(allowed) ? allowed : bisect(1, allowed, fits_with);
     const uint64_t even = divide_up(all, divide_up(all, longest));
-    // A shorter box can fail where a longer one passes, since its fold may have more idle groups.
+    // A shorter piece can fail where a longer one passes, as its fold may have more idle groups.
     box[axis] =
         smaller(shape[axis], (even == longest || fits_with(even) ? even : longest) * granule);
   }
   return {shape, box};
 }
 
-/// Whether shortening one axis of a box to `length` lets an axis before it become twice as long.
+/// Whether shortening a piece to `length` on one `axis` lets it grow twice as long on an earlier
+/// one.
 template <class Fits>
 constexpr bool frees_room(const Pieces& pieces, uint32_t axis, uint64_t length,
                           const Fits& fits) noexcept {
@@ -105,20 +108,19 @@ constexpr bool frees_room(const Pieces& pieces, uint32_t axis, uint64_t length,
   return false;
 }
 
-/// A shorter length for the box on one axis. It cuts that axis into at least one more part, and is
-/// at least one `granule` shorter, so it is 0 if the box has only one.
+/// A shorter length for a piece on one axis. It cuts that axis into at least one more part, and is
+/// at least `granule` items shorter, so it is 0 if the piece is only that long.
 constexpr uint64_t next_shorter(const Pieces& pieces, uint32_t axis, uint64_t granule) noexcept {
   const uint64_t parts = divide_up(pieces.shape[axis], larger(pieces.box[axis], uint64_t{1}));
   return smaller(divide_up(pieces.shape[axis], parts + 1), pieces.box[axis] - granule);
 }
 
-/// Cuts a shape into few pieces that pass `fits`, in multiples of the smallest box, which must
-/// pass.
+/// Cuts a shape into few pieces that pass `fits`, in multiples of `smallest.box`, which must pass.
 ///
 /// `grow_box` favours the inner axes, and can leave only slivers for the outer ones. Take a
-/// transpose of 100 by 100 in which a piece may span 4901 elements of either matrix. It grows to
-/// 1 by 50, which makes 200 pieces, while 34 by 34 makes 9. So each inner axis is capped at a
-/// shorter length, and that cap is halved for as long as growing again gives fewer pieces.
+/// transpose of 100 by 100 in which a piece may span 4901 elements of either matrix. The piece
+/// grows to 1 by 50, which makes 200 pieces, while 34 by 34 makes 9. So each inner axis is capped
+/// at a shorter length, and that cap is halved for as long as growing again gives fewer pieces.
 template <class Fits>
 constexpr Pieces cut_pieces(const Pieces& smallest, const Fits& fits) noexcept {
   Dims caps = smallest.shape;

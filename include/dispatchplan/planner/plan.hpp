@@ -2,8 +2,8 @@
 //
 // The planner guards each tensor's offsets and binding, and fits each kernel's grid. If something
 // is past a limit and the policy allows pieces, it cuts the job, as solver.hpp explains. Each piece
-// runs all the kernels in turn, unless they had to be cut in stages (stages.hpp). Only one piece is
-// stored for each kernel, and a launch is computed on demand.
+// runs all the kernels in turn, unless each kernel had to be cut by itself (stages.hpp). Only one
+// piece is stored for each kernel, and a launch is computed on demand.
 #pragma once
 
 #include "advice.hpp"
@@ -50,7 +50,7 @@ class ProblemPlan {
   [[nodiscard]] constexpr uint64_t piece_count() const noexcept { return piece_count_; }
 
   /// The part of the job's work that piece i covers, for i < piece_count(). If each kernel was cut
-  /// by itself, they have no piece in common, and the program stops.
+  /// by itself, the kernels have no piece in common, and this call stops the program.
   [[nodiscard]] constexpr Piece piece(uint64_t i) const noexcept {
     detail::require_index(i, piece_count_);
     if (is_in_stages_) {
@@ -128,7 +128,7 @@ class ProblemPlan {
     for (TensorRange& range : next.tensors) {
       if (!range.is_workspace || range.access != Access::read) continue;
       range.access = Access::update;
-      next.waits = true;  // To its API, the launch now writes what the one before it may use.
+      next.waits = true;  // To its API, the launch now writes what an earlier one may use.
     }
     return next;
   }
@@ -144,14 +144,14 @@ class ProblemPlan {
     bool follows_another_kernel;
   };
 
-  // Each piece runs all the kernels before the next piece starts.
+  // Locates launch i where each piece runs all the kernels before the next piece starts.
   [[nodiscard]] constexpr Place place_in_pieces(uint64_t i) const noexcept {
     const uint32_t kernels = working_.size();
     const uint32_t k = working_[static_cast<uint32_t>(i % kernels)];
     return {k, i / kernels, i / kernels, i == 0 || kernels > 1};
   }
 
-  // Each kernel runs all its own pieces before the next kernel starts.
+  // Locates launch i where each kernel runs all its own pieces before the next kernel starts.
   [[nodiscard]] constexpr Place place_in_stages(uint64_t i) const noexcept {
     uint32_t stage = 0;
     uint64_t piece = i;
@@ -163,9 +163,10 @@ class ProblemPlan {
 
   Problem<Kernels, Tensors> problem_;
   detail::BindingRules rules_;
-  List<uint32_t, Kernels> working_;      // The numbers of the kernels that have work.
-  detail::Pieces pieces_[Kernels] = {};  // The cut of each of those. Only in stages do they differ.
-  Launch launches_[Kernels] = {};        // The launch of each of those for a piece of full size.
+  List<uint32_t, Kernels> working_;  // The numbers of the kernels that have work.
+  // The cut of each kernel that has work. The cuts differ only if each kernel was cut by itself.
+  detail::Pieces pieces_[Kernels] = {};
+  Launch launches_[Kernels] = {};         // Each kernel's launch for a piece of full size.
   uint64_t region_starts_[Tensors] = {};  // The byte offset of each tensor of the workspace.
   uint64_t workspace_bytes_ = 0;
   uint64_t piece_count_ = 0;
@@ -173,7 +174,8 @@ class ProblemPlan {
   detail::Bases bases_ = detail::Bases::given;
   bool allows_aliasing_ = true;
   bool is_in_stages_ = false;
-  bool lies_in_workspace_[Tensors] = {};  // This marks those whose `is_workspace` stages cleared.
+  // Marks the workspace tensors whose `is_workspace` was cleared by `record_stages`.
+  bool lies_in_workspace_[Tensors] = {};
 };
 
 namespace detail {
@@ -210,7 +212,8 @@ struct Solver {
     include_padding(plan.problem_);
     CheckedKernel checked[Kernels] = {};
     Job job{policy, plan.problem_, checked};
-    // An operator that moves the pointers itself reads `piece(i)`, which stages do not have.
+    // An operator that moves the pointers itself reads `piece(i)`, which a plan lacks if each
+    // kernel is cut by itself.
     job.allows_stages = bases == Bases::given;
     validate(checks, job);
     if (!checks.ok()) return;
@@ -249,7 +252,8 @@ struct Solver {
     plan.workspace_bytes_ = lay_out_workspace(job, pieces.box, plan.region_starts_).unchecked();
   }
 
-  // Records a job in stages, whose cuts the plan already has. Its workspace holds all the work.
+  // Records a job in which each kernel is cut by itself. The plan already has the cuts. The
+  // workspace holds all the work.
   template <class Plan>
   static constexpr void record_stages(Checks& checks, const Job& job, Plan& plan) noexcept {
     checks.adopt(missing_walks(job));
@@ -270,7 +274,8 @@ struct Solver {
 };
 
 /// Does what `plan_problem` does, inside the `plan` of an operator, which must still be empty.
-/// `describe(problem)` fills in the problem that the plan holds, so that neither is copied.
+/// `describe(problem)` fills in the problem that the plan holds, so that neither the problem nor
+/// the plan is copied.
 template <uint32_t Kernels, uint32_t Tensors, class Describe, class Rule = NoRule>
 constexpr void plan_in_place(Checks& checks, const Policy& policy,
                              ProblemPlan<Kernels, Tensors>& plan, const Describe& describe,
@@ -290,8 +295,8 @@ constexpr void plan_in_place(Checks& checks, const Policy& policy,
 ///     for (const KernelLaunch& next : launches(*plan)) engine.run(next);
 ///
 /// `rule` adds a limit of your own. It is called with a piece's items on each axis of the work, and
-/// returns an `Error`, which is the default one if the piece passes. It must pass any piece that is
-/// smaller than one it passes.
+/// returns an `Error`, which is `Error{}` if the piece passes. If a piece passes, every smaller
+/// piece must pass too.
 template <uint32_t Kernels, uint32_t Tensors, class Rule = detail::NoRule>
 constexpr Result<ProblemPlan<Kernels, Tensors>> plan_problem(
     const Policy& policy, const Problem<Kernels, Tensors>& problem,

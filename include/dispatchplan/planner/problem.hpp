@@ -35,7 +35,7 @@ struct PlacedKernel {
 }  // namespace detail
 
 /// A job for `plan_problem`, with room for `Kernels` kernels and for `Tensors` tensors in all. A
-/// plan holds a copy of its problem, so less room makes a smaller and quicker plan.
+/// plan holds a copy of its problem, so a smaller capacity makes a smaller and quicker plan.
 ///
 /// One kernel over an extent of up to three axes is written in one expression:
 ///
@@ -88,8 +88,9 @@ class Problem {
   }
 
   /// Adds a kernel that runs after the earlier ones, with the axes of the work that lie on its
-  /// grid's x, y and z. The extent on a grid axis is the product of those on it, each divided by
-  /// its `per`, rounding up. The kernel's tile then divides that extent.
+  /// grid's x, y and z. The extent on a grid axis is the product of the work's extents that lie on
+  /// it, each divided by its `per`, rounding up. The kernel's tile then divides that extent. A
+  /// kernel whose grid is empty is left out of the plan, and the other kernels still run.
   ///
   /// An axis that walks none of a kernel's tensors is cut only if that kernel `takes_base`.
   template <class OnX = std::initializer_list<Along>>
@@ -146,7 +147,7 @@ class Problem {
 
   /// All tensors of the job: those of the first kernel, then those of the second, and so on.
   [[nodiscard]] constexpr const List<Tensor, Tensors>& tensors() const noexcept { return tensors_; }
-  /// Gives the same tensors for the caller to change.
+  /// All tensors of the job, for the caller to change.
   [[nodiscard]] constexpr List<Tensor, Tensors>& tensors() noexcept { return tensors_; }
 
  private:

@@ -1,5 +1,5 @@
-// The geometry of a valid problem: the grid that a box of the work takes, and the part of each
-// tensor that it reaches. A box is a `Dims` with the items on each axis of the work.
+// The geometry of a valid problem: the grid that a piece takes, and the part of each tensor that it
+// reaches. A `box` is the shape of a piece, which is its items on each axis of the work.
 #pragma once
 
 #include "../launch/launch.hpp"
@@ -30,12 +30,12 @@ constexpr const Along& walk_of(const Tensor& tensor, uint32_t dimension) noexcep
   return tensor.walks.size() == 0 ? whole : tensor.walks[dimension];
 }
 
-/// The entries of a dimension, or of a grid axis, that the items of `box` take.
+/// The entries of a dimension, or of a grid axis, that a piece of the shape `box` takes.
 DISPATCHPLAN_INLINE constexpr uint64_t entries(const Along& along, const Dims& box) noexcept {
   return along.items == 1 ? box[along.axis] : divide_up(box[along.axis], along.items.unchecked());
 }
 
-/// The extent of a kernel's launch over a box.
+/// The extent of a kernel's launch for a piece of the shape `box`.
 constexpr Sizes grid_extent(const PlacedKernel& placed, const Dims& box) noexcept {
   Size extent[3] = {1, 1, 1};
   for (uint32_t i = 0, end = placed.axes.size(); i < end; ++i) {
@@ -53,7 +53,7 @@ constexpr bool is_walked_by(const Tensor& tensor, uint32_t axis) noexcept {
   return false;
 }
 
-/// Whether a kernel's grid has any items in a box.
+/// Whether a kernel's grid has any items in a piece of the shape `box`.
 constexpr bool has_work(const PlacedKernel& placed, const Dims& box) noexcept {
   for (const Along& along : placed.axes) {
     if (box[along.axis] == 0) return false;
@@ -62,14 +62,14 @@ constexpr bool has_work(const PlacedKernel& placed, const Dims& box) noexcept {
 }
 
 /// The items of `placed.axes[i]` in one cluster's tiles. Where several axes share a grid axis, the
-/// kernel's tile and cluster run over all of them at once, and so belong to none.
+/// kernel's tile and cluster run over all of them at once, so only the axis's `per` counts.
 constexpr Size cluster_items(const PlacedKernel& placed, uint32_t i) noexcept {
   const int on = placed.grid_axis(i);
   if (placed.axis_counts[on] > 1) return placed.axes[i].items;
   return placed.axes[i].items * placed.kernel.tile[on] * placed.kernel.cluster[on];
 }
 
-/// A box with the padding of a kernel's tiles and clusters.
+/// The shape `box` of a piece, rounded up to whole tiles and clusters of a kernel.
 constexpr Dims padded_box(const PlacedKernel& placed, Dims box) noexcept {
   for (uint32_t i = 0; i < placed.axes.size(); ++i) {
     const uint32_t axis = placed.axes[i].axis;
@@ -79,8 +79,8 @@ constexpr Dims padded_box(const PlacedKernel& placed, Dims box) noexcept {
   return box;
 }
 
-/// Calls `visit(i, along, length, stride)` for each dimension of the part of a tensor that a box
-/// reaches, from the innermost outwards. The length of an unmasked tensor includes its padding.
+/// Calls `visit(i, along, length, stride)` for each dimension of the part of a tensor that a piece
+/// of the shape `box` reaches, innermost first. An unmasked tensor's lengths include padding.
 template <class Visit>
 DISPATCHPLAN_INLINE constexpr void for_each_dimension(const Tensor& tensor, const Dims& box,
                                                       const Visit& visit) noexcept {
@@ -96,7 +96,7 @@ DISPATCHPLAN_INLINE constexpr void for_each_dimension(const Tensor& tensor, cons
   }
 }
 
-/// The strides of a tensor. Only those of a workspace tensor depend on the box.
+/// The strides of a tensor. Only those of a workspace tensor depend on the piece's shape `box`.
 constexpr Dims strides_of(const Tensor& tensor, const Dims& box) noexcept {
   Dims strides;
   for_each_dimension(tensor, box, [&](uint32_t i, const Along&, Size, Size stride) {
@@ -106,16 +106,17 @@ constexpr Dims strides_of(const Tensor& tensor, const Dims& box) noexcept {
   return strides;
 }
 
-/// How far into a tensor a kernel reaches for one box, counted from the box's first element.
+/// How far into a tensor a kernel reaches for one piece, counted from the piece's first element.
 struct Reach {
-  Size bytes;        ///< The bytes through the box's last element, or 0 if it has none.
+  Size bytes;        ///< The bytes through the piece's last element, or 0 if it has none.
   Size last_offset;  ///< The last element offset that the kernel computes, with its padding.
   /// The most that a loop over one dimension counts to, with the increment that ends the loop.
   uint64_t counter = 0;
 };
 
-/// How far a kernel reaches into a tensor for a `box`. `padded` is that box in whole tiles. The
-/// `threads` of a group may loop over a `whole` dimension together, and so count past its end.
+/// How far a kernel reaches into a tensor for a piece of the shape `box`. `padded` is that shape in
+/// whole tiles. The `threads` of a group may loop over a `whole` dimension together, and so count
+/// past its end.
 DISPATCHPLAN_FLATTEN constexpr Reach reach_of(const Tensor& tensor, const Dims& box,
                                               const Dims& padded, uint64_t threads = 1) noexcept {
   uint64_t counter = 0;
@@ -134,7 +135,7 @@ DISPATCHPLAN_FLATTEN constexpr Reach reach_of(const Tensor& tensor, const Dims& 
   return {is_empty ? 0 : bytes_of(last + 1, element_bits(tensor)), last + padding, counter};
 }
 
-/// The bytes from the first element of a tensor that a box reaches through the last.
+/// The bytes that a piece of the shape `box` spans in a tensor, from first element to last.
 DISPATCHPLAN_FLATTEN constexpr Size bytes_of_box(const Tensor& tensor, const Dims& box) noexcept {
   return reach_of(tensor, box, box).bytes;
 }

@@ -1,24 +1,24 @@
 // Finds the pieces into which a job is cut.
 //
-// The work of a job is a box with a length on each axis. A plan covers it with equal smaller boxes,
-// of which the last on each axis may be short. A short piece reaches no further into a tensor than
-// a full one, and its grid is the full one's with fewer groups (`fewer_groups`). So only one box
-// has to be checked and stored, however many pieces there are.
+// The work of a job has a length on each axis. A plan covers it with pieces of one shape, called
+// the box, though the last piece on each axis may be short. A short piece reaches no further into a
+// tensor than a full one, and its grid is the full one's with fewer groups (`fewer_groups`). So
+// only one piece has to be checked and stored, however many there are.
 //
 // `plan_problem` makes these calls, in this order:
 //
 // 1. `validate` (validate.hpp) checks the description, and finds the shape of the work.
-// 2. `find_pieces` first tries all the work as one box, or one stored segment of it. A trial is
+// 2. `find_pieces` first tries all the work, or one stored segment of it, as one piece. A trial is
 //    `try_box` (guards.hpp) followed by the caller's own rule. It changes nothing, and returns the
 //    first fault. Most jobs pass this trial, and are done.
-// 3. Otherwise `best_cut` goes through the ways of cutting the job. They differ in whether bindings
-//    may have remainders, and in which outer axes have a single entry so that inner ones can be cut
-//    (contiguity.hpp). Each way has a smallest box (granules.hpp). If that passes its trial,
-//    `cut_pieces` (pieces.hpp) grows it by bisection. The way with the fewest pieces wins.
-// 4. If no way fits, several kernels may be cut inside tiles, or each by itself (stages.hpp).
+// 3. Otherwise `best_cut` tries each `Cutting` of the job. These differ in whether bindings may
+//    have remainders, and in which outer axes have a single entry so that inner ones can be cut
+//    (contiguity.hpp). Each has a smallest piece (granules.hpp). If that piece passes its trial,
+//    `cut_pieces` (pieces.hpp) grows it by bisection. The cut with the fewest pieces wins.
+// 4. If no cut fits, several kernels may be cut inside tiles, or each by itself (stages.hpp).
 // 5. Otherwise `with_advice` (advice.hpp) words the refusal. It supposes that the kernels could do
 //    more than they said, and if a plan then appears, it names the fields that would say so.
-// 6. The plan (plan.hpp) records the launches and the workspace of the chosen box.
+// 6. The plan (plan.hpp) records the launches and the workspace of the chosen cut.
 #pragma once
 
 #include "granules.hpp"
@@ -31,8 +31,8 @@ namespace detail {
 
 constexpr bool passes(const Error& trial) noexcept { return trial.code == ErrorCode::ok; }
 
-/// The ways of cutting one job. A number below `count()` encodes a `Cutting`: the set of its
-/// `single` axes, times two variants if remainders are possible. Most such sets are of no use.
+/// Lists every `Cutting` of one job. A number below `count()` encodes the set of its `single` axes,
+/// and in the lowest bit `has_remainders`, if remainders are possible. Most sets give no cut.
 class Cuts {
  public:
   constexpr explicit Cuts(const Job& job) noexcept : job_(job), outer_(outer_axes(job)) {
@@ -48,8 +48,8 @@ class Cuts {
     return variants_ << job_.work.shape.size();
   }
 
-  /// Way n, whose `box` is the smallest piece and whose `shape` is the largest that it may grow to.
-  /// Both have no axes if that way is of no use.
+  /// For `Cutting` number n, gives the smallest piece as `box`, and the largest that it may grow to
+  /// as `shape`. Both lists are empty if that `Cutting` is impossible or repeats another.
   [[nodiscard]] constexpr Pieces smallest(uint32_t n) const noexcept {
     const Cutting cutting = {n % variants_ != 0, n / variants_};
     const AxisSet free = free_axes(outer_, job_.work.shape.size(), cutting.single);
@@ -60,15 +60,15 @@ class Cuts {
       cut.box[axis] = may_cut ? smaller(cut.box[axis], cut.shape[axis]) : cut.shape[axis];
       if (has_axis(cutting.single, axis)) cut.shape[axis] = cut.box[axis];
     }
-    // Segments cut their axis in every way, so the axes around it may not be free to grow.
+    // The axis of the segments is always cut, so the axes outside it may not be free to grow.
     if (job_.is_in_segments() && !is_contiguous(job_, cut.shape)) return {};
     return is_contiguous(job_, cut.box) ? cut : with_fewer_cuts(cut, free, cutting.single);
   }
 
  private:
   /// Mends a cut that is not contiguous, because alignment, a kernel or a `per` keeps several
-  /// entries of a `single` axis. The `free` axes inside that one stay whole. The way is of no use
-  /// if the remaining ones do not need all the `single` axes.
+  /// entries of a `single` axis. The `free` axes inside that axis stay whole. The result is empty
+  /// if the other `free` axes do not need all the `single` axes.
   [[nodiscard]] constexpr Pieces with_fewer_cuts(Pieces cut, AxisSet free,
                                                  AxisSet single) const noexcept {
     AxisSet needed = 0;
@@ -87,10 +87,10 @@ class Cuts {
 
   const Job& job_;
   OuterAxes outer_;
-  uint32_t variants_ = 1;  // This is 2 if each way exists with and without remainders.
+  uint32_t variants_ = 1;  // This is 2 if each cut is tried with and without remainders.
 };
 
-/// Tries a box against the guards, and then against the caller's own `rule`.
+/// Tries a piece of the shape `box` against the guards, and then against the caller's own `rule`.
 template <class Rule>
 constexpr Error trial(const Job& job, const Rule& rule, const Dims& box,
                       const Dims& granules) noexcept {
@@ -98,7 +98,7 @@ constexpr Error trial(const Job& job, const Rule& rule, const Dims& box,
   return passes(fault) ? rule(box) : fault;
 }
 
-/// The cut with the fewest pieces. Its box has no axes if the job cannot be cut to fit.
+/// The cut with the fewest pieces. Its `box` is an empty list if the job cannot be cut to fit.
 template <class Rule>
 constexpr Pieces best_cut(const Job& job, const Rule& rule) noexcept {
   const Cuts cuts{job};
@@ -129,7 +129,7 @@ constexpr Error try_segment_cuts(const Job& job) noexcept {
   return checks.error();
 }
 
-/// Tries all the work as one box, or one stored segment of it.
+/// Tries all the work, or one stored segment of it, as a single piece.
 template <class Rule>
 constexpr Error try_uncut(const Job& job, const Rule& rule) noexcept {
   Checks checks;
@@ -140,7 +140,7 @@ constexpr Error try_uncut(const Job& job, const Rule& rule) noexcept {
   return checks.error();
 }
 
-/// Checks that the host can count the bytes of each whole tensor, which no cut would help.
+/// Checks that each whole tensor ends within 2^63 - 1 bytes. No cut could cure a larger one.
 constexpr void check_totals(Checks& checks, const Job& job) noexcept {
   for (uint32_t t = 0; t < job.tensors.count; ++t) {
     of_tensor(checks, job, t, [&](const Tensor& tensor) {

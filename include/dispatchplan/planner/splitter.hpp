@@ -57,7 +57,8 @@ constexpr SplitRule fixed_size(Size size) noexcept { return {detail::SplitBy::si
 
 }  // namespace splits
 
-/// The facts about a kernel's work that a `Splitter` needs. The first three are required.
+/// The facts about a kernel's work that a `Splitter` needs. `tile`, `element_bytes` and
+/// `partial_bytes` are required.
 struct SplitWork {
   /// The elements that a group reads in each iteration of its loop. A long row is split only at
   /// multiples of this.
@@ -66,7 +67,7 @@ struct SplitWork {
   Size partial_bytes;  ///< The bytes of partial results that one group writes.
   /// The groups that are launched for each split, such as one for each attention head.
   Size groups_per_item = 1;
-  /// The most memory that the partial results may take if the rule is `splits::fill_device`.
+  /// The most bytes that the partial results may take if the rule is `splits::fill_device`.
   OptionalSize max_workspace_bytes = {};
   /// The splits of one row whose partial results the second launch loads at a time.
   Size merged_at_once = 32;
@@ -123,7 +124,8 @@ class Splitter {
       target_.resident_groups =
           detail::smaller(target_.resident_groups, max_of(holders, 1).unchecked());
     }
-    // Partials take at most half of the room, which leaves the rest for the gaps between regions.
+    // Partials take at most half of the allowed bytes, which leaves the rest for the gaps between
+    // regions.
     const uint64_t cap = checks.size("workspace cap", work.max_workspace_bytes.value_or(size_max));
     const Size room = min_of(min_of(cap, detail::BindingRules{limits}.max_bytes) / 2,
                              index_max(policy.index_width()));
@@ -194,7 +196,7 @@ namespace detail {
 
 /// Returns the `Plan` that `fill(checks, plan, rule)` makes. If the rule is `splits::fill_device`
 /// and that plan is refused, the job is planned again with `splits::none`. A split adds groups,
-/// bindings and padding, and one that the caller did not ask for must not be the reason for a
+/// bindings and padding, and a split that the caller did not ask for must not be the reason for a
 /// refusal.
 template <class Plan, class Fill>
 constexpr Result<Plan> split_where_it_fits(SplitRule rule, const Fill& fill) noexcept {

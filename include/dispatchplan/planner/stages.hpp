@@ -13,7 +13,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Whether a job has several kernels, and passes `check_totals`, with which no cut would help.
+/// Whether a job has several kernels, and passes `check_totals`, whose faults no cut would cure.
 constexpr bool may_cut_apart(const Job& job) noexcept {
   Checks checks;
   if (job.kernels.count > 1) check_totals(checks, job);
@@ -21,7 +21,7 @@ constexpr bool may_cut_apart(const Job& job) noexcept {
 }
 
 /// Lets each kernel in turn keep its tiles whole while a piece may end inside those of the others,
-/// and gives the first cut that fits. Its box has no axes if none does.
+/// and gives the first cut that fits. Its `box` is an empty list if no cut fits.
 template <class Rule>
 constexpr Pieces cut_inside_tiles(Job job, const Rule& rule) noexcept {
   if (!may_cut_apart(job) || must_be_resident(job) || !passes(try_segment_cuts(job))) return {};
@@ -43,7 +43,7 @@ constexpr void fix_in_place(Tensor& tensor, const Dims& work, uint64_t start_byt
 
 /// The pieces of kernel k, planned as a job of its own. An author may count on an axis to stay
 /// whole because another kernel lacks it. So the kernel is cut only if it has named its axes in
-/// `with_split_axes`. To word a refusal, `supposes_named` acts as if it had.
+/// `with_split_axes`. To word a refusal, `supposes_named` acts as if the kernel had named them.
 template <class Rule>
 DISPATCHPLAN_COLD constexpr Result<Pieces> cut_stage(const Job& job, uint32_t k, const Rule& rule,
                                                      bool supposes_named) noexcept {
@@ -72,8 +72,8 @@ DISPATCHPLAN_COLD constexpr Result<Pieces> cut_stage(const Job& job, uint32_t k,
   return checks.ok() ? find_pieces(stage, rule) : checks.error();
 }
 
-/// Whether a job can run in stages, if its policy allows pieces. Unless `cuts` is null, it receives
-/// the pieces of each kernel that has work.
+/// Whether a job fits with each kernel cut by itself, provided that its policy allows pieces.
+/// Unless `cuts` is null, it receives the pieces of each kernel that has work.
 template <class Rule>
 constexpr bool fits_in_stages(const Job& job, const Rule& rule, bool supposes_named = false,
                               Pieces* cuts = nullptr) noexcept {

@@ -44,7 +44,7 @@ struct Along {
 ///@{
 /// Says that a tensor's dimension is indexed by this coordinate of the kernel's items, and so is
 /// exactly as long as the extent on that axis. In a problem that is built with `add_axis`, use the
-/// handles which that returns instead.
+/// handles which `add_axis` returns instead.
 DISPATCHPLAN_DETAIL_CONSTANT Along along_x = {0, true};
 DISPATCHPLAN_DETAIL_CONSTANT Along along_y = {1, true};
 DISPATCHPLAN_DETAIL_CONSTANT Along along_z = {2, true};
@@ -103,10 +103,10 @@ struct Tensor {
   /// same segments.
   OptionalSize rows_per_segment = {};
   /// The dimensions whose strides the kernel takes as arguments of their own, with bit d for
-  /// dimension d. If the kernel says `takes_strides`, that holds for all.
+  /// dimension d. A kernel that says `takes_strides` takes the strides of all dimensions.
   uint32_t passed_strides = 0;
-  bool adds_remainder = false;  ///< Like `Kernel::adds_remainders`, but for this tensor alone.
-  bool is_unmasked = false;     ///< Like `Kernel::unmasked`, but for this tensor alone.
+  bool adds_remainder = false;  ///< Whether the kernel adds this tensor's remainder.
+  bool is_unmasked = false;     ///< Whether the kernel touches whole tiles of it, with no mask.
   /// The size of the tensor's buffer. If this is given, a plan that reaches past it is refused. A
   /// tensor in segments or in the workspace cannot have it.
   OptionalSize allocated_bytes = {};

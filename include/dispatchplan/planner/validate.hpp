@@ -191,8 +191,8 @@ constexpr void validate(Checks& checks, Job& job) noexcept {
 }
 
 /// Refuses a tensor without walks in a valid job that may be cut. Every piece would bind it from
-/// its start, which is right only if the kernel finds its own places. Far more often the caller
-/// forgot the walks, so this is refused even while the job is small.
+/// its start, which is right only if the kernel computes the piece's offset itself. Far more often
+/// the caller forgot the walks, so this is refused even while the job is small.
 constexpr Error missing_walks(const Job& job) noexcept {
   Checks checks;
   bool may_be_cut = job.policy.allows_pieces();

@@ -12,15 +12,17 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 /// The part of a tensor that one launch uses.
 struct TensorRange {
   const char* name = "";  ///< The name that the tensor was described with.
-  /// How the kernel uses the range. Where a device forbids a read-only and a writable range of
-  /// one buffer, as WebGPU does, a launch that writes the workspace has all of it as writable.
+  /// How the kernel uses the range. Where a device forbids a read-only and a writable range of one
+  /// buffer, as WebGPU does, a launch that writes the workspace has all its ranges of the workspace
+  /// as writable.
   Access access = Access::read;
   /// The range to bind, in the tensor's buffer. With an API of pointers, the host adds
   /// `offset_bytes` to the buffer's address. Only a kernel that has said `adds_remainders` gets a
   /// `remainder_bytes`, and adds it itself. For a tensor without elements the size is 0.
   Binding binding = {};
   /// The tensor's strides in elements. Those of a workspace tensor follow the piece's shape. The
-  /// gather and the chunked planners give none, since their kernels have other ways to an element.
+  /// gather and the chunked planners give none, since their kernels locate an element by other
+  /// numbers.
   detail::PlannedList<uint64_t> strides = {};
   bool is_workspace = false;  ///< Whether the range lies in the plan's buffer of temporary tensors.
   /// The number of the buffer that holds the range, for a tensor that is stored in several (see

@@ -42,7 +42,8 @@ constexpr Size stored_bytes(Tensor tensor, const PlacedKernel& placed) noexcept 
   return bytes_of_box(tensor, {});
 }
 
-/// About the bytes of `k` weights of one row in a valid format, with their scales and zero points.
+/// Estimates the bytes of `k` weights of one row in a valid format, with their scales and zero
+/// points.
 constexpr Size row_bytes(const Weights& weights, Size k, Size scale_bits) noexcept {
   const BlockFormat& format = weights.format;
   const Size block_bits =
@@ -64,8 +65,8 @@ constexpr void add_input(Checks& checks, AnyProblem& problem, const Policy& poli
   const uint32_t first =
       add_blocks(checks, problem, policy, {names, format, {rows}, {walk}, k, tile_k, type});
   if (!checks.ok()) return;
-  // Past K, the kernel may read the next row of the weights. It multiplies that by the input's
-  // padding, which therefore needs room of its own.
+  // Past K, the kernel may read the next row of the weights. It multiplies those weights by the
+  // input's padding, which therefore needs room of its own.
   Tensor& x = problem.tensors()[first];
   x.walks[1].pads_to_tile = true;
   if (!input.row_stride_elements.given()) return;
@@ -76,7 +77,7 @@ constexpr void add_input(Checks& checks, AnyProblem& problem, const Policy& poli
 }
 
 /// Refuses a partly filled tile of N or K if a product's kernel has no bounds guard. The solver
-/// would too, but would not call the axis N or K. `tile_k` is positive, and N lies on x.
+/// would refuse it too, but would not call the axis N or K. `tile_k` is positive, and N lies on x.
 constexpr void check_whole_product(Checks& checks, const Kernel& kernel, Size rows, Size n, Size k,
                                    Size tile_k) noexcept {
   if (!kernel.whole_tiles || rows == 0 || n == 0) return;
@@ -90,9 +91,10 @@ constexpr void check_whole_product(Checks& checks, const Kernel& kernel, Size ro
 /// attaches the tensors "weights", and "scales", "zero_points" and "table_scale" where the format
 /// has them. Returns their bytes together, and records any fault in `checks`.
 ///
-/// Each tensor has the outer dimensions `rows`, indexed by the axes `walks`. The last of those is
-/// N, and any before it count matrices. The innermost dimension is the `k` weights of a row, which
-/// the kernel reads in tiles of `tile_k`. Scales have `scale_type` unless the format has its own.
+/// Each tensor has the outer dimensions `rows`, indexed by the axes `walks`. The last of those
+/// dimensions is N, and any before it count matrices. The innermost dimension is the `k` weights of
+/// a row, which the kernel reads in tiles of `tile_k`. Scales have `scale_type` unless the format
+/// has its own.
 template <uint32_t Kernels, uint32_t Tensors>
 constexpr uint64_t add_weights(Checks& checks, Problem<Kernels, Tensors>& problem,
                                const Policy& policy, const Weights& weights, const Shape& rows,

@@ -13,7 +13,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 namespace detail {
 
 /// Refuses a plan that needs the kernel "zero", unless its request says that the host has one. A
-/// host that knows only one kernel would otherwise run that in its place.
+/// host that knows only one kernel would otherwise run that kernel in place of "zero".
 constexpr void require_zero_kernel(Checks& checks, bool has_zero_kernel) noexcept {
   checks.required("has_zero_kernel", has_zero_kernel,
                   "this plan has launches of a kernel named zero, which clears its one tensor; set "
