@@ -44,7 +44,7 @@ DISPATCHPLAN_INLINE inline void enlist_all(Site& site, int place, First& first,
   first.enlist(site, place);
 }
 
-/// Steps 3 and 4, for a call that the quick test does not accept.
+/// Checks, plans and launches a call that the fast path (call/quick.hpp) does not accept.
 template <class Launcher, class Function, class... Arguments>
 DISPATCHPLAN_COLD Result<> run_planned(const Launcher& launcher, const Function& function,
                                        const Site& site, const Arguments&... arguments) {
@@ -113,7 +113,7 @@ DISPATCHPLAN_INLINE inline Result<> call(const Target<PolicyType, Launcher>& tar
                           arguments...);
 }
 
-/// Does the same for a job whose extent is stated with `over`.
+/// Launches a kernel as the other `call` does, for a job whose extent is stated with `over`.
 template <class PolicyType, class Launcher, class Function, class... Arguments>
 DISPATCHPLAN_INLINE inline Result<> call(const Target<PolicyType, Launcher>& target,
                                          const Function& function, const Kernel& kernel,

@@ -12,7 +12,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 namespace detail {
 
 /// A hash table from a kernel and a device to an `Answer`, which any thread may use. Each set of
-/// template arguments has its own, and entries stay until the program ends.
+/// template arguments has its own table, and entries stay until the program ends.
 template <class Owner, class Answer, std::size_t Buckets>
 class Answers {
  public:

@@ -53,8 +53,8 @@ DISPATCHPLAN_COLD inline Result<const cudaFuncAttributes*> ask_attributes(const 
   });
 }
 
-/// Lets a known kernel use all the shared memory that its device has, so that one opt-in serves
-/// every later launch of every thread.
+/// Lets a kernel in `KnownKernels` use all the shared memory that its device has, so that one
+/// opt-in serves every later launch of every thread.
 DISPATCHPLAN_NOINLINE inline Error opt_in(const void* function, int device,
                                           const Limits& limits) noexcept {
   using OptedIn = Answers<ThisLibrary, Done, 61>;
@@ -107,7 +107,8 @@ struct StreamLauncher {
   }
 };
 
-/// Adds the driver's facts, and the opt-in to shared memory, to another launcher.
+/// Wraps a launcher. It adds the compiled kernel's attributes, such as its most threads, to each
+/// description, and opts a kernel in to more shared memory before a launch that needs it.
 template <class Launcher>
 struct CudaLauncher {
   Launcher launcher;
@@ -125,7 +126,7 @@ struct CudaLauncher {
       attributes = *asked;
     }
     Kernel compiled = kernel_from_cuda(*attributes, kernel);
-    // The driver's most threads already allow for the registers, so only residency needs those.
+    // The driver's thread limit allows for registers, so only `all_resident` needs their count.
     if (!kernel.all_resident) compiled.registers = {};
     if constexpr (describes<Launcher, Function*>) {
       return launcher.describe(function, compiled);
@@ -162,7 +163,7 @@ using KnownPolicies = Answers<ThisLibrary, Policy, 61>;
 inline constexpr char policy_tags[3][Split + 1] = {};
 
 /// Makes and keeps the policy for a device. If the driver fails, this gives a policy that refuses
-/// every plan with that failure. That one is not kept, so the next call asks again.
+/// every plan with that failure. The refusing policy is not kept, so the next call asks again.
 DISPATCHPLAN_COLD inline const Policy& ask_policy(cudaError_t status, int device, IndexWidth width,
                                                   Oversize strategy, const void* tag) noexcept {
   const auto ask = [&]() -> Result<Policy> {
@@ -204,8 +205,8 @@ DISPATCHPLAN_INLINE inline Target<Policy, detail::CudaLauncher<Launcher>> cuda_t
   return {policy, {launcher, device, &policy}, mode};
 }
 
-/// Makes such a target that launches on `stream`, and returns a launch that fails as a refusal with
-/// the code `api_failed`. It is cheap enough to make for each call.
+/// Makes a target for the current device that launches on `stream`, and returns a launch that fails
+/// as a refusal with the code `api_failed`. It is cheap enough to make for each call.
 template <class Index, Oversize Strategy = Refuse>
 DISPATCHPLAN_INLINE inline auto cuda_target(cudaStream_t stream, Mode mode = Mode::run) {
   return cuda_target<Index, Strategy>(detail::StreamLauncher{stream}, mode);

@@ -20,9 +20,10 @@ class DimensionReader {
     }
   }
 
-  /// Gives the dimension for the walk at `place`. A walk takes one of the tensor's, but walk 0
-  /// takes all that are left. A number takes more until it has that length, while one is left for
-  /// each walk before it. So the walks `along_x, 12` read the shape {2, 5, 3, 4} as {10, 12}.
+  /// Gives the dimension for the walk at `place`. A walk takes one of the tensor's dimensions, but
+  /// walk 0 takes all that are left. A walk that is a number merges more until it has that length,
+  /// while a dimension is left for each walk before it. So the walks `along_x, 12` read the shape
+  /// {2, 5, 3, 4} as {10, 12}.
   Dimension take(uint32_t place, const Walk& walk) noexcept {
     const ErrorAxis axis = tensor_axis(place);
     const bool is_exact = walk.axis == Walk::exactly;
@@ -78,7 +79,7 @@ class DimensionReader {
   bool is_empty_ = false;  // The strides of an empty tensor can be anything.
 };
 
-/// Validates the elements and the walks of a tensor, and fills in its shape. That of an absent
+/// Validates the elements and the walks of a tensor, and fills in its shape. The shape of an absent
 /// tensor is all zeros.
 inline void read_shape(Checks& checks, Operand& tensor) noexcept {
   const Layout& layout = *tensor.layout;

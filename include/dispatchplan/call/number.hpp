@@ -29,7 +29,7 @@ class Number {
 
   /// Gives the kernel `convert(number)`, as for a divider that the host prepares:
   /// `x.size(1).through(make_divider)`. The number must fit that function's parameter. The function
-  /// runs only for a launch, so it gets no extent of 0, but it may get a `whole` length of 0.
+  /// runs only for a launch, so it never gets an extent of 0, but it may get a `whole` length of 0.
   template <class Return, class Int>
   constexpr detail::Converted<Return, Int> through(Return (*convert)(Int)) const noexcept {
     return {*this, convert};
@@ -41,7 +41,8 @@ class Number {
 
   Kind kind = Kind::extent;
   int index = 0;  // The axis of the grid, or the dimension of the tensor.
-  // The tensors that it belongs to. They may be gone, so only their addresses are compared.
+  // The number's own tensor, and up to two others that `stride(d, others...)` says share the
+  // stride. They may have been destroyed, so only their addresses are compared.
   const detail::Layout* tensors[3] = {};
   bool counts_bytes = false;
   Size divisor = 1;

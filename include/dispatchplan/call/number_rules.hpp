@@ -16,9 +16,9 @@ struct SiteAxis {
   Size extent;            ///< This is not set until the call states it or a tensor tells it.
   uint64_t multiple = 1;  ///< Each launch's items are a multiple of this.
   uint64_t most_items = size_max;    ///< The most items that the kernel's parameters can count.
-  uint64_t largest_base = size_max;  ///< The largest base that they can hold.
+  uint64_t largest_base = size_max;  ///< The largest base that its parameters can hold.
   bool is_used = false;              ///< Whether an extent, a base or a walk names the axis.
-  bool gets_extent = false;          ///< Whether the kernel is passed the extent, and so on.
+  bool gets_extent = false;          ///< Whether the kernel is passed the axis's extent.
   bool gets_tiles = false;
   bool gets_base = false;
   bool is_walked = false;    ///< Whether the axis walks some tensor.
@@ -36,8 +36,8 @@ inline void refuse_integer(Checks& checks, const Misfit& integer) noexcept {
   checks.fail(ErrorCode::index_limit, "integer", integer.value, integer.most, parameter_help);
 }
 
-/// Records that the kernel gets an axis's base or extent, counted in units of so many `items`. That
-/// is more than 1 for the length of a dimension whose walk has a `per`.
+/// Records that the kernel gets an axis's base or extent, counted in units of so many `items`.
+/// `items` is more than 1 for the length of a dimension whose walk has a `per`.
 inline void check_axis_number(Checks& checks, SiteAxis& axis, const PassedNumber& passed,
                               Size items) noexcept {
   const Number& number = *passed.number;
@@ -85,8 +85,9 @@ DISPATCHPLAN_INLINE inline bool for_each_owner(const Site& site, const Number& n
   return true;
 }
 
-/// Sets `passed.tensor`, from which a number takes its value. If several tensors share a stride,
-/// that is the first with more than one entry in that dimension, since only there is it used.
+/// Sets `passed.tensor`, from which a number takes its value. If several tensors share a stride, it
+/// picks the first with more than one entry in that dimension, since the others do not use the
+/// stride.
 inline void check_owners(Checks& checks, const Site& site, PassedNumber& passed) noexcept {
   const Number& number = *passed.number;
   const char* help =

@@ -1,12 +1,12 @@
-// The quick test, which lets the common call launch without the rules and the solver.
+// The fast path of `call`, which lets the common call launch without the rules and the solver.
 //
 // It accepts a call only if the kernel has no special needs, the arguments agree, and nothing is
 // near a limit. Its bounds are stricter than the rules', and so small that its arithmetic cannot
 // wrap. It refuses nothing: whenever a function in these files gives false, the call goes to the
 // solver. A seeded test and a fuzz target check that the solver gives the same launch.
 //
-// This part tests the kernel and the grid. It is inlined at each site, where most of a `Kernel` is
-// constant. The arguments are tested in quick_arguments.hpp.
+// This file checks the kernel and the grid. It is inlined at each site, where most of a `Kernel` is
+// constant. The arguments are checked in quick_arguments.hpp.
 #pragma once
 
 #include "site.hpp"
@@ -47,7 +47,7 @@ DISPATCHPLAN_INLINE inline bool kernel_allows(const Limits& limits, const Kernel
          has_registers(limits, threads, kernel.registers.value_or(0), shared_bytes);
 }
 
-/// Gives the call's only launch, and the arguments their values for it. If the quick test does not
+/// Gives the call's only launch, and the arguments their values for it. If the fast path does not
 /// accept the call, the launch has no groups.
 DISPATCHPLAN_INLINE inline Launch quick_launch(const Site& site) noexcept {
   const Policy& policy = site.policy;

@@ -1,4 +1,4 @@
-// The part of the quick test (quick.hpp) that checks that a call's arguments agree.
+// Checks that a call's arguments agree, on the fast path that skips the solver (quick.hpp).
 #pragma once
 
 #include "../launch/kernel_rules.hpp"
@@ -8,8 +8,8 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Records a number in the first argument that is the `named` tensor, and gives that. The result is
-/// null if there is none, or if it lacks the number's dimension.
+/// Records a number in the first argument that is the `named` tensor, and gives that argument. The
+/// result is null if there is none, or if the tensor lacks the number's dimension.
 DISPATCHPLAN_INLINE inline Operand* add_to_tensor(const Site& site, const Number& number,
                                                   const Layout* named) noexcept {
   Operand* tensor = site.tensors;
@@ -65,7 +65,7 @@ DISPATCHPLAN_NOINLINE inline bool set_exact_value(const Site& site, const QuickJ
   return checks.ok() && all_agree;
 }
 
-/// Gives a number its value in the job's one launch, if its parameter holds that.
+/// Gives a number its value in the job's one launch, and tells whether its parameter holds it.
 DISPATCHPLAN_INLINE inline bool set_value(const Site& site, const QuickJob& job,
                                           PassedNumber& passed) noexcept {
   const Number& number = *passed.number;
@@ -80,11 +80,12 @@ DISPATCHPLAN_INLINE inline bool set_value(const Site& site, const QuickJob& job,
   return passed.value <= passed.most;
 }
 
-/// Tests what `check_axis` and `check_cut` in rules.hpp do, on masks with a bit for each axis.
+/// Whether the kernel can stop at the end of each axis, and can locate a piece on each axis that
+/// may be cut. These are `check_axis` and `check_cut` of rules.hpp, on masks with a bit per axis.
 DISPATCHPLAN_INLINE inline bool knows_its_axes(const Site& site, const QuickJob& job) noexcept {
   const Oversize oversize = site.policy.oversize();
-  const uint32_t endless = ~(job.gets_extent | job.finds_end);  // The kernel knows no end of these.
-  const uint32_t needs_extent = job.gets_extent | job.gets_base | 1;  // x always needs one.
+  const uint32_t endless = ~(job.gets_extent | job.finds_end);        // The axes of unknown end.
+  const uint32_t needs_extent = job.gets_extent | job.gets_base | 1;  // x needs an extent.
   if ((needs_extent & ~job.known) != 0) return false;
   for (int on = 0; job.overhang != 0 && on < 3; ++on) {
     if (has_bit(endless, on) && job.extent[on] % site.kernel.tile[on].unchecked() != 0)
@@ -130,7 +131,7 @@ DISPATCHPLAN_DETAIL_SOLVER Sizes quick_extent(const Site& site) noexcept {
   const Xyz<uint64_t> tile = values(site.kernel.tile);
   QuickJob job;
   if (has_zero(tile)) return {0};
-  job.overhang = (tile.x - 1) | (tile.y - 1) | (tile.z - 1);  // No less than the largest of them.
+  job.overhang = (tile.x - 1) | (tile.y - 1) | (tile.z - 1);  // At least any tile minus 1.
   job.room_bits = FastPath::tensor_bytes(site.policy) * 8;
   if (job.overhang >> 15 != 0 || job.room_bits == 0 || !add_arguments(job, site)) return {0};
   return {static_cast<int64_t>(job.extent[0]), static_cast<int64_t>(job.extent[1]),

@@ -1,4 +1,4 @@
-// The part of the quick test (quick.hpp) that reads a tensor.
+// Reads a call's tensors, on the fast path that skips the solver (quick.hpp).
 #pragma once
 
 #include "tensor_rules.hpp"
@@ -43,7 +43,8 @@ struct QuickDimension {
   uint64_t length = 1;
   uint64_t stride = 0;
 
-  /// Whether it has entries, and is so small that no offset into 8 such dimensions can wrap.
+  /// Whether it has entries, and is so small that no offset into `max_rank` such dimensions can
+  /// wrap.
   [[nodiscard]] DISPATCHPLAN_INLINE bool is_small() const noexcept {
     return length != 0 && (length | stride) < uint64_t{1} << 30;
   }
@@ -62,8 +63,8 @@ DISPATCHPLAN_INLINE inline QuickDimension quick_dimension(const Layout& layout,
   return {length, stride};
 }
 
-/// Does what `DimensionReader::take` does for walk d, and counts `unread` down. The result has the
-/// length 0 if the dimensions that it merges are large or not evenly spaced.
+/// Takes the dimension for walk d, as `DimensionReader::take` does, and counts `unread` down. The
+/// result has the length 0 if the dimensions that it merges are large or not evenly spaced.
 template <bool InBytes>
 DISPATCHPLAN_INLINE inline QuickDimension take_quickly(const Layout& layout, uint64_t& unread,
                                                        const Walk& walk, uint64_t d) noexcept {
@@ -81,7 +82,8 @@ DISPATCHPLAN_INLINE inline QuickDimension take_quickly(const Layout& layout, uin
   return taken;
 }
 
-/// Adds a dimension's walk to `reach` and its length to `items`, and tells whether the two agree.
+/// Adds a dimension's walk to `reach` and its length to `items`, and tells whether walk and length
+/// agree.
 DISPATCHPLAN_INLINE inline bool add_walk(QuickJob& job, QuickReach& reach, uint64_t (&items)[3],
                                          Operand& tensor, const Walk& walk,
                                          QuickDimension taken) noexcept {

@@ -15,7 +15,7 @@ void of_argument(Checks& checks, int place, const Tests& tests) noexcept {
 }
 
 /// The number of which an axis's extent must be a multiple, since the kernel cannot stop sooner: 1
-/// if it is passed the extent, and otherwise a tile or a cluster of them. A tile that makes no
+/// if it is passed the extent, and otherwise a tile or a cluster of tiles. A tile that makes no
 /// sense gives 1 too, and is left for the solver to refuse.
 inline uint64_t unguarded_items(const Site& site, const SiteAxis& axis, int on) noexcept {
   if (axis.gets_extent) return 1;

@@ -33,7 +33,7 @@ struct Pointee {
 };
 
 // Each call makes one of the following for each of its tensors and numbers. The fields without a
-// default are not cleared, since that would cost a tenth of a call. Planning writes them first.
+// default are not cleared, since that would cost a tenth of a call. Planning sets them before use.
 
 /// A tensor among a call's arguments. An axis of the grid that walks several of its dimensions is
 /// *compound*: the kernel divides that coordinate into one index for each.
@@ -108,7 +108,7 @@ constexpr Axes axes_to_cut(const Kernel& kernel) noexcept {
   return kernel.names_split_axes || kernel.split_axes != Axes::xyz ? kernel.split_axes : Axes::none;
 }
 
-/// Runs the quick test (quick.hpp) on the arguments. If they pass, this gives each its value for
+/// Checks the arguments on the fast path (quick.hpp). If they pass, this gives each its value for
 /// the job's one launch, and returns the job's extent. Otherwise it returns an empty extent.
 DISPATCHPLAN_DETAIL_SOLVER Sizes quick_extent(const Site& site) noexcept;
 
@@ -116,7 +116,7 @@ DISPATCHPLAN_DETAIL_SOLVER Sizes quick_extent(const Site& site) noexcept;
 DISPATCHPLAN_DETAIL_SOLVER bool has_registers(const Limits& limits, Size threads, Size registers,
                                               Size shared_bytes) noexcept;
 
-/// The launches of a call. The job's `extent` is cut into boxes like that of the `first` launch.
+/// The launches of a call. The job's `extent` is cut into pieces as large as the `first` launch.
 struct SitePlan {
   Launch first = {};
   Xyz<uint64_t> extent = {};

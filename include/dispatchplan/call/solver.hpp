@@ -1,5 +1,5 @@
-// Plans a call. One that the quick test does not accept becomes a `Problem` for the solver of
-// `plan_problem`, so the call has no planner of its own.
+// Plans a call. A call that the fast path (quick.hpp) does not accept becomes a `Problem` for the
+// solver of `plan_problem`, so the call has no planner of its own.
 #pragma once
 
 #include "../planner/halving.hpp"
@@ -127,7 +127,7 @@ DISPATCHPLAN_NOINLINE inline Result<SitePlan> solve(const Policy& policy,
 }
 
 /// Checks the offsets of a kernel that gets a plain pointer, or no tensor from `on` at all. As in
-/// `plan_dispatch`, it is taken to index a tensor of the job's shape.
+/// `plan_dispatch`, the kernel is taken to index a tensor of the job's shape.
 inline void check_unknown_tensors(Checks& checks, const Policy& policy, const Site& site,
                                   SitePlan plan) noexcept {
   bool knows_any = false;

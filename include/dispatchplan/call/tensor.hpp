@@ -105,8 +105,8 @@ struct Layout {
 /// current launch's first element. A default one is an optional tensor that is absent, which the
 /// kernel gets as null.
 ///
-/// Dimensions are numbered as the walks are. The numbers that the calls below give belong to this
-/// very object, so keep it in a variable, and pass that variable too.
+/// Dimensions are numbered as the walks are. The numbers that `size`, `stride` and `remainder` give
+/// refer to this object by its address, so keep it in a variable, and pass that variable too.
 template <class Data, std::size_t Rank>
 struct TensorArgument {
   /// Gives a copy for a kernel that loads or stores n elements of the innermost dimension at once.
@@ -139,7 +139,7 @@ struct TensorArgument {
     return {Number::Kind::stride, dimension, {&layout, &others.layout...}};
   }
 
-  /// The same stride in bytes. The tensor's offsets in bytes must then fit the index type.
+  /// A dimension's stride in bytes. The tensor's offsets in bytes must then fit the index type.
   template <class... Others>
   [[nodiscard]] constexpr Number stride_bytes(int dimension,
                                               const Others&... others) const noexcept {
@@ -152,7 +152,7 @@ struct TensorArgument {
     return {Number::Kind::remainder, 0, {&layout}};
   }
 
-  /// The same remainder in bytes. The tensor's offsets in bytes must then fit the index type.
+  /// The `remainder` in bytes. The tensor's offsets in bytes must then fit the index type.
   [[nodiscard]] constexpr Number remainder_bytes() const noexcept {
     return {Number::Kind::remainder, 0, {&layout}, true};
   }
@@ -249,7 +249,7 @@ template <class Where, std::size_t Rank, class... Walks>
   return dispatchplan::on(detail::storage_of(where), Rank, dimension, walks...);
 }
 
-/// Does the same for a tensor with strides, which count elements:
+/// Makes an argument of a tensor with strides, which count elements:
 /// `on(x, {rows, width}, {row_stride, 1}, along_x, whole)`.
 template <class Where, std::size_t Rank, std::size_t Strides, class... Walks>
 [[nodiscard]] auto on(Where&& where, detail::SizeList<Rank>& shape,

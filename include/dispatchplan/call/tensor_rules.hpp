@@ -50,7 +50,7 @@ inline bool finds_end(const Operand& tensor, uint32_t axis) noexcept {
 }
 
 /// The extent of an axis as a tensor tells it, which is the product of the lengths that the axis
-/// walks. A walk with a `per` tells nothing, and if there is no other, the result is not set.
+/// walks. A walk with a `per` tells nothing, and without another walk the result is not set.
 inline Size items_on(const Operand& tensor, uint32_t axis) noexcept {
   Size items;
   for (uint32_t d = 0; d < tensor.rank; ++d) {
@@ -90,7 +90,7 @@ inline void check_lengths(Checks& checks, const SiteAxes& axes, const Operand& t
 }
 
 /// The stride that the kernel is passed for dimension d of a tensor, or `otherwise` if there is
-/// none. If it is passed several, this prefers a wrong one, so that the caller refuses it.
+/// none. If the kernel is passed several, this prefers a wrong one, so that the caller refuses it.
 inline Size kernel_stride(const Site& site, const Operand& tensor, uint32_t d,
                           Size otherwise) noexcept {
   if (!has_bit(tensor.passed_strides, d)) return otherwise;

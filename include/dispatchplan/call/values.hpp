@@ -50,7 +50,7 @@ DISPATCHPLAN_INLINE inline Size in_own_unit(const PassedNumber& passed, Size ele
 }
 
 /// The value of a number, before its divisor, in the launch that has this `base` and `extent`. Call
-/// `bind` on the tensors first, since a remainder comes from there.
+/// `bind` on the tensors first, since a remainder comes from the tensor's binding.
 inline uint64_t undivided(const PassedNumber& passed, const Kernel& kernel,
                           const Xyz<uint64_t>& base, const Xyz<uint64_t>& extent) noexcept {
   using Kind = Number::Kind;
