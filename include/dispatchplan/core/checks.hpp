@@ -192,7 +192,7 @@ class Checks {
   }
 
   /// Tests an array that the caller provides: its `count` entries must be at least the `needed`
-  /// number, and `data` must not be null unless that is 0.
+  /// number, and `data` must not be null unless `needed` is 0.
   constexpr void storage(const char* quantity, const void* data, Size count, Size needed) noexcept {
     const bool null = data == nullptr;
     at_least(ErrorCode::short_buffer, quantity, null ? 0 : count, size(quantity, needed),

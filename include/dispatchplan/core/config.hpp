@@ -35,8 +35,8 @@
 #endif
 
 // Under --expt-relaxed-constexpr a kernel can call a planner, but nvcc silently compiles a trap
-// where that refers to an object of the host. So each constant struct or array that a planner reads
-// at run time gets a copy on the device.
+// where the planner refers to an object of the host. So each constant struct or array that a
+// planner reads at run time gets a copy on the device.
 #if defined(__CUDA_ARCH__) && defined(__CUDACC_RELAXED_CONSTEXPR__)
 #define DISPATCHPLAN_DETAIL_CONSTANT __device__ constexpr
 #else

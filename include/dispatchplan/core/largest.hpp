@@ -10,7 +10,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 ///
 /// A kernel whose integers are narrower than its description says goes wrong only near that size,
 /// so run it there once. The search bisects, so every smaller size must be accepted too. If only
-/// multiples of n are, search over size / n.
+/// multiples of n are accepted, search over size / n.
 template <class Accepts>
 constexpr Result<uint64_t> largest_accepted(Size low, Size high, const Accepts& accepts) {
   Checks checks;

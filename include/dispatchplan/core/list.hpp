@@ -99,14 +99,14 @@ class List {
 /// entries are not validated yet. `{}` is the shape of a scalar.
 using Shape = List<Size>;
 
-/// The same as a plan holds them, validated and as plain integers.
+/// The lengths or the strides of a tensor's axes as a plan holds them: validated plain integers.
 using Dims = List<uint64_t>;
 
 namespace detail {
 
 /// The default of a request's shape, which is refused as not set. It has no axes, so `push_back`
-/// can fill it. The shape of a scalar, `{}`, has no axes either. To tell them apart, this one has a
-/// 0 in its unused first entry, where `{}` has a default `Size`.
+/// can fill it. The shape of a scalar, `{}`, has no axes either. To tell them apart, the unset
+/// shape has a 0 in its unused first entry, where `{}` has a default `Size`.
 constexpr Shape unset_shape() noexcept {
   Shape shape;
   shape[0] = 0;
@@ -145,7 +145,7 @@ struct Slice {
   constexpr const T& operator[](uint32_t i) const noexcept { return first[i]; }
 };
 
-/// The product of axes [first, last). It is 0 if one of them is, even if the others overflow.
+/// The product of axes [first, last). It is 0 if any length is, even if the rest overflow.
 constexpr Size product(const Dims& dims, uint32_t first = 0, uint32_t last = max_rank) noexcept {
   Size result = 1;
   for (uint32_t axis = first; axis < smaller(last, dims.size()); ++axis) {

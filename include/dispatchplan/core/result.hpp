@@ -91,8 +91,8 @@ class [[nodiscard]] Result {
 
  public:
   // The implicit copies would read that member, which a constant expression may not do. These copy
-  // only the other two. They are templates, since ordinary copy functions would be slower, and
-  // would make `std::is_trivially_copyable` false.
+  // only `value_` and `error_`. They are templates, since ordinary copy functions would be slower,
+  // and would make `std::is_trivially_copyable` false.
   template <class = void>
   constexpr Result(const Result& other) noexcept : value_(other.value_), error_(other.error_) {}
   template <class = void>

@@ -28,12 +28,14 @@ using IfInteger = std::enable_if_t<is_integer<T>, int>;
 template <class T>
 using IfCount = std::enable_if_t<is_integer<decltype(+T{})> && !std::is_same_v<T, bool>, int>;
 
-/// The raw value of a `Size` that was made from a refusal other than a negative or an overflow.
+/// The raw value of a `Size` that was made from a refused `Result`. Refusals with the codes
+/// `negative`, `overflow` and `not_set` keep their own raw values instead.
 inline constexpr int64_t refused_size = overflowed + 1;
 /// The raw value of a `Size` that was never set.
 inline constexpr int64_t unset_size = overflowed + 2;
 
-/// The refusal of a `quantity` whose `Size` is a fault with this `raw` value.
+/// Makes the `Error` for a faulty `Size`. Its `raw` value tells the cause: an overflow, a refused
+/// call, a size that was never set, or a negative number. `quantity` names the size.
 DISPATCHPLAN_HOST_DEVICE constexpr Error size_fault(const char* quantity, int64_t raw,
                                                     ErrorAxis axis = {}) noexcept {
   if (raw == overflowed) {
@@ -126,7 +128,7 @@ class Size {
   }
 
   /// The count as a signed integer. For a fault this is negative: the negative number that went in,
-  /// `overflowed`, or a marker just above that.
+  /// `overflowed`, or a marker just above `overflowed`.
   [[nodiscard]] DISPATCHPLAN_HOST_DEVICE constexpr int64_t raw() const noexcept { return raw_; }
 
   /// The sum, which is a fault if it is past `size_max`.

@@ -23,8 +23,8 @@
 #define DISPATCHPLAN_DETAIL_TRAP() std::abort()
 #endif
 
-// The functions must keep their names in an optimized program, so they are neither inlined nor
-// merged with each other.
+// The functions that stop must keep their names in an optimized program, so they are neither
+// inlined nor merged with each other.
 #if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
 #define DISPATCHPLAN_DETAIL_STOPS [[noreturn]] __attribute__((noinline, cold, no_icf)) inline
 #else

@@ -39,13 +39,13 @@ class Architecture {
 };
 
 /// The resources of one core (a multiprocessor or compute unit), which the groups on it share. A
-/// subgroup is a warp or a wave. With `max_threads` at 0 they are unknown, and `occupancy` refuses.
-/// The fields on registers limit a group's size even then, unless `registers` is 0 too.
+/// subgroup is a warp or a wave. With `max_threads` at 0 the resources are unknown, and `occupancy`
+/// refuses. The fields on registers limit a group's size even then, unless `registers` is 0 too.
 struct CoreResources {
   uint32_t max_threads = 0;  ///< The most threads that one core holds at once, or 0 if unknown.
   uint32_t max_groups = 0;   ///< The most groups that one core holds at once.
   uint32_t registers = 0;    ///< The 32-bit registers of one core, in all its banks together.
-  /// The equal banks into which those are divided. A subgroup takes all its registers from one.
+  /// The equal banks into which the registers are divided. A subgroup takes its own from one bank.
   uint32_t register_banks = 1;
   uint32_t register_granule = 1;      ///< Each subgroup gets a multiple of this many registers.
   uint32_t max_thread_registers = 0;  ///< The most registers that one thread can have.
@@ -78,7 +78,7 @@ struct Limits {
   /// kernel that has opted in to a cluster size that is not portable.
   uint64_t max_cluster_groups = 1;
 
-  /// The most shared memory of one group. On Ascend this is the size of a core's unified buffer.
+  /// The most shared memory of one group, in bytes. On Ascend this is a core's unified buffer.
   uint64_t max_shared_bytes = 0;
   /// The most shared memory that a kernel gets without asking. To use more, the host must opt the
   /// kernel in first, as with `cudaFuncSetAttribute`.

@@ -21,7 +21,7 @@ constexpr Xyz<uint64_t> reported_axes(const Array& n) noexcept {
   return {reported(n[0]), reported(n[1]), reported(n[2])};
 }
 
-/// The fields that CUDA and HIP have in common.
+/// Gives `limits` with the fields that the device properties of CUDA and HIP have in common.
 template <class Properties>
 constexpr Limits from_properties(Limits limits, const Properties& device) noexcept {
   limits.max_groups = reported_axes(device.maxGridSize);
@@ -87,7 +87,7 @@ template <class WgpuLimits>
 
 /// Makes `Limits` from a `VkPhysicalDeviceLimits`, and takes the size of the largest buffer from
 /// the device's `VkPhysicalDeviceMaintenance3Properties` or `VkPhysicalDeviceVulkan11Properties`.
-/// The second also tells the size of a subgroup.
+/// The Vulkan 1.1 properties also tell the size of a subgroup.
 template <class VkLimits, class Maintenance3>
 [[nodiscard]] constexpr Limits limits_from_vulkan(const VkLimits& device,
                                                   const Maintenance3& memory) noexcept {
@@ -106,7 +106,7 @@ template <class VkLimits, class Maintenance3>
 
 /// Makes `Limits` for a Vulkan 1.3 device. The third argument is its
 /// `VkPhysicalDeviceMaintenance4Properties` or `VkPhysicalDeviceVulkan13Properties`, which can
-/// limit a buffer to less than the largest allocation that the second one states.
+/// limit a buffer to less than the largest allocation that the second argument states.
 template <class VkLimits, class Maintenance3, class Maintenance4>
 [[nodiscard]] constexpr Limits limits_from_vulkan(const VkLimits& device,
                                                   const Maintenance3& memory,
@@ -184,7 +184,7 @@ template <class CudaProperties>
       count(device.sharedMemPerMultiprocessor), count(device.reservedSharedMemPerBlock));
   limits.core.registers = count(device.regsPerMultiprocessor);
   if constexpr (detail::knows_clusters<CudaProperties>) {
-    // CUDA does not tell the barriers. Only these two architectures have two for each group.
+    // CUDA does not tell the barriers. Only sm_90 and sm_100 have two for each group.
     const bool has_two = limits.architecture == "sm_90" || limits.architecture == "sm_100";
     if (device.clusterLaunch != 0)
       limits = detail::since_hopper(limits, limits.core.max_groups * (has_two ? 2 : 1));

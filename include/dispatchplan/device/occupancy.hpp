@@ -39,16 +39,18 @@ constexpr uint32_t allocations(uint32_t total, uint64_t each) noexcept {
   return each > total ? 0 : total / static_cast<uint32_t>(each);
 }
 
-/// The room that a core has for one kernel, whatever its group size. `x_by_y` is the most x that
-/// the resource y allows. A core's slots are its fixed number of places for threads and for groups.
+/// The room that a core has for one kernel, whatever its group size. A field such as
+/// `threads_by_registers` is the most threads that the registers allow. A core's slots are its
+/// fixed number of places for threads and for groups.
 struct CoreRoom {
   uint64_t lanes = 1;  ///< The threads of a subgroup. A group takes whole subgroups.
   uint32_t threads_by_slots = 0;
   uint64_t threads_by_registers = UINT64_MAX;
   uint64_t group_bytes = 0;  ///< The shared memory that the core allocates for one group.
   uint32_t groups_by_shared = 0;
-  uint32_t groups_by_slots = 0;  ///< This is lower if the barriers run out before the slots.
-  Resource slot_resource = Resource::groups;  ///< Whichever of those two runs out first.
+  uint32_t groups_by_slots = 0;  ///< The most groups that the core's slots and its barriers allow.
+  /// Whether slots or barriers limit `groups_by_slots`.
+  Resource slot_resource = Resource::groups;
 
   /// The occupancy at a group size of `threads` >= 1. A size that cannot run has no groups.
   [[nodiscard]] DISPATCHPLAN_INLINE constexpr Occupancy at(uint32_t threads) const noexcept {
@@ -63,7 +65,7 @@ struct CoreRoom {
     return {threads, groups, groups == groups_by_shared ? Resource::shared : slot_resource};
   }
 
-  /// Gives `found`. If not even one group is resident, this names the resource that is short.
+  /// Gives `found`, or if not even one group fits, a refusal that names the resource that is short.
   DISPATCHPLAN_INLINE constexpr Result<Occupancy> result(const Occupancy& found,
                                                          const CoreResources& core) const noexcept {
     if (found.resident_groups != 0) return found;

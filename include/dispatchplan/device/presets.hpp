@@ -146,7 +146,7 @@ constexpr CoreResources cdna_core(uint32_t shared_kib, uint32_t granule_bytes) n
 /// A pair of RDNA 3 compute units, on which HIP runs groups by default, in waves of 32.
 inline constexpr CoreResources rdna3_core = {2048, 64, 196608, 4, 768, 256, 128 * kib, 1024};
 
-/// The same pair with two thirds of the registers, as the smaller chips have.
+/// A pair of compute units on the smaller RDNA 3 chips, which have two thirds of the registers.
 inline constexpr CoreResources small_rdna3_core = {2048, 64, 131072, 4, 512, 256, 128 * kib, 1024};
 
 constexpr Limits amd(const char* name, uint64_t lanes, uint64_t shared_kib, uint64_t cores,
@@ -210,7 +210,7 @@ inline constexpr Limits sycl = detail::dpcpp();
 inline constexpr Limits cuda = detail::cuda_api();
 
 // The `sm_` presets come from CCCL's architecture traits. Their `cores` is 0 until you set it for
-// your card. The numbers are a multiprocessor's threads, groups and KiB of shared memory, the KiB
+// your card. The arguments are a multiprocessor's threads, groups and KiB of shared memory, the KiB
 // that are reserved for each group, and from sm_90 on its barriers.
 
 /// NVIDIA's sm_61, such as the GTX 1080, on which no kernel can opt in to more shared memory.
@@ -262,7 +262,7 @@ inline constexpr Limits h200 = h100;
 inline constexpr Limits hip = detail::amd("", 64, 64, 0);
 
 // The numbers of a `gfx` preset are its subgroup size, a group's KiB of shared memory, and its
-// cores. Those of the next four come from ROCm's hardware specifications.
+// cores. The numbers of the next four presets come from ROCm's hardware specifications.
 
 /// One die of AMD's MI250.
 inline constexpr Limits gfx90a = detail::amd("gfx90a", 64, 64, 104, detail::cdna_core(64, 512));

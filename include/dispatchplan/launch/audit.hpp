@@ -17,14 +17,14 @@
 DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// A launch for `audit` to check, and the work that it should cover. The first four fields are
-/// required. To state more of the kernel, or its tensors, audit a `Problem` instead.
+/// required. To state more about the kernel, or its tensors, audit a `Problem` instead.
 struct AuditRequest {
   Sizes extent = {Size{}};  ///< The items of work on each axis that the launch should compute.
   /// The items that each group computes, which is the group size for one item per thread.
   Sizes tile = {Size{}};
   Sizes group_size = {Size{}};  ///< The threads of each group, as passed to the API.
   Sizes groups = {Size{}};      ///< The grid that the engine passes to its API.
-  Size shared_bytes = 0;        ///< The dynamic shared memory that the launch asks for.
+  Size shared_bytes = 0;        ///< The bytes of dynamic shared memory that the launch asks for.
   /// Whether the grid is only an upper bound on the work, so that groups without work are no fault.
   bool is_bound = false;
 };

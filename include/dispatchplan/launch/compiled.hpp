@@ -1,5 +1,5 @@
-// What a driver says of a compiled kernel. Each call adds that to a `Kernel`, and is a template
-// over the API's own types, so no SDK header is included here.
+// What a driver says of a compiled kernel. Each function here adds those facts to a `Kernel`, and
+// is a template over the API's own types, so no SDK header is included here.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +11,8 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Adds the two numbers that every driver reports. A lower `max_threads` of the caller's stays.
+/// Gives `kernel` with the thread limit and the static shared memory that its driver reports. If
+/// the caller has set a lower `max_threads`, that limit stays.
 DISPATCHPLAN_INLINE constexpr Kernel with_facts(Kernel kernel, Size max_threads,
                                                 Size static_shared_bytes) noexcept {
   kernel.max_threads = min_of(max_threads, kernel.max_threads.value_or(size_max));
@@ -53,10 +54,10 @@ Kernel kernel_from_metal(Pipeline& compiled, const Kernel& kernel = {}) noexcept
 
 /// Gives `kernel` with the most threads and the local memory that OpenCL reports for a device:
 /// `kernel_from_opencl(clGetKernelWorkGroupInfo, compiled, device, per_thread(256))`. A kernel with
-/// `reqd_work_group_size` gets that size, and is refused if it was described with another.
+/// `reqd_work_group_size` gets that size, and is refused if it was described with another size.
 ///
-/// OpenCL also counts the local memory of any argument that is already set, so ask before that. If
-/// a query fails, the refusal names it, and has OpenCL's status code as its value.
+/// OpenCL also counts the local memory of any argument that is already set, so call this before you
+/// set any. If a query fails, the refusal names it, and has OpenCL's status code as its value.
 template <class GetInfo, class Compiled, class Device>
 Result<Kernel> kernel_from_opencl(GetInfo get_work_group_info, Compiled compiled, Device device,
                                   Kernel kernel = {}) noexcept {

@@ -10,7 +10,8 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 namespace detail {
 
 /// Gives a grid of at least `count` >= 1 groups, of which fewer than y * z are spare. It is within
-/// `most` if count <= most.x * most.y * most.z. Under 65535 on each axis, 70001 become 35001 x 2.
+/// `most` if count <= most.x * most.y * most.z. With at most 65535 on each axis, 70001 groups
+/// become 35001 x 2.
 template <class T>
 DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE constexpr Xyz<T> fold_groups(
     T count, const Xyz<T>& most) noexcept {

@@ -8,13 +8,13 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// The launches along one axis of a job that is cut into boxes of `box` tiles.
+/// The number of launches along one axis of a job that is cut into pieces of `box` tiles.
 template <class T>
 constexpr T split_count(T extent, T tile, T box) noexcept {
   return divide_up(divide_up(extent, tile), box);
 }
 
-/// The items of launch i along that axis.
+/// The items of launch i along one axis of a job that is cut into pieces of `box` tiles.
 template <class T>
 constexpr Span<T> split_items(T extent, T tile, T box, T i) noexcept {
   return nth_span(extent, box * tile, i);
@@ -28,11 +28,11 @@ struct DispatchMaker;
 /// there is no work.
 ///
 /// The extent is cut into tiles, and a group computes a tile. Usually one launch has a group for
-/// each. If the device allows too few groups for that, the kernel's `Oversize` strategy decides.
-/// `Fold` spreads the tiles over a grid of another shape, and `Loop` gives each group several, both
-/// in one launch. With pieces, the tiles are cut into equal boxes, of which the last on each axis
-/// may be short; launch i is box i, with x fastest. Only one box is stored, so a plan of 10^9
-/// launches costs no more than a plan of one.
+/// each tile. If the device allows too few groups for that, the kernel's `Oversize` strategy
+/// decides. `Fold` spreads the tiles over a grid of another shape, and `Loop` gives each group
+/// several tiles, both in one launch. If the policy allows pieces, the tiles are cut into equal
+/// pieces, of which the last on each axis may be short; launch i is piece i, with x fastest. Only
+/// one piece is stored, so a plan of 10^9 launches costs no more than a plan of one.
 class Dispatch : public detail::Range<Dispatch> {
  public:
   /// Makes a plan without launches.
@@ -58,8 +58,8 @@ class Dispatch : public detail::Range<Dispatch> {
   friend class Policy;
   friend struct detail::DispatchMaker;
 
-  // The number i of a box has one digit for each axis, x first. This narrows `axis` of the launch
-  // to the box that the lowest digit names, and returns the other digits.
+  // The number i of a piece has one digit for each axis, x first. This narrows `axis` of the launch
+  // to the piece that the lowest digit names, and returns the other digits.
   DISPATCHPLAN_INLINE static constexpr uint64_t narrow_to_box(Launch& launch, int axis,
                                                               uint64_t i) noexcept {
     const uint64_t tile = launch.tile[axis];
@@ -72,7 +72,7 @@ class Dispatch : public detail::Range<Dispatch> {
     return i / boxes;
   }
 
-  Launch whole_{};  // The whole job, but with the groups and tiles of a full box.
+  Launch whole_{};  // The whole job, but with the groups and tiles of a full piece.
   uint64_t count_ = 0;
 };
 

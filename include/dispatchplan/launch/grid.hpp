@@ -50,7 +50,7 @@ constexpr T dense_span(const Xyz<T>& part, const Xyz<T>& whole) noexcept {
 struct GridRules {
   const Limits& limits;
   uint64_t max_index;   ///< The largest coordinate or count that the kernel's index type holds.
-  uint64_t max_offset;  ///< The same for its offsets, which may be wider.
+  uint64_t max_offset;  ///< The largest offset that it can compute, whose type may be wider.
   Oversize oversize;
 
   /// Validates one group of a kernel, and fills in all of `launch` but its extent and grid.
@@ -126,8 +126,8 @@ struct GridRules {
     }
   }
 
-  /// Checks the offsets of a kernel whose tensors are unknown, as if one had the shape of the whole
-  /// job. `launch` is all of that job or a part of it.
+  /// Checks the offsets of a kernel whose tensors are unknown, as if a tensor had the shape of the
+  /// whole job. `launch` is all of that job or a part of it.
   constexpr void check_dense_offsets(Checks& checks, const Launch& launch,
                                      const Xyz<uint64_t>& job_extent) const noexcept {
     if (max_offset == size_max || !checks.ok()) return;
@@ -176,7 +176,7 @@ struct GridRules {
     checks.size("groups in all", volume(groups));
   }
 
-  /// The most groups of this size on each axis. An axis with room for none gets one, so that
+  /// The most groups of this size on each axis. An axis too short for any group gets 1, so that
   /// `check_groups` names the fault.
   [[nodiscard]] constexpr Xyz<uint64_t> most_groups(
       const Xyz<uint32_t>& group_size) const noexcept {
@@ -209,7 +209,7 @@ struct GridRules {
     return groups_of(fold_groups(volume(clusters).unchecked(), most), cluster);
   }
 
-  /// The groups of a looping kernel. They may still be illegal, on an axis that does not loop.
+  /// The groups of a looping kernel. An axis that does not loop may still have too many.
   [[nodiscard]] constexpr Xyz<uint64_t> capped(const Launch& launch,
                                                uint64_t resident) const noexcept {
     const Xyz<uint64_t> cluster = detail::convert<uint64_t>(launch.cluster);
@@ -228,9 +228,9 @@ struct GridRules {
   }
 
   /// Improves on `cap_groups` where the device runs only `total` clusters at once. That function
-  /// fills one axis first, which can leave half of the device idle: with room for 15, it caps 8 x 8
-  /// to 8 x 1. So this also tries the lengths of that axis that leave room for 1 to 15 more rows,
-  /// and finds 7 x 2 and then 5 x 3.
+  /// fills one axis first, which can leave half of the device idle: with room for 15, it caps a
+  /// grid of 8 x 8 to 8 x 1. So this also tries the lengths of that axis that leave room for 1 to
+  /// 15 more rows, and finds 7 x 2 and then 5 x 3.
   [[nodiscard]] constexpr Xyz<uint64_t> fullest(const Xyz<uint64_t>& clusters,
                                                 const Xyz<uint64_t>& most,
                                                 uint64_t total) const noexcept {

@@ -37,9 +37,9 @@ struct [[nodiscard]] Kernel {
   /// The items that each group computes, which is the group size for one item per thread.
   Sizes tile = {Size{}};
 
-  Size shared_bytes = 0;  ///< The dynamic shared memory, which the launch asks for.
-  /// The static shared memory, which the kernel's code declares. Its sum with the dynamic
-  /// `shared_bytes` must fit the device, and decides `Launch::shared_opt_in`.
+  Size shared_bytes = 0;  ///< The bytes of dynamic shared memory, which the launch asks for.
+  /// The bytes of static shared memory, which the kernel's code declares. Their sum with the
+  /// dynamic `shared_bytes` must fit the device, and decides `Launch::shared_opt_in`.
   Size static_shared_bytes = 0;
   /// The registers of each thread, as the compiler reports them. A group that needs more than a
   /// core has is refused, if the device's `Limits::core` is known.
@@ -57,13 +57,13 @@ struct [[nodiscard]] Kernel {
   /// group may have no tile, and must then compute nothing.
   Sizes cluster = {};
   /// The number of this kernel's clusters that the device can run at once, as
-  /// `cudaOccupancyMaxActiveClusters` reports it. A kernel that loops gets no more than these, as
-  /// far as its looping axes allow. More are legal, unless the kernel is `all_resident`.
+  /// `cudaOccupancyMaxActiveClusters` reports it. A kernel that loops gets no more clusters than
+  /// this, as far as its looping axes allow. More are legal, unless the kernel is `all_resident`.
   OptionalSize max_clusters = {};
   /// Whether all groups must run at the same time, as they must to meet at a grid barrier. A kernel
   /// that loops is capped to fit, any other is refused if it does not fit, and neither is ever cut.
-  /// The count is `max_clusters`, or else the device's cores times the kernel's occupancy. Without
-  /// `registers` and `Limits::core`, only one group per core is sure to fit.
+  /// The number that fits is `max_clusters`, or else the device's cores times the kernel's
+  /// occupancy. Without `registers` and `Limits::core`, only one group per core is sure to fit.
   bool all_resident = false;
 
   /// Whether the kernel has no bounds check, so that a job is refused if a tile would be only
@@ -73,7 +73,8 @@ struct [[nodiscard]] Kernel {
   /// tensor, and the workspace, must include their padding. `call` refuses a tail instead.
   bool unmasked = false;
   /// The alignment that the kernel's copies need, a power of two such as 16 for CUDA's TMA or 32 on
-  /// Ascend. Each tensor's offset, its strides other than 1, and its tiles' rows must be multiples.
+  /// Ascend. Each tensor's offset, its strides other than 1, and its tiles' rows must be multiples
+  /// of it.
   Size stride_alignment_bytes = 1;
 
   /// The axes of the grid along which a job may be cut into several launches. `plan_problem` may

@@ -12,7 +12,7 @@ namespace detail {
 /// A kernel that its device can run.
 struct CheckedKernel {
   Launch launch = {};  ///< One group of the kernel, to which `GridRules::fit` adds the grid.
-  uint64_t resident_groups = unlimited;  ///< The answer of `check_residency`.
+  uint64_t resident_groups = unlimited;  ///< The groups that surely run at once, or `unlimited`.
 };
 
 constexpr Xyz<uint16_t> check_cluster(Checks& checks, const Limits& limits,

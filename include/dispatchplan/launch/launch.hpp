@@ -32,7 +32,7 @@ struct Launch {
   /// The groups to launch on each axis, such as CUDA's `gridDim`. A plan never gives a 0 here.
   Xyz<uint32_t> groups = {0, 0, 0};
   Xyz<uint32_t> group_size = {};  ///< The threads of each group, such as CUDA's `blockDim`.
-  /// The dynamic shared memory to ask for, rounded up to the unit that the device takes.
+  /// The bytes of dynamic shared memory to ask for, rounded up to the unit that the device takes.
   uint64_t shared_bytes = 0;
   Xyz<uint64_t> tile = {};  ///< The items that each group computes at a time, on each axis.
   /// The number of tiles to compute on each axis. This equals `groups`, unless the kernel folds,
@@ -107,8 +107,8 @@ constexpr Xyz<T> groups_of(const Xyz<T>& clusters, const Xyz<T>& cluster) noexce
   return {clusters.x * cluster.x, clusters.y * cluster.y, clusters.z * cluster.z};
 }
 
-/// The most whole clusters within `groups` on each axis. An axis with room for none gets one, so
-/// that the device's own limit is what refuses the grid.
+/// The most whole clusters within `groups` on each axis. An axis too short for any cluster gets 1,
+/// so that the device's own limit is what refuses the grid.
 template <class T>
 constexpr Xyz<T> clusters_within(const Xyz<T>& groups, const Xyz<T>& cluster) noexcept {
   return {larger(groups.x / cluster.x, T{1}), larger(groups.y / cluster.y, T{1}),

@@ -1,4 +1,4 @@
-// The class `Policy`, which is all that `call` and the solver need of policy.hpp. That header adds
+// The class `Policy`, which is all that `call` and the solver need of policy.hpp. policy.hpp adds
 // the definition of `plan_dispatch`.
 #pragma once
 
@@ -67,7 +67,7 @@ class Policy {
   }
 
   /// Gives a policy under which the host may cut a job into several launches, however the kernel
-  /// finds its tiles. `Split` allows that already.
+  /// finds its tiles. The strategy `Split` allows that already.
   [[nodiscard]] constexpr Policy with_pieces() const noexcept {
     return detail::with(*this, &Policy::allows_pieces_, true);
   }
@@ -240,7 +240,8 @@ namespace detail {
 
 /// Lets `call` take the fast path of `plan_dispatch` without compiling the rest.
 struct FastPath {
-  /// The bytes of a tensor that is far from every limit, or 0 if the policy is unusable.
+  /// The most bytes of a tensor that fits any index type and one binding, or 0 if the policy is
+  /// unusable.
   static constexpr uint64_t tensor_bytes(const Policy& policy) noexcept {
     return policy.fast_.tensor_bytes;
   }

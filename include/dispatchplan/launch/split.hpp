@@ -7,8 +7,9 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// The most tiles on one axis whose items fit the index type. If the axis loops, half of the type
-/// is left for the last increment. The result is at least 1, so that `GridRules` names the fault.
+/// The most tiles on one axis whose items fit the index type. If the axis loops, half of the type's
+/// range is left for the loop's last increment. The result is at least 1, so that `GridRules` names
+/// the fault.
 template <class T>
 constexpr T indexable_tiles(T tile, T max_index, bool loops) noexcept {
   return larger(max_index / tile / (loops ? 2U : 1U), T{1});
@@ -45,12 +46,12 @@ constexpr Xyz<uint64_t> most_tiles(const GridRules& rules, const Launch& launch,
   return tiles;
 }
 
-/// The extent of the first piece of a job: the largest box that one launch without clusters surely
-/// takes. The box grows along x, then y, then z.
+/// The extent of the first piece of a job: the largest that one launch without clusters surely
+/// takes. The piece grows along x, then y, then z.
 ///
-/// Once an axis is cut, the axes after it keep one tile each, so that the box `is_dense` if those
-/// tiles have one row. A cut lies at a multiple of the binding alignment if a launch holds that
-/// many items, so that the host can bind a tensor of any type there.
+/// Once an axis is cut, the axes after it keep one tile each, so that the piece is contiguous
+/// (`is_dense`) if those tiles have one row. A cut lies at a multiple of the binding alignment if a
+/// launch holds that many items, so that the host can bind a tensor of any type there.
 constexpr Xyz<uint64_t> largest_box(const GridRules& rules, const Launch& launch,
                                     const Xyz<uint64_t>& extent) noexcept {
   const Xyz<uint64_t> all = cover(extent, launch.tile);
