@@ -13,7 +13,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 /// layout is frozen, because compiled kernels read it as raw bytes.
 struct AscendTilingData {
   /// The cores launched: the plan's `block_dim`. MindSpore Lite's host stores the device's core
-  /// count here instead, and its kernel reads neither.
+  /// count here instead, but its kernel never reads the field.
   uint32_t vector_core_num = 0;
   uint32_t ub_cal_size = 0;    ///< The bytes of the unified buffer.
   uint32_t ub_rest_bytes = 0;  ///< The bytes of the unified buffer, less the output queue.
@@ -68,7 +68,8 @@ constexpr Result<AscendTilingData> to_tiling_data(const AscendTiling& plan,
   return checks.result(data);
 }
 
-/// Copies the struct to the start of a caller's buffer. A null or short one is refused, untouched.
+/// Copies the struct to the start of a caller's buffer. A null or short buffer is refused, and left
+/// untouched.
 inline Result<> write_tiling_data(const AscendTilingData& data, void* buffer, Size bytes) noexcept {
   Checks checks;
   checks.storage("tiling buffer bytes", buffer, bytes, sizeof data);

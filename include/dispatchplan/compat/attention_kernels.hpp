@@ -15,9 +15,10 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Validates the heads of a layer, sets the fields that all these kernels share, and returns the
-/// query heads for each key head. The kernels' offsets have 64 bits in the cache, and 32 elsewhere.
-/// A kernel that `takes_scales` may have an 8-bit cache with a scale for each token and head.
+/// Validates the heads of a layer, sets the fields that all the kernels in this file share, and
+/// returns the query heads for each key head. The kernels' offsets have 64 bits in the cache, and
+/// 32 elsewhere. A kernel that `takes_scales` may have an 8-bit cache with a scale for each token
+/// and head.
 constexpr uint64_t adopt_kernel(Checks& checks, AttentionRequest& layer, AttentionGrid grid,
                                 bool takes_scales = false) noexcept {
   const uint64_t heads = checks.positive("heads", layer.heads);
@@ -43,8 +44,9 @@ constexpr void require_true_columns(Checks& checks, const KvCache& cache) noexce
                    "this kernel looks up key j in column j / page_tokens, whatever the window");
 }
 
-/// Gives a layer the two decode kernels that SGLang and vLLM both took from LightLLM. One is for
-/// heads that share no key head, and the other takes up to 16 that do.
+/// Gives a layer the two decode kernels that SGLang and vLLM both took from LightLLM. One kernel is
+/// for query heads that each have their own key head, and the other takes up to 16 query heads that
+/// share one.
 constexpr uint64_t adopt_triton_decode(Checks& checks, AttentionRequest& layer) noexcept {
   const uint64_t packed = adopt_kernel(checks, layer, AttentionGrid::tokens_heads_splits);
   require_pages(checks, layer.cache);
@@ -138,8 +140,9 @@ constexpr Result<AttentionRequest> for_flash_attention_2(AttentionRequest layer)
   return checks.result(layer);
 }
 
-/// Describes FlashAttention 3, which is driven as version 2 is, but also takes ragged queries and
-/// any pages. Set `key_tile` to that of its compiled kernel.
+/// Describes FlashAttention 3, which is called as `for_flash_attention_2` says, but also takes
+/// sequences with different numbers of queries, and pages of any size. Set `key_tile` to that of
+/// its compiled kernel.
 constexpr Result<AttentionRequest> for_flash_attention_3(AttentionRequest layer) noexcept {
   Checks checks;
   detail::adopt_kernel(checks, layer, AttentionGrid::tiles_heads_splits);

@@ -26,8 +26,8 @@ inline constexpr BucketTable pow2_down =
     BucketTable{Rounding::down}.add_powers_of_two(size_max / 2 + 1);
 
 /// The batch sizes for which vLLM captures a graph by default, through 512. vLLM goes up to 1024 on
-/// the sm_100 family, and stops sooner if few sequences are allowed. Build your own table for
-/// those.
+/// the sm_100 family, and stops sooner if few sequences are allowed. Build your own table for those
+/// cases.
 inline constexpr BucketTable vllm_graph =
     BucketTable{}.add_powers_of_two(4).add_multiples(8, 248).add_multiples(16, 512);
 

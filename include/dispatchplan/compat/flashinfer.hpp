@@ -27,10 +27,12 @@ enum class FlashInfer : uint8_t {
 /// The place of each array in the table of a `FlashInferPlan`, in 32-bit entries. Each has the name
 /// of the kernel's parameter that gets `table + first`.
 struct FlashInferArrays {
-  Span<> kv_chunk_size = {};    ///< The keys per split, for `kv_chunk_size_ptr`.
-  Span<> total_num_rows = {};   ///< The step's query tokens.
-  Span<> q_indptr = {};         ///< The first query token of each sequence, and then their number.
-  Span<> kv_indptr = {};        ///< The first listed page of each sequence, and then their number.
+  Span<> kv_chunk_size = {};   ///< The keys per split, for `kv_chunk_size_ptr`.
+  Span<> total_num_rows = {};  ///< The step's query tokens.
+  /// The first query token of each sequence, and then the number of all query tokens.
+  Span<> q_indptr = {};
+  /// The first listed page of each sequence, and then the number of all listed pages.
+  Span<> kv_indptr = {};
   Span<> last_page_len = {};    ///< The keys in the last page of each sequence.
   Span<> o_indptr = {};         ///< The first row of each sequence in what the first kernel writes.
   Span<> merge_indptr = {};     ///< The first partial result of each token. Only a prefill has it.
@@ -181,7 +183,7 @@ class FlashInferPlan : public detail::AttentionLaunches, public AttentionSteps {
                       const AttentionRequest& request, SplitRule rule, const AttentionBound& bound,
                       const AttentionStep* step) noexcept {
     // Both kernels see a sequence from its first listed page on. The prefill starts each tile of
-    // queries at its own window, and counts its splits over that and one tile.
+    // queries at its own window, and counts its splits over the window plus one tile.
     detail::AttentionConvention convention = {which == FlashInfer::decode, true};
     if (which == FlashInfer::prefill && request.window.given()) {
       const Size span = request.window.value_or(0) - 1 + request.kernel.query_rows;

@@ -2,8 +2,8 @@
 //
 // A model has hundreds of activations and workspaces, and few are needed at any one time. The
 // caller numbers its launches, and gives the first and the last that use each buffer. The buffers
-// then fill one device buffer, called an arena, from the bottom up. Those that would pass the
-// device's limit go into the next one.
+// then fill one device buffer, called an arena, from the bottom up. Buffers that would pass the
+// device's limit go into the next arena.
 //
 //     std::vector<ArenaPlace> places(buffers.size());
 //     auto layout = plan_arena(limits, {buffers.data(), buffers.size(), places.data()});
@@ -78,7 +78,7 @@ constexpr void check_arena(Checks& checks, const Limits& limits,
 
 /// Fills `request.places` so that buffers which are live together overlap only where one lies
 /// `inside` another, every buffer can be bound, and no arena passes the device's limit on a buffer.
-/// A refusal changes no arena, offset or size there.
+/// A refusal changes no arena, offset or size in `request.places`.
 constexpr Result<ArenaLayout> plan_arena(const Limits& limits, ArenaRequest request) noexcept {
   request.sharing = detail::given_or(
       request.sharing, limits.allows_aliasing ? ArenaSharing::ranges : ArenaSharing::arenas);

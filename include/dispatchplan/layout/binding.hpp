@@ -58,7 +58,7 @@ struct BindingRules {
     return bytes;
   }
 
-  /// Gives `remainder`, and refuses an offset that has none.
+  /// Gives the remainder in whole blocks for `offset_bytes`, and refuses an offset that has none.
   constexpr uint64_t check_remainder(Checks& checks, uint64_t offset_bytes,
                                      uint64_t block_bytes) const noexcept {
     const Size bytes = remainder(offset_bytes, block_bytes);

@@ -22,7 +22,7 @@ struct Bucket {
   bool found = false;
 };
 
-/// Says which bucket a `BucketTable` finds for a size that lies between two.
+/// Says which bucket a `BucketTable` finds for a size that lies between two buckets.
 enum class Rounding : uint8_t {
   up,       ///< A size gets the least bucket that is at least as large.
   down,     ///< A size gets the greatest bucket that is at most as large.
@@ -123,8 +123,8 @@ class BucketTable {
   friend class BucketList;
   static constexpr uint64_t doubling = 0;  // The `step` of a row of powers of two.
 
-  // The buckets of one call: the multiples of `step` above the row before, through `last`. The last
-  // bucket has the `key`, and each other has its size as its key.
+  // The buckets that one `add...` call made: the multiples of `step` above the row before, through
+  // `last`. The last bucket has the `key`, and each other has its size as its key.
   struct Row {
     uint64_t last = 0;
     uint64_t step = 0;

@@ -33,8 +33,8 @@ struct BlockFormat {
   /// Whether each block has a bias as well as a scale. The biases have the scales' type, and are
   /// bound in place of the zero points.
   bool has_biases = false;
-  /// Whether the codes of a flat packing are floats of 4 or 8 bits. Those have no zero points, a
-  /// `block` of 0 stands for the whole axis, and a gather's scales may broadcast.
+  /// Whether the codes of a flat packing are floats of 4 or 8 bits. Float codes have no zero
+  /// points, a `block` of 0 stands for the whole axis, and a gather's scales may broadcast.
   bool has_float_codes = false;
   /// Whether one more fp32 scale multiplies the whole table. It is a tensor of its own, called
   /// "table_scale", and so takes one more binding.
@@ -48,7 +48,7 @@ struct BlockFormat {
   /// The scales of a matrix are stored in whole tiles of this many rows. The order within a tile is
   /// the kernel's business.
   Size scale_tile_rows = 1;
-  Size scale_tile_columns = 1;  ///< The scales of one row in a tile of `scale_tile_rows`.
+  Size scale_tile_columns = 1;  ///< The scales of each row in one such stored tile of scales.
 };
 
 /// The quantization formats of ONNX Runtime, MLX, NVIDIA and ggml.
@@ -70,7 +70,8 @@ constexpr BlockFormat onnx_fp8(Size block = 128) noexcept {
   return {Packing::flat, 8, block, 0, {}, false, true};
 }
 
-/// Like `onnx_fp8`, for float4e2m1 data.
+/// The format of ONNX Runtime's GatherBlockQuantized for float4e2m1 data, with one scale for every
+/// `block` elements.
 constexpr BlockFormat onnx_fp4(Size block = 128) noexcept {
   return {Packing::flat, 4, block, 0, {}, false, true};
 }
@@ -91,7 +92,7 @@ constexpr BlockFormat fp8_blocks(Size rows, Size columns) noexcept {
 inline constexpr BlockFormat fp8_128x128 = fp8_blocks(128, 128);
 
 /// MLX's affine format, whose value is code * scale + bias. MLX itself has 1 to 6 or 8 bits in
-/// blocks of 32, 64 or 128, and others are planned alike.
+/// blocks of 32, 64 or 128, but other widths and blocks are accepted too.
 constexpr BlockFormat mlx(Size bits = 4, Size block = 64) noexcept {
   return {Packing::blocks, bits, block, ceil_div(bits * block, 8), {}, true};
 }
@@ -107,9 +108,9 @@ constexpr BlockFormat plain(ElementType type) noexcept {
   return self_contained(1, bits_of(type) / 8);
 }
 
-/// NVFP4 as NVIDIA and MLX store it: blocks of 16 fp4 codes, with an fp8 scale for each in a
-/// separate array. The value is code * scale. Set `has_table_scale` if the table also has a global
-/// scale.
+/// NVFP4 as NVIDIA and MLX store it: blocks of 16 fp4 codes, with one fp8 scale for each block, in
+/// a separate array. The value is code * scale. Set `has_table_scale` if the table also has a
+/// global scale.
 inline constexpr BlockFormat nvfp4 = {Packing::blocks, 4, 16, 8, 8};
 
 /// NVFP4 as CUTLASS's kernels read it: the scales are padded to tiles of 128 rows by 4 scales, and
@@ -117,15 +118,17 @@ inline constexpr BlockFormat nvfp4 = {Packing::blocks, 4, 16, 8, 8};
 inline constexpr BlockFormat nvfp4_padded = {Packing::blocks, 4,    16, 8,     8,   false,
                                              false,           true, 1,  false, 128, 4};
 
-/// The mxfp4 of MLX and of gpt-oss: blocks of 32 fp4 codes, with a one-byte exponent for each in a
-/// separate array.
+/// The mxfp4 of MLX and of gpt-oss: blocks of 32 fp4 codes, with a one-byte exponent for each
+/// block, in a separate array.
 inline constexpr BlockFormat mlx_mxfp4 = {Packing::blocks, 4, 32, 16, 8};
 
-/// MLX's mxfp8: blocks of 32 fp8 codes, with a one-byte exponent for each in a separate array.
+/// MLX's mxfp8: blocks of 32 fp8 codes, with a one-byte exponent for each block, in a separate
+/// array.
 inline constexpr BlockFormat mlx_mxfp8 = {Packing::blocks, 8, 32, 32, 8};
 
 ///@{
-/// The quantized type of ggml with this name. The numbers are the weights and the bytes of a block.
+/// The quantized type of ggml with this name. The two arguments are the elements and the bytes of
+/// one block.
 inline constexpr BlockFormat q1_0 = self_contained(128, 18);
 inline constexpr BlockFormat q2_0 = self_contained(64, 18);
 inline constexpr BlockFormat q4_0 = self_contained(32, 18);

@@ -43,7 +43,7 @@ struct Waves {
 };
 
 /// Counts the rounds in which a device runs `groups` groups, if `at_once` of them run at a time.
-/// That number is usually its cores times the groups that share a core.
+/// `at_once` is usually the device's cores times the groups that share a core.
 constexpr Result<Waves> count_waves(Size groups, Size at_once) noexcept {
   Checks checks;
   const uint64_t total = checks.size("groups", groups);

@@ -106,8 +106,8 @@ constexpr Result<uint64_t> count_ragged_tiles(const Runs& lengths, Size tile) no
 }
 
 /// Cuts runs of the given `lengths` into tiles, and fills `table` so that a kernel can find the run
-/// and the tile of each. Returns the number of tiles. The time is linear in runs plus tiles, and a
-/// refusal writes nothing.
+/// and the tile of each work item. Returns the number of tiles. The time is linear in runs plus
+/// tiles, and a refusal writes nothing.
 template <class Runs, class Int>
 constexpr Result<uint64_t> write_ragged_table(const Runs& lengths, Size tile,
                                               const RaggedTable<Int>& table) noexcept {

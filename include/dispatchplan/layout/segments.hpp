@@ -20,7 +20,7 @@ struct Segment {
 };
 
 /// A buffer cut into segments of whole rows: a range of `Segment`, empty for an empty buffer. Each
-/// starts aligned, and may also be a buffer of its own.
+/// segment starts aligned, and may also be a buffer of its own.
 class Segments : public detail::Range<Segments> {
  public:
   uint64_t rows = 0;              ///< The number of rows in the whole buffer.

@@ -35,7 +35,7 @@ struct SplitTarget {
   uint64_t groups_per_item = 1;  ///< Each split of each run is launched this many times.
   uint64_t tile = 1;             ///< The elements that a group takes at a time.
   uint64_t tile_bytes = 1;       ///< The bytes that a group reads for one tile.
-  Size tile_products = 0;        ///< The multiply-adds that it does with them.
+  Size tile_products = 0;        ///< The multiply-adds that a group does for one tile.
   Size partial_bytes = 0;        ///< The bytes of partial results that a group writes.
   Size shared_bytes = 0;         ///< The shared memory in which a group buffers its tiles.
   uint64_t merged_at_once = 32;  ///< The splits of a run that the second launch loads at a time.
@@ -45,14 +45,16 @@ struct SplitTarget {
 struct SplitCosts {
   /// The rate at which each core writes and reads partial results, which mostly stay in the cache.
   uint64_t partials_gb_per_s = 196;
-  uint64_t group_gb_per_s = 82;    ///< The rate at which one group works through a loaded tile.
-  uint64_t latency_ns = 653;       ///< The wait for a tile, which the buffered tiles share.
-  uint64_t wave_ns = 1421;         ///< The start of each wave of groups after the first.
-  uint64_t combine_ns = 2445;      ///< The launch that combines the partial results.
-  uint64_t merge_ns = 1988;        ///< One round of loads in that launch.
-  uint64_t scatter_percent = 17;   ///< The share of a wave in short splits that blurs the waves.
-  uint64_t drain_percent = 36;     ///< The share of a split's time that blurred waves end idle.
-  uint64_t products_per_ns = 393;  ///< The multiply-adds of one group.
+  uint64_t group_gb_per_s = 82;  ///< The rate at which one group works through a loaded tile.
+  uint64_t latency_ns = 653;     ///< The wait for a load, divided among the tiles in flight.
+  uint64_t wave_ns = 1421;       ///< The start of each wave of groups after the first.
+  uint64_t combine_ns = 2445;    ///< The launch that combines the partial results.
+  uint64_t merge_ns = 1988;      ///< One round of loads in that launch.
+  /// The work in short splits, as a share of one wave's, at which groups no longer end together.
+  uint64_t scatter_percent = 17;
+  /// The share of a split's time that the device idles at the end, if groups do not end together.
+  uint64_t drain_percent = 36;
+  uint64_t products_per_ns = 393;  ///< The rate at which one group does multiply-adds.
 };
 
 /// The number of splits, or work items, of all runs when each is split every `size` elements.
@@ -77,7 +79,7 @@ constexpr uint64_t least_split(uint64_t runs, const RunAt& run_at, uint64_t tile
   return bisect(0, longest - 1, is_too_short) + 1;
 }
 
-/// The groups that one size of a split makes. A split is long if it has more than half that size.
+/// Counts the groups at one split size. A group is long if its split is more than half that size.
 struct SplitGroups {
   Size all = 0;
   Size long_ones = 0;
@@ -103,7 +105,7 @@ constexpr SplitGroups count_groups(const SplitTarget& target, uint64_t runs, con
   return {items.all * each, items.long_ones * each, items.short_length * each};
 }
 
-/// The tiles that a group has in flight.
+/// The tiles that a group loads at once: as many as its shared memory holds, from 1 to 4.
 constexpr Size buffered_tiles(const SplitTarget& target) noexcept {
   return min_of(max_of(target.shared_bytes / target.tile_bytes, 1), 4);
 }
@@ -125,7 +127,7 @@ constexpr Size idle_ns(const SplitTarget& target, const SplitCosts& costs,
     const Size missing = wave - min_of(running, wave);
     return split_ns * missing / wave * missing / wave;
   };
-  // Long splits end together, so their last wave decides. Short splits among them blur the waves.
+  // Long splits end together, so their last wave decides. Short splits make the ends scatter.
   const Size in_step = idle_with(last_of(groups.long_ones) % wave + 1);
   const Size scattered = max_of(idle_with(groups.long_ones), split_ns * costs.drain_percent / 100);
   const Size short_percent = groups.short_length * 100 / (wave * tiles * target.tile);
@@ -182,7 +184,7 @@ struct SplitLoss {
   Size total_ns = size_max;
 };
 
-/// The smaller loss, or on a tie the first.
+/// The one of two split sizes that loses less time, or `a` on a tie.
 constexpr SplitLoss lesser(const SplitLoss& a, const SplitLoss& b) noexcept {
   return less(b.total_ns, a.total_ns) ? b : a;
 }

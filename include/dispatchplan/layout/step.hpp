@@ -26,7 +26,7 @@ struct StepRequest {
 /// The answer of `solve_step`: how many items a kernel can work on at a time within its memory.
 struct Step {
   uint64_t size = 0;             ///< The items of one step.
-  uint64_t count = 0;            ///< The steps that cover the extent, or 0 if that is empty.
+  uint64_t count = 0;            ///< The steps that cover the extent, or 0 for an empty extent.
   uint64_t footprint_bytes = 0;  ///< The memory that one step needs.
 };
 
@@ -34,7 +34,7 @@ struct Step {
 /// the bytes that n items need. The step is the preferred one if that fits the budget, and
 /// otherwise the largest aligned one that fits, up to the whole extent. The footprint must not
 /// shrink as n grows, except at the preferred step and the whole extent, and is called O(log
-/// extent) times. If no step fits, the refusal has the bytes of the smallest.
+/// extent) times. If no step fits, the refusal has the bytes of the smallest step.
 template <class Footprint>
 constexpr Result<Step> solve_step(const StepRequest& request, const Footprint& footprint) noexcept {
   Checks checks;

@@ -1,5 +1,6 @@
-// Describes a `GemmChoice` or a `GemmRanking`. No umbrella header includes this one, since it would
-// bring the cost model of ops/gemm/choose.hpp into programs that choose no tile.
+// Describes a `GemmChoice` or a `GemmRanking`. Neither dispatchplan.hpp nor model.hpp includes this
+// header, since it would bring the cost model of ops/gemm/choose.hpp into programs that choose no
+// tile.
 #pragma once
 
 #include "../ops/gemm/choose.hpp"
@@ -9,7 +10,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// The numbers by which a description names a kernel.
+/// The numbers by which `describe` names a GEMM kernel in its text.
 constexpr Dims numbers_of(const GemmKernel& kernel) noexcept {
   return {kernel.tile_m.unchecked(),      kernel.tile_n.unchecked(),  kernel.tile_k.unchecked(),
           kernel.stages.unchecked(),      kernel.threads.unchecked(), kernel.registers.unchecked(),

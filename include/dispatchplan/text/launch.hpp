@@ -1,6 +1,6 @@
-// Describes any plan, through `launches(plan)`. A plan adds keys of its own with a function
-// `describe_keys(KeyWriter&, const Plan&, const KernelLaunch& shown)` beside its type. For a skip,
-// `shown` has no groups.
+// Writes any plan as lines of `key=value`, through `launches(plan)`. To add keys, a type of plan
+// has a function `describe_keys(KeyWriter&, const Plan&, const KernelLaunch& shown)` in its
+// namespace. `shown` is the launch that is described, and has no groups if the plan is empty.
 #pragma once
 
 #include "../planner/view.hpp"

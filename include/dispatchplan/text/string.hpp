@@ -1,5 +1,6 @@
-// Descriptions as `std::string`. This header allocates and is slow to compile, so the umbrella
-// header leaves it out. Include the subject's own text header too, or the umbrella.
+// Plans and errors as `std::string`. This header allocates and is slow to compile, so
+// dispatchplan.hpp leaves it out. Also include dispatchplan.hpp, or the header in text/ for the
+// type that you describe.
 #pragma once
 
 #include <string>

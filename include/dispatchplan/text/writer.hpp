@@ -1,4 +1,4 @@
-// Writes `key=value` lines into a caller's buffer. The header of each subject adds a `write` for
+// Writes `key=value` lines into a caller's buffer. Each other header in text/ adds a `write` for
 // its own types.
 #pragma once
 

@@ -1,6 +1,7 @@
 // The buffers that need room, called bricks, in a tree that finds the best one for a gap.
 //
-// A brick's life is a point (first section, last section). The bricks are sorted along the Z curve
+// Time is counted in sections, which are runs of launches (work.hpp). The time in which a brick is
+// live, its life, is a point (first section, last section). The bricks are sorted along the Z curve
 // of those points, so that neighbours in the array are alike in both numbers. The middle brick of
 // any range is the root of that range, and holds the `Bounds` of all its bricks that still wait for
 // a place. A search thus skips most ranges, whether lives are short or long.
@@ -12,7 +13,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Puts a 0 in front of each bit, so 0b111 becomes 0b010101. The Z curve interleaves two of these.
+/// Puts a 0 in front of each bit, so 0b111 becomes 0b010101. The Z curve interleaves two results.
 constexpr uint64_t spread_bits(uint32_t n) noexcept {
   uint64_t bits = n;
   bits = (bits | bits << 16) & 0x0000ffff0000ffff;
@@ -22,7 +23,7 @@ constexpr uint64_t spread_bits(uint32_t n) noexcept {
   return (bits | bits << 1) & 0x5555555555555555;
 }
 
-/// The sections from `first` up to `end`, and the bytes that are free above them.
+/// Free room in an arena: `bytes` bytes during the sections of time from `first` up to `end`.
 struct Gap {
   uint32_t first;
   uint32_t end;
@@ -31,7 +32,8 @@ struct Gap {
 
 class Bricks {
  public:
-  /// Makes a brick of each buffer that needs room, from the lives that `nest_buffers` left.
+  /// Makes a `Brick` of each buffer that needs room of its own. `nest_buffers` must have recorded
+  /// the launches during which each is live.
   constexpr Bricks(const BindingRules& rules, const ArenaRequest& request) noexcept
       : places_(request.places) {
     for (uint32_t i = 0; request.count != i; ++i) {
@@ -77,14 +79,15 @@ class Bricks {
     return most;
   }
 
-  /// Lets every brick wait for a place. The key of each must be its rank, which is above 0.
+  /// Marks every brick as not placed. Each brick's `key` must hold its priority, or rank, above 0.
   constexpr void reset() const noexcept { reset(0, count_); }
 
   [[nodiscard]] constexpr bool has_waiting() const noexcept {
     return bounds(0, count_).best_rank != 0;
   }
 
-  /// Takes the waiting brick of the best rank that fits a gap, or gives `count()` if none does.
+  /// Marks as placed the brick of the highest rank that fits a gap and has no place yet, and gives
+  /// its number, or `count()` if none fits.
   [[nodiscard]] constexpr uint32_t take(const Gap& gap) const noexcept {
     Found found = {count_, 0};
     if (may_improve(bounds(0, count_), gap, found)) search(0, count_, gap, found);
@@ -198,7 +201,7 @@ class Bricks {
     if (may_improve(own_bounds(root), gap, found)) found = {root, at(root).brick.key};
     const Bounds lower = bounds(low, root);
     const Bounds upper = bounds(root + 1, end);
-    // The better half comes first, since what it holds may rule out the other.
+    // The half with the higher rank comes first, since what it holds may rule out the other.
     const bool is_lower_better = lower.best_rank >= upper.best_rank;
     if (is_lower_better && may_improve(lower, gap, found)) search(low, root, gap, found);
     if (may_improve(upper, gap, found)) search(root + 1, end, gap, found);

@@ -1,4 +1,4 @@
-// Buffers that lie inside others: their rules, the lives that they add, and their places.
+// Buffers that lie inside others: their rules, how they keep the outer ones live, and their places.
 #pragma once
 
 #include "request.hpp"
@@ -38,9 +38,9 @@ constexpr void check_inside(Checks& checks, const BindingRules& rules, const Are
                   "the gap");
 }
 
-/// Extends the life of each valid buffer over those of all buffers inside it, and refuses a cycle.
-/// This also links all buffers through `Nest::next`, each before those inside it, and returns the
-/// first. The last one links to the number of buffers.
+/// Keeps each valid buffer live for as long as any buffer inside it is, and refuses a cycle. This
+/// also links all buffers through `Nest::next`, each before those inside it, and returns the first.
+/// The last one links to the number of buffers.
 constexpr uint32_t nest_buffers(Checks& checks, const ArenaRequest& request) noexcept {
   const auto count = static_cast<uint32_t>(request.count.unchecked());
   const auto nest = [&](uint64_t i) -> Nest& { return request.places[i].work.nest; };
@@ -55,7 +55,7 @@ constexpr uint32_t nest_buffers(Checks& checks, const ArenaRequest& request) noe
   }
   uint32_t head = count;
   for (uint32_t start = 0; start < count; ++start) {
-    // A buffer is listed once all inside it are, which may complete the one around it in turn.
+    // A buffer is listed once all inside it are, which may complete the buffer around it.
     for (uint64_t i = start; nest(i).inner_buffers == 0 && nest(i).next == unlisted;) {
       nest(i).next = head;
       head = static_cast<uint32_t>(i);

@@ -1,4 +1,5 @@
-// Packs the bricks several times, in different orders, and keeps the smallest layout.
+// Packs the buffers that need room, called bricks, in several orders, and keeps the smallest
+// layout.
 //
 // Each attempt is called a pass, and places bricks of a higher rank first. No one ranking is best
 // for all models, but mostly one of the first few reaches the peak of live bytes, and the search
@@ -25,7 +26,8 @@ class ArenaPasses {
   constexpr ArenaPasses(const Bricks& bricks, const ArenaRoom& room, ArenaPlace* places) noexcept
       : bricks_(bricks), room_(room), places_(places) {}
 
-  /// Places the buffer of each brick, sizes the arenas, and gives the layout without its peak.
+  /// Places the buffer of each brick, sizes the arenas, and gives the layout without
+  /// `peak_live_bytes`.
   constexpr ArenaLayout pack() noexcept {
     if (bricks_.count() == 0) return {};
     const uint64_t peak = bricks_.peak(
@@ -47,14 +49,14 @@ class ArenaPasses {
   static constexpr uint64_t ties = max_arena_buffers * 2;
 
   // The passes after the fixed rankings place at most 131072 bricks in all, which bounds their
-  // time. They gain nothing where an arena holds only one brick at a time.
+  // time. Such passes gain nothing where an arena holds only one brick at a time.
   [[nodiscard]] constexpr uint32_t passes() const noexcept {
     const uint32_t count = bricks_.count();
     return ranks + (room_.may_stack ? smaller(count, 131072 / count) : 0);
   }
 
-  // The fixed rankings favour in turn the largest area, the earliest start, the largest size (with
-  // two ways to break ties) and the latest end.
+  // The fixed rankings favour in turn the largest product of size and lifetime, the earliest start,
+  // the largest size (with two ways to break ties) and the latest end.
   constexpr void rank_bricks(uint32_t pass) const noexcept {
     for (uint32_t i = 0; i < bricks_.count(); ++i) {
       Brick& brick = bricks_.at(i).brick;
@@ -90,8 +92,8 @@ class ArenaPasses {
   }
 
   // Packs all bricks once. An arena that is full at one time may have much unused room at the
-  // busiest time. So a pass that `lowers` stops stacking at a random height of a quarter of the
-  // limit or more, and leaves the rest to later arenas.
+  // busiest time. So a pass that `lowers` fills each arena only to a random size of at least a
+  // quarter of the limit, and leaves the other bricks to later arenas.
   constexpr ArenaLayout fill_arenas(bool lowers) noexcept {
     bricks_.reset();
     uint64_t total = 0;

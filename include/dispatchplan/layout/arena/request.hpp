@@ -15,7 +15,8 @@ struct Inside {
   Size offset_bytes = 0;  ///< The start within that buffer, which the device must be able to bind.
 };
 
-/// A buffer to place, with the launches during which it is live. The three numbers are required.
+/// A buffer to place, with the launches during which it is live. `bytes` and both launches are
+/// required.
 struct ArenaBuffer {
   /// The buffer's name, by which a refusal calls it. The text is not copied.
   const char* name = "";
@@ -53,7 +54,8 @@ enum class ArenaSharing : uint8_t {
   arenas,
 };
 
-/// The buffers to place, and the caller's storage for the answer. The first three are required.
+/// The buffers to place, and the caller's storage for the answer. `buffers`, `count` and `places`
+/// are required.
 struct ArenaRequest {
   const ArenaBuffer* buffers = nullptr;  ///< The array of the buffers to place.
   Size count;                            ///< The number of entries in `buffers`, and in `places`.

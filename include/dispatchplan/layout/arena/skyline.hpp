@@ -1,8 +1,9 @@
 // Fills one arena from the bottom up.
 //
-// With time across and offsets upwards, the tops of the bricks form a skyline of level ledges. A
-// valley is a ledge that is lower than both its neighbours. It gets the best brick whose life lies
-// within it. If there is none, the valley is given up: it rises to its lower neighbour.
+// With time across and offsets upwards, the tops of the placed buffers, called bricks, form a
+// skyline of level ledges. A valley is a ledge that is lower than both its neighbours. It gets the
+// brick of the highest rank that is live only within the valley's time. If there is none, the
+// valley is given up: it rises to its lower neighbour.
 #pragma once
 
 #include "bricks.hpp"
@@ -23,8 +24,8 @@ class Skyline {
   constexpr Skyline(const Bricks& bricks, const ArenaRoom& room) noexcept
       : bricks_(bricks), room_(room) {}
 
-  /// Puts waiting bricks into a new arena until none fits, and returns the arena's bytes. They are
-  /// stacked up to `ceiling` bytes, or up to the top of a taller brick at offset 0.
+  /// Puts unplaced bricks into a new arena until none fits, and returns the arena's bytes. The
+  /// bricks are stacked up to `ceiling` bytes, or up to the top of a taller brick at offset 0.
   [[nodiscard]] constexpr uint64_t fill(uint32_t arena, uint64_t ceiling) const noexcept {
     uint64_t top = 0;
     ledge(0) = {0, 0, bricks_.sections()};

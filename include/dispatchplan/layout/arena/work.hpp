@@ -1,5 +1,5 @@
 // The working storage of `plan_arena`. It needs several arrays, none longer than the list of
-// buffers, so each of the caller's places holds one entry of each.
+// buffers, so each of the caller's places holds one entry of each array.
 //
 // A buffer's life is the launches during which it is live. The packing counts time in sections,
 // which are runs of launches that no layout needs to tell apart.
@@ -15,7 +15,7 @@ namespace detail {
 struct Nest {
   uint64_t first_launch = 0;
   uint64_t last_launch = 0;
-  uint32_t inner_buffers = 0;  ///< The buffers directly inside it whose lives are yet to be added.
+  uint32_t inner_buffers = 0;  ///< The buffers directly inside it that are still to be counted.
   uint32_t next = 0;           ///< The next buffer in a list that has outer before inner ones.
 };
 
