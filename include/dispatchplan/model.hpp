@@ -1,6 +1,6 @@
-// All that a language model's step needs: dispatchplan.hpp, and with it attention, experts, linear
-// layers, split reductions, indirect dispatch and the arena. Those are a header of their own so
-// that a program which plans no model does not pay to compile them.
+// Includes dispatchplan.hpp and the planners that a language model needs: attention, experts,
+// linear layers, split reductions, indirect dispatch and the arena. dispatchplan.hpp leaves these
+// planners out, so that a program which plans no model does not pay to compile them.
 #pragma once
 
 #include "dispatchplan.hpp"

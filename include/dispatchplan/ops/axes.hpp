@@ -46,10 +46,11 @@ constexpr void append_axis(StridedTensors& merged, const StridedTensors& tensors
   }
 }
 
-/// Gives the same tensors on as few axes as possible, but at least one. Axes of length 1 go. Two
-/// neighbours become one if, in every tensor, the outer stride is the inner length times the inner
-/// stride. So the shape [2, 3, 4] with strides [24, 4, 1] becomes [2, 12] with [24, 1]. `keep_last`
-/// leaves the last axis as it is. The shape must have no zero, and its product must fit.
+/// Gives the same tensors on as few axes as possible, but at least one. Axes of length 1 are
+/// dropped. Two neighbours become one if, in every tensor, the outer stride is the inner length
+/// times the inner stride. So the shape [2, 3, 4] with strides [24, 4, 1] becomes [2, 12] with [24,
+/// 1]. `keep_last` leaves the last axis as it is. The shape must have no zero, and its product must
+/// fit.
 constexpr StridedTensors merge_axes(const StridedTensors& tensors, bool keep_last) noexcept {
   const uint32_t count = tensors.strides.size();
   StridedTensors merged{{1}, {}};  // The first axis that stays takes the place of this one.

@@ -48,8 +48,8 @@ struct ElementwiseRequest {
 };
 
 /// One launch of an elementwise job, with the part of each operand that it covers. The launch's
-/// items are that part's elements, counted flat. `strided_offset(item, shape, strides)` finds one,
-/// from the operand's offset on.
+/// items are that part's elements, counted flat. `strided_offset(item, shape, strides)` finds an
+/// item's element, counted from the operand's offset.
 struct ElementwisePiece {
   Dims shape = {};  ///< The length of this part of the job on each of the plan's merged axes.
   /// For each operand, the offset of the piece's start, which the host adds to its address.

@@ -33,7 +33,7 @@ struct Routing {
   Size experts;  ///< The number of experts in the layer, on all devices together.
   Size tile_m;   ///< The routed rows that one group of the experts' GEMM computes.
   /// The number of consecutive experts that this device holds, by default all. The rows that are
-  /// routed to others are left out, so their rows of the output are not written.
+  /// routed to other experts are left out, so their rows of the output are not written.
   OptionalSize local_experts = {};
   Size first_local_expert = 0;  ///< The number of this device's first expert among all experts.
 };
@@ -41,8 +41,9 @@ struct Routing {
 /// The sizes of the tables that the sort writes, and that the experts' GEMMs read.
 ///
 /// The tables hold 32-bit integers. "sorted_rows" [row_tiles, tile_m] lists the routed rows, each
-/// as token * top_k + choice, and its padding is `routed_rows`. "tile_experts" [row_tiles] gives
-/// each tile's expert, counted from the first local one, or `local_experts` for a surplus tile.
+/// as token * top_k + choice, and an entry that only pads a tile holds the number `routed_rows`.
+/// "tile_experts" [row_tiles] gives each tile's expert, counted from the first local one, or
+/// `local_experts` for a surplus tile.
 struct ExpertTables {
   uint64_t routed_rows = 0;  ///< The pairs of a token and one of its experts: tokens * `top_k`.
   /// The most tiles of `tile_m` rows that any routing can make, if no tile spans two experts.
@@ -56,7 +57,9 @@ namespace detail {
 /// Says which rows have tiles in the tables.
 enum class ExpertRows : uint8_t {
   of_local_experts,
-  of_all_experts,  ///< The kernel also reads the number of padded rows, as vLLM's does.
+  /// The rows of other devices' experts have tiles too, as in vLLM. The kernel then also reads the
+  /// number of padded rows.
+  of_all_experts,
 };
 
 constexpr Result<ExpertTables> size_expert_tables(const Routing& routing,
@@ -72,7 +75,8 @@ constexpr Result<ExpertTables> size_expert_tables(const Routing& routing,
   checks.at_most(ErrorCode::too_large, "end of the local experts",
                  Size{checks.size("first_local_expert", routing.first_local_expert)} + local,
                  experts, "local_experts and first_local_expert give a range of all experts");
-  // All rows may be local even if `top_k` is larger, since a padded token can repeat an expert.
+  // All routed rows may go to this device even if `top_k` exceeds its number of experts, since a
+  // token that only pads the batch can name one expert several times.
   const uint64_t rows = checks.size("routed rows", Size{tokens} * top_k);
   const uint64_t runs = listed == ExpertRows::of_all_experts ? experts : local;
   const uint64_t tiles = checks.take(max_ragged_tiles(rows, runs, tile));
@@ -88,7 +92,8 @@ constexpr Result<ExpertTables> size_expert_tables(const Routing& routing) noexce
   return detail::size_expert_tables(routing, detail::ExpertRows::of_local_experts);
 }
 
-/// The launches of the sort or of an experts' GEMM, with the sizes of the tables between the two.
+/// The launches of the sort or of an experts' GEMM, with the sizes of the tables that the sort
+/// writes and the GEMM reads.
 struct ExpertsPlan : ProblemPlan<2, 14>, ExpertTables {
   uint64_t weight_bytes = 0;  ///< For a GEMM, the bytes of the local experts' weights and scales.
 };
@@ -222,8 +227,8 @@ constexpr Result<ExpertsPlan> plan_expert_gemm(const Policy& policy, const Routi
 
 }  // namespace detail
 
-/// Plans a grouped GEMM. The `kernel` has the columns on x, where its tile is their number in a
-/// group, and one of the `row_tiles` in each group on y. Its tensors are "sorted_rows",
+/// Plans a grouped GEMM. The `kernel` has the output's columns on x, so its `tile.x` is the columns
+/// of one group. On y, each group takes one of the `row_tiles`. Its tensors are "sorted_rows",
 /// "tile_experts", those of the input and of `add_weights`, any "bias" and "router_weights", and
 /// "y" [routed rows, n]. Any group may touch any row and any expert, so all of them are guarded and
 /// bound. A piece is (row tiles, columns).

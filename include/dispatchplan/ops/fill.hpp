@@ -21,7 +21,7 @@ enum class Extremes : uint8_t {
 
 namespace detail {
 
-/// The bits of the values of one type that are identities.
+/// The bit patterns of one type's 1, lowest value and highest value, which pad a reduction.
 struct Identities {
   uint64_t one;
   uint64_t lowest;
@@ -60,8 +60,9 @@ constexpr Identities identities(ElementType type, Extremes extremes) noexcept {
 
 /// Returns the bit pattern with which to pad a partly filled tile, so that the padding does not
 /// change a reduction: 0 for a sum, 1 for a product, the lowest value for a maximum and the highest
-/// for a minimum. `extremes` says whether those two may be infinities. The value has the element
-/// `type`, and lies in the low bits of the answer. It is also the result of reducing no items.
+/// for a minimum. `extremes` says whether the lowest and the highest may be infinities. The value
+/// has the element `type`, and lies in the low bits of the answer. It is also the result of
+/// reducing no items.
 constexpr Result<uint64_t> fill_bits(ReduceOp op, ElementType type,
                                      Extremes extremes = Extremes::infinite) noexcept {
   Checks checks;

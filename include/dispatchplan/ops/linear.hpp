@@ -34,7 +34,7 @@ struct LinearRequest {
   /// size counts elements of K. An `unmasked` kernel pads those sums to whole tiles, so with a tail
   /// of M or N, K is split only if it also `takes_strides`.
   SplitRule split = splits::none;
-  OptionalSize max_workspace_bytes = {};  ///< The most that a split's partial sums may take.
+  OptionalSize max_workspace_bytes = {};  ///< The most bytes of a split's partial sums.
   /// The threads of the kernel that adds up the splits, by default up to 256. Each thread takes
   /// four columns, and the kernel adds remainders and takes strides if the main one does.
   OptionalSize sum_group_size = {};

@@ -38,7 +38,7 @@ struct ReduceRequest {
   Extremes extremes = detail::unset<Extremes>;
   /// Whether the passes write their partial results to two scratch buffers in turn on any device.
   /// From three passes on, one launch reads partial results and writes others, so a device that
-  /// forbids aliasing, as WebGPU does, always gets two.
+  /// forbids aliasing, as WebGPU does, always gets two buffers.
   bool has_two_scratch_buffers = false;
   /// Whether the kernel adds each binding's `remainder_bytes`, as `Kernel::adds_remainders` says.
   bool adds_remainders = false;
@@ -57,7 +57,7 @@ struct ReducePiece {
 };
 
 /// One pass of a reduction, which turns each tile of each row into one value. It is a range of
-/// `ReducePiece`, and has one unless it was too large for one launch.
+/// `ReducePiece`, and has one piece unless it was too large for one launch.
 class ReducePass : public detail::Range<ReducePass> {
  public:
   uint64_t length = 0;               ///< The items of each row that the pass reads.
@@ -66,9 +66,10 @@ class ReducePass : public detail::Range<ReducePass> {
   uint64_t tail = 0;           ///< The number of valid items in the last tile of each row.
   /// The bit pattern with which to pad the last tile of a row, in the type that this pass reads.
   uint64_t fill_bits = 0;
-  /// The scratch region that the pass reads. It is empty in the first, which reads the input.
+  /// The scratch region that the pass reads. It is empty in the first pass, which reads the input.
   Region input = {};
-  /// The scratch region that the pass writes. It is empty in the last, which writes the output.
+  /// The scratch region that the pass writes. It is empty in the last pass, which writes the
+  /// output.
   Region output = {};
   /// The number of pieces of this pass, each of which is one launch.
   [[nodiscard]] constexpr uint64_t size() const noexcept { return plan_.piece_count(); }
@@ -90,7 +91,7 @@ class ReducePass : public detail::Range<ReducePass> {
 /// The plan of a row reduction, as a range of `ReducePass` to run in order. There is no pass if
 /// there are no rows, but rows without items still have one, which writes the operation's identity.
 /// The order of combining depends only on the row length and the tile. Two passes serve rows of
-/// millions of items, so only those are stored, and a further one is planned on demand.
+/// millions of items, so only the first two are stored, and any further pass is planned on demand.
 class ReducePlan : public detail::Range<ReducePlan> {
  public:
   uint64_t tile = 0;        ///< The number of a row's items that each group reduces to one value.

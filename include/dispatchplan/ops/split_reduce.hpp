@@ -56,15 +56,16 @@ struct Payload {
   bool rereads_input = false;
 };
 
-/// The launches of a reduction. Each has a group for every row on x, and one for every split on y
-/// if it reads the input.
+/// The launches of a reduction. Each launch has a group for every row on x, and one for every split
+/// on y if it reads the input.
 ///
 /// With one split, the kernel "reduce" reads "input" and writes the results. Otherwise "split"
 /// reads "input" and writes the partials, and "combine" reads those and writes the results.
 ///
-/// If the policy allows pieces, a row that is past one binding or the index type is cut between its
-/// splits. A kernel that reads the input is then called "split_piece" or "combine_piece". Its rows
-/// have `piece.shape[1]` items, of which the first is item `piece.first[1]` of the whole row.
+/// If the policy allows pieces, a row that is too long for one binding or the index type is cut
+/// between its splits. A kernel that reads the input is then called "split_piece" or
+/// "combine_piece". Its rows have `piece.shape[1]` items, of which the first is item
+/// `piece.first[1]` of the whole row.
 class RowsPlan : public ProblemPlan<2, 12> {
  public:
   uint64_t splits = 0;  ///< The splits of each row, which are 1 if it stays whole. None is empty.
@@ -102,7 +103,8 @@ class RowsPlan : public ProblemPlan<2, 12> {
       }
       return usual;
     }
-    // A row of up to two large tiles is done sooner than a second launch could start.
+    // A row of up to two tiles of the largest group is done sooner than a second launch could
+    // start.
     const bool is_short = row_threads.fits(most * 2);
     if (request.split.by == detail::SplitBy::count)
       return is_short || !detail::may_split(request.split) ? covering(most, 1) : usual;

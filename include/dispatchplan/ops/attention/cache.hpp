@@ -18,25 +18,28 @@ struct KvCache {
   /// The type in which keys and values are stored, by default that of the queries. With a `format`,
   /// this is the type of the scales, unless the format has its own.
   ElementType type = detail::unset<ElementType>;
-  /// The elements from one page to the next, by default a page's own. Give it where keys, values or
-  /// layers interleave.
+  /// The elements from one page to the next, by default the size of a page. Give it where keys,
+  /// values or layers interleave.
   OptionalSize page_stride_elements = {};
-  Size table_columns = {};  ///< The length of a row of the page table. Required if it has rows.
+  /// The length of a row of the page table. A paged cache requires it, unless it `has_page_list`.
+  Size table_columns = {};
   /// Whether sequences may share pages, as with a common prefix, and so hold more than the pool.
   bool shares_pages = false;
-  /// The integer type of the kernel's offsets into the cache, if its other offsets have another.
+  /// The integer type of the kernel's offsets into the cache. By default it is the type of the
+  /// kernel's other offsets, `AttentionKernel::limit`.
   OffsetLimit limit = OffsetLimit::policy;
   /// Whether each value is a part of its key, as in latent attention. There is then no value pool.
   bool has_values_in_keys = false;
 
   /// The elements from one token of a page to the next. Give this and `head_stride_elements`, or
-  /// neither for a pool in the order above.
+  /// neither for a pool in the order [pages, page_tokens, kv_heads, head size].
   OptionalSize token_stride_elements = {};
   OptionalSize head_stride_elements = {};  ///< The elements from one key head to the next.
   /// The format of a quantized cache, whose blocks lie along the head size. It adds tensors such as
   /// "key_scales" and "value_scales".
   BlockFormat format = detail::unset_format();
-  /// The scales from one page, one token and one head to the next, or none if they are contiguous.
+  /// The strides of the scales from one page, one token and one head to the next, counted in
+  /// scales. Leave this empty if the scales are contiguous.
   Shape scale_strides = {};
 
   /// Whether the cache forgets what lies before the window. A row of the page table then starts at

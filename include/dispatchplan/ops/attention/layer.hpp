@@ -7,7 +7,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// The sizes of one step, or the largest sizes of any step within a bound.
+/// The sizes of one step, or the largest sizes of any step within an `AttentionBound`.
 struct AttentionLoad {
   uint64_t batch = 0;
   uint64_t keys = 0;     ///< The most keys of one sequence.
@@ -91,7 +91,7 @@ constexpr void check_sequence_room(Checks& checks, const KvCache& cache, Size ke
 }
 
 /// Checks the `pages` that a sequence holds. Earlier sequences hold `held` pages, and this returns
-/// the pages that are in use with this one's. If pages may be shared, only its own count.
+/// the sum of the two. If pages may be shared, it returns only this sequence's `pages`.
 constexpr Size check_pages(Checks& checks, const KvCache& cache, Size pages, Size needed,
                            Size held) noexcept {
   checks.at_least(ErrorCode::too_small, "pages", pages, needed.unchecked(),
@@ -107,8 +107,8 @@ constexpr Size check_pages(Checks& checks, const KvCache& cache, Size pages, Siz
           : "the pool has no more; set shares_pages if sequences have pages in common");
 }
 
-/// Validates each sequence of a step of a complete layer, and measures the step. No sequence may
-/// have more keys or queries than `most` says.
+/// Validates each sequence of a step, for a layer that has passed `complete_layer`, and measures
+/// the step. No sequence may have more keys or queries than `most` says.
 constexpr AttentionLoad measure(Checks& checks, const AttentionRequest& layer,
                                 const AttentionStep& step, const AttentionLoad& most,
                                 const char* keys_help) noexcept {
@@ -147,7 +147,8 @@ constexpr AttentionLoad measure(Checks& checks, const AttentionRequest& layer,
   return load;
 }
 
-/// Validates a bound on the steps of a complete layer, and measures the most that they need.
+/// Validates a `bound`, for a layer that has passed `complete_layer`, and measures the most that
+/// any step within it needs.
 constexpr AttentionLoad measure(Checks& checks, const AttentionRequest& layer,
                                 const AttentionBound& bound) noexcept {
   const KvCache& cache = layer.cache;

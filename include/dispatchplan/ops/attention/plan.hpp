@@ -23,11 +23,12 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 /// heads, head_dim], "key_pool" and "value_pool", each followed by any scales, "page_table" for a
 /// paged cache, and "output" [tokens, heads, value_dim].
 ///
-/// If `work.is_split`, that kernel is called "split_attention", and writes "partials" and their
-/// `SplitStatistics` in place of the output. Those have a row for each of [groups, query_rows], and
-/// the kernel "combine_attention" has token * heads + head on x. Dense partials have a row for each
-/// of [tokens, heads, splits], and there that kernel has the tokens on x and the heads on y. Its
-/// tensors are "table", the partial results and "output".
+/// If `work.is_split`, the first kernel is called "split_attention", and writes "partials" and
+/// their `SplitStatistics` in place of the output. A second kernel, "combine_attention", then has
+/// the tensors "table", the partial results and "output". With `AttentionGrid::items`, the partial
+/// results have the outer shape [groups, query_rows], and "combine_attention" has token * heads +
+/// head on x. With any other grid, their outer shape is [tokens, heads, splits], and
+/// "combine_attention" has the tokens on x and the heads on y.
 class AttentionPlan : public detail::AttentionLaunches, public AttentionTable {
   friend constexpr Result<AttentionPlan> plan_attention(const Policy&, const AttentionRequest&,
                                                         const AttentionStep&) noexcept;

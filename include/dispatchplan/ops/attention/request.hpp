@@ -23,15 +23,15 @@ enum class AttentionGrid : uint8_t {
   /// A decode has the head tiles on x, its sequences on y and the splits on z.
   heads_tokens_splits,
   /// x counts tiles of as many whole tokens as fit `query_rows`, with the head tiles on y and the
-  /// splits on z. The tiles of sequence i start at its first token / the tokens of a tile + i.
+  /// splits on z. Sequence i starts at x = (its first token / the tokens of a tile) + i.
   tiles_heads_splits,
 };
 
 /// Says what an attention kernel stores beside each partial result, so that the combining kernel
 /// can weigh the results of a sequence's splits against each other.
 enum class SplitStatistics : uint8_t {
-  log_sums,         ///< The tensor "log_sums" has one number for each.
-  maxima_and_sums,  ///< The tensors "maxima" and "sums" have one number for each.
+  log_sums,         ///< The tensor "log_sums" has one number for each partial result.
+  maxima_and_sums,  ///< "maxima" and "sums" each have one number for each partial result.
   in_partials,      ///< One number follows the values, within the row of "partials".
 };
 
@@ -55,11 +55,12 @@ struct AttentionKernel {
   /// With more, `splits::fill_device` leaves the keys whole, and a fixed split is refused.
   OptionalSize max_split_queries = {};
   bool has_equal_queries = false;  ///< Whether all sequences must have the same number of queries.
-  /// Whether the number of splits must be a power of two. This needs dense partials.
+  /// Whether the number of splits must be a power of two. This needs a grid other than `items`.
   bool power_of_two_splits = false;
   /// Whether the kernel writes partial results even for one split, and never the output.
   bool always_combines = false;
-  SplitStatistics statistics = SplitStatistics::log_sums;  ///< What weighs a partial result.
+  /// What is stored beside each partial result.
+  SplitStatistics statistics = SplitStatistics::log_sums;
   /// The elements that one row of "partials" takes, if the kernel pads the values' head size.
   OptionalSize partial_row_elements = {};
   /// The integer type of the offsets that both kernels compute, if it is not the policy's.
@@ -75,12 +76,13 @@ inline constexpr uint64_t max_attention_keys = uint64_t{1} << 30;
 struct AttentionBound {
   Size batch;  ///< The most sequences in any step.
   Size keys;   ///< The most keys that any one sequence has.
-  /// The most query tokens of all sequences together. If this is left out, each has at most one.
+  /// The most query tokens of all sequences together. If this is left out, each sequence has at
+  /// most one.
   OptionalSize tokens = {};
 };
 
-/// Describes an attention layer, its cache and its kernel: all that is the same in every step. The
-/// three sizes, the cache and `kernel.query_rows` are required.
+/// Describes an attention layer, its cache and its kernel: all that is the same in every step.
+/// `heads`, `kv_heads`, `head_dim`, the cache and `kernel.query_rows` are required.
 struct AttentionRequest {
   Size heads;          ///< The number of query heads.
   Size kv_heads;       ///< The number of key and value heads, which must divide `heads`.
@@ -90,8 +92,9 @@ struct AttentionRequest {
   AttentionKernel kernel = {};            ///< The compiled kernel that will run the layer.
   SplitRule split = splits::fill_device;  ///< How a long sequence's keys are split among groups.
   OptionalSize value_dim = {};            ///< The head size of the values, by default `head_dim`.
-  OptionalSize max_workspace_bytes = {};  ///< The most that the partial results may take.
-  /// Whether the keys come from other tokens than the queries, and so may be fewer than those.
+  OptionalSize max_workspace_bytes = {};  ///< The most bytes of partial results.
+  /// Whether the keys come from other tokens than the queries, and so may be fewer than the
+  /// queries.
   bool is_cross_attention = false;
   /// The type of the partial results of split keys. It is fp32 by default if the queries are floats
   /// of up to 32 bits, and is otherwise required.

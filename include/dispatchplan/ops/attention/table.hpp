@@ -10,17 +10,19 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 /// a pointer of its own gets `table + first`.
 struct AttentionArrays {
   Span<> keys_per_split = {};  ///< The keys in each split of a sequence but its last.
-  Span<> first_tokens = {};    ///< The first query token of each sequence, and then their number.
-  Span<> keys = {};            ///< The keys of each sequence.
+  /// The first query token of each sequence, and then the number of all query tokens.
+  Span<> first_tokens = {};
+  Span<> keys = {};  ///< The keys of each sequence.
   /// For a grid of items, the first item of each sequence, and then the number of items.
   Span<> first_items = {};
   /// Two entries for each item. The first is its sequence, and the second is its query tile * that
   /// sequence's splits + its split.
   Span<> items = {};
-  Span<> splits = {};  ///< With dense partials, the splits that each sequence's keys make.
+  Span<> splits = {};  ///< For a grid other than `items`, the splits of each sequence.
   /// Under a window, the first key that is seen of each sequence. Its splits count from there.
   Span<> first_keys = {};
-  /// For a page list, the first entry of each sequence there, and then the number of entries.
+  /// For a cache that `has_page_list`, each sequence's first entry in that list, and then the
+  /// number of entries.
   Span<> first_pages = {};
 };
 

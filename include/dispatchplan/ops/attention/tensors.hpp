@@ -26,7 +26,7 @@ struct AttentionTensors {
   [[nodiscard]] constexpr Kernel main_kernel(bool is_split) const noexcept {
     Kernel main = layer.kernel.kernel.with_tile({1});
     main.name = is_split ? "split_attention" : "attention";
-    main.names_split_axes = true;  // So it is cut even if the combining kernel is not.
+    main.names_split_axes = true;  // It may be cut even if the combining kernel is not.
     return main;
   }
 
@@ -95,7 +95,8 @@ struct AttentionTensors {
     return partials;
   }
 
-  /// Attaches the output, which is the last tensor, and gives all tensors the kernels' limit.
+  /// Attaches the output, which is the last tensor, and gives `AttentionKernel::limit` to each
+  /// tensor that has no offset limit yet.
   constexpr void add_output() const noexcept {
     job.add_tensor("output", Access::write, layer.type,
                    {room.tokens, layer.heads, layer.value_dim.value_or(0)},
@@ -105,7 +106,7 @@ struct AttentionTensors {
     }
   }
 
-  /// Refuses an unmasked kernel whose spare rows are those of the next sequence's tokens.
+  /// Refuses an unmasked kernel whose tile's padding rows would lie on the next sequence's tokens.
   constexpr void check_spare_rows(Checks& checks) const noexcept {
     if (!layer.kernel.kernel.unmasked || room.batch < 2) return;
     checks.multiple("query heads per key head", layer.heads / layer.kv_heads,

@@ -11,10 +11,11 @@ struct AttentionWork {
   /// is 0, since each step then has its own size.
   uint64_t keys_per_split = 0;
   /// The number of work items, each of which is one tile of a sequence's queries against one split
-  /// of its keys. With dense partials, every tile counts with all the `splits`.
+  /// of its keys. With a grid other than `items`, every tile counts `splits` times.
   uint64_t work_items = 0;
   bool is_split = false;  ///< Whether groups write partial results, which a second launch combines.
-  /// The most splits of any sequence. This is the number to tell a kernel with dense partials.
+  /// The most splits of any sequence. Pass this to a kernel whose grid is not
+  /// `AttentionGrid::items`.
   uint64_t splits = 1;
 };
 
@@ -23,21 +24,23 @@ namespace detail {
 /// The habits of another project's kernel that an `AttentionKernel` cannot state.
 struct AttentionConvention {
   bool is_decode = false;  ///< Whether every sequence must have exactly one query.
-  /// Whether splits count from the start of the first page that is seen, and not from its key.
+  /// Whether splits count from the start of the first page that is seen, and not from the first key
+  /// that is seen.
   bool splits_from_page = false;
   uint64_t longest_run = size_max;  ///< The splits of a sequence span at most this many keys.
 };
 
 }  // namespace detail
 
-/// The part of an attention plan that checks the sequence lengths of a forward pass, and splits it.
+/// The part of an attention plan that checks the sequence lengths of a forward pass, and splits
+/// each sequence's keys among groups.
 class AttentionSteps {
  public:
   AttentionWork work = {};  ///< The work that the plan's grid and workspace have room for.
   uint64_t batch = 0;       ///< The most sequences that the plan serves, and that its table holds.
   uint64_t query_rows = 0;  ///< The query rows of one group. A row is one head of one token.
   uint64_t table_entries = 0;  ///< The number of 32-bit entries to allocate for `write_table`.
-  uint64_t table_columns = 0;  ///< The length of a row of the page table, or 0 without rows.
+  uint64_t table_columns = 0;  ///< The length of a row of the page table, or 0 if it has no rows.
 
   /// Computes how this plan would split the keys of `step`, without writing a table. A step that is
   /// too large for the plan is refused.
@@ -109,8 +112,8 @@ class AttentionSteps {
   // The query heads that share a key head.
   [[nodiscard]] constexpr Size packed() const noexcept { return layer_.heads / layer_.kv_heads; }
 
-  // The tokens in one query tile of a kernel with dense partials. A tile holds whole tokens, unless
-  // one token's heads need several tiles.
+  // The tokens in one query tile of a kernel whose grid is not `items`. A tile holds whole tokens,
+  // unless one token's heads need several tiles.
   [[nodiscard]] constexpr Size tile_tokens() const noexcept {
     return max_of(query_rows / packed(), 1);
   }
@@ -186,14 +189,14 @@ class AttentionSteps {
     checks.narrow<int32_t>("pages of the list", room_.pages);
   }
 
-  // The bytes and the products of one group, from which the splitter estimates times.
+  // The bytes and the multiply-adds of one group, from which the splitter estimates times.
   [[nodiscard]] constexpr SplitWork split_work() const noexcept {
     const AttentionKernel& kernel = layer_.kernel;
     const Size values = layer_.cache.has_values_in_keys ? 0 : layer_.value_dim.value_or(0);
     Size row = kernel.partial_row_elements.value_or(0);
     if (kernel.statistics == SplitStatistics::log_sums) row = row + 1;
     if (kernel.statistics == SplitStatistics::maxima_and_sums) row = row + 2;
-    // Dense partials have no rows for the tokens that only pad a tile.
+    // With a grid other than `items`, partials have no rows for the tokens that only pad a tile.
     const Size rows =
         is_dense() ? min_of(query_rows, packed() * max_of(room_.queries, 1)) : query_rows;
     SplitWork each = {kernel.key_tile,
@@ -230,13 +233,14 @@ class AttentionSteps {
     return layer_.kernel.power_of_two_splits ? detail::highest_bit(most) : most;
   }
 
-  // The number of splits to tell a kernel with dense partials, if the keys make `needed` >= 1.
+  // The number of splits for a kernel whose grid is not `items`, if the keys make `needed` >= 1
+  // splits.
   [[nodiscard]] constexpr Size dense_splits(uint64_t needed) const noexcept {
     if (layer_.split.by == detail::SplitBy::count) return layer_.split.value;
     return layer_.kernel.power_of_two_splits ? detail::next_power_of_two(needed) : needed;
   }
 
-  // Gives each of the query `tiles` the same number of `splits`, as dense partials need.
+  // Gives each of the query `tiles` the same number of `splits`, as every grid but `items` needs.
   static constexpr AttentionWork with_dense_splits(Checks& checks, const AttentionWork& own,
                                                    Size tiles, Size splits) noexcept {
     return {own.keys_per_split, checks.size("work items", tiles * splits), splits != 1,
@@ -254,7 +258,7 @@ class AttentionSteps {
                convention_.longest_run);
     Size items = splitter_.max_items(tiles, run);
     if (rule.by == detail::SplitBy::size && !cache.shares_pages) {
-      // Each split of a sequence but its last is full, and the pool holds only so many.
+      // Each split of a sequence but its last is full, and the pool holds only so many full splits.
       const Size full = cache.pages * cache.page_tokens / rule.value;
       if (const Size held = tiles + tiles_of(room_.queries) * full; detail::less(held, items))
         items = held;
@@ -263,7 +267,7 @@ class AttentionSteps {
         count_splits(run, rule.by == detail::SplitBy::size ? rule.value : layer_.kernel.key_tile);
     if (rule.by == detail::SplitBy::count) splits = min_of(splits, rule.value);
     if (rule.by == detail::SplitBy::device) {
-      // A table can give all the spare items to one sequence, but dense partials share them evenly.
+      // A table can give all the spare items to one sequence, but other grids share them evenly.
       const Size share = is_dense() ? ceil_div(items, max_of(tiles, 1)) : items - tiles + 1;
       splits = max_of(min_of(min_of(splits, most_splits), share), 1);
     }
@@ -279,7 +283,7 @@ class AttentionSteps {
   }
 
   // Splits the keys of a valid step. A plan that was made for one step keeps its `keys_per_split`
-  // for all others, and any other plan chooses that anew.
+  // for every step, and a plan from a bound chooses that size for each step.
   constexpr AttentionWork split(Checks& checks, const AttentionStep& step, Size most_items,
                                 Size most_splits) const noexcept {
     const uint64_t count = step.keys.size().unchecked();

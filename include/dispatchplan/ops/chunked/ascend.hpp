@@ -48,16 +48,18 @@ inline constexpr uint64_t on_910b = 16777216;
 /// `Limits::max_shared_bytes`.
 struct AscendRequest {
   ChunkedShape shape;  ///< The layer. Its batch is packed, so `shape.tokens` counts all tokens.
-  /// The workspace that each core in use needs for staging. The kernel's revision decides it.
+  /// The bytes of workspace that each core in use needs for its own temporary matrices, its
+  /// *staging*. Take one of `ascend_core_bytes`, for the kernel's revision.
   Size per_core_bytes = ascend_core_bytes::two_slots;
-  Size floor_bytes = 33554432;  ///< The least workspace to allocate.
+  Size floor_bytes = 33554432;  ///< The fewest bytes of workspace to allocate.
   /// The bytes that the kernel skips at the start of the workspace, a multiple of 32. This is
   /// required: give one of `ascend_reserve_bytes` if the kernel calls GetUserWorkspace, and 0 if it
   /// does not or if the host adds the reserve itself.
   Size reserve_bytes = {};
 };
 
-/// The numbers with which an Ascend NPU runs a layer. In a skip, those after `buffer_bytes` are 0.
+/// The numbers with which an Ascend NPU runs a layer. If the layer has no work, the plan is empty,
+/// and all fields after `buffer_bytes` are 0.
 struct AscendTiling {
   ChunkedDims dims = {};      ///< The layer's shape, as it was validated.
   uint64_t cores = 0;         ///< The cores that the device has.
@@ -65,8 +67,9 @@ struct AscendTiling {
   uint64_t num_chunks = 0;    ///< The chunks that all tokens would fill as one sequence.
   uint64_t pad_size = 0;      ///< The tokens of padding that fill up the last of `num_chunks`.
   uint64_t cube_dk = 0;       ///< The least compiled key length that holds dk, or 0 if none does.
-  uint64_t tiling_key = 0;    ///< The number by which Ascend's runtime selects that kernel.
-  /// The padded length of a key: `cube_dk`, or if that is 0, the next multiple of 16.
+  /// The number by which Ascend's runtime selects the kernel that is compiled for `cube_dk`.
+  uint64_t tiling_key = 0;
+  /// The padded length of a key: `cube_dk`, or if that is 0, dk rounded up to a multiple of 16.
   uint64_t align_k = 0;
   uint64_t v_step = 0;         ///< The columns of V that a core computes at a time.
   uint64_t v_tile_count = 0;   ///< The tiles of `v_step` columns that cover one head's value.
@@ -94,7 +97,7 @@ struct AscendTiling {
   [[nodiscard]] constexpr uint64_t launch_count() const noexcept { return dispatch.size(); }
 
   /// The launch of the kernel "chunked", for `launches(plan)`. Its only tensor is the workspace,
-  /// since the kernel takes plain addresses and the caller sizes the others.
+  /// since the kernel takes plain addresses and the caller sizes the other tensors.
   [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept {
     KernelLaunch next{"chunked", dispatch[i], true, 0, {{0}, {items}}, workspace_bytes};
     next.tensors.push_back({"workspace", Access::update, {0, workspace_bytes}, {}, true});
@@ -106,7 +109,8 @@ namespace detail {
 
 inline constexpr uint64_t ascend_alignment = 32;
 
-/// The layout that a footprint adds its buffers to: a `ByteCounter` or a `WorkspaceBuilder`.
+/// The layout to which a type such as `DeltaRuleFootprint` adds a kernel's on-chip buffers. It
+/// wraps a `ByteCounter` or a `WorkspaceBuilder`.
 template <class Layout>
 struct AscendLayout {
   Layout regions = {};

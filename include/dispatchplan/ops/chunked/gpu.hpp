@@ -20,7 +20,7 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 /// The group size and the shared memory of one of the kernels of a chunked linear-attention layer.
 struct ChunkedKernel {
   OptionalSize group_size = {};  ///< The threads of a group: by default, up to 256.
-  Size shared_bytes = 0;         ///< The shared memory that a group needs.
+  Size shared_bytes = 0;         ///< The bytes of shared memory that a group needs.
 };
 
 /// A chunked layer on a GPU, and the kernels that will run it. The *scan* is the kernel that
@@ -40,8 +40,8 @@ struct ChunkedRequest {
   ChunkedKernel wu_kernel = {};      ///< The kernel that computes the tensors w and u.
   ChunkedKernel scan_kernel = {};    ///< The kernel that carries the state.
   ChunkedKernel output_kernel = {};  ///< The kernel that writes the layer's output.
-  /// The family of the kernels, which is required. Those of flash-linear-attention neither fold,
-  /// loop nor add a base, so for them a grid that is too large is refused under any policy.
+  /// The family of the kernels, which is required. The kernels of flash-linear-attention neither
+  /// fold, loop nor add a base, so for them a grid that is too large is refused under any policy.
   ChunkedConvention convention = detail::unset<ChunkedConvention>;
   /// Whether the kernels add `Launch::base` to their ids, so that a grid may be cut anywhere.
   /// Otherwise only a dense batch is cut, at whole sequences.
@@ -70,8 +70,8 @@ struct ChunkTables {
 
 namespace detail {
 
-/// Whether the solve leaves the blocks above each chunk's diagonal unwritten, as those of
-/// flash-linear-attention do except where they work in runs of 32 tokens.
+/// Whether the kernel "solve" leaves the blocks above each chunk's diagonal unwritten. In
+/// flash-linear-attention it does, except where it inverts runs of 32 tokens.
 constexpr bool needs_zeroed_a(ChunkedConvention convention, uint64_t chunk) noexcept {
   return convention != ChunkedConvention::plain &&
          chunk_solve(convention, chunk) != ChunkSolve::runs;
@@ -110,8 +110,8 @@ constexpr Policy uncut(const Policy& policy, Oversize oversize) noexcept {
       .with_wide_offsets();
 }
 
-/// Cuts a grid that is too large into launches of whole sequences, which are the slowest factor on
-/// its `axis`. Each launch starts where all tensors can be bound. A packed batch is refused.
+/// Cuts a grid that is too large into launches of whole sequences, whose number changes slowest
+/// along its `axis`. Each launch starts where all tensors can be bound. A packed batch is refused.
 constexpr Result<Dispatch> cut_at_sequences(const Policy& policy, const ChunkedPlan& plan,
                                             const Sizes& extent, int axis,
                                             const Kernel& kernel) noexcept {
@@ -257,8 +257,8 @@ constexpr void plan_chunked_tensors(Checks& checks, const Policy& policy,
     plan.a_fp32 = tensor("bytes of the FP32 A", "last offset of the FP32 A", rows * columns,
                          pad_rows * columns, 32);
   }
-  // The scan binds 7 tensors, and so does the wu step, or 8 if it joins runs. The tables of a
-  // packed batch can share one more binding.
+  // The scan binds 7 tensors, and so does the wu step, or 8 if it joins a chunk's runs of 32
+  // tokens. The tables of a packed batch can share one more binding.
   check_bindings(checks, policy.limits(), (joins ? 8U : 7U) + (request.packed ? 1U : 0U));
 }
 

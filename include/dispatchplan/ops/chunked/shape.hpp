@@ -6,7 +6,7 @@
 DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// A layer that runs the gated delta rule in chunks. The first five fields are required. If
-/// `batch`, `value_heads` or `dv` is 0, the plan is a skip. But a packed batch that has tokens and
+/// `batch`, `value_heads` or `dv` is 0, the plan is empty. But a packed batch that has tokens and
 /// no sequence to hold them is refused.
 struct ChunkedShape {
   Size batch;        ///< The number of sequences.
@@ -66,7 +66,8 @@ constexpr ChunkedDims check_chunked(Checks& checks, const ChunkedShape& shape) n
   return dims;
 }
 
-/// Refuses packed tokens that belong to no sequence, since a skip would leave their output unset.
+/// Refuses packed tokens that belong to no sequence, since an empty plan would leave their output
+/// unwritten.
 constexpr void check_packed(Checks& checks, const ChunkedDims& dims) noexcept {
   if (dims.tokens == 0) return;
   checks.at_least(ErrorCode::too_small, "batch", dims.batch, 1,

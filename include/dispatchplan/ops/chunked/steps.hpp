@@ -7,8 +7,9 @@
 DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// The family of kernels that a chunked layer is planned for, which decides its steps and their
-/// grids. A kernel that runs on another convention's grid silently computes the wrong items. Those
-/// of flash-linear-attention (FLA) take chunks of 16, 32 or 64 tokens, and a dk of up to 256.
+/// grids. A kernel that runs on another convention's grid silently computes the wrong items. The
+/// kernels of flash-linear-attention (FLA) take chunks of 16, 32 or 64 tokens, and a dk of up to
+/// 256.
 enum class ChunkedConvention : uint8_t {
   plain,      ///< The kernels use this library's own five grids, which suit any chunk and dk.
   fla_0_5,    ///< The kernels are those of FLA 0.5.1 or 0.5.2.
@@ -25,11 +26,12 @@ struct ChunkedTensor {
 };
 
 /// The launches of each step of a chunked layer, and the sizes of the tensors between them. A
-/// *step* is one kernel. In a skip, all steps and tensors are empty. Without tokens there is only
-/// the scan, which writes the final state.
+/// *step* is one kernel. If the layer has no work, all steps and tensors are empty. Without tokens
+/// there is only the scan, which writes the final state.
 ///
-/// The extents below are those of the plain convention; `plan_chunked_grids` in gpu.hpp has the
-/// others. In extents and shapes, heads are value heads, and a packed batch counts as a batch of 1.
+/// The extents below are those of the plain convention; `plan_chunked_grids` in gpu.hpp has those
+/// of the other conventions. In extents and shapes, heads are value heads, and a packed batch
+/// counts as a batch of 1.
 struct ChunkedPlan {
   ChunkedDims dims = {};  ///< The layer's shape, as it was validated.
   ChunkedConvention convention = ChunkedConvention::plain;  ///< The kernels that the plan is for.
@@ -84,8 +86,8 @@ struct ChunkedPlan {
   }
 
   /// Launch i, for `launches(plan)`. The kernels are "zero", "gate", "kkt", "solve", "wu", "scan"
-  /// and "output", and `part` counts those that the plan has. The tables of a packed batch are not
-  /// listed.
+  /// and "output", and `part` is the kernel's place among those that the plan has. The tables of a
+  /// packed batch are not listed.
   [[nodiscard]] constexpr KernelLaunch launch_at(uint64_t i) const noexcept;
 };
 
@@ -104,7 +106,7 @@ constexpr ChunkSolve chunk_solve(ChunkedConvention convention, uint64_t chunk) n
   return ChunkSolve::staged;
 }
 
-/// Whether a chunk has several runs, which the wu step must join.
+/// Whether a chunk is inverted in several runs of 32 tokens, which the wu step must join.
 constexpr bool joins_runs(ChunkSolve solve, uint64_t chunk) noexcept {
   return solve == ChunkSolve::runs && chunk > 32;
 }
@@ -122,7 +124,8 @@ constexpr Binding bind_sequences(const ChunkedTensor& tensor, Span<> sequences,
 /// The kernels of a chunked layer, in the order in which they run.
 enum class ChunkedStep : uint8_t { zero, gate, kkt, solve, wu, scan, output };
 
-/// The grid axis on which a plain kernel has its sequences. They are the slowest factor there.
+/// The grid axis on which a kernel of the plain convention has its sequences. The sequence changes
+/// slowest along that axis.
 constexpr int sequence_axis(ChunkedStep step) noexcept {
   if (step == ChunkedStep::scan) return 0;
   return step == ChunkedStep::output ? 2 : 1;

@@ -74,12 +74,13 @@ class RowCut {
   Checks& checks_;
   const BindingRules& rules_;
   uint32_t gather_axis_;
-  Size granule_ = 1;  // This is a power of two, so the larger of two is a multiple of both.
+  // This is a power of two, so the larger of two granules is a multiple of both.
+  Size granule_ = 1;
   uint64_t most_ = size_max;
 };
 
-/// The offsets that `rows` rows of the table take up: in elements, or in the data's own units if
-/// that is more.
+/// The offsets that `rows` rows of the table take up: in elements, or in the units of
+/// `GatherMap::row_stride` if that is more.
 constexpr Size source_span(const GatherGeometry& geometry, uint64_t rows) noexcept {
   return Size{geometry.outer} * rows * larger(geometry.map.row_elements, geometry.map.row_stride);
 }
@@ -95,7 +96,7 @@ constexpr void check_source_offsets(Checks& checks, const Policy& policy,
                       larger(map.scale_x_share, map.scale_x_count));
 }
 
-/// Whether rows may be cut off to fit the kernel's index, and not only to fit a binding.
+/// Whether a gather may be cut to fit the kernel's index type, and not only to fit a binding.
 constexpr bool cuts_for_index(const Policy& policy, const GatherGeometry& geometry) noexcept {
   return policy.allows_pieces() && geometry.gather_axis == 0;
 }

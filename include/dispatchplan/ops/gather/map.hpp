@@ -35,7 +35,7 @@ struct GatherMap {
   /// The bits of one element's code, or 0 if only the kernel knows the layout inside a block.
   Index bits = 0;
   Index block_bytes = 0;  ///< The bytes of a block if the format stores whole blocks, or else 0.
-  /// If the scales broadcast, the element at (x, y, z) takes those of x / scale_x_share %
+  /// If the scales broadcast, the element at (x, y, z) takes the scales of x / scale_x_share %
   /// scale_x_count, and likewise for z. Otherwise this and the next three fields are 0.
   Index scale_x_share = 0;
   Index scale_x_count = 0;  ///< The number of different scales along x.
@@ -61,7 +61,8 @@ DISPATCHPLAN_HOST_DEVICE constexpr GatherMap<Index> as_index(
 /// The coordinates of one element of a gather's output, as `gather_position` finds them.
 template <class Index>
 struct GatherPosition {
-  Index outer = 0;   ///< The position on the table's axes before the gathered one, or 0 if none is.
+  /// The position on the table's axes before the gathered one, or 0 without any.
+  Index outer = 0;
   Index token = 0;   ///< The entry of the bound indices that names this element's table row.
   Index column = 0;  ///< The element's place within its row.
 };
@@ -147,8 +148,8 @@ template <class Index>
 DISPATCHPLAN_HOST_DEVICE constexpr GatherSource<Index> gather_source(
     const GatherMap<Index>& map, const GatherPosition<Index>& position, Index row) noexcept {
   const Index flat_row = position.outer * map.rows + row;
-  // The element lies at (x, y, z) in the table's quantizing shape. Usually a row is one line of
-  // blocks, and then its row and column give that place without a division.
+  // The element lies at (x, y, z) in the table's quantizing shape. Usually a row is exactly the
+  // quantized axis, and then its row and column give that place without a division.
   Index x = flat_row;
   Index y = position.column;
   Index z = 0;

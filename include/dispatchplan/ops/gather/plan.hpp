@@ -2,8 +2,8 @@
 //
 // A vocabulary's table is often larger than one binding, and its offsets pass 32 bits even for one
 // token. The host does not know which rows the indices name. So the planner cuts the table into
-// segments of whole rows, and runs a pass over all indices for each. A pass writes only the rows
-// that its segment holds. An output that is too large is cut in the same way.
+// segments of whole rows, and runs a pass over all indices for each segment. A pass writes only the
+// rows that its segment holds. An output that is too large is cut in the same way.
 //
 //     GatherRequest lookup;
 //     lookup.data_shape = {vocabulary, hidden};
@@ -21,7 +21,7 @@ namespace detail {
 
 /// From this many output elements on, a thread stores 32 bytes instead of 16, in groups of 128
 /// instead of 256. A small gather needs many threads; a large one waits on each thread's chain of
-/// loads. On an H100 the two cross near this size.
+/// loads. On an H100 the two settings are equally fast near this size.
 inline constexpr uint64_t large_gather = uint64_t{1} << 22;
 
 /// The most consecutive elements that a thread can take, up to the power of two `wanted`. The count
@@ -40,12 +40,13 @@ constexpr uint64_t widest_run(const GatherMap<uint64_t>& map, uint64_t wanted) n
 struct GatherPass {
   uint64_t table_segment = 0;   ///< The segment of the table that the pass reads, counted from 0.
   uint64_t output_segment = 0;  ///< The segment of the output that the pass writes, counted from 0.
-  Span<> tokens = {};        ///< The run of the request's indices whose output this pass may write.
-  Binding data = {};         ///< The range to bind of the buffer that holds the table's codes.
-  Binding scales = {};       ///< The range to bind of the scales, or an empty one without any.
-  Binding zero_points = {};  ///< The range to bind of the zero points, or an empty one.
-  Binding indices = {};      ///< The range to bind of the indices' buffer.
-  Binding output = {};       ///< The range to bind of the output's buffer.
+  Span<> tokens = {};  ///< The run of the request's indices whose output this pass may write.
+  Binding data = {};   ///< The range to bind of the buffer that holds the table's codes.
+  /// The range to bind of the scales, or an empty range if there are none.
+  Binding scales = {};
+  Binding zero_points = {};      ///< The range to bind of the zero points, or an empty one.
+  Binding indices = {};          ///< The range to bind of the indices' buffer.
+  Binding output = {};           ///< The range to bind of the output's buffer.
   GatherMap<uint64_t> map = {};  ///< The numbers to pass to the kernel.
   Dispatch dispatch = {};        ///< The launches of the pass.
 };
@@ -93,7 +94,8 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
     pass.indices = bind(indices, pass.tokens, output_segments);
     pass.output = bind(output, pass.tokens, output_segments);
     pass.map = map;
-    // A block longer than its line acts like the whole line, whose length fits any index type.
+    // A block longer than the quantized axis acts like that whole axis, whose length fits any index
+    // type.
     pass.map.block = detail::smaller(map.block, map.quant_length);
     pass.map.tokens = pass.tokens.count;
     pass.map.first_token = pass.indices.remainder_bytes / (indices.row_stride_bits / 8);
@@ -194,7 +196,7 @@ constexpr void GatherPlan::plan(Checks& checks, const Policy& policy, const Gath
     return checks.take(policy.plan_dispatch({elements}, {tile}, {group_size}));
   };
   if (geometry_.output_elements == 0) {
-    dispatch(0);  // The job is a skip, once the kernel is found valid.
+    dispatch(0);  // The plan is empty, but the kernel must still be valid.
     return;
   }
 
@@ -241,8 +243,8 @@ constexpr void GatherPlan::plan(Checks& checks, const Policy& policy, const Gath
 }
 
 /// Plans a lookup of rows in a quantized table. A table or an output that is too large for one
-/// binding is cut into parts. If the policy allows pieces, so is one whose offsets would overflow
-/// the kernel's index type. Only a gather on axis 0 can be cut.
+/// binding is cut into parts. If the policy allows pieces, so is a table or an output whose offsets
+/// would overflow the kernel's index type. Only a gather on axis 0 can be cut.
 constexpr Result<GatherPlan> plan_gather(const Policy& policy,
                                          const GatherRequest& request) noexcept {
   return detail::build<GatherPlan>([&](Checks& checks, GatherPlan& made) {

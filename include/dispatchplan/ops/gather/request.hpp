@@ -8,7 +8,7 @@
 DISPATCHPLAN_BEGIN_NAMESPACE
 
 /// A lookup in a block-quantized table, with the contract of ONNX Runtime's GatherBlockQuantized.
-/// The first three fields are required.
+/// Both shapes and `format` are required.
 struct GatherRequest {
   Shape data_shape = detail::unset_shape();  ///< The shape of the table, outermost axis first.
   /// The shape of the indices, which is `{}` for a scalar.
@@ -76,7 +76,8 @@ struct GatherGeometry {
   uint32_t gather_axis = 0;
   uint32_t quantize_axis = 0;
   uint64_t outer = 0;  ///< The product of the table's lengths before the gathered axis.
-  uint64_t rows_per_scale_row = 1;  ///< This is the block if the gathered axis is quantized.
+  /// The table's rows that one row of scales serves: a block if the gathered axis is quantized.
+  uint64_t rows_per_scale_row = 1;
   uint64_t output_elements = 0;
   bool rows_share_scales = false;  ///< If so, every segment of the table binds all the scales.
 };
@@ -221,7 +222,7 @@ constexpr void check_scales(Checks& checks, const GatherRequest& request, const 
 
   uint64_t zero_point_bits = map.bits;
   if (request.format.packing == Packing::bytes) {
-    shape[axis] = bytes_of(map.blocks, map.bits).unchecked();  // Each line starts a new byte.
+    shape[axis] = bytes_of(map.blocks, map.bits).unchecked();  // Padded to a whole byte.
     map.zero_point_blocks = shape[axis] * (8 / map.bits);
     zero_point_bits = 8;
     tensors.default_zero_point = uint64_t{1} << (map.bits - 1);

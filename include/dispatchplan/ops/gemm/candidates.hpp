@@ -16,12 +16,13 @@ inline constexpr uint32_t max_gemm_ranked = 8;
 /// Lists the kernels that an engine has. Make it from braces, or as `GemmKernels{first, last}`.
 using GemmKernels = List<GemmKernel, max_gemm_candidates>;
 
-/// Says how `choose_gemm` chooses. To change one of them, start from `gemm_options(device)`.
+/// Says how `choose_gemm` chooses. To change one option, start from `gemm_options(device)`.
 struct GemmChoiceOptions {
   GemmModel model = {};  ///< The rates and the constants from which times are estimated.
   /// The values of `split_k` to try, in any order, unless the request pins `split_k` or has no
   /// reduction. The smallest is always tried, and a short K may get fewer slices from it. Any other
-  /// is passed over if it would leave a slice empty or its partials would exceed the workspace cap.
+  /// value is passed over if it would leave a slice empty or its partials would exceed the
+  /// workspace cap.
   List<Size, max_gemm_splits> splits = {1, 2, 3, 4, 6, 8, 16};
   Size invariant_m = 64;  ///< A batch-invariant choice is made for this M, whatever the real one.
 };

@@ -44,7 +44,7 @@ constexpr void check_choice(Checks& checks, const GemmRequest& request, const Ge
 }
 
 /// Gives the request for `m` rows and one batch entry. It also drops each stride that follows from
-/// the real M, so that a batch-invariant choice cannot depend on that.
+/// the real M, so that a batch-invariant choice cannot depend on the real M.
 constexpr GemmRequest with_fixed_rows(GemmRequest request, Size m) noexcept {
   // The stride of a single row may be anything, but that of `m` rows must span a row.
   const auto at_least = [&](GemmOperand& matrix, Size row) {
@@ -64,8 +64,8 @@ constexpr GemmRequest with_fixed_rows(GemmRequest request, Size m) noexcept {
 
 /// Gives the best `count` kernels, each with its best split, for an engine that times them. Kernels
 /// that `plan_gemm` refuses are dropped, so there may be fewer. If none is left, the refusal is
-/// that of the nearest miss: the kernel that exceeds a limit by the least factor. In an empty job
-/// all kernels that can run are equal.
+/// that of the kernel which exceeds a limit by the least factor. In an empty job all kernels that
+/// can run are equal.
 ///
 /// Under `ReductionOrder::batch_invariant` the ranking depends on neither M nor the batch. If a
 /// choice in it cannot run the real job, that is a refusal, never another choice.

@@ -52,9 +52,9 @@ constexpr Result<GemmPlan> plan_for_any_host(const Policy& policy, GemmRequest r
 }  // namespace detail
 
 /// Estimates the picoseconds that the plan of `plan_gemm` takes, all launches together. An empty
-/// job takes 0, and no job more than 2^50. The estimate is made for ranking kernels: a plan in
-/// pieces counts as a whole one, and an atomic split as an ordered one. The call refuses what
-/// `plan_gemm` refuses, and a rate of zero.
+/// job takes 0, and no job more than 2^50. The estimate is made for ranking kernels: a job that is
+/// cut into pieces is timed as if it were uncut, and an atomic split as if it were ordered. The
+/// call refuses what `plan_gemm` refuses, and a rate of zero.
 constexpr Result<uint64_t> estimate_gemm(const Policy& policy, const GemmRequest& request,
                                          const GemmKernel& kernel,
                                          const GemmModel& model) noexcept {

@@ -1,5 +1,6 @@
 // Holds the numbers behind an estimate of a GEMM's time: the device's rates, and a few measured
-// constants for each family of kernels. bench/gemm/calibrate.py fits the constants to your own.
+// constants for each family of kernels. bench/gemm/calibrate.py fits the constants to your own
+// kernels.
 #pragma once
 
 #include "rates.hpp"
@@ -15,8 +16,8 @@ struct GemmConstants {
   /// The cache gives each core this bandwidth while all cores load.
   uint64_t cache_gb_per_s = 103;
   /// The cache gives this bandwidth to a single row of A. When M is not a multiple of `tile_m`, the
-  /// padding rows reload real rows, which makes those a hot spot. Raise this if your kernel masks
-  /// such loads.
+  /// padding rows reload real rows, so many groups load those few rows at once. Raise this if your
+  /// kernel masks such loads.
   uint64_t hot_row_gb_per_s = 807;
   /// Each row of B wastes this much memory traffic for each K tile that a group loads.
   uint64_t row_overhead_bytes = 30;
@@ -64,8 +65,8 @@ struct GemmScheduleConstants {
 
 namespace detail {
 
-/// Gives the constants that are fitted to CUTLASS's Hopper kernels on an H100. None of those has a
-/// parallel split, so `slice_ns` stays that of the multistage kernels.
+/// Gives the constants that are fitted to CUTLASS's Hopper kernels on an H100. None of those
+/// kernels has a parallel split, so `slice_ns` stays that of the multistage kernels.
 constexpr GemmScheduleConstants specialized_constants() noexcept {
   GemmScheduleConstants constants;
   constants.launch_ns = 1252;

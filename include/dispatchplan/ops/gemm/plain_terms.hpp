@@ -25,7 +25,7 @@ struct PlainTerms {
       percent_of(job.multiply_add_fs(larger(larger(job.a_bits, job.b_bits), uint64_t{16})),
                  constants.short_tile_percent);
   /// The femtoseconds in which a column of tiles loads one row of padding. Such a row reloads one
-  /// of the M real rows of A, so the fewer those are, the more the loads contend.
+  /// of the M real rows of A, so the smaller M is, the more the loads contend.
   uint64_t padding_fs =
       times(times(job.batch, job.k, job.a_bits) / 8, byte_fs(constants.hot_row_gb_per_s)) /
       larger(job.m, uint64_t{1});
@@ -46,8 +46,8 @@ struct PlainTerms {
   }
 
   /// Whether loads hold up the matrix units. This is a trait of Triton's code, and not of the card.
-  /// It shows only in groups of more than four subgroups: without a split if the tile is wider than
-  /// it is tall, and with a split if it is not.
+  /// It shows only in groups of more than four subgroups: with an unsplit K if `tile_n` exceeds
+  /// `tile_m`, and with a split K otherwise.
   [[nodiscard]] constexpr bool stalls(const GemmKernel& kernel, bool is_split) const noexcept {
     const bool is_wide = kernel.tile_n.unchecked() > kernel.tile_m.unchecked();
     const bool is_large =
@@ -81,7 +81,8 @@ struct PlainTerms {
     const uint64_t b_time = time_of(times(b_pass_bytes, b_passes), job.memory_fs);
     result.traffic = overlap(cache, job.a_time + b_time + job.c_time, result.contention_percent);
 
-    // At best the steps spread evenly over the cores, which fill their stages and store only once.
+    // At best the K tiles spread evenly over the cores, which fill their stages and store only
+    // once.
     const uint64_t work =
         times(larger(result.matrix, result.load), divide_up(all_steps, job.cores));
     const uint64_t ends = 2 * latency + times(kernel.stages.unchecked(), result.load);

@@ -32,8 +32,8 @@ struct GemmPiece {
   uint64_t tiles_n = 0;            ///< This many tiles cover the piece's columns.
   Launch launch = {};  ///< This launch multiplies. Its items are tiles, as `GemmGrid` orders them.
   /// This launch sums the partials of a parallel, ordered split, and is otherwise empty. The
-  /// partials lie as [slice, batch, m, n] of this piece, and are packed unless unmasked. The items
-  /// are the piece's elements, counted flat.
+  /// partials lie as [slice, batch, m, n] of this piece, and have no padding unless the kernel says
+  /// `unmasked` or `unmasked_partials`. The items are the piece's elements, counted flat.
   Dispatch sum = {};
   /// This launch clears the piece's part of C for an atomic split, or the locks of a serial split,
   /// and is otherwise empty. Its items are those elements, counted flat.
@@ -192,9 +192,10 @@ class GemmPlan : public detail::Range<GemmPlan> {
 };
 
 /// Plans a GEMM. The offsets into A, B, C and the workspace are guarded, with strides and tile
-/// padding. Past a guard, a binding, the workspace cap or one launch, a policy that allows pieces
-/// gets tile-aligned pieces of M, N and the batch; any other gets a refusal, so that the engine can
-/// fall back. K is never cut, and its slices depend only on K, `tile_k`, the block and `split_k`.
+/// padding. If the job is too large for a guard, a binding, the workspace cap or one launch, it is
+/// cut into tile-aligned pieces of M, N and the batch. If the policy allows no pieces, it is
+/// refused instead, so that the engine can fall back. K is never cut, and its slices depend only on
+/// K, `tile_k`, `quant_block` and `split_k`.
 constexpr Result<GemmPlan> plan_gemm(const Policy& policy, const GemmRequest& request,
                                      const GemmKernel& kernel) noexcept {
   return detail::build<GemmPlan>(

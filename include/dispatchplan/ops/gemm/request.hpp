@@ -32,8 +32,8 @@ enum class ReductionOrder : uint8_t {
   /// the kernel's `GemmSplit` names. The bits are the same in each run.
   ordered,
   /// As `ordered`, and neither the chosen kernel nor the split of K depends on the number of rows
-  /// (M) or on the batch. So a row's bits do not either. An engine must not answer a refusal by
-  /// falling back to another kernel.
+  /// (M) or on the batch. So a row's result has the same bits in any batch. An engine must not
+  /// answer a refusal by falling back to another kernel.
   batch_invariant,
 };
 
@@ -121,7 +121,7 @@ struct GemmKernel {
   Size stages = 1;        ///< The kernel buffers the loads of this many K tiles.
   Size threads = 128;     ///< Each group has this many threads.
   Size registers = 0;     ///< Each thread has this many registers. Give 0 if the count is unknown.
-  Size shared_bytes = 0;  ///< Each group takes this much shared memory.
+  Size shared_bytes = 0;  ///< Each group takes this many bytes of shared memory.
   /// The strides of A, B and C must be multiples of this many bytes. CUDA's TMA copies need 16.
   Size stride_alignment_bytes = 1;
 
@@ -140,9 +140,10 @@ struct GemmKernel {
   bool takes_strides = false;
   /// Whether the kernel loads and stores whole tiles without a mask, as `Kernel::unmasked` says.
   bool unmasked = false;
-  /// Says that of the partial sums alone. With either flag, those of a parallel split are [slice,
+  /// Whether the kernel stores its partial sums in whole tiles without a mask, even if it masks A,
+  /// B and C. With this flag or with `unmasked`, the partial sums of a parallel split are [slice,
   /// batch, m, n] with m and n padded to whole tiles and clusters. If that adds any padding, the
-  /// plan is refused without `takes_strides`, since the kernel "sum" must step over it.
+  /// plan is refused without `takes_strides`, since the kernel "sum" must step over the padding.
   bool unmasked_partials = false;
 };
 

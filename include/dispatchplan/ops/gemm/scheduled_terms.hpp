@@ -109,7 +109,7 @@ struct ScheduledTerms {
       result.slice = parallel_slice;
     }
 
-    // At best the steps spread evenly over the cores, which wait for memory only at both ends.
+    // At best the K tiles spread evenly over the cores, which wait for memory only at both ends.
     const uint64_t work = times(divide_up(times(result.tiles, result.steps), job.cores),
                                 is_multistage ? result.matrix : larger(result.matrix, result.load));
     result.bound = launch + overlap(work + 2 * latency, result.traffic, result.contention_percent);

@@ -60,7 +60,7 @@ class GemmSearch {
   }
 
   /// Gives the best `count` choices. A plan costs far more than an estimate, so this plans only the
-  /// winners. If one is refused, it searches again and plans each choice before it is ranked.
+  /// winners. If a winner is refused, it searches again and plans each choice before it is ranked.
   [[nodiscard]] constexpr Result<GemmRanking> best(uint64_t count) const noexcept {
     GemmRanking ranking = rank(count, false);
     for (const GemmChoice& choice : ranking) {
@@ -109,8 +109,8 @@ class GemmSearch {
   [[nodiscard]] constexpr GemmRanking rank(uint64_t count, bool verify_each) const noexcept {
     GemmRanking ranking;
     for (uint32_t turn = 0; turn < kernels_.size(); ++turn) {
-      // The favourite goes first, since an early good time rules out the most. The rest keep their
-      // order.
+      // The candidate with the least lower bound on its time goes first, since an early good time
+      // rules out the most rivals. The other candidates keep their order.
       const uint32_t index = turn == 0 ? favourite_ : turn - (turn <= favourite_ ? 1 : 0);
       const bool is_full = ranking.size() == count;
       GemmChoice* const ranked = ranking.begin();
@@ -169,8 +169,8 @@ class GemmSearch {
   }
 
   /// Gives the refusal when no candidate is left: that of the kernel which exceeds a limit by the
-  /// least factor. A kernel that the device can run at all counts as nearer than any that it
-  /// cannot. A fault that is not about a limit lies in the request, and is given at once.
+  /// least factor. A kernel that the device can run at all counts as nearer than any that it cannot
+  /// run. A fault that is not about a limit lies in the request, and is given at once.
   [[nodiscard]] constexpr Error nearest_miss() const noexcept {
     Error nearest;
     uint64_t least_excess = UINT64_MAX;
@@ -206,7 +206,7 @@ class GemmSearch {
   uint64_t least_split_ = UINT64_MAX;
   List<uint64_t, max_gemm_splits> other_splits_;
   GemmCost costs_[max_gemm_candidates] = {};
-  uint32_t favourite_ = 0;  ///< The candidate with the least bound.
+  uint32_t favourite_ = 0;  ///< The candidate with the least lower bound on its time.
 };
 
 }  // namespace detail

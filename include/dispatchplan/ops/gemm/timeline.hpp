@@ -65,13 +65,14 @@ struct GemmCost {
   uint64_t slice = 0;               ///< The time that each slice of a split adds.
   uint64_t bound = 0;  ///< A lower bound on any split's estimate, less its `split_time`.
 
-  /// The time to combine the results of `split` slices.
+  /// The picoseconds to combine the results of `split` slices.
   [[nodiscard]] constexpr uint64_t split_time(uint64_t split) const noexcept {
     return split == 1 ? 0 : any_split + times(slice, split);
   }
 };
 
-/// The picoseconds that say how fast one group works.
+/// The picoseconds that say how fast one group works. A step is its work on one K tile, and a wave
+/// is the groups that a core runs at once.
 struct GemmPace {
   uint64_t busy = 0;        ///< The part of a step in which the group has the core to itself.
   uint64_t wait = 0;        ///< The rest of a step, in which other groups may use the core.
@@ -155,7 +156,7 @@ struct GemmJob {
                                                                  uint64_t split, uint64_t steps,
                                                                  uint64_t resident) const noexcept {
     // The core with the most groups decides the time. Idle groups take their turns while the first
-    // wave is dealt out, so that some cores get more than their share of the others.
+    // wave is dealt out, so that some cores get more than their share of the groups with work.
     uint64_t groups = divide_up(times(cost.tiles, split), cores);
     if (cost.idle_tiles != 0 && groups < resident && resident != unlimited) {
       groups = smaller(resident, divide_up(times(cost.tiles + cost.idle_tiles, split), cores));
