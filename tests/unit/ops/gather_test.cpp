@@ -20,6 +20,15 @@ dp::Result<dp::GatherPlan> changed(const Change& change, const dp::Policy& polic
 
 TEST(Gather, KeepsThePromise) { promise::holds(promise::gather, 30000); }
 
+TEST(Gather, ListsNoScalesForAFormatWithoutAny) {
+  const auto plan = changed([](dp::GatherRequest& request) {
+    request.data_shape = {1, 64};
+    request.format = dp::formats::onnx_fp8(32);
+    request.format.scale_bits = 0;
+  });
+  EXPECT_STREQ(plan->launch_at(0).tensors[1].name, "indices");
+}
+
 TEST(Gather, SizesARealTable) {
   const dp::GatherPlan plan = *dp::plan_gather(webgpu, {{262144, 8960}, {2, 5}, int4});
   EXPECT_EQ(numbers(plan.output_shape), (Numbers{2, 5, 8960}));

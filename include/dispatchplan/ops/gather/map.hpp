@@ -123,10 +123,9 @@ struct GatherSource {
   /// The place of the element's code in the data. For a format with 0 `bits`, such as ggml's, this
   /// is the start of the element's block.
   BitPlace<Index> code = {};
-  Index in_block =
-      /// The element's number within its quantization block. If one block spans all rows of the
-      /// table, this counts from the first row that is bound.
-      0;
+  /// The element's number within its quantization block. If one block spans all rows of the table,
+  /// this counts from the first row that is bound.
+  Index in_block = 0;
   Index scale = 0;  ///< The entry of the element's scale in its buffer, and of any bias in theirs.
   BitPlace<Index> zero_point = {};  ///< The place of the element's zero point in its buffer.
 };

@@ -133,7 +133,7 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
     for (TensorRange& of_table : next.tensors) {
       of_table.segment = is_stored_in_segments_ ? pass.table_segment : 0;
     }
-    if (geometry_.rows_share_scales) next.tensors[1].segment = 0;
+    if (geometry_.rows_share_scales && scales.bytes != 0) next.tensors[1].segment = 0;
     if (has_table_scale_) next.tensors.push_back({"table_scale", Access::read, rules_.bind(0, 4)});
     next.tensors.push_back({"indices", Access::read, pass.indices});
     next.tensors.push_back({"output", Access::write, pass.output});
