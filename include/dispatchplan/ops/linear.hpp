@@ -31,8 +31,8 @@ struct LinearRequest {
   Access output_access = Access::write;
   Size tile_k = 1;  ///< The elements of K that the kernel takes in each iteration of its loop.
   /// The rule by which K is split among groups, for a kernel that can write partial sums. A fixed
-  /// size counts elements of K. An `unmasked` kernel pads those sums to whole tiles, so with a tail
-  /// of M or N, K is split only if it also `takes_strides`.
+  /// size counts elements of K. An `unmasked` kernel pads those sums to whole tiles, so it needs
+  /// `takes_strides` under any rule but `splits::none`.
   SplitRule split = splits::none;
   OptionalSize max_workspace_bytes = {};  ///< The most bytes of a split's partial sums.
   /// The threads of the kernel that adds up the splits, by default up to 256. Each thread takes
@@ -85,6 +85,8 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
     detail::check_whole_product(checks, kernel, m, n, k, tile_k);
     const ElementType partial_type = detail::check_partial_type(
         checks, request.partial_type, request.input_type, detail::may_split(request.split));
+    detail::require_strides_for_padding(checks, kernel.unmasked && detail::may_split(request.split),
+                                        kernel.takes_strides);
     if (!checks.ok()) return;
 
     // K is split at multiples of `stretch`, for each of which a group reads the weights of its
@@ -130,13 +132,6 @@ constexpr Result<LinearPlan> plan_linear(const Policy& policy, const LinearReque
       }
       job.add_tensor("y", request.output_access, request.output_type, {m, n}, {rows, columns});
     });
-    if (kernel.unmasked && !kernel.takes_strides && plan.split_k > 1 && tiles != 0) {
-      const bool has_tail = n % (kernel.tile.x * kernel.cluster.x) != 0 ||
-                            m % (kernel.tile.y * kernel.cluster.y) != 0;
-      checks.required("takes_strides", !has_tail,
-                      "unmasked partial sums are padded to whole tiles; set the field once the "
-                      "kernel named sum takes their strides");
-    }
     checks.advise(ErrorCode::too_large, "raise max_workspace_bytes, or use fewer splits");
   };
   return detail::split_where_it_fits<LinearPlan>(request.split, fill);

@@ -24,7 +24,7 @@ constexpr Result<> audit(const Policy& policy, const Problem<Kernels, Tensors>& 
   if (!checks.ok()) return checks.error();
   detail::CheckedKernel checked[Kernels] = {};
   Problem<Kernels, Tensors> padded = problem;
-  detail::include_padding(padded);
+  detail::include_padding(checks, padded);
   detail::Job job{policy, padded, checked};
   detail::validate(checks, job);
   if (!checks.ok()) return checks.error();

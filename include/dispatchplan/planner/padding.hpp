@@ -37,21 +37,50 @@ constexpr void pad_to_tiles(Tensor& tensor, const PlacedKernel& placed) noexcept
   }
 }
 
+/// Refuses a kernel that would read the rows of a workspace as packed, although another kernel
+/// `pads` them. This does not look at sizes, so that a job without a tail finds the fault too.
+constexpr void require_strides_for_padding(Checks& checks, bool pads, bool takes_strides) noexcept {
+  checks.required("takes_strides", !pads || takes_strides,
+                  "an unmasked kernel pads the rows of its partial results to whole tiles; set the "
+                  "field once the kernel that reads them takes their strides");
+}
+
 /// Gives a workspace tensor the padding that it has in another kernel, where it is `unmasked`. Both
-/// kernels must see one layout.
-constexpr void share_padding(Tensor& tensor, const Tensor& unmasked) noexcept {
-  tensor.is_unmasked = true;
+/// kernels must see one layout. Returns whether that can change the tensor's strides.
+constexpr bool share_padding(Tensor& tensor, const Tensor& unmasked) noexcept {
   while (tensor.walks.size() < smaller(unmasked.walks.size(), tensor.shape.size())) {
     tensor.walks.push_back(whole);
   }
+  bool moves_rows = false;
   for (uint32_t i = 0; i < smaller(tensor.walks.size(), unmasked.walks.size()); ++i) {
+    const Size own_pad = tensor.is_unmasked ? tensor.walks[i].pad : 1;
     pad_further(tensor.walks[i], unmasked.walks[i].pad);
+    if (i > 0 && less(own_pad, tensor.walks[i].pad)) moves_rows = true;
+  }
+  tensor.is_unmasked = true;
+  return moves_rows;
+}
+
+/// Gives the padding of an `unmasked` workspace tensor to each kernel's tensor of that name.
+template <uint32_t Kernels, uint32_t Tensors>
+constexpr void share_with_all(Checks& checks, Problem<Kernels, Tensors>& problem,
+                              const Tensor& unmasked) noexcept {
+  for (const PlacedKernel& placed : problem.kernels()) {
+    for (uint32_t t = placed.tensors.first; t < placed.tensors.first + placed.tensors.count; ++t) {
+      Tensor& tensor = problem.tensors()[t];
+      if (tensor.name == nullptr || !same_text(tensor.name, unmasked.name)) continue;
+      const bool moves_rows = share_padding(tensor, unmasked);
+      checks.of_entry(
+          "tensor", t,
+          [&] { require_strides_for_padding(checks, moves_rows, placed.kernel.takes_strides); },
+          tensor.name);
+    }
   }
 }
 
 /// Marks each tensor that is touched without a mask, and writes all its padding into its walks.
 template <uint32_t Kernels, uint32_t Tensors>
-constexpr void include_padding(Problem<Kernels, Tensors>& problem) noexcept {
+constexpr void include_padding(Checks& checks, Problem<Kernels, Tensors>& problem) noexcept {
   List<Tensor, Tensors>& tensors = problem.tensors();
   for (const PlacedKernel& placed : problem.kernels()) {
     for (uint32_t t = placed.tensors.first; t < placed.tensors.first + placed.tensors.count; ++t) {
@@ -61,11 +90,8 @@ constexpr void include_padding(Problem<Kernels, Tensors>& problem) noexcept {
     }
   }
   for (const Tensor& tensor : tensors) {
-    const bool shares = tensor.is_unmasked && tensor.is_workspace && tensor.name != nullptr;
-    for (uint32_t u = 0; shares && u < tensors.size(); ++u) {
-      if (tensors[u].name != nullptr && same_text(tensors[u].name, tensor.name))
-        share_padding(tensors[u], tensor);
-    }
+    if (tensor.is_unmasked && tensor.is_workspace && tensor.name != nullptr)
+      share_with_all(checks, problem, tensor);
   }
 }
 

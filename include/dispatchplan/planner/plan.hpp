@@ -209,7 +209,7 @@ struct Solver {
                               Bases bases) noexcept {
     check_room(checks, policy, plan.problem_);
     if (!checks.ok()) return;
-    include_padding(plan.problem_);
+    include_padding(checks, plan.problem_);
     CheckedKernel checked[Kernels] = {};
     Job job{policy, plan.problem_, checked};
     // An operator that moves the pointers itself reads `piece(i)`, which a plan lacks if each

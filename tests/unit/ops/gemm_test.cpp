@@ -215,26 +215,30 @@ TEST(Gemm, PaddedPartialsNeedASumThatTakesStrides) {
     return refuses(dp::plan_gemm(whole, request, compiled), Code::not_set, "takes_strides", 0, 0);
   };
   const dp::GemmKernel padding = with_field(kernel, &dp::GemmKernel::unmasked_partials, true);
+  const dp::GemmKernel unmasked = with_field(kernel, &dp::GemmKernel::unmasked, true);
   const dp::GemmRequest with_tail = split(200, 256, 4096, 4);
-  EXPECT_TRUE(lacks_strides(with_tail, padding));
-  EXPECT_TRUE(lacks_strides(split(256, 200, 4096, 4), padding));
-  EXPECT_TRUE(lacks_strides(with_tail, with_field(kernel, &dp::GemmKernel::unmasked, true)));
-  EXPECT_TRUE(
-      lacks_strides(split(128, 256, 4096, 4), with_field(padding, &dp::GemmKernel::cluster_m, 2)));
-  EXPECT_TRUE(
-      dp::plan_gemm(whole, with_tail, with_field(padding, &dp::GemmKernel::takes_strides, true)));
+  // A job without a tail, with one slice or with no work finds the fault too.
+  for (const dp::GemmRequest& request :
+       {with_tail, split(256, 256, 4096, 4), split(200, 256, 64, 4), split(0, 200, 4096, 4)}) {
+    EXPECT_TRUE(lacks_strides(request, padding));
+    EXPECT_TRUE(lacks_strides(request, unmasked));
+    EXPECT_TRUE(
+        dp::plan_gemm(whole, request, with_field(padding, &dp::GemmKernel::takes_strides, true)));
+  }
 
-  // In none of these does a kernel "sum" meet any padding.
-  EXPECT_TRUE(dp::plan_gemm(whole, split(256, 256, 4096, 4), padding));
-  EXPECT_TRUE(dp::plan_gemm(whole, split(200, 256, 64, 4), padding));
-  EXPECT_TRUE(dp::plan_gemm(whole, split(0, 200, 4096, 4), padding));
+  // None of these has a kernel "sum".
+  EXPECT_TRUE(dp::plan_gemm(whole, split(200, 256, 4096, 1), padding));
   EXPECT_TRUE(dp::plan_gemm(whole, split(200, 256, 4096, 4, dp::ReductionOrder::atomic), padding));
-  EXPECT_TRUE(dp::plan_gemm(whole, with_tail,
-                            with_field(padding, &dp::GemmKernel::split, dp::GemmSplit::serial)));
+  dp::GemmKernel serial = with_field(unmasked, &dp::GemmKernel::split, dp::GemmSplit::serial);
+  serial.cluster_m = 2;
+  EXPECT_TRUE(dp::plan_gemm(whole, with_tail, serial));
 
-  const dp::GemmRequest open{200, 256, 65536, dp::ReductionOrder::ordered};
-  EXPECT_GT(dp::choose_gemm(whole, open, {kernel})->split_k, 1U);
-  EXPECT_EQ(dp::choose_gemm(whole, open, {padding})->split_k, 1U);
+  // The choice names the candidate, and does not quietly leave K whole.
+  dp::GemmRequest open{200, 256, 65536, dp::ReductionOrder::ordered};
+  const dp::Error fault = dp::choose_gemm(whole, open, {kernel, padding}).error();
+  EXPECT_EQ(std::tuple(fault.code, fault.entry), std::tuple(Code::not_set, 1));
+  open.split_k = 1;
+  EXPECT_TRUE(dp::choose_gemm(whole, open, {padding}));
 }
 
 TEST(Gemm, TheDefaultsRoundNothingAndRunOnEveryPreset) {

@@ -16,15 +16,17 @@ TEST(Linear, PaddedPartialsNeedASumThatTakesStrides) {
   const dp::Policy h100{dp::devices::h100, Width::i64};
   const dp::Kernel unmasked = dp::Kernel{"gemm", {128}, {128, 128}}.with_unmasked();
   dp::LinearRequest request{200, 256, 65536};
-  request.split = dp::splits::fixed_count(4);
-  EXPECT_TRUE(
-      refuses(dp::plan_linear(h100, request, unmasked), Code::not_set, "takes_strides", 0, 0));
-  EXPECT_TRUE(dp::plan_linear(h100, request, unmasked.with_takes_strides()));
-  EXPECT_TRUE(dp::plan_linear(h100, with_field(request, &dp::LinearRequest::m, 256), unmasked));
-
-  request.split = dp::splits::fill_device;
-  EXPECT_EQ(dp::plan_linear(h100, request, unmasked)->split_k, 1U);
-  EXPECT_GT(dp::plan_linear(h100, request, unmasked.with_takes_strides())->split_k, 1U);
+  EXPECT_TRUE(dp::plan_linear(h100, request, unmasked));
+  for (const dp::SplitRule rule : {dp::splits::fixed_count(4), dp::splits::fill_device}) {
+    request.split = rule;
+    for (const int m : {200, 256, 0}) {
+      request.m = m;
+      EXPECT_TRUE(
+          refuses(dp::plan_linear(h100, request, unmasked), Code::not_set, "takes_strides", 0, 0));
+    }
+    request.m = 200;
+    EXPECT_GT(dp::plan_linear(h100, request, unmasked.with_takes_strides())->split_k, 1U);
+  }
 }
 
 // The gather's sizes are held to those of ONNX Runtime and of ggml by its own tests.

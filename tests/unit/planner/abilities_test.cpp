@@ -100,6 +100,29 @@ TEST(Segments, EveryOtherTensorNeedsWalks) {
   EXPECT_EQ(starts(plan({along_x})), (Numbers{0, 0, 3 * 4, 0, 6 * 4, 0}));
 }
 
+TEST(Abilities, OnlyAKernelThatTakesStridesReadsPaddedRows) {
+  const auto plan = [](int columns, const dp::Sizes& tile, const dp::Kernel& reader) {
+    const dp::Tensor shared =
+        dp::writes("w", Type::fp32, {5, columns}, {along_y, along_x}).in_workspace();
+    dp::Problem<> job{per_row.with_tile(tile).with_unmasked(), {columns, 5}};
+    job.add_tensors({shared});
+    job.add_kernel(reader, {along_x}, {along_y});
+    job.add_tensors({shared.with_access(dp::Access::read)});
+    return dp::plan_problem(cuda, job);
+  };
+  const auto strides = [](const auto& made) {
+    return numbers(made->launch_at(1).tensors[0].strides);
+  };
+  for (const int columns : {100, 128, 0}) {
+    EXPECT_TRUE(refuses(plan(columns, {64}, per_row), Code::not_set, "takes_strides", 0, 0));
+  }
+  EXPECT_EQ(strides(plan(100, {64}, per_row.with_takes_strides())), (Numbers{128, 1}));
+  // A reader that pads to the same tiles knows the layout, and further rows move no other row.
+  EXPECT_EQ(strides(plan(100, {64}, per_row.with_tile({64}).with_unmasked())), (Numbers{128, 1}));
+  EXPECT_FALSE(plan(100, {64}, per_row.with_tile({32}).with_unmasked()));
+  EXPECT_EQ(strides(plan(100, {1, 4}, per_row)), (Numbers{100, 1}));
+}
+
 TEST(Segments, ABaseIsGuardedWithThePaddingOfItsOwnSegment) {
   constexpr int64_t stored = 1100000001;
   const auto plan = [](int64_t items) {

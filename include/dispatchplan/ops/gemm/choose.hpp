@@ -28,9 +28,8 @@ constexpr void check_choice(Checks& checks, const GemmRequest& request, const Ge
   check_gemm_sizes(checks, request);
   checks.positive("quantization block", request.quant_block);
   checks.positive("split_k", request.split_k.value_or(1));
-  check_gemm_partials(
-      checks, request,
-      request.reduction > ReductionOrder::atomic && request.split_k.value_or(2) != 1);
+  const bool may_split = request.split_k.value_or(2) != 1;
+  check_gemm_partials(checks, request, request.reduction > ReductionOrder::atomic && may_split);
   check_model(checks, options.model);
   checks.positive("invariant_m", options.invariant_m);
   check_count(checks, "number of allowed splits", options.splits.given(), max_gemm_splits);
@@ -39,7 +38,10 @@ constexpr void check_choice(Checks& checks, const GemmRequest& request, const Ge
   }
   check_count(checks, "number of candidates", kernels.given(), max_gemm_candidates);
   for (uint32_t i = 0; i < kernels.size(); ++i) {
-    checks.of_entry("candidate", i, [&] { check_gemm_kernel(checks, kernels[i]); });
+    checks.of_entry("candidate", i, [&] {
+      check_gemm_kernel(checks, kernels[i]);
+      if (may_split) check_sum_kernel(checks, request, kernels[i]);
+    });
   }
 }
 

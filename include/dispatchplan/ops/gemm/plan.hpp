@@ -33,7 +33,8 @@ struct GemmPiece {
   Launch launch = {};  ///< This launch multiplies. Its items are tiles, as `GemmGrid` orders them.
   /// This launch sums the partials of a parallel, ordered split, and is otherwise empty. The
   /// partials lie as [slice, batch, m, n] of this piece, and have no padding unless the kernel says
-  /// `unmasked` or `unmasked_partials`. The items are the piece's elements, counted flat.
+  /// `unmasked` or `unmasked_partials`. `launches(plan)` gives their strides. The items are the
+  /// piece's elements, counted flat.
   Dispatch sum = {};
   /// This launch clears the piece's part of C for an atomic split, or the locks of a serial split,
   /// and is otherwise empty. Its items are those elements, counted flat.
@@ -163,7 +164,6 @@ class GemmPlan : public detail::Range<GemmPlan> {
     };
     detail::plan_in_place(checks, policy, plan_, describe_job, detail::Bases::zero, rule);
     if (!checks.ok() || empty()) return;
-    if (sum_ == detail::SliceSum::second_launch) detail::check_sum_strides(checks, request, kernel);
     summarize(policy, request, kernel);
   }
 

@@ -28,6 +28,15 @@ struct GemmSlices {
   uint64_t sum_tile = 0;     ///< The elements of C that such a group writes.
 };
 
+/// Checks that the kernel "sum" can read the partials, for a request that may split K.
+constexpr void check_sum_kernel(Checks& checks, const GemmRequest& request,
+                                const GemmKernel& kernel) noexcept {
+  if (!kernel.unmasked && !kernel.unmasked_partials) return;
+  const bool has_sum =
+      kernel.split == GemmSplit::parallel && request.reduction > ReductionOrder::atomic;
+  require_strides_for_padding(checks, has_sum, kernel.takes_strides);
+}
+
 /// Validates what a request says of its split, and chooses the slices.
 constexpr GemmSlices choose_slices(Checks& checks, const Policy& policy, const GemmRequest& request,
                                    const GemmKernel& kernel) noexcept {
@@ -43,9 +52,10 @@ constexpr GemmSlices choose_slices(Checks& checks, const Policy& policy, const G
   GemmSlices slices;
   if (request.reduction == ReductionOrder::atomic) slices.sum = SliceSum::atomic;
   if (kernel.split == GemmSplit::serial) slices.sum = SliceSum::serial;
-  // These two tests use `most`, so that a small K, which makes one slice, finds the same faults.
+  // These tests use `most`, so that a small K, which makes one slice, finds the same faults.
   if (most > 1 && starts_with_zero(slices.sum))
     require_zero_kernel(checks, request.has_zero_kernel);
+  if (most > 1) check_sum_kernel(checks, request, kernel);
   slices.partial_type =
       check_gemm_partials(checks, request, most > 1 && slices.sum != SliceSum::atomic);
 
@@ -106,15 +116,16 @@ struct GemmProblem {
   Problem<2, 6>& job;
   const GemmRequest& request;
   const GemmKernel& kernel;
-  const GemmSlices& split;
+  const GemmSlices& slices;
 
+  // The order of these fields numbers the axes.
   Along entries = job.add_axis(request.batch);
   Along rows = job.add_axis(request.m).padded_to(kernel.tile_m);
   Along columns = job.add_axis(request.n).padded_to(kernel.tile_n);
-  Along slices = job.add_axis(split.count, size_max);
+  Along slice = job.add_axis(slices.count, size_max);
   Size cluster_groups = kernel.cluster_m * kernel.cluster_n;
   /// The groups of one cluster are a fifth axis, which is never cut.
-  Along members = split.sum == SliceSum::serial || has_cluster(kernel)
+  Along members = slices.sum == SliceSum::serial || has_cluster(kernel)
                       ? job.add_axis(cluster_groups, size_max)
                       : whole;
   Along clusters_m = rows.per(kernel.tile_m).per(kernel.cluster_m);
@@ -122,26 +133,26 @@ struct GemmProblem {
 
   constexpr void add_kernels(Checks& checks, const Policy& policy) const noexcept {
     job.max_workspace_bytes = request.max_workspace_bytes;
-    if (split.sum == SliceSum::atomic) {
+    if (slices.sum == SliceSum::atomic) {
       job.add_kernel(with_abilities(zero_kernel(policy, request.zero_group_size)),
                      {entries, rows, columns});
       add_c(checks, Access::write);
-    } else if (split.sum == SliceSum::serial) {
+    } else if (slices.sum == SliceSum::serial) {
       job.add_kernel(with_abilities(zero_kernel(policy, request.zero_group_size)),
                      {entries, clusters_m, clusters_n, members});
       add_per_tile("locks", Access::write, ElementType::i32, 1);
     }
     add_product(checks);
-    if (split.sum == SliceSum::serial) {
+    if (slices.sum == SliceSum::serial) {
       add_per_tile("locks", Access::update, ElementType::i32, 1);
-      add_per_tile("partials", Access::update, split.partial_type, kernel.tile_m * kernel.tile_n);
-    } else if (split.sum == SliceSum::second_launch) {
+      add_per_tile("partials", Access::update, slices.partial_type, kernel.tile_m * kernel.tile_n);
+    } else if (slices.sum == SliceSum::second_launch) {
       add_partials(Access::write);
-      job.add_kernel(with_abilities({"sum", {split.sum_threads}, {split.sum_tile}}),
+      job.add_kernel(with_abilities({"sum", {slices.sum_threads}, {slices.sum_tile}}),
                      {entries, rows, columns});
       add_partials(Access::read);
     }
-    add_c(checks, split.sum == SliceSum::atomic ? Access::update : Access::write);
+    add_c(checks, slices.sum == SliceSum::atomic ? Access::update : Access::write);
   }
 
  private:
@@ -161,15 +172,15 @@ struct GemmProblem {
     const Along across = columns.per(kernel.tile_n);
     if (request.grid == GemmGrid::m_n) {
       gemm.cluster = {kernel.cluster_m, kernel.cluster_n};
-      job.add_kernel(gemm, {down}, {across}, {entries, slices});
+      job.add_kernel(gemm, {down}, {across}, {entries, slice});
     } else if (request.grid == GemmGrid::n_m) {
       gemm.cluster = {kernel.cluster_n, kernel.cluster_m};
-      job.add_kernel(gemm, {across}, {down}, {entries, slices});
+      job.add_kernel(gemm, {across}, {down}, {entries, slice});
     } else if (has_cluster(kernel)) {
       gemm.cluster.x = cluster_groups;
-      job.add_kernel(gemm, {clusters_m, clusters_n, members}, {slices}, {entries});
+      job.add_kernel(gemm, {clusters_m, clusters_n, members}, {slice}, {entries});
     } else {
-      job.add_kernel(gemm, {down, across}, {slices}, {entries});
+      job.add_kernel(gemm, {down, across}, {slice}, {entries});
     }
     const Along depth = whole.padded_to(kernel.tile_k);
     Tensor& a = job.add_tensor("a", Access::read, request.a.type,
@@ -188,9 +199,9 @@ struct GemmProblem {
   }
 
   constexpr void add_partials(Access access) const noexcept {
-    Tensor& partials = job.add_tensor("partials", access, split.partial_type,
-                                      {split.count, request.batch, request.m, request.n},
-                                      {slices, entries, rows, columns});
+    Tensor& partials = job.add_tensor("partials", access, slices.partial_type,
+                                      {slices.count, request.batch, request.m, request.n},
+                                      {slice, entries, rows, columns});
     partials.is_unmasked = kernel.unmasked_partials;
     put_in_workspace(partials);
   }
@@ -211,17 +222,6 @@ struct GemmProblem {
     tensor.stride_alignment_bytes = 1;
   }
 };
-
-/// Refuses padded partials for a kernel "sum" that would read them as packed ones.
-constexpr void check_sum_strides(Checks& checks, const GemmRequest& request,
-                                 const GemmKernel& kernel) noexcept {
-  if (kernel.takes_strides || (!kernel.unmasked && !kernel.unmasked_partials)) return;
-  const bool has_tail = request.m % (kernel.tile_m * kernel.cluster_m) != 0 ||
-                        request.n % (kernel.tile_n * kernel.cluster_n) != 0;
-  checks.required("takes_strides", !has_tail,
-                  "unmasked partial sums are padded to whole tiles; set the field once the kernel "
-                  "named sum takes their strides");
-}
 
 /// Tests a piece of (batch entries, rows, columns) against the rules that a `Problem` cannot state.
 constexpr Error gemm_piece_fault(const Policy& policy, const GemmRequest& request,

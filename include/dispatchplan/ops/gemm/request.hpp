@@ -142,8 +142,8 @@ struct GemmKernel {
   bool unmasked = false;
   /// Whether the kernel stores its partial sums in whole tiles without a mask, even if it masks A,
   /// B and C. With this flag or with `unmasked`, the partial sums of a parallel split are [slice,
-  /// batch, m, n] with m and n padded to whole tiles and clusters. If that adds any padding, the
-  /// plan is refused without `takes_strides`, since the kernel "sum" must step over the padding.
+  /// batch, m, n] with m and n padded to whole tiles and clusters. The kernel "sum" must step over
+  /// that padding, so a request that may split K in this way needs `takes_strides`.
   bool unmasked_partials = false;
 };
 

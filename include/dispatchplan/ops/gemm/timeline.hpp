@@ -150,7 +150,7 @@ struct GemmJob {
   }
 
   /// The picoseconds of the whole job, in `split` slices of up to `steps` K tiles, if a core holds
-  /// `resident` groups at once. With `unlimited` resident groups, this is a lower bound.
+  /// `resident` groups at once.
   [[nodiscard]] DISPATCHPLAN_FLATTEN constexpr uint64_t estimate(const GemmCost& cost,
                                                                  const GemmPace& pace,
                                                                  uint64_t split, uint64_t steps,
@@ -158,7 +158,7 @@ struct GemmJob {
     // The core with the most groups decides the time. Idle groups take their turns while the first
     // wave is dealt out, so that some cores get more than their share of the groups with work.
     uint64_t groups = divide_up(times(cost.tiles, split), cores);
-    if (cost.idle_tiles != 0 && groups < resident && resident != unlimited) {
+    if (cost.idle_tiles != 0 && groups < resident) {
       groups = smaller(resident, divide_up(times(cost.tiles + cost.idle_tiles, split), cores));
     }
     const uint64_t core = pace.core_time(groups, steps, resident);
