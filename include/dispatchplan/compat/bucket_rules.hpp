@@ -1,5 +1,5 @@
 // For using another project's tuned tables or captured graphs: the rules by which AITER,
-// TensorRT-LLM and vLLM round a size before they look it up.
+// TensorRT-LLM and vLLM round a size before they look it up. The keys are frozen.
 #pragma once
 
 #include "../layout/buckets.hpp"

@@ -30,8 +30,8 @@ constexpr ErrorAxis tensor_axis(uint32_t axis) noexcept { return {static_cast<in
 
 }  // namespace detail
 
-/// Validates a request, and keeps its first fault. A test that returns a number gives the `value`
-/// that passed, or 1 if it failed, so a planner can state all its rules in a row and ask `ok` once.
+/// Validates a request, and keeps its first fault. A test that returns a number gives a harmless
+/// 1 if it failed, so a planner can state all its rules in a row and ask `ok` once.
 /// The `quantity` and `help` of a test become those of the `Error`, so they must be literals.
 ///
 ///     Checks checks;

@@ -25,7 +25,7 @@ enum class ErrorCode : uint8_t {
   surplus_groups = 14,   ///< An audited grid has more groups than the work needs.
   unsupported = 15,      ///< The value is not allowed here. The limit is not used.
   not_set = 16,          ///< A required field was never set. The value and the limit are not used.
-  api_failed = 17,       ///< A GPU API failed. The value is its status, and the help its words.
+  api_failed = 17,       ///< A GPU API failed. The value is its status.
 };
 
 /// Says which limit of the device a request went over, in an error whose code is `device_limit`. An

@@ -1,6 +1,6 @@
 // Stops a program that is about to use a wrong value, in every build. Planning never stops: bad
 // input gets a refusal. A program stops only if it reads the answer of a refusal, the count of a
-// faulty `Size` or an entry past the end of a plan, or if `as_index` would lose its number.
+// faulty `Size` or an entry that a plan does not have, or if `as_index` would lose its number.
 //
 // Each function is named for its cause, which a backtrace or a failed constant expression shows. To
 // print the cause as well, define DISPATCHPLAN_STOP_HANDLER for the whole program as the name of a

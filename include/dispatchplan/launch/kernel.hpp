@@ -78,7 +78,7 @@ struct [[nodiscard]] Kernel {
   Size stride_alignment_bytes = 1;
 
   /// The axes of the grid along which a job may be cut into several launches. `plan_problem` may
-  /// cut all three by default, but `call` cuts none until `with_split_axes` names them.
+  /// cut all three by default, but `call` cuts none until you name some.
   Axes split_axes = Axes::xyz;
   bool names_split_axes = false;  ///< Set by `with_split_axes`, to tell its `xyz` from the default.
   /// When a job is cut into several launches, each starts at a multiple of this many tiles. If y

@@ -79,9 +79,12 @@ struct SplitWork {
 /// for a grid that must be fixed in advance.
 class Splitter {
  public:
-  /// The device's cores, or 128 if it does not report them, as on WebGPU.
+  /// The cores that are assumed of a device that does not report them, as on WebGPU.
+  static constexpr uint64_t assumed_cores = 128;
+
+  /// The device's cores, or `assumed_cores` if it does not report them.
   static constexpr uint64_t cores_of(const Limits& limits) noexcept {
-    return limits.cores == 0 ? 128 : detail::api_limit(limits.cores);
+    return limits.cores == 0 ? assumed_cores : detail::api_limit(limits.cores);
   }
 
   constexpr Splitter() = default;

@@ -1,4 +1,4 @@
-// The promise of `call`. The quick test gives what the solver gives, and in every accepted launch a
+// The promise of `call`. The fast path gives what the solver gives, and in every accepted launch a
 // model kernel finds the right elements.
 #pragma once
 
@@ -78,7 +78,7 @@ struct CallRecord {
   std::vector<Received> launches;
 };
 
-/// Whether the quick test accepts a call. Nothing else shows that, since both ways give one plan.
+/// Whether the fast path accepts a call. Nothing else shows that, since both ways give one plan.
 template <class... Parameters, class... Given>
 bool is_quick(dp::detail::Site site, void (* /*kernel*/)(Parameters...), const Given&... given) {
   const auto test = [&](auto&&... passed) {
@@ -196,7 +196,7 @@ inline void take_extents(DrawnSite& site) {
   }
 }
 
-/// The outcome is `whole` for a call that the quick test accepts, and `cut` for any other that
+/// The outcome is `whole` for a call that the fast path accepts, and `cut` for any other that
 /// launches.
 inline Outcome call(Source& source) {
   DrawnSite site = SiteSource{source}.draw();

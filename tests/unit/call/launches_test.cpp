@@ -185,8 +185,9 @@ TEST_F(CallLaunches, ABindingStartsAlignedUnlessTheRemainderIsPassed) {
 
 TEST_F(CallLaunches, ATensorPastOneBindingRunsInPieces) {
   const auto v = on(dp::Storage{7, 0, 32}, {50'000'000}, along_x);
-  EXPECT_EQ(gpu.call(webgpu_folding, 0, dp::per_thread(256), v, dp::extent_x).error().exceeded,
-            dp::Exceeded::buffer_size);
+  const dp::Error whole = gpu.call(webgpu_folding, 0, dp::per_thread(256), v, dp::extent_x).error();
+  EXPECT_EQ(whole.exceeded, dp::Exceeded::buffer_size);
+  EXPECT_EQ(std::string{whole.help}.find("folds"), std::string::npos) << "no fold helps a binding";
   ASSERT_TRUE(runs(gpu.call(webgpu_folding, 0, dp::per_thread(256).with_split_axes(dp::Axes::x), v,
                             dp::extent_x)));
   EXPECT_EQ(gpu.values, (std::vector<Values>{{0, 100'000'768, 25'000'192},

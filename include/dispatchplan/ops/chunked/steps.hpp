@@ -29,8 +29,8 @@ struct ChunkedTensor {
 /// *step* is one kernel. If the layer has no work, all steps and tensors are empty. Without tokens
 /// there is only the scan, which writes the final state.
 ///
-/// The extents below are those of the plain convention; `plan_chunked_grids` in gpu.hpp has those
-/// of the other conventions. In extents and shapes, heads are value heads, and a packed batch
+/// The extents below are those of the plain convention; flash-linear-attention merges or
+/// splits some axes. In extents and shapes, heads are value heads, and a packed batch
 /// counts as a batch of 1.
 struct ChunkedPlan {
   ChunkedDims dims = {};  ///< The layer's shape, as it was validated.
@@ -201,6 +201,7 @@ constexpr KernelLaunch ChunkedPlan::launch_at(uint64_t i) const noexcept {
   const Dispatch* const steps[] = {&zero_step, &gate_step, &kkt_step,   &solve_step,
                                    &wu_step,   &scan_step, &output_step};
   const char* const names[] = {"zero", "gate", "kkt", "solve", "wu", "scan", "output"};
+  static_assert(sizeof names / sizeof *names == static_cast<uint32_t>(ChunkedStep::output) + 1);
   detail::require_index(i, launch_count());
   uint32_t place = 0;
   uint64_t part = 0;
