@@ -1,4 +1,4 @@
-// The limits of common APIs and cards, each with its source.
+// The limits of common APIs and cards, from their specifications and their makers' tools.
 #pragma once
 
 #include "limits.hpp"

@@ -41,8 +41,9 @@ struct Launch {
   /// The exact items of this launch on each axis, which the kernel's bounds check compares with.
   Xyz<uint64_t> extent = {};
   /// The coordinates in the whole job of this launch's first item. They are 0 unless the job was
-  /// cut into several launches. The elementwise, reduce and GEMM planners always leave them 0, and
-  /// give each launch offsets instead.
+  /// cut into several launches. They are also 0 on a grid axis that several axes share, and where
+  /// an operator moves its tensors' ranges instead. A gather counts them within its part of the
+  /// output.
   Xyz<uint64_t> base = {0, 0, 0};
   Oversize oversize = Refuse;  ///< The strategy by which the kernel turns its group id into tiles.
   /// Whether the kernel must first be opted in to its shared memory, as by `cudaFuncSetAttribute`.

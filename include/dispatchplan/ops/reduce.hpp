@@ -150,7 +150,7 @@ class ReducePlan : public detail::Range<ReducePlan> {
  private:
   friend constexpr Result<ReducePlan> plan_reduce(const Policy&, const ReduceRequest&) noexcept;
 
-  // Validates the request, and plans it into this default plan.
+  // Validates the request, and plans it into this newly constructed plan.
   constexpr void plan(Checks& checks, const Policy& policy, const ReduceRequest& request) noexcept {
     policy_ = policy;
     request_ = request;

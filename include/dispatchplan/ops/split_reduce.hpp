@@ -115,8 +115,8 @@ class RowsPlan : public ProblemPlan<2, 12> {
     return is_short || detail::less(cores, request.rows * 3) ? covering(most, 1) : usual;
   }
 
-  // Validates the request, chooses the group size and the split, and plans into this default plan.
-  // If it `is_cut`, a row may be cut into pieces between its splits.
+  // Validates the request, chooses the group size and the split, and plans into this newly
+  // constructed plan. If it `is_cut`, a row may be cut into pieces between its splits.
   constexpr void plan(Checks& checks, const Policy& policy, const RowsRequest& request,
                       const Payload& payload, SplitRule rule, bool is_cut) noexcept {
     checks.adopt(policy.error());

@@ -33,7 +33,8 @@ struct BlockRows {
   OptionalSize rows_per_segment = {};
 };
 
-/// The elements that one entry of a valid format's codes holds.
+/// The elements in one entry of the tensor of quantized values. An entry is a block, a byte or one
+/// element, as the packing says. `format` must be valid.
 constexpr Size elements_per_entry(const BlockFormat& format) noexcept {
   if (format.packing == Packing::blocks) return format.block;
   return format.packing == Packing::bytes ? 8 / format.bits : 1;

@@ -45,7 +45,7 @@ class ArenaPasses {
 
  private:
   static constexpr uint32_t ranks = 5;  // The number of fixed rankings.
-  // A rank is one measure times this number, plus a smaller measure that breaks ties.
+  // A brick's sort `key` is its main criterion times this number, plus a smaller one for ties.
   static constexpr uint64_t ties = max_arena_buffers * 2;
 
   // The passes after the fixed rankings place at most 131072 bricks in all, which bounds their

@@ -36,7 +36,7 @@ class AttentionPlan : public detail::AttentionLaunches, public AttentionTable {
                                                               const AttentionRequest&,
                                                               const AttentionBound&) noexcept;
 
-  // Plans a `step`, or else a `bound`, into this default plan.
+  // Fills this newly constructed plan for `step`, or for `bound` if `step` is null.
   constexpr void plan(Checks& checks, const Policy& policy, const AttentionRequest& request,
                       SplitRule rule, const AttentionBound& bound,
                       const AttentionStep* step) noexcept {

@@ -143,7 +143,7 @@ class GatherPlan : public GatherTensors, public detail::Range<GatherPlan> {
  private:
   friend constexpr Result<GatherPlan> plan_gather(const Policy&, const GatherRequest&) noexcept;
 
-  // Plans the request into this default plan, for a kernel that `takes_base` or does not.
+  // Plans the request into this newly constructed plan, for a kernel that `takes_base` or does not.
   DISPATCHPLAN_FLATTEN constexpr void plan(Checks& checks, const Policy& policy,
                                            const GatherRequest& request, bool takes_base) noexcept;
 

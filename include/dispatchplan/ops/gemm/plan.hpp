@@ -130,7 +130,7 @@ class GemmPlan : public detail::Range<GemmPlan> {
     return detail::starts_with_zero(sum_) ? 1 : 0;
   }
 
-  // Plans the request into this default plan.
+  // Plans the request into this newly constructed plan.
   constexpr void plan(Checks& checks, const Policy& policy, const GemmRequest& request,
                       const GemmKernel& kernel) noexcept {
     checks.adopt(policy.error());

@@ -122,7 +122,7 @@ struct GemmKernel {
   Size threads = 128;     ///< Each group has this many threads.
   Size registers = 0;     ///< Each thread has this many registers. Give 0 if the count is unknown.
   Size shared_bytes = 0;  ///< Each group takes this many bytes of shared memory.
-  /// The strides of A, B and C must be multiples of this many bytes. CUDA's TMA copies need 16.
+  /// As `Kernel::stride_alignment_bytes` says, for A, B and C. CUDA's TMA copies need 16.
   Size stride_alignment_bytes = 1;
 
   GemmSchedule schedule = GemmSchedule::unstated;  ///< How the kernel overlaps loads and products.
