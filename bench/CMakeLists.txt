@@ -38,5 +38,15 @@ else()
 endif()
 add_custom_target(speed COMMAND dispatchplan_bench COMMAND ${count} USES_TERMINAL)
 
+# python_module(<name> <source>): a library that Python loads to score and fit a rule. So it is
+# built without sanitizers, and optimized for the fit's sake.
+function(python_module name source)
+  add_library(${name} MODULE ${source})
+  target_link_libraries(${name} PRIVATE dispatchplan::dispatchplan)
+  set_target_properties(${name} PROPERTIES PREFIX "" WINDOWS_EXPORT_ALL_SYMBOLS ON)
+  target_compile_options(${name} PRIVATE -O2 -fvisibility-inlines-hidden -Wall -Wextra -Wshadow
+    $<$<BOOL:${DISPATCHPLAN_STRICT}>:-Werror>)
+endfunction()
+
 add_subdirectory(splits)
 add_subdirectory(gemm)

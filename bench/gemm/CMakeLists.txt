@@ -1,9 +1,4 @@
-# Python loads this library, so it is built without sanitizers, and optimized for the fit's sake.
-add_library(gemm_model MODULE model.cpp)
-target_link_libraries(gemm_model PRIVATE dispatchplan::dispatchplan)
-set_target_properties(gemm_model PROPERTIES PREFIX "" WINDOWS_EXPORT_ALL_SYMBOLS ON)
-target_compile_options(gemm_model PRIVATE -O2 -fvisibility-inlines-hidden -Wall -Wextra -Wshadow
-  $<$<BOOL:${DISPATCHPLAN_STRICT}>:-Werror>)
+python_module(gemm_model model.cpp)
 
 find_package(Python3 3.10 QUIET)
 execute_process(COMMAND "${Python3_EXECUTABLE}" -c "import charset_normalizer, scipy"

@@ -1,9 +1,4 @@
-# Python loads this library, so it is built without sanitizers, and optimized for the fit's sake.
-add_library(split_rule MODULE split_rule.cpp)
-target_link_libraries(split_rule PRIVATE dispatchplan::dispatchplan)
-set_target_properties(split_rule PROPERTIES PREFIX "" WINDOWS_EXPORT_ALL_SYMBOLS ON)
-target_compile_options(split_rule PRIVATE -O2 -fvisibility-inlines-hidden -Wall -Wextra -Wshadow
-  $<$<BOOL:${DISPATCHPLAN_STRICT}>:-Werror>)
+python_module(split_rule split_rule.cpp)
 
 find_package(Python3 3.10 QUIET)
 execute_process(COMMAND "${Python3_EXECUTABLE}" -c "import numpy"
