@@ -17,14 +17,6 @@ if(NOT cuda_missing AND CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.4)
 endif()
 dispatchplan_runtime_program(cuda cuda_kernel_checks cuda_kernels.cu)
 dispatchplan_runtime_program(cuda cuda_call_checks cuda_call.cu)
-foreach(program cuda_kernel_checks cuda_call_checks)
-  if(TARGET ${program})
-    target_sources(${program} PRIVATE cuda_sm90_main.cu)
-    set_target_properties(${program} PROPERTIES CUDA_ARCHITECTURES 90a)
-    target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR}/examples/runtimes)
-    target_link_libraries(${program} PRIVATE GTest::gtest)
-  endif()
-endforeach()
 
 # share_checks(<library> <source> <program>...): links checks into those programs that exist. The
 # checks are compiled once, with the flags of the first.
@@ -43,6 +35,11 @@ function(share_checks library source)
 endfunction()
 
 share_checks(runtime_harness harness.cpp webgpu_checks vulkan_checks opencl_checks cuda_checks)
+share_checks(cuda_sm90_main cuda_sm90_main.cu cuda_kernel_checks cuda_call_checks)
+if(TARGET cuda_sm90_main)
+  set_target_properties(cuda_sm90_main cuda_kernel_checks cuda_call_checks PROPERTIES
+    CUDA_ARCHITECTURES 90a)
+endif()
 
 if(TARGET vulkan_checks)
   dispatchplan_spirv(vulkan_checks decodes_glsl decodes/kernel.comp -std=450)
