@@ -5,6 +5,7 @@
 
 #include "recorder.hpp"
 
+namespace false_descriptions_test {
 namespace {
 
 constexpr int rows = 8;
@@ -148,3 +149,4 @@ TEST(PlanHalved, CutsAndLoopsAProblemThatFitsWhole) {
 }
 
 }  // namespace
+}  // namespace false_descriptions_test

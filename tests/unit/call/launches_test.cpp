@@ -3,6 +3,7 @@
 
 #include "recorder.hpp"
 
+namespace launches_test {
 namespace {
 
 struct CallLaunches : testing::Test {
@@ -265,3 +266,4 @@ TEST_F(CallLaunches, ALauncherDescribesItsKernelAndCanFail) {
 }
 
 }  // namespace
+}  // namespace launches_test

@@ -1,6 +1,7 @@
 #include "call_promise.hpp"
 #include "support/seeded.hpp"
 
+namespace call_promise_test {
 namespace {
 
 TEST(CallPromise, TheQuickTestEqualsTheSolverAndAModelKernelFindsItsElements) {
@@ -11,3 +12,4 @@ TEST(CallPromise, TheQuickTestEqualsTheSolverAndAModelKernelFindsItsElements) {
 }
 
 }  // namespace
+}  // namespace call_promise_test

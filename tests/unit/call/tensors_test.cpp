@@ -1,6 +1,7 @@
 // How `on` reads an engine's tensor, and what a call refuses of it.
 #include "recorder.hpp"
 
+namespace tensors_test {
 namespace {
 
 struct CallTensors : testing::Test {
@@ -242,3 +243,4 @@ TEST_F(CallTensors, WalksThatMakeNoSenseAreRefused) {
 }
 
 }  // namespace
+}  // namespace tensors_test

@@ -6,6 +6,7 @@
 #include "ops/required.hpp"
 #include "support/expect.hpp"
 
+namespace compat_test {
 namespace {
 
 constexpr dp::DispatchSizePolicy<int64_t> ascend{dp::devices::ascend_310p};
@@ -91,3 +92,4 @@ TEST(AscendTiling, LeavesTheQueriesUnscaledByDefault) {
 }
 
 }  // namespace
+}  // namespace compat_test

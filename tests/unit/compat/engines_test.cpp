@@ -7,6 +7,7 @@
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
+namespace engines_test {
 namespace {
 
 std::string recorded(const std::string& name) {
@@ -164,3 +165,4 @@ TEST(Engines, ABadRoutingWritesNothing) {
 }
 
 }  // namespace
+}  // namespace engines_test

@@ -4,6 +4,7 @@
 
 #include "support/expect.hpp"
 
+namespace result_test {
 namespace {
 
 constexpr dp::DispatchSizePolicy<int> cuda{dp::devices::cuda};
@@ -92,3 +93,4 @@ TEST(Result, OnlyANegativeNumberKeepsItsValueInASize) {
 }
 
 }  // namespace
+}  // namespace result_test

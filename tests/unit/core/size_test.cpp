@@ -3,6 +3,7 @@
 
 #include "support/expect.hpp"
 
+namespace size_test {
 namespace {
 
 using Wide = __int128_t;
@@ -146,3 +147,4 @@ TEST(Exceeded, ValuesAreFrozen) {
 }
 
 }  // namespace
+}  // namespace size_test

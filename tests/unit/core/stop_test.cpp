@@ -18,6 +18,7 @@ void DISPATCHPLAN_STOP_HANDLER(const dp::Error& cause) {
 #define EXPECT_STOP(value, cause) EXPECT_DEATH(static_cast<void>(value), "")
 #endif
 
+namespace stop_test {
 namespace {
 
 constexpr dp::Policy webgpu{dp::devices::webgpu, Width::u32};
@@ -90,3 +91,4 @@ TEST(StopDeathTest, OnANarrowingThatLosesTheNumber) {
 }
 
 }  // namespace
+}  // namespace stop_test

@@ -7,6 +7,7 @@
 #include "support/expect.hpp"
 #include "support/manual.hpp"
 
+namespace limits_test {
 namespace {
 
 const dp::Limits& preset(const std::string& name) {
@@ -172,3 +173,4 @@ TEST(Architecture, DropsFeaturesAndComparesWholeNames) {
 }
 
 }  // namespace
+}  // namespace limits_test

@@ -7,6 +7,7 @@
 
 #include "support/expect.hpp"
 
+namespace live_test {
 namespace {
 
 Numbers fields(const dp::Limits& l) {
@@ -176,3 +177,4 @@ TEST(Live, OpenCl) {
 }
 
 }  // namespace
+}  // namespace live_test

@@ -7,6 +7,7 @@
 #include "cuda_calculator.hpp"
 #endif
 
+namespace occupancy_test {
 namespace {
 
 static_assert(dp::occupancy(dp::devices::sm_90, {256, 32})->resident_groups == 8);
@@ -190,3 +191,4 @@ TEST(Occupancy, AGeneralPresetAllowsTheGroupsThatItsCardsAllow) {
 }
 
 }  // namespace
+}  // namespace occupancy_test

@@ -4,6 +4,7 @@
 
 #include "support/expect.hpp"
 
+namespace compiled_test {
 namespace {
 
 // NOLINTBEGIN(readability-identifier-naming): the names are the APIs'.
@@ -80,3 +81,4 @@ TEST(CompiledKernel, FromOpenCl) {
 }
 
 }  // namespace
+}  // namespace compiled_test

@@ -6,6 +6,7 @@
 
 #include "support/expect.hpp"
 
+namespace everyday_test {
 namespace {
 
 constexpr dp::DispatchSizePolicy<int> cuda{dp::devices::h100};
@@ -75,3 +76,4 @@ TEST(Everyday, AnAttentionSplitOverFewTiles) {
 }
 
 }  // namespace
+}  // namespace everyday_test

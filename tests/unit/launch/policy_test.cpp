@@ -4,6 +4,7 @@
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
+namespace policy_test {
 namespace {
 
 constexpr dp::DispatchSizePolicy<uint32_t> webgpu{dp::devices::webgpu};
@@ -283,3 +284,4 @@ TEST(Policy, AFoldIsCutAtHalfOfTheTotal) {
 }
 
 }  // namespace
+}  // namespace policy_test

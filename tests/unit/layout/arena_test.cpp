@@ -5,6 +5,7 @@
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
+namespace arena_test {
 namespace {
 
 using arena_instances::Buffers;
@@ -219,3 +220,4 @@ TEST(Ragged, NeedsRoomForItsOnlyItem) {
 }
 
 }  // namespace
+}  // namespace arena_test

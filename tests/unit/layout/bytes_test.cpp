@@ -3,6 +3,7 @@
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
+namespace bytes_test {
 namespace {
 
 using promise::Outcome;
@@ -135,3 +136,4 @@ TEST(Workspace, NamesARegionThatItLacks) {
 }
 
 }  // namespace
+}  // namespace bytes_test

@@ -5,6 +5,7 @@
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
+namespace shares_test {
 namespace {
 
 using promise::Outcome;
@@ -178,3 +179,4 @@ TEST(Weighted, WritesNothingWhenItRefuses) {
 }
 
 }  // namespace
+}  // namespace shares_test

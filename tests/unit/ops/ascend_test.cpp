@@ -3,6 +3,7 @@
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
+namespace ascend_test {
 namespace {
 
 dp::Policy device(uint64_t buffer_bytes, uint64_t cores) {
@@ -229,3 +230,4 @@ TEST(Ascend, AdvisesASmallerLayerIfNoStepFits) {
 }
 
 }  // namespace
+}  // namespace ascend_test

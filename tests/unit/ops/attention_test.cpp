@@ -3,6 +3,7 @@
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
+namespace attention_test {
 namespace {
 
 using Ints = std::vector<int>;
@@ -305,3 +306,4 @@ TEST(Attention, TheDefaultKernelRunsOnEveryPreset) {
 }
 
 }  // namespace
+}  // namespace attention_test

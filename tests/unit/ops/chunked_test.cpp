@@ -5,6 +5,7 @@
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
+namespace chunked_test {
 namespace {
 
 constexpr dp::DispatchSizePolicy<int64_t, dp::Split> cuda{dp::devices::h100};
@@ -205,3 +206,4 @@ TEST(Chunked, ALayerWithoutValueHeadsMayHaveAnyKeyHeads) {
 }
 
 }  // namespace
+}  // namespace chunked_test

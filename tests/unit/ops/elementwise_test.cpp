@@ -2,6 +2,7 @@
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
+namespace elementwise_test {
 namespace {
 
 constexpr dp::DispatchSizePolicy<int, dp::Split> cuda{dp::devices::h100};
@@ -164,3 +165,4 @@ TEST(Elementwise, APieceOfRowsLeavesRoomForARemainder) {
 }
 
 }  // namespace
+}  // namespace elementwise_test

@@ -8,6 +8,7 @@
 
 #include "support/expect.hpp"
 
+namespace fla_test {
 namespace {
 
 /// A launch as a line of the record, whose format record_fla.py describes. `zeroed` names the
@@ -95,3 +96,4 @@ TEST(FlashLinearAttention, LaunchesWhatThePlanSays) {
 }
 
 }  // namespace
+}  // namespace fla_test

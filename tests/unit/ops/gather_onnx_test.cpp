@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+namespace gather_onnx_test {
 namespace {
 
 namespace dp = dispatchplan;
@@ -243,3 +244,4 @@ TEST(GatherOnnx, AgreesWhenBindingsCutTheTableAndTheOutput) {
 }
 
 }  // namespace
+}  // namespace gather_onnx_test

@@ -2,6 +2,7 @@
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
+namespace gather_test {
 namespace {
 
 constexpr dp::DispatchSizePolicy<uint32_t, dp::Fold> webgpu{dp::devices::webgpu};
@@ -325,3 +326,4 @@ TEST(Gather, SharedScalesAllowSegmentsOfAnyRows) {
 }
 
 }  // namespace
+}  // namespace gather_test

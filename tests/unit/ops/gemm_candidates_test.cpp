@@ -3,6 +3,7 @@
 
 #include "gemm_choice_fixture.hpp"
 
+namespace gemm_candidates_test {
 namespace {
 
 using namespace choice_test;
@@ -169,3 +170,4 @@ TEST(GemmChoice, IsDescribed) {
 }
 
 }  // namespace
+}  // namespace gemm_candidates_test

@@ -1,6 +1,7 @@
 // The search against brute force, and what it may choose.
 #include "gemm_choice_fixture.hpp"
 
+namespace gemm_choice_test {
 namespace {
 
 using namespace choice_test;
@@ -284,3 +285,4 @@ TEST(GemmChoice, BatchInvariantStillSeesStridesThatDoNotDependOnRows) {
 }
 
 }  // namespace
+}  // namespace gemm_choice_test

@@ -6,6 +6,7 @@
 #include "gemm_choice_fixture.hpp"
 #include "support/manual.hpp"
 
+namespace gemm_cost_test {
 namespace {
 
 using namespace choice_test;
@@ -260,3 +261,4 @@ TEST(GemmCost, EachFixedTimeIsPaidExactly) {
 }
 
 }  // namespace
+}  // namespace gemm_cost_test

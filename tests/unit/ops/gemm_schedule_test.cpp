@@ -6,6 +6,7 @@
 
 #include "gemm_choice_fixture.hpp"
 
+namespace gemm_schedule_test {
 namespace {
 
 using namespace choice_test;
@@ -423,3 +424,4 @@ TEST(GemmSchedule, PassesOverASerialSplitThatTheCapWouldCut) {
 }
 
 }  // namespace
+}  // namespace gemm_schedule_test

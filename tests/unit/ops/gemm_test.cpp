@@ -4,6 +4,7 @@
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
+namespace gemm_test {
 namespace {
 
 constexpr dp::DispatchSizePolicy<int> whole{dp::devices::h100};
@@ -251,3 +252,4 @@ TEST(Gemm, TheDefaultsRoundNothingAndRunOnEveryPreset) {
 }
 
 }  // namespace
+}  // namespace gemm_test

@@ -2,6 +2,7 @@
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
+namespace linear_test {
 namespace {
 
 using promise::Outcome;
@@ -221,3 +222,4 @@ TEST(Experts, AdviseWhatTheirCallerCanChange) {
 }
 
 }  // namespace
+}  // namespace linear_test

@@ -4,6 +4,7 @@
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
+namespace reduce_test {
 namespace {
 
 constexpr dp::DispatchSizePolicy<int, dp::Split> cuda{dp::devices::h100};
@@ -147,3 +148,4 @@ TEST(Reduce, PiecesOfWholeBytesMayHaveAnOddNumberOfRows) {
 }
 
 }  // namespace
+}  // namespace reduce_test

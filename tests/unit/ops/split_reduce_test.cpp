@@ -2,6 +2,7 @@
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
+namespace split_reduce_test {
 namespace {
 
 const dp::Policy h100{dp::devices::h100, Width::i64};
@@ -119,3 +120,4 @@ TEST(SplitReduce, ResultsThatAreWrittenOnceHaveNoPadding) {
 }
 
 }  // namespace
+}  // namespace split_reduce_test

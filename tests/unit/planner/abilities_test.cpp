@@ -4,6 +4,7 @@
 
 #include "support/expect.hpp"
 
+namespace abilities_test {
 namespace {
 
 using dp::along_x;
@@ -140,3 +141,4 @@ TEST(Segments, ABaseIsGuardedWithThePaddingOfItsOwnSegment) {
 }
 
 }  // namespace
+}  // namespace abilities_test

@@ -4,6 +4,7 @@
 
 #include "support/expect.hpp"
 
+namespace edges_promise_test {
 namespace {
 
 constexpr dp::Kernel one_item = dp::Kernel{"kernel"}.with_group_size({1}).with_tile({1});
@@ -83,3 +84,4 @@ TEST(ProblemEdges, AscendsWorkspaceMustFitABuffer) {
 }
 
 }  // namespace
+}  // namespace edges_promise_test

@@ -2,6 +2,7 @@
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
 
+namespace indirect_test {
 namespace {
 
 TEST(Indirect, KeepsThePromise) { promise::holds(promise::indirect, 20000); }
@@ -42,3 +43,4 @@ TEST(Indirect, RefusesAKernelInClusters) {
 }
 
 }  // namespace
+}  // namespace indirect_test

@@ -4,6 +4,7 @@
 
 #include "support/expect.hpp"
 
+namespace problem_test {
 namespace {
 
 using dp::along_x;
@@ -478,3 +479,4 @@ TEST(Problem, GuardsThePaddingOfEveryUnit) {
 }
 
 }  // namespace
+}  // namespace problem_test

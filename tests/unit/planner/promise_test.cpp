@@ -6,6 +6,7 @@
 #include "support/seeded.hpp"
 #include "variants_promise.hpp"
 
+namespace planner_promise_test {
 namespace {
 
 using promise::Outcome;
@@ -238,3 +239,4 @@ TEST(AnyProblem, ACutIsEvenedOutOnlyIfThatFits) {
 }
 
 }  // namespace
+}  // namespace planner_promise_test

@@ -5,6 +5,7 @@
 #include "support/expect.hpp"
 #include "support/manual.hpp"
 
+namespace splitter_test {
 namespace {
 
 constexpr const char* split_page = "bench/splits/README.md";
@@ -332,3 +333,4 @@ TEST(Splitter, TakesOneRunAndOneSplitUnlessItIsToldMore) {
 }
 
 }  // namespace
+}  // namespace splitter_test

@@ -5,6 +5,7 @@
 
 #include "call/recorder.hpp"
 
+namespace call_sites_test {
 namespace {
 
 struct Half {
@@ -112,3 +113,4 @@ TEST(CallSiteFaults, GgmlNormWhoseOutputStridesComeFromTheGrid) {
 }
 
 }  // namespace
+}  // namespace call_sites_test

@@ -4,6 +4,7 @@
 
 #include "support/expect.hpp"
 
+namespace described_kernels_test {
 namespace {
 
 using dp::along_x;
@@ -185,3 +186,4 @@ TEST(DescribedKernelFaults, MaliG52) {
 }
 
 }  // namespace
+}  // namespace described_kernels_test

@@ -5,6 +5,7 @@
 
 #include "support/expect.hpp"
 
+namespace launch_limits_test {
 namespace {
 
 using namespace dp::devices;
@@ -280,3 +281,4 @@ TEST(LaunchLimitFaults, Sglang38337) {
 }
 
 }  // namespace
+}  // namespace launch_limits_test

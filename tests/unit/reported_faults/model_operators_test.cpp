@@ -7,6 +7,7 @@
 #include "ops/required.hpp"
 #include "support/expect.hpp"
 
+namespace model_operators_test {
 namespace {
 
 using Ints = std::vector<int>;
@@ -317,3 +318,4 @@ TEST(RealFiles, ACacheHasAnyStridesAndAnyFormat) {
 }
 
 }  // namespace
+}  // namespace model_operators_test

@@ -7,6 +7,7 @@
 #include "ops/required.hpp"
 #include "support/expect.hpp"
 
+namespace describe_test {
 namespace {
 
 constexpr dp::DispatchSizePolicy<uint32_t, dp::Split> webgpu{dp::devices::webgpu};
@@ -258,3 +259,4 @@ TEST(Describe, LeavesOutOnlyWhatAPlanLacks) {
 }
 
 }  // namespace
+}  // namespace describe_test

@@ -4,6 +4,7 @@
 #include "ops/required.hpp"
 #include "support/expect.hpp"
 
+namespace needless_refusals_test {
 namespace {
 
 const dp::Policy h100{dp::devices::h100, Width::i64};
@@ -153,3 +154,4 @@ TEST(NeededRefusals, UnmaskedAttentionMayOverrunOnlyItsLastSequence) {
 }
 
 }  // namespace
+}  // namespace needless_refusals_test

@@ -10,6 +10,7 @@
 #include "support/expect.hpp"
 #include "support/manual.hpp"
 
+namespace requests_test {
 namespace {
 
 constexpr dp::Policy good{dp::devices::h100, Width::i64};
@@ -642,3 +643,4 @@ TEST(Requests, ThePartAfterTheLastStopsTheProgram) {
 }
 
 }  // namespace
+}  // namespace requests_test

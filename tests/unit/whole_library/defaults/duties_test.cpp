@@ -5,6 +5,7 @@
 
 #include "obvious.hpp"
 
+namespace duties_test {
 namespace {
 
 using Names = std::vector<std::string>;
@@ -84,3 +85,4 @@ TEST(Defaults, TheStateIsWrittenWithoutTokens) {
 }
 
 }  // namespace
+}  // namespace duties_test

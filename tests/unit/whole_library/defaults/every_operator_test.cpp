@@ -10,6 +10,7 @@
 #include "simulated/rows.hpp"
 #include "simulated/weights.hpp"
 
+namespace every_operator_test {
 namespace {
 
 using simulated::Outcome;
@@ -61,3 +62,4 @@ TEST(EveryOperator, BoundAttention) {
 }
 
 }  // namespace
+}  // namespace every_operator_test

@@ -7,6 +7,7 @@
 
 #include "obvious.hpp"
 
+namespace guesses_test {
 namespace {
 
 // The scan of flash-linear-attention 0.5 takes its sequence and head from y.
@@ -117,3 +118,4 @@ TEST(Defaults, TheGemmChoiceHasTheRatesOfItsDevice) {
 }
 
 }  // namespace
+}  // namespace guesses_test

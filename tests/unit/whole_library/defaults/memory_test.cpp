@@ -8,6 +8,7 @@
 
 #include "obvious.hpp"
 
+namespace memory_test {
 namespace {
 
 TEST(Defaults, AReductionOfFp64NeedsItsPartialType) {
@@ -118,3 +119,4 @@ TEST(Defaults, VulkansLimitsNeedItsMemory) {
 }
 
 }  // namespace
+}  // namespace memory_test

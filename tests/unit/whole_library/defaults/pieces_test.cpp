@@ -8,6 +8,7 @@
 
 #include "obvious.hpp"
 
+namespace pieces_test {
 namespace {
 
 constexpr dp::Policy in_pieces = webgpu.with_pieces();
@@ -187,3 +188,4 @@ TEST(Defaults, AGemmIsNotCutInsideATile) {
 }
 
 }  // namespace
+}  // namespace pieces_test

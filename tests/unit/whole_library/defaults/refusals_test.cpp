@@ -7,6 +7,7 @@
 #include "obvious.hpp"
 #include "ops/stops.hpp"
 
+namespace refusals_test {
 namespace {
 
 TEST(DefaultsDeathTest, AnUntestedRefusalIsNoEmptyLoop) {
@@ -124,3 +125,4 @@ TEST(Defaults, ASlicePastTheEndIsEmpty) {
 }
 
 }  // namespace
+}  // namespace refusals_test

@@ -4,6 +4,7 @@
 #include "obvious.hpp"
 #include "ops/stops.hpp"
 
+namespace wraps_test {
 namespace {
 
 TEST(Defaults, ADenseOffsetIsGuarded) {
@@ -64,3 +65,4 @@ TEST(Defaults, TheGlobalIdOfVulkanDoesNotWrap) {
 }
 
 }  // namespace
+}  // namespace wraps_test

@@ -9,6 +9,7 @@
 #include "support/expect.hpp"
 #include "support/view.hpp"
 
+namespace published_test {
 namespace {
 
 using dp::Size;
@@ -285,3 +286,4 @@ TEST(PublishedModels, GptOss20bPrefillsAndDecodes) {
 }
 
 }  // namespace
+}  // namespace published_test

@@ -8,6 +8,7 @@
 #include "support/expect.hpp"
 #include "support/view.hpp"
 
+namespace steps_test {
 namespace {
 
 const dp::Policy webgpu = dp::Policy{dp::devices::webgpu, Width::u32, dp::Fold}.with_pieces();
@@ -92,3 +93,4 @@ TEST(WholeStep, ANarrowIndexIsRefusedAtThePool) {
 }
 
 }  // namespace
+}  // namespace steps_test
