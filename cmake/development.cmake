@@ -6,6 +6,7 @@ option(DISPATCHPLAN_BENCH "Build the benchmarks; fetches Google Benchmark if it 
 option(DISPATCHPLAN_RUNTIMES "Build the examples for each GPU runtime that is found" ON)
 option(DISPATCHPLAN_FETCH_CLI11 "Fetch CLI11 for the explain tool if it is missing" OFF)
 option(DISPATCHPLAN_SANITIZE "Run the tests and CPU examples under ASan and UBSan" OFF)
+option(DISPATCHPLAN_UNITY "Compile the unit tests and the explain tool in a few large batches" OFF)
 option(DISPATCHPLAN_STRICT "Make warnings and skips errors" OFF)
 
 include(FetchContent)
@@ -27,8 +28,21 @@ function(dispatchplan_program name)
   if(DISPATCHPLAN_SANITIZE AND NOT arg_NO_SANITIZE)
     list(APPEND flags -fsanitize=address,undefined -fno-sanitize-recover=all)
     target_link_options(${name} PRIVATE -fsanitize=address,undefined)
+    # The sanitizers' tables hold millions of pointers, which the loader would relocate each time
+    # that a test starts a position-independent program.
+    if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+      list(APPEND flags -fno-pie)
+      target_link_options(${name} PRIVATE -no-pie)
+    endif()
   endif()
   target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
+endfunction()
+
+# dispatchplan_batch(<target>): under DISPATCHPLAN_UNITY, compiles many of a target's files as one.
+# Each file would otherwise generate the code of the same inline planners, which is most of its time.
+function(dispatchplan_batch target)
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ${DISPATCHPLAN_UNITY} UNITY_BUILD_BATCH_SIZE 30)
 endfunction()
 
 # dispatchplan_skip(<test> <reason>): stands in for a test whose dependency is missing.

@@ -11,6 +11,7 @@ endif()
 dispatchplan_program(dispatchplan_explain main.cpp flags.cpp spelling.cpp basics.cpp grid.cpp
                      gather.cpp chunked.cpp gemm.cpp formats.cpp model.cpp operators.cpp
                      pictures/svg.cpp pictures/lattice.cpp pictures/grid.cpp pictures/arena.cpp)
+dispatchplan_batch(dispatchplan_explain)
 target_link_libraries(dispatchplan_explain PRIVATE CLI11::CLI11)
 set_target_properties(dispatchplan_explain PROPERTIES OUTPUT_NAME dispatchplan)
 

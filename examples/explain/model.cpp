@@ -9,11 +9,11 @@
 namespace {
 
 dp::AttentionRequest attention_request(Flags& flags, const dp::AttentionBound& bound) {
-  static constexpr Named<dp::ElementType> types[] = {input_types[1], input_types[0], input_types[2],
-                                                     input_types[3]};
+  static constexpr Named<dp::ElementType> query_types[] = {input_types[1], input_types[0],
+                                                           input_types[2], input_types[3]};
   dp::AttentionRequest request{flags.size("--heads"), flags.size("--kv-heads"),
                                flags.size("--head-dim")};
-  request.type = flags.pick("--type", types).value;
+  request.type = flags.pick("--type", query_types).value;
   request.value_dim = flags.optional_size("--value-dim");
   request.partial_type = partial_type(flags);
   if (flags.has("--page-tokens") || flags.has("--pool-pages")) {
