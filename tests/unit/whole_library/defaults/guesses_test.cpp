@@ -7,6 +7,11 @@
 
 #include "obvious.hpp"
 
+// This is outside the tests' namespace, where it would hide the library's names and not meet them.
+namespace own {
+constexpr bool mxfp4 = true;
+}
+
 namespace guesses_test {
 namespace {
 
@@ -62,10 +67,6 @@ TEST(Defaults, AttentionNeedsItsQueryRows) {
   layer.kernel.query_rows = 16;
   const auto all = launches_of(dp::plan_attention(h100, layer, {keys}), "split_attention");
   EXPECT_EQ(binding_of(all.at(0), "partials").size_bytes, 4 * 8 * 16 * 128 * sizeof(float));
-}
-
-namespace own {
-constexpr bool mxfp4 = true;
 }
 
 TEST(Defaults, AGatherNeedsItsFormat) {
