@@ -1,4 +1,4 @@
-// Rare problems on which the seeded tests and the fuzzer have caught the planner.
+// Problems at the planner's edges, which seeded draws and the fuzzer seldom reach.
 #include <dispatchplan/ops/chunked/ascend.hpp>
 #include <dispatchplan/planner/plan.hpp>
 
