@@ -3,6 +3,8 @@ include(GoogleTest)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 dispatchplan_program(dispatchplan_tests ${sources})
 dispatchplan_batch(dispatchplan_tests)
+# This one tests that its header is enough, so it must not see those of other files.
+set_source_files_properties(text/gemm_choice_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(dispatchplan_tests PRIVATE .)
 target_compile_definitions(dispatchplan_tests PRIVATE TESTS_DIR="${PROJECT_SOURCE_DIR}/tests")
 target_precompile_headers(dispatchplan_tests PRIVATE <gtest/gtest.h>)
