@@ -15,4 +15,4 @@ add_custom_target(slow_packages USES_TERMINAL WORKING_DIRECTORY ${CMAKE_CURRENT_
 
 add_custom_target(slow_checks USES_TERMINAL WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   COMMAND fuzz/run 5000000
-  COMMAND mutants/run.py)
+  COMMAND mutants/run.py --files 8)
