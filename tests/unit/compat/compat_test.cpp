@@ -91,5 +91,28 @@ TEST(AscendTiling, LeavesTheQueriesUnscaledByDefault) {
       1.0F);
 }
 
+TEST(AscendTiling, NamesEachFieldThatPasses32Bits) {
+  dp::AscendTiling plan = *dp::plan_ascend_chunked(ascend, unreserved({{1, 64, 4, 64, 64}}));
+  const std::pair<uint64_t*, std::string> fields[] = {{&plan.block_dim, "vectorCoreNum"},
+                                                      {&plan.buffer_bytes, "ubCalSize"},
+                                                      {&plan.rest_bytes, "ubRestBytes"},
+                                                      {&plan.dims.key_heads, "hqk"},
+                                                      {&plan.dims.dk, "dk"},
+                                                      {&plan.dims.value_heads, "hv"},
+                                                      {&plan.dims.dv, "dv"},
+                                                      {&plan.dims.chunk, "chunkSize"},
+                                                      {&plan.num_chunks, "numChunks"},
+                                                      {&plan.dims.batch, "b"},
+                                                      {&plan.pad_size, "padSize"},
+                                                      {&plan.v_step, "vStep"}};
+  for (const auto& [field, name] : fields) {
+    *field = two_to(32);
+    EXPECT_TRUE(refuses(dp::to_tiling_data(plan, {}), Code::too_large, "tiling field " + name,
+                        two_to(32), UINT32_MAX));
+    *field = UINT32_MAX;
+  }
+  EXPECT_TRUE(dp::to_tiling_data(plan, {}));
+}
+
 }  // namespace
 }  // namespace compat_test
