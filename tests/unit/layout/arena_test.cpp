@@ -1,3 +1,4 @@
+#include <array>
 #include <dispatchplan/compat/bucket_rules.hpp>
 
 #include "arena_instances.hpp"
@@ -217,6 +218,42 @@ TEST(Ragged, NeedsRoomForItsOnlyItem) {
   EXPECT_TRUE(refuses(dp::write_ragged_table(dp::Lengths{lengths}, 1,
                                              dp::RaggedTable<int>{first_items, 2, nullptr, 0}),
                       Code::short_buffer, "entries of items", 0, 2));
+}
+
+// A wrong curve still gives valid layouts, but each search then visits most buffers.
+TEST(Arena, TheZCurveMovesEachBitToTwiceItsPlace) {
+  for (int low = 0; low < 32; ++low) {
+    uint32_t bits = 0;
+    uint64_t spread = 0;
+    for (int bit = low; bit < 32; ++bit) {
+      bits |= uint32_t{1} << bit;
+      spread |= uint64_t{1} << 2 * bit;
+      ASSERT_EQ(dp::detail::spread_bits(bits), spread);
+    }
+  }
+}
+
+// Each list is of (KiB, first launch, last launch), and needs another of the fixed rankings. No
+// layout can be smaller than the peak.
+TEST(Arena, WholeArenasAreSharedWithoutWasteWhereOneRankingFindsHow) {
+  using Lives = std::vector<std::array<int, 3>>;
+  for (const Lives& lives :
+       {Lives{{1, 3, 5}, {3, 3, 4}, {2, 0, 2}, {4, 4, 6}, {1, 0, 3}},
+        Lives{{1, 1, 2}, {2, 4, 6}, {2, 1, 1}, {4, 0, 0}, {3, 2, 5}, {4, 3, 6}, {3, 2, 3}},
+        Lives{{4, 2, 2}, {4, 3, 3}, {4, 5, 8}, {4, 4, 6}, {3, 3, 5}, {3, 1, 4}},
+        Lives{{2, 3, 5}, {2, 2, 3}, {2, 2, 2}, {3, 5, 5}, {3, 1, 2}, {3, 5, 7}},
+        Lives{{4, 1, 2}, {1, 3, 5}, {3, 1, 4}, {4, 0, 0}, {3, 5, 5}}}) {
+    Buffers buffers;
+    Numbers live(9);
+    for (const auto& [kib, from, to] : lives) {
+      buffers.push_back({"", kib * 1024, from, to});
+      for (int launch = from; launch <= to; ++launch) {
+        live[launch] += buffers.back().bytes.value();
+      }
+    }
+    EXPECT_EQ(pack(buffers, dp::ArenaSharing::arenas)->total_bytes,
+              *std::max_element(live.begin(), live.end()));
+  }
 }
 
 }  // namespace

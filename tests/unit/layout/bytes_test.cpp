@@ -135,5 +135,20 @@ TEST(Workspace, NamesARegionThatItLacks) {
                       "number of regions of that name", 0, 1));
 }
 
+TEST(IndexWidth, AShapeThatIsLeftOutIsNotAScalar) {
+  dp::IndexRequest tensor;
+  EXPECT_TRUE(refuses(dp::index_width(tensor), Code::not_set, "shape", 0, 0));
+  tensor.shape = {};
+  EXPECT_EQ(dp::index_width(tensor)->max_offset_elements, 0U);
+}
+
+TEST(IndexWidth, NamesTheNumberThatCannotBeUsed) {
+  EXPECT_TRUE(refuses(dp::index_width({{2}, {}, {}, 0}), Code::too_small, "element bits", 0, 1));
+  EXPECT_TRUE(refuses(dp::index_width({{2, 3}, {3, -1}}), Code::negative, "stride", -1, 0, 1));
+  EXPECT_TRUE(overflows(dp::index_width({{2, two_to(32), two_to(32)}}), "stride", 0));
+  EXPECT_TRUE(overflows(dp::index_width({{INT64_MAX}, {}, {2}}), "padded shape", 0));
+  EXPECT_TRUE(overflows(dp::index_width({{3}, {two_to(62)}}), "last element offset"));
+}
+
 }  // namespace
 }  // namespace bytes_test
