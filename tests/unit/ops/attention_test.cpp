@@ -305,5 +305,98 @@ TEST(Attention, TheDefaultKernelRunsOnEveryPreset) {
   }
 }
 
+TEST(Attention, FieldsThatContradictEachOtherAreRefused) {
+  using Change = void (*)(dp::AttentionRequest&);
+  const char* const one_stride = "only one of a token stride and a head stride";
+  const std::pair<Change, const char*> cases[] = {
+      {[](auto& r) {
+         r.window = 8;
+         r.is_cross_attention = true;
+       },
+       "a window in cross attention"},
+      {[](auto& r) {
+         r.cache.is_paged = false;
+         r.cache.has_page_list = true;
+       },
+       "a page list for a contiguous cache"},
+      {[](auto& r) { r.cache.token_stride_elements = 1024; }, one_stride},
+      {[](auto& r) { r.cache.head_stride_elements = 128; }, one_stride},
+      {[](auto& r) { r.cache.table_type = Type::i16; }, "a page table of this type"},
+      {[](auto& r) { r.kernel.power_of_two_splits = true; },
+       "power_of_two_splits with a grid of items"}};
+  for (const auto& [change, quantity] : cases) {
+    dp::AttentionRequest request = layer();
+    change(request);
+    EXPECT_TRUE(refuses(dp::plan_attention_bound(h100, request, {1, 1}), Code::unsupported,
+                        quantity, 1, 0));
+  }
+}
+
+TEST(Attention, ACacheThatCannotBeAddressedIsRefused) {
+  dp::AttentionRequest request = layer();
+  request.cache.scale_strides = {128, 8};
+  EXPECT_TRUE(refuses(dp::plan_attention_bound(h100, request, {1, 1}), Code::mismatch,
+                      "number of scale strides", 2, 3));
+  EXPECT_TRUE(
+      overflows(dp::plan_attention_bound(h100, layer(dp::paged_cache(1, two_to(53))), {1, 1}),
+                "elements of a page"));
+  request = layer(dp::paged_cache(9, 1));
+  request.cache.has_page_list = request.cache.shares_pages = true;
+  EXPECT_TRUE(refuses(dp::plan_attention_bound(h100, request, {4, 1 << 29}), Code::too_large,
+                      "pages of the list", two_to(31), INT32_MAX));
+}
+
+TEST(Attention, ACacheOfFourBitElementsNeedsNoFormat) {
+  for (const Type type : {Type::i4, Type::u4, Type::fp4_e2m1}) {
+    const auto plan = dp::plan_attention_bound(h100, layer(dp::paged_cache(10, 16, type)), {1, 1});
+    ASSERT_TRUE(plan);
+    EXPECT_EQ(plan->launch_at(0).tensors[2].binding.size_bytes, 10U * 16 * 8 * 128 / 2);
+  }
+}
+
+TEST(Attention, ABoundOfOneKeyTileIsNotSplit) {
+  for (const auto grid : {dp::AttentionGrid::items, dp::AttentionGrid::tokens_heads_splits}) {
+    dp::AttentionRequest request = layer();
+    request.kernel.grid = grid;
+    for (const int keys : {0, 1, 128}) {
+      const auto plan = dp::plan_attention_bound(h100, request, {3, keys});
+      EXPECT_EQ((Numbers{plan->work.splits, plan->work.work_items, plan->workspace_bytes()}),
+                (Numbers{1, 3, 0}));
+    }
+  }
+}
+
+// Only one sequence is long, but all four get room for its splits.
+TEST(Attention, DensePartialsTakeAtMostHalfOfTheWorkspaceCap) {
+  dp::AttentionRequest request = layer();
+  request.kernel.grid = dp::AttentionGrid::tokens_heads_splits;
+  const Ints keys = {100000, 1, 1, 1};
+  const uint64_t split_bytes = 4 * 32 * (128 + 1) * 4;
+  for (uint64_t cap = 0; cap <= 10 * split_bytes; cap += split_bytes / 4) {
+    request.max_workspace_bytes = cap;
+    EXPECT_EQ(dp::plan_attention(h100, request, {keys})->work.splits,
+              std::max<uint64_t>(cap / 2 / split_bytes, 1))
+        << cap;
+  }
+}
+
+// A tile has 16 tokens. Those of a lone sequence in a table of items end with its last token here,
+// and otherwise there must be room for a whole tile after it.
+TEST(Attention, GuardsTheTokensThatPadTheLastTileOfQueries) {
+  const int64_t tokens = two_to(20);
+  const auto reaches = [&](dp::AttentionGrid grid, int batch, int64_t padded) {
+    dp::AttentionRequest request = layer(dp::paged_cache(8, 16));
+    request.kernel.query_rows = 64;
+    request.kernel.grid = grid;
+    request.split = dp::splits::none;
+    return refuses(
+        dp::plan_attention_bound({dp::devices::h100, Width::i32}, request, {batch, 16, tokens}),
+        Code::index_limit, "last offset", padded * 32 * 128 - 1, INT32_MAX);
+  };
+  EXPECT_TRUE(reaches(dp::AttentionGrid::items, 1, tokens));
+  EXPECT_TRUE(reaches(dp::AttentionGrid::items, 2, tokens + 16));
+  EXPECT_TRUE(reaches(dp::AttentionGrid::tiles_heads_splits, 1, tokens + 16));
+}
+
 }  // namespace
 }  // namespace attention_test

@@ -205,5 +205,15 @@ TEST(Chunked, ALayerWithoutValueHeadsMayHaveAnyKeyHeads) {
   }
 }
 
+// The grid's y holds 65535 heads, so one sequence fits or none does.
+TEST(Chunked, IsCutDownToOneSequenceAndNoFurther) {
+  const auto plan = [](int heads) {
+    return dp::plan_chunked(cuda, on_plain_grids({{3, 64, heads, 64, 64}}));
+  };
+  EXPECT_EQ(plan(65535)->gate_step.size(), 3U);
+  EXPECT_TRUE(refuses(plan(65536), Code::device_limit, "group count", 3 * 65536, 65535, 1));
+  EXPECT_TRUE(advises(plan(65536), "no cut at whole sequences"));
+}
+
 }  // namespace
 }  // namespace chunked_test

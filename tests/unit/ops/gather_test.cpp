@@ -325,5 +325,35 @@ TEST(Gather, SharedScalesAllowSegmentsOfAnyRows) {
   EXPECT_EQ(dp::plan_gather(cuda, request)->table_segments, 9U);
 }
 
+TEST(Gather, AnAxisCountsFromEitherEndAndNoFurther) {
+  const auto gather = [](int axis) { return changed([&](auto& r) { r.gather_axis = axis; }); };
+  EXPECT_EQ(numbers(gather(-2)->output_shape), (Numbers{3, 80}));
+  EXPECT_EQ(numbers(gather(-1)->output_shape), (Numbers{100, 3}));
+  EXPECT_TRUE(refuses(gather(-3), Code::too_small, "gather axis", -3, -2));
+  EXPECT_TRUE(
+      refuses(changed([](auto& r) { r.data_shape = {}; }), Code::too_small, "data rank", 0, 2));
+}
+
+TEST(Gather, NamesTheSizeThatOverflows) {
+  const auto plan = [](const dp::Shape& data, int64_t indices) {
+    return dp::plan_gather(cuda, {data, {indices}, int4});
+  };
+  EXPECT_TRUE(overflows(plan({two_to(32), two_to(32)}, 1), "data elements"));
+  EXPECT_TRUE(overflows(plan({1, two_to(61)}, 1), "data row bits"));
+  EXPECT_TRUE(overflows(plan({1, two_to(32)}, two_to(31)), "output elements"));
+  EXPECT_TRUE(overflows(plan({1, 1}, two_to(61)), "index bytes"));
+  EXPECT_TRUE(overflows(plan({1, two_to(32)}, two_to(30)), "output bytes"));
+  EXPECT_TRUE(overflows(plan({1, two_to(59)}, 1), "output row bits"));
+}
+
+TEST(Gather, ScalesMayNotBroadcastBetweenAxesThatKeepTheirs) {
+  dp::GatherRequest request{{2, 3, 4, 64}, {1}, dp::formats::onnx_fp8(32), 0, 3};
+  request.scales_shape = {2, 1, 4, 2};
+  EXPECT_TRUE(refuses(dp::plan_gather(cuda, request), Code::unsupported,
+                      "scales that broadcast between two axes that do not", 1, 0));
+  request.scales_shape = {1, 3, 1, 2};
+  EXPECT_TRUE(dp::plan_gather(cuda, request));
+}
+
 }  // namespace
 }  // namespace gather_test

@@ -2,6 +2,7 @@
 #include <dispatchplan/text/string.hpp>
 
 #include "gemm_choice_fixture.hpp"
+#include "support/manual.hpp"
 
 namespace gemm_candidates_test {
 namespace {
@@ -167,6 +168,28 @@ TEST(GemmChoice, IsDescribed) {
             "candidate=3\ntile=16,32,128,4,64,64,36864\nsplit_k=6\nestimate_ps=1234\n");
   EXPECT_EQ(to_string(GemmRanking{{3, thin, 6, 1234}, {0, tall, 1, 2345}}),
             "rank_1=16,32,128,4,64,64,36864,6\nrank_2=256,128,64,4,256,194,196608,1\n");
+}
+
+TEST(GemmChoice, IntegersNeedAPartialTypeOnlyIfASplitMayStoreSums) {
+  for (const auto order : {ReductionOrder::none, ReductionOrder::atomic, ReductionOrder::ordered,
+                           ReductionOrder::batch_invariant}) {
+    GemmRequest request{16, 512, 8192, order};
+    request.a.type = request.b.type = ElementType::i8;
+    request.c.type = ElementType::i32;
+    request.has_zero_kernel = true;
+    const auto choice = choose_gemm(h100, request, swept);
+    if (order == ReductionOrder::none || order == ReductionOrder::atomic) {
+      EXPECT_TRUE(choice);
+    } else {
+      EXPECT_EQ(fault(choice), fault(ErrorCode::not_set, "partial_type", 0, 0));
+    }
+    EXPECT_TRUE(choose_gemm(h100, with_split(request, 1), swept));
+  }
+}
+
+TEST(GemmChoice, ABatchInvariantChoiceIsMadeForTheRowsThatTheManualGives) {
+  EXPECT_EQ(GemmChoiceOptions{}.invariant_m.raw(),
+            documented("bench/gemm/README.md", "`ReductionOrder::batch_invariant`").at(0));
 }
 
 }  // namespace

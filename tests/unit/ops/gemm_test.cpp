@@ -251,5 +251,29 @@ TEST(Gemm, TheDefaultsRoundNothingAndRunOnEveryPreset) {
   }
 }
 
+TEST(Gemm, NamesAnOperandsUnknownTypeOrLimitBeforeLaterFaults) {
+  for (const auto operand : {&dp::GemmRequest::a, &dp::GemmRequest::b, &dp::GemmRequest::c}) {
+    dp::GemmRequest request{10, 20, 30};
+    request.batch = 2;
+    request.c.batch_stride_elements = 1;  // The outputs overlap.
+    (request.*operand).limit = static_cast<dp::OffsetLimit>(200);
+    EXPECT_TRUE(
+        refuses(dp::plan_gemm(whole, request, kernel), Code::unsupported, "offset limit", 200, 0));
+    (request.*operand).type = static_cast<Type>(200);
+    EXPECT_TRUE(
+        refuses(dp::plan_gemm(whole, request, kernel), Code::unsupported, "element type", 200, 0));
+  }
+}
+
+TEST(Gemm, GuardsKWithThePaddingOfItsSlices) {
+  dp::GemmRequest request{1, 1, INT32_MAX};
+  request.a.limit = request.b.limit = dp::OffsetLimit::i64;
+  EXPECT_TRUE(refuses(dp::plan_gemm(whole, request, kernel), Code::index_limit, "padded K",
+                      two_to(31), INT32_MAX));
+  request.quant_block = INT64_MAX;
+  EXPECT_TRUE(overflows(dp::plan_gemm(whole, request, kernel),
+                        "least common multiple of tile_k and the block"));
+}
+
 }  // namespace
 }  // namespace gemm_test

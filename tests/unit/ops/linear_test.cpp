@@ -221,5 +221,33 @@ TEST(Experts, AdviseWhatTheirCallerCanChange) {
       Code::unsupported, "experts in segments", 1, 0));
 }
 
+TEST(Linear, AFullWorkspaceIsCuredByFewerSplitsWithOrWithoutPieces) {
+  dp::LinearRequest request{8, 8, 64};
+  request.split = dp::splits::fixed_count(2);
+  request.max_workspace_bytes = 1;
+  for (const dp::Policy& policy : {webgpu, dp::Policy{dp::devices::webgpu, Width::u32}}) {
+    EXPECT_STREQ(dp::plan_linear(policy, request, matvec).error().help,
+                 "raise max_workspace_bytes, or use fewer splits");
+  }
+}
+
+TEST(Linear, AnInputOfFourBitElementsNeedsNoFormat) {
+  for (const Type type : {Type::i4, Type::u4, Type::fp4_e2m1}) {
+    const auto plan = dp::plan_linear(webgpu, {3, 8, 64, {formats::q4_0}, type}, matvec);
+    ASSERT_TRUE(plan);
+    EXPECT_EQ(plan->launch_at(0).tensors[0].binding.size_bytes, 3U * 64 / 2);
+  }
+}
+
+TEST(Linear, GuardsKWithThePaddingOfItsLastTile) {
+  dp::LinearRequest request{1, 1, INT32_MAX};
+  request.tile_k = 64;
+  const dp::Policy narrow{dp::devices::h100, Width::i32};
+  EXPECT_TRUE(refuses(dp::plan_linear(narrow, request, matvec), Code::index_limit, "padded K",
+                      two_to(31), INT32_MAX));
+  request.k = INT64_MAX;
+  EXPECT_TRUE(overflows(dp::plan_linear(narrow, request, matvec), "K per split"));
+}
+
 }  // namespace
 }  // namespace linear_test

@@ -119,5 +119,62 @@ TEST(SplitReduce, ResultsThatAreWrittenOnceHaveNoPadding) {
                       Code::index_limit, "last offset", two_to(20) * 4097 - 1, INT32_MAX));
 }
 
+TEST(SplitReduce, PastFourRowsForEachCoreAGroupLoopsOverThreeTiles) {
+  const auto threads = [](uint64_t rows, int length) {
+    dp::RowsRequest request{rows, length};
+    request.max_group_size = 1024;
+    return dp::plan_softmax(h100, request)->launch_at(0).launch.group_size.x;
+  };
+  const uint64_t rows = dp::devices::h100.cores * 4;
+  for (const int group : {256, 512}) {
+    const int length = 3 * 8 * group;
+    EXPECT_EQ(threads(rows + 1, length), 1U * group);
+    EXPECT_EQ(threads(rows + 1, length + 1), 2U * group);
+    EXPECT_EQ(threads(rows, length), 1024U);
+  }
+}
+
+TEST(SplitReduce, ResultsThatOverflowAreRefused) {
+  const dp::Payload huge = {{{"sums"}}, {{"a", Type::u8, INT64_MAX}, {"b", Type::u8, 1}}};
+  EXPECT_TRUE(overflows(dp::plan_split_reduce(h100, {1, 1}, huge), "values of the results"));
+}
+
+/// Holds the chosen size against those that bench/splits/README.md says the rule always tries, for
+/// one run of `longest` tiles and so many `copies` of half that length.
+void expect_least_loss(const dp::detail::SplitTarget& target, uint64_t longest, uint64_t copies) {
+  namespace detail = dp::detail;
+  const dp::SerialRun runs[] = {{longest}, {longest / 2, copies}};
+  const auto run_at = [&](uint64_t i) { return runs[i]; };
+  const auto groups_at = [&](uint64_t tiles) {
+    return detail::count_groups(target, 2, run_at, tiles);
+  };
+  const auto loss_at = [&](uint64_t tiles) {
+    const detail::SplitGroups groups = groups_at(tiles);
+    return (detail::overhead_ns(target, {}, groups.all, dp::ceil_div(longest, tiles)) +
+            detail::idle_ns(target, {}, groups, tiles))
+        .value();
+  };
+  uint64_t per_core = 1;
+  while (per_core < longest && groups_at(per_core).all.value() > target.cores) {
+    ++per_core;
+  }
+  const uint64_t chosen = loss_at(detail::best_split(target, 2, run_at, longest, {}));
+  for (const uint64_t tiles : {longest, per_core, std::min(2 * per_core, longest)}) {
+    EXPECT_LE(chosen, loss_at(tiles)) << longest << " tiles and " << copies << " copies";
+  }
+}
+
+TEST(Splitter, NoSizeThatTheRuleMustTryLosesLessThanItsChoice) {
+  for (const uint64_t resident : {1U, 2U}) {
+    for (const int partial_bytes : {1 << 10, 1 << 19}) {
+      for (uint64_t longest = 2; longest <= 12; ++longest) {
+        for (uint64_t copies = 0; copies <= 41; ++copies) {
+          expect_least_loss({41, resident, 1, 1, 65536, 0, partial_bytes}, longest, copies);
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace split_reduce_test
