@@ -148,5 +148,13 @@ TEST(PlanHalved, CutsAndLoopsAProblemThatFitsWhole) {
       skips(dp::plan_halved(plain.with_pieces(), dp::Problem<1, 1>{dp::per_group(32), {0}})));
 }
 
+TEST(PlanHalved, HalvesEachAxisOfAFoldOnce) {
+  const dp::Policy policy = dp::Policy{dp::devices::cuda, Width::i32, dp::Fold}.with_pieces();
+  const auto plan =
+      dp::plan_halved(policy, dp::Problem<1, 1>{dp::per_group(32).with_takes_base(), {1, 1, 64}});
+  // The job is cut in two, and then the grid of such a piece is halved.
+  EXPECT_EQ(numbers(dp::launches(*plan)[0].launch.groups), (Numbers{1, 1, 64 / 2 / 2}));
+}
+
 }  // namespace
 }  // namespace false_descriptions_test

@@ -265,5 +265,156 @@ TEST_F(CallLaunches, ALauncherDescribesItsKernelAndCanFail) {
   EXPECT_EQ(launches, 2);  // The second piece never ran.
 }
 
+TEST_F(CallLaunches, APlainPointerForbidsACutInTheFirstPlaceToo) {
+  EXPECT_TRUE(refuses_argument(
+      gpu.call(cuda_int, taking<float*, float*>, dp::per_thread(4).with_split_axes(dp::Axes::x),
+               at_byte(), on(at_byte(), {8}, along_x)),
+      0, "plain pointer"));
+}
+
+/// Whether a call takes the fast path, as docs/guarantees.md promises of common ones. No plan shows
+/// that, since the solver gives the same. `extent` is null for a call without `over`.
+template <class... Parameters, class... Given>
+bool is_quick_over(const dp::Policy& policy, const dp::Kernel& kernel,
+                   const dp::StatedExtent* extent, const Given&... given) {
+  dp::detail::Site site{policy, kernel, extent, dp::Mode::run, policy.offset_width() == Width::i64};
+  const auto test = [&](auto&&... passed) {
+    dp::detail::enlist_all(site, 0, passed...);
+    return dp::detail::quick_launch(site).groups.x != 0;
+  };
+  return test(dp::detail::Passed<Parameters, Given>{given}...);
+}
+
+template <class... Parameters, class... Given>
+bool is_quick(const dp::Policy& policy, const dp::Kernel& kernel, const Given&... given) {
+  return is_quick_over<Parameters...>(policy, kernel, nullptr, given...);
+}
+
+/// Whether a kernel of one tensor, which is passed one `number`, takes the fast path on CUDA.
+template <class Pointer = float*, class Tensor>
+bool is_quick_with(const Tensor& tensor, const dp::Number& number = dp::extent_x,
+                   const dp::Kernel& kernel = dp::per_group(64)) {
+  return is_quick<Pointer, int>(cuda_int, kernel, tensor, number);
+}
+
+TEST(FastPath, TakesAJobOfOneLaunchOnEachDeviceAndUnderEachStrategy) {
+  const auto x = on(dp::Storage{7, 0, 32}, {3, 5, 7}, along_z, along_y, along_x);
+  for (const auto& device : dp::devices::all) {
+    for (int strategy = dp::Refuse; strategy <= dp::Split; ++strategy) {
+      const dp::Policy policy{*device.limits, Width::i32, static_cast<dp::Oversize>(strategy)};
+      const dp::Sizes extent = {7, 5, 3};
+      const auto plan = policy.plan_dispatch(extent, {1});
+      if (!plan || plan->size() != 1 || (*plan)[0].groups != dp::Xyz<uint32_t>{7, 5, 3}) continue;
+      EXPECT_TRUE((is_quick<dp::BoundTensor<int>, int, int, int>(
+          policy, dp::per_group(1), x, dp::extent_x, dp::tiles_y, dp::extent_z)))
+          << device.name << ", strategy " << strategy;
+    }
+  }
+}
+
+TEST(FastPath, TakesLengthsAndStridesBelowTwoToThe30) {
+  const auto flat = on(at_byte(), {two_to(30) - 1}, along_x);
+  EXPECT_TRUE(is_quick_with(flat, dp::extent_x, dp::per_group(1)));
+  EXPECT_TRUE(is_quick_with(flat, dp::extent_x, dp::per_thread(1024)));
+  const dp::Policy looping{dp::devices::h100, Width::i32, dp::LoopX};
+  EXPECT_TRUE((is_quick<float*, int>(looping, dp::per_group(1), flat, dp::extent_x)));
+  const auto apart = on(at_byte(), {2, 8}, {two_to(30) - 1, 1}, along_x, whole);
+  EXPECT_TRUE(is_quick_with(apart, apart.stride(0)));
+  const auto folded = on(dp::Storage{7, 0, 32}, {20'000'000}, along_x);
+  EXPECT_TRUE((is_quick<dp::BoundTensor<int>, int>(webgpu_folding, dp::per_thread(256), folded,
+                                                   dp::extent_x)));
+}
+
+TEST(FastPath, TakesATensorWithWideOffsets) {
+  const auto x = on(at_byte(), {1 << 20, 1 << 20}, along_x, whole);
+  EXPECT_TRUE(is_quick<float*>(cuda_wide, dp::per_group(64), x));
+  EXPECT_TRUE(is_quick<float*>(cuda_int.with_wide_offsets(), dp::per_group(64), x));
+  EXPECT_TRUE(is_quick_with(x.with_limit(dp::OffsetLimit::i64)));
+}
+
+TEST(FastPath, TakesEachKindOfElementAndPointer) {
+  for (const int bits : {4, 8, 16, 32, 64, 18 * 8}) {
+    const auto x = on(dp::Storage{at_byte<void>(), 256, bits}, {6, 8}, along_x, whole);
+    EXPECT_TRUE(is_quick_with<void*>(x)) << bits;
+    EXPECT_TRUE(is_quick_with<char*>(x)) << bits;
+    EXPECT_TRUE(is_quick_with<dp::BoundTensor<void*>>(x)) << bits;
+  }
+  const auto x = on(at_byte(), {6, 8}, along_x, whole);
+  EXPECT_TRUE(is_quick_with(x.in_vectors(4)));
+  const decltype(x) absent = {};
+  EXPECT_TRUE((is_quick<float*, float*>(cuda_int, dp::per_group(64), x, absent)));
+}
+
+TEST(FastPath, TakesEachKindOfWalk) {
+  EXPECT_TRUE(is_quick_with(on(at_byte(), {2, 3, 1, 5, 8}, along_x, 8)));
+  EXPECT_TRUE(is_quick_with(on(at_byte(), {2, 2, 2, 2, 2, 2, 2, 2}, along_x)));
+  EXPECT_TRUE(is_quick_with(on(at_byte(), {2, 7, 4, 16}, along_x, 64)));
+  EXPECT_TRUE(is_quick_with(on(at_byte(), {8}, whole, along_x)));
+  EXPECT_TRUE(is_quick_with(on(at_byte(), {1, 8}, {999, 1}, whole, along_x)));
+  EXPECT_TRUE(is_quick_with(on(at_byte(), {8, 1}, {1, 999}, along_x)));
+  EXPECT_TRUE(is_quick_with(on(at_byte(), {3, 5, 7}, along_x, along_x, along_x)));
+  EXPECT_TRUE(is_quick_with(on(at_byte(), {7, 100}, along_x, whole.padded_to(64))));
+  const auto in_bytes = [](int d) { return dp::DimensionInBytes{8, d == 0 ? 32 : 4}; };
+  EXPECT_TRUE(is_quick_with(on(dp::Storage{at_byte<void>(), 0, 32}, 2, in_bytes, along_x, whole)));
+  EXPECT_TRUE((is_quick<float*, float*>(cuda_int, dp::per_group(64),
+                                        on(at_byte(), {4, 2}, along_x.per(32), whole),
+                                        on(at_byte(), {100}, along_x))));
+}
+
+TEST(FastPath, TakesEachKindOfNumber) {
+  const auto x = on(at_byte(), {6, 8}, along_x, whole);
+  int place = 0;
+  for (const dp::Number& number :
+       {dp::extent_x, dp::extent_x / 2, dp::base_x, dp::tiles_x, x.size(0), x.size(1),
+        x.size(1) / 4, x.stride(0), x.stride(0) / 4, x.stride(1), x.stride_bytes(0), x.remainder(),
+        x.remainder_bytes()}) {
+    EXPECT_TRUE(is_quick_with(x, number)) << "number " << place;
+    ++place;
+  }
+  const auto q = on(at_byte(), {4, 64}, {192, 1}, along_x, whole);
+  const auto k = q;
+  const auto v = q;
+  EXPECT_TRUE((is_quick<float*, float*, float*, int>(cuda_int, dp::per_group(64), q, k, v,
+                                                     q.stride_bytes(0, k, v))));
+  const auto unaligned = on(dp::Storage{7, 1000, 32}, {8}, along_x);
+  EXPECT_TRUE((is_quick<dp::BoundTensor<int>, int>(webgpu_plain, dp::per_group(1), unaligned,
+                                                   unaligned.remainder())));
+  const auto most = on(at_byte(), {255}, along_x);
+  EXPECT_TRUE((is_quick<float*, std::uint8_t>(cuda_int, dp::per_group(1), most, dp::extent_x)));
+}
+
+TEST(FastPath, TakesEachWayToStopAtATail) {
+  const dp::Kernel kernel = dp::per_thread(64);
+  const auto x = on(at_byte(), {100}, along_x);
+  EXPECT_TRUE(is_quick_with(x, dp::extent_x, kernel));
+  EXPECT_TRUE(is_quick_with(x, x.size(0), kernel));
+  EXPECT_TRUE(is_quick<float*>(cuda_int, kernel, x.without_padding()));
+  EXPECT_TRUE(is_quick<float*>(cuda_int, kernel, on(at_byte(), {128}, along_x)));
+  const auto box = on(at_byte(), {3, 5}, along_x, along_x);
+  EXPECT_TRUE((is_quick<float*, int, int>(cuda_int, kernel, box, box.size(0), box.size(1))));
+  const dp::StatedExtent checked = dp::over(100, 3, 2).with_own_check();
+  EXPECT_TRUE(is_quick_over<float*>(cuda_int, dp::per_thread(8, 8, 8), &checked, at_byte()));
+}
+
+TEST(FastPath, TakesAKernelThatMayBeCutOrHasACompiledKernelsFacts) {
+  const auto x = on(at_byte(), {100}, along_x);
+  const dp::Kernel plain = dp::per_thread(64);
+  int place = 0;
+  for (const dp::Kernel& kernel :
+       {plain.with_split_axes(dp::Axes::x), plain.with_split_axes(dp::Axes::xyz),
+        plain.with_split_multiple({2, 2, 2}), plain.with_max_threads(64), plain.with_registers(32),
+        plain.with_power_of_two_group(), plain.with_tile({4096}),
+        plain.with_shared_bytes(dp::devices::h100.max_shared_bytes),
+        plain.with_static_shared_bytes(dp::devices::h100.shared_opt_in_bytes),
+        plain.with_static_shared_bytes(16).with_shared_bytes(dp::devices::h100.max_shared_bytes -
+                                                             16)}) {
+    EXPECT_TRUE(is_quick_with(x, dp::extent_x, kernel)) << "kernel " << place;
+    ++place;
+  }
+  const dp::StatedExtent stated = dp::over(128);
+  EXPECT_TRUE(
+      is_quick_over<int>(cuda_int, plain.with_split_axes(dp::Axes::x), &stated, dp::base_x));
+}
+
 }  // namespace
 }  // namespace launches_test

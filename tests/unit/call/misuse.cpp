@@ -32,5 +32,7 @@ dp::Result<> site(const dp::DispatchSizePolicy<int>& policy, float* y) {
   return dp::call(target, dp::Typed<void(float*, Divider), int>{}, kernel, x, 8L);
 #elif CASE == 8  // wrap a tensor in on
   return dp::call(target, scale, kernel, Divider{1}, 8);
+#elif CASE == 9  // at most 16 tensors
+  return dp::call(target, 0, kernel, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x);
 #endif
 }

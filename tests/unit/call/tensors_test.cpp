@@ -242,5 +242,57 @@ TEST_F(CallTensors, WalksThatMakeNoSenseAreRefused) {
                       0, 1, 0));
 }
 
+TEST_F(CallTensors, ASharedStrideIsThatOfTheFirstTensorWithSeveralRows) {
+  const auto both = [&](int q_rows, int k_rows) {
+    const auto q = on(at_byte(), {q_rows, 8}, {10, 1}, whole, along_x);
+    const auto k = on(at_byte(), {k_rows, 8}, {20, 1}, whole, along_x);
+    return gpu.call(cuda_int, taking<float*, float*, int>, dp::per_group(1), q, k, q.stride(0, k));
+  };
+  for (int i = 0; i < 16; ++i) {
+    const int q_rows = i / 4;
+    const int k_rows = i % 4;
+    SCOPED_TRACE(testing::Message() << q_rows << " and " << k_rows << " rows");
+    if (q_rows > 1 && k_rows > 1) {
+      EXPECT_TRUE(refuses(both(q_rows, k_rows), Code::mismatch, "stride", 20, 10, 0));
+      continue;
+    }
+    ASSERT_TRUE(runs(both(q_rows, k_rows)));
+    EXPECT_EQ(gpu.values[0][2], k_rows > 1 ? 20 : 10);
+  }
+}
+
+TEST_F(CallTensors, TheCountOfOffsetsMustFitTheIndexToTheElement) {
+  constexpr int64_t stride = INT32_MAX / 3 - 10;
+  for (int64_t count = INT32_MAX - 2; count <= INT32_MAX + int64_t{3}; ++count) {
+    const auto x = on(at_byte(), {4, count - 3 * stride}, {stride, 1}, along_x, whole);
+    EXPECT_EQ(static_cast<bool>(rows(x, x.stride(0))), count <= INT32_MAX) << count;
+  }
+}
+
+TEST_F(CallTensors, ATensorMustFitABindingToTheElement) {
+  dp::Limits device = dp::devices::h100;
+  device.max_binding_bytes = 4003;
+  for (const uint64_t granule : {1U, 4U, 64U}) {
+    device.binding_granule_bytes = granule;
+    const dp::DispatchSizePolicy<int> policy{device};
+    for (uint64_t length = 990; length <= 1003; ++length) {
+      const uint64_t bound = (length * 4 + granule - 1) / granule * granule;
+      const auto result =
+          gpu.call(policy, taking<float*>, dp::per_group(1), on(at_byte(), {length}, along_x));
+      EXPECT_EQ(static_cast<bool>(result), bound <= 4003) << length << " by " << granule;
+    }
+  }
+}
+
+TEST_F(CallTensors, ACallTakesSixteenTensors) {
+  const auto x = on(dp::Storage{7, 0, 32}, {8}, along_x);
+  for (const dp::Mode mode : {dp::Mode::run, dp::Mode::halved}) {
+    gpu.mode = mode;
+    ASSERT_TRUE(runs(
+        gpu.call(cuda_int, 0, dp::per_group(1), x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x)));
+    EXPECT_EQ(gpu.values.at(0).size(), 2U * dp::max_tensors);
+  }
+}
+
 }  // namespace
 }  // namespace tensors_test
