@@ -1,3 +1,4 @@
+#include <dispatchplan/layout/index_width.hpp>
 #include <functional>
 #include <random>
 
@@ -143,6 +144,13 @@ TEST(Exceeded, ValuesAreFrozen) {
   for (const E exceeded : {E::none, E::shared_memory, E::grid, E::group_size, E::registers,
                            E::cluster, E::buffer_size, E::binding_count}) {
     EXPECT_EQ(static_cast<int>(exceeded), value++);
+  }
+}
+
+TEST(Shape, OneThatIsLeftOutDiffersFromAScalarsAndFromAnEmptyTensors) {
+  EXPECT_TRUE(refuses(dp::index_width({}), Code::not_set, "shape", 0, 0));
+  for (const dp::Shape& shape : {dp::Shape{}, dp::Shape{0}, dp::Shape{1}, dp::Shape{0, 1}}) {
+    EXPECT_TRUE(dp::index_width({shape}));
   }
 }
 

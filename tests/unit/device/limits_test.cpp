@@ -172,5 +172,15 @@ TEST(Architecture, DropsFeaturesAndComparesWholeNames) {
   EXPECT_STREQ(dp::Architecture{"0123456789abcdefgh"}.c_str(), "0123456789abcde");
 }
 
+TEST(Limits, ABlankOneAllowsNothing) {
+  const dp::Limits blank;
+  EXPECT_EQ(numbers(blank.max_groups), Numbers(3, 0));
+  EXPECT_EQ(numbers(blank.max_group_size), Numbers(3, 0));
+  EXPECT_EQ((Numbers{blank.max_total_groups, blank.max_axis_threads, blank.max_total_threads,
+                     blank.max_group_threads, blank.max_shared_bytes, blank.max_buffer_bytes,
+                     blank.max_binding_bytes, blank.max_bindings}),
+            Numbers(8, 0));
+}
+
 }  // namespace
 }  // namespace limits_test

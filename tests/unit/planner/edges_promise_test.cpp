@@ -1,6 +1,7 @@
 // Problems at the planner's edges, which seeded draws and the fuzzer seldom reach.
 #include <dispatchplan/ops/chunked/ascend.hpp>
 #include <dispatchplan/planner/plan.hpp>
+#include <dispatchplan/planner/weights.hpp>
 
 #include "support/expect.hpp"
 
@@ -81,6 +82,79 @@ TEST(ProblemEdges, AscendsWorkspaceMustFitABuffer) {
       dp::lowered(dp::devices::ascend_910b, &dp::Limits::max_buffer_bytes, 4096);
   const auto plan = dp::plan_ascend_chunked({device, Width::i64}, {{1, 64, 1, 64, 64}, 0, 0, 0});
   EXPECT_TRUE(refuses(plan, Code::device_limit, "workspace bytes", 64 * 64 * 4, 4096));
+}
+
+TEST(ProblemEdges, EachPieceOfAnEmptyTensorStartsAtZeroIfItsOffsetWouldOverflow) {
+  const dp::Tensor empty = dp::reads("empty", Type::fp32, {100, 0}, {dp::along_x, dp::whole})
+                               .with_strides({two_to(60), 1});
+  const auto plan = dp::plan_problem(with_binding_bytes(4096),
+                                     dp::Problem{one_item.with_max_tiles(50), {100}, {empty}});
+  ASSERT_TRUE(plan);
+  EXPECT_EQ(plan->offset_elements(0, plan->piece(1)), 0U);
+}
+
+TEST(ProblemEdges, OnlyATensorWithElementsMustLieInsideItsAllocation) {
+  const auto plan = [](int length, int allocated) {
+    const dp::Tensor t =
+        dp::reads("t", Type::fp32, {length}).with_offset_bytes(256).with_allocated_bytes(allocated);
+    return dp::plan_problem({dp::devices::h100, Width::i32}, dp::Problem{one_item, {1}, {t}});
+  };
+  EXPECT_TRUE(plan(0, 0));
+  EXPECT_TRUE(plan(1, 260));
+  EXPECT_TRUE(refuses(plan(1, 259), Code::short_buffer, "allocated bytes", 259, 260));
+}
+
+TEST(ProblemEdges, ATensorOfTheMostDimensionsIsCutIntoContiguousPieces) {
+  using dp::whole;
+  for (uint64_t half = 1; half <= 8; ++half) {
+    const dp::Tensor t =
+        dp::reads("t", Type::fp32, {2, 1, 1, 1, 1, 1, 1, 2 * half},
+                  {dp::along_y, whole, whole, whole, whole, whole, whole, dp::along_x});
+    const auto plan =
+        dp::plan_problem(with_binding_bytes(half * 4), dp::Problem{one_item, {2 * half, 2}, {t}});
+    ASSERT_TRUE(plan) << half;
+    EXPECT_EQ(numbers(plan->piece(0).shape), (Numbers{half, 1, 1}));
+  }
+}
+
+TEST(ProblemEdges, StagesDoNotExcuseATensorThatEndsPastTheLargestSize) {
+  dp::Problem job;
+  const dp::Along item = job.add_axis(100);
+  job.add_kernel(one_item.with_max_tiles(50).with_split_axes(dp::Axes::x), {item});
+  job.add_tensors({dp::writes("y", Type::fp32, {100}, {item})});
+  job.add_kernel(one_item, {job.add_axis(0)});
+  job.add_tensors({dp::reads("huge", Type::fp32, {two_to(62)}, {dp::whole})});
+  EXPECT_TRUE(overflows(dp::plan_problem(with_binding_bytes(4096), job), "end in bytes"));
+}
+
+// Such an operator reads `piece(i)`, which a plan in stages lacks.
+TEST(ProblemEdges, AnOperatorThatMovesItsOwnPointersGetsNoStages) {
+  const auto describe = [](dp::Problem<>& job) {
+    const dp::Along row = job.add_axis(100);
+    const dp::Kernel cut = one_item.with_max_tiles(50).with_split_axes(dp::Axes::x);
+    job.add_kernel(cut, {row});
+    job.add_tensors({dp::writes("t", Type::fp32, {100}, {row}).in_workspace()});
+    job.add_kernel(cut, {row});
+    job.add_tensors({dp::reads("t", Type::fp32, {100}, {dp::whole}).in_workspace(),
+                     dp::writes("y", Type::fp32, {100}, {row})});
+  };
+  for (const auto bases : {dp::detail::Bases::given, dp::detail::Bases::zero}) {
+    dp::Checks checks;
+    dp::ProblemPlan<4, 16> plan;
+    dp::detail::plan_in_place(checks, with_binding_bytes(4096), plan, describe, bases);
+    EXPECT_EQ(checks.ok(), bases == dp::detail::Bases::given);
+  }
+}
+
+TEST(ProblemEdges, WeightsWithoutOuterDimensionsHaveTheScalesOfOneRow) {
+  const dp::Policy policy{dp::devices::h100, Width::i32};
+  dp::Problem<> job{one_item, {1}};
+  dp::Checks checks;
+  const uint64_t bytes =
+      dp::add_weights(checks, job, policy, {dp::formats::fp8_128x128}, {}, {}, 512, 1, Type::fp16);
+  EXPECT_TRUE(checks.ok());
+  EXPECT_EQ(bytes, 512 + 512 / 128 * sizeof(float));
+  EXPECT_TRUE(dp::plan_problem(policy, job));
 }
 
 }  // namespace

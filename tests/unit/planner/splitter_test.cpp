@@ -332,5 +332,16 @@ TEST(Splitter, TakesOneRunAndOneSplitUnlessItIsToldMore) {
   EXPECT_EQ(choice({dp::detail::SplitBy::count}), 640);
 }
 
+TEST(Splitter, LeavesRowsUnsplitUnlessTheMostItemsAreValidAndExceedTheRows) {
+  const Model model{64, 1, 1, 4096, 1, 0, 1, {{640, 2}}};
+  dp::Checks checks;
+  const dp::Splitter splitter{checks, device_of(model), {"", {1}}, {}, {1, 4096, 1}};
+  const auto run_at = [&](uint64_t run) { return model.runs.at(run); };
+  for (const dp::Size most : {dp::Size{}, dp::Size{-1}, dp::Size{0}, dp::Size{2}}) {
+    EXPECT_EQ(splitter.choose(1, run_at, most).raw(), 640) << most.raw();
+  }
+  EXPECT_EQ(splitter.choose(1, run_at, 4).raw(), 640 / 2);
+}
+
 }  // namespace
 }  // namespace splitter_test
