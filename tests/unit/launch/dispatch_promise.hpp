@@ -49,7 +49,8 @@ struct Job {
         return false;
       }
     }
-    return wide(shared_bytes) >= 0 && shared(policy) <= policy.limits().max_shared_bytes &&
+    const Wide most_shared = std::min<Wide>(policy.limits().max_shared_bytes, INT64_MAX);
+    return wide(shared_bytes) >= 0 && shared(policy) <= most_shared &&
            accepts(policy.limits(), {}, numbers(size));
   }
 

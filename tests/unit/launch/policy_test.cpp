@@ -42,6 +42,10 @@ TEST(Policy, NamesBadInput) {
                       512, 256));
   EXPECT_TRUE(refuses(webgpu.plan_dispatch({9}, {1}, {1}, 16385), Code::device_limit,
                       "shared bytes", 16385, 16384));
+  // Metal's granule rounds these bytes up past the largest size, whatever the device allows.
+  const dp::Policy boundless{
+      with_field(dp::devices::metal, &dp::Limits::max_shared_bytes, UINT64_MAX), Width::i64};
+  EXPECT_TRUE(overflows(boundless.plan_dispatch({0}, {1}, {1}, INT64_MAX), "shared bytes"));
   EXPECT_TRUE(
       overflows(webgpu.plan_dispatch({dp::Size{two_to(32)} * two_to(32)}, {64}), "extent", 0));
   EXPECT_TRUE(refuses(webgpu.plan_dispatch({dp::Size{}}, {64}), Code::not_set, "extent", 0, 0, 0));

@@ -486,7 +486,7 @@ class Rules {
     faults.unless(!kernel.power_of_two_group || is_power_of_two(threads), Code::not_power_of_two);
     faults.unless((device().allows_large_static_shared || fixed <= device().shared_opt_in_bytes) &&
                       fixed + padded(wide(kernel.shared_bytes), device().shared_granule_bytes) <=
-                          device().max_shared_bytes,
+                          std::min<Wide>(device().max_shared_bytes, INT64_MAX),
                   dp::Exceeded::shared_memory);
     faults.unless(cluster <= std::min<Wide>(device().max_cluster_groups, UINT16_MAX),
                   dp::Exceeded::cluster);
