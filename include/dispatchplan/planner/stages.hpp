@@ -72,12 +72,22 @@ DISPATCHPLAN_COLD constexpr Result<Pieces> cut_stage(const Job& job, uint32_t k,
   return checks.ok() ? find_pieces(stage, rule) : checks.error();
 }
 
+/// Whether some kernel has called `with_split_axes`. Only then may a plan be in stages, since such
+/// a plan has no `piece(i)`, which the author of any other job may count on.
+constexpr bool names_split_axes(const Job& job) noexcept {
+  for (const PlacedKernel& placed : job.kernels) {
+    if (placed.kernel.names_split_axes) return true;
+  }
+  return false;
+}
+
 /// Whether a job fits with each kernel cut by itself, provided that its policy allows pieces.
 /// Unless `cuts` is null, it receives the pieces of each kernel that has work.
 template <class Rule>
 constexpr bool fits_in_stages(const Job& job, const Rule& rule, bool supposes_named = false,
                               Pieces* cuts = nullptr) noexcept {
   if (!job.allows_stages || !may_cut_apart(job)) return false;
+  if (!supposes_named && !names_split_axes(job)) return false;
   Checks checks;
   check_workspace(checks, job, job.work.shape);
   for (uint32_t k = 0; checks.ok() && k < job.kernels.count; ++k) {

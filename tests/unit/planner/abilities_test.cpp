@@ -124,6 +124,18 @@ TEST(Abilities, OnlyAKernelThatTakesStridesReadsPaddedRows) {
   EXPECT_EQ(strides(plan(100, {1, 4}, per_row)), (Numbers{100, 1}));
 }
 
+TEST(Segments, AKernelThatForbidsTheirCutIsRefusedEvenIfTheOtherHasNoWork) {
+  for (const int columns : {256, 0}) {
+    dp::Problem<> job;
+    const dp::Along row = job.add_axis(8);
+    const dp::Along column = job.add_axis(columns);
+    job.add_kernel(per_row, {job.add_axis(1)});
+    job.add_kernel(per_row, {column}, {row});
+    job.add_tensors({dp::reads("w", Type::fp16, {8, columns}, {row, column}).in_segments(3)});
+    EXPECT_EQ(dp::plan_problem(webgpu, job).error().code, Code::unsupported) << columns;
+  }
+}
+
 TEST(Segments, ABaseIsGuardedWithThePaddingOfItsOwnSegment) {
   constexpr int64_t stored = 1100000001;
   const auto plan = [](int64_t items) {
