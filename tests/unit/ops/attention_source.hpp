@@ -51,9 +51,11 @@ inline dp::SplitRule draw_split(Source& source, dp::Size tile) {
   const uint64_t kind = source.below(6);
   if (kind == 0) return dp::splits::fixed_count(source.size(1, 9));
   if (kind == 1) return dp::splits::fixed_size(tile * source.magnitude(6));
-  return source.wild()
-             ? dp::SplitRule{source.choice(dp::detail::SplitBy::size), source.magnitude(8)}
-             : dp::splits::fill_device;
+  if (!source.wild()) return dp::splits::fill_device;
+  // No user can give `fill_device` a number, so only the other rules get a wild one.
+  const dp::detail::SplitBy by = source.choice(dp::detail::SplitBy::size);
+  return by == dp::detail::SplitBy::device ? dp::splits::fill_device
+                                           : dp::SplitRule{by, source.magnitude(8)};
 }
 
 /// Draws a cache with room for a bound. Its strides, if any, put the heads outside the tokens.

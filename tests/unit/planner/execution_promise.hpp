@@ -39,6 +39,23 @@ inline Wide used_stride(const dp::Kernel& kernel, const dp::Tensor& tensor, cons
   return lengths[inner] * used_stride(kernel, tensor, lengths, range, inner);
 }
 
+/// Whether some item reaches the entry `at` of a piece's part of a tensor. An axis that walks two
+/// dimensions reaches only their diagonal, so no earlier kernel need have written the rest.
+inline bool is_reached(const dp::Tensor& tensor, const dp::Piece& piece, const Box& at) {
+  const auto first_item = [&](uint32_t i) {
+    const dp::Along walk = walk_of(tensor, i);
+    return (at[i] + piece.first[walk.axis] / wide(walk.items)) * wide(walk.items);
+  };
+  for (uint32_t i = 0; i < tensor.shape.size(); ++i) {
+    const dp::Along walk = walk_of(tensor, i);
+    for (uint32_t j = 0; !walk.is_whole() && j < tensor.shape.size(); ++j) {
+      if (walk_of(tensor, j).axis == walk.axis && first_item(j) >= first_item(i) + wide(walk.items))
+        return false;
+    }
+  }
+  return true;
+}
+
 /// A device that records what each launch computes and touches. Its kernels do only what they have
 /// said, and it lets launches run at the same time unless they wait.
 class Machine {
@@ -145,7 +162,8 @@ class Machine {
       PROMISE(tensor.is_workspace || bit == wide(tensor.offset_bytes) * 8 + element * bits);
       const Key key = {*tensor.name, segment, element};
       Place& place = memory_[{tensor.is_workspace ? '\0' : *tensor.name, segment, bit}];
-      PROMISE(tensor.access == dp::Access::write || !must_be_written || place.holds == key);
+      PROMISE(tensor.access == dp::Access::write || !must_be_written || place.holds == key ||
+              !is_reached(tensor, piece, at));
       use(placed, tensor.access, key, place);
     });
   }
