@@ -39,17 +39,15 @@ inline Wide used_stride(const dp::Kernel& kernel, const dp::Tensor& tensor, cons
   return lengths[inner] * used_stride(kernel, tensor, lengths, range, inner);
 }
 
-/// Whether some item reaches the entry `at` of a piece's part of a tensor. An axis that walks two
-/// dimensions reaches only their diagonal, so no earlier kernel need have written the rest.
-inline bool is_reached(const dp::Tensor& tensor, const dp::Piece& piece, const Box& at) {
-  const auto first_item = [&](uint32_t i) {
-    const dp::Along walk = walk_of(tensor, i);
-    return (at[i] + piece.first[walk.axis] / wide(walk.items)) * wide(walk.items);
-  };
+/// Whether some item reaches the element of a tensor at these `entries`. An axis that walks two
+/// dimensions reaches only their diagonal.
+inline bool is_reached(const dp::Tensor& tensor, const Box& entries) {
   for (uint32_t i = 0; i < tensor.shape.size(); ++i) {
     const dp::Along walk = walk_of(tensor, i);
     for (uint32_t j = 0; !walk.is_whole() && j < tensor.shape.size(); ++j) {
-      if (walk_of(tensor, j).axis == walk.axis && first_item(j) >= first_item(i) + wide(walk.items))
+      const dp::Along other = walk_of(tensor, j);
+      if (other.axis == walk.axis &&
+          entries[j] * wide(other.items) >= (entries[i] + 1) * wide(walk.items))
         return false;
     }
   }
@@ -139,7 +137,6 @@ class Machine {
              const dp::Piece& piece, const dp::TensorRange& range) {
     const Box strides = strides_of(tensor, rules_.work());
     const Wide bits = bits_of(tensor);
-    const bool must_be_written = is_written_before(placed, tensor);
     const Box lengths = lengths_of(tensor, box_of(piece.shape));
     Box steps = {};
     for (uint32_t i = 0; i < tensor.shape.size(); ++i) {
@@ -150,10 +147,12 @@ class Machine {
       Wide segment = 0;
       Wide element = 0;
       Wide bit = start * 8;
+      Box entries = {};
       for (uint32_t i = 0; i < tensor.shape.size(); ++i) {
         const dp::Along walk = walk_of(tensor, i);
         const Wide entry =
             at[i] + (walk.is_whole() ? 0 : piece.first[walk.axis] / wide(walk.items));
+        entries[i] = entry;
         if (i == 0) segment = entry / segment_rows(tensor);
         element += (i == 0 ? entry % segment_rows(tensor) : entry) * strides[i];
         bit += at[i] * steps[i];
@@ -162,8 +161,8 @@ class Machine {
       PROMISE(tensor.is_workspace || bit == wide(tensor.offset_bytes) * 8 + element * bits);
       const Key key = {*tensor.name, segment, element};
       Place& place = memory_[{tensor.is_workspace ? '\0' : *tensor.name, segment, bit}];
-      PROMISE(tensor.access == dp::Access::write || !must_be_written || place.holds == key ||
-              !is_reached(tensor, piece, at));
+      PROMISE(tensor.access == dp::Access::write || place.holds == key ||
+              !is_written_before(placed, tensor, entries));
       use(placed, tensor.access, key, place);
     });
   }
@@ -188,11 +187,13 @@ class Machine {
   }
 
   [[nodiscard]] bool is_written_before(const dp::detail::PlacedKernel& placed,
-                                       const dp::Tensor& tensor) const {
+                                       const dp::Tensor& tensor, const Box& entries) const {
     for (const dp::detail::PlacedKernel* earlier : rules_.working()) {
       for (uint32_t t = 0; earlier < &placed && t < earlier->tensors.count; ++t) {
         const dp::Tensor& other = rules_.tensor(*earlier, t);
-        if (other.access != dp::Access::read && same_name(other.name, tensor.name)) return true;
+        if (other.access != dp::Access::read && same_name(other.name, tensor.name) &&
+            is_reached(other, entries))
+          return true;
       }
     }
     return false;
