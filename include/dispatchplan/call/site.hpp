@@ -15,11 +15,6 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-template <class Int>
-DISPATCHPLAN_INLINE constexpr bool has_bit(uint32_t mask, Int bit) noexcept {
-  return (mask >> bit & 1) != 0;
-}
-
 /// What a kernel's parameter for a tensor points to.
 struct Pointee {
   enum Kind : uint16_t {

@@ -28,6 +28,11 @@ DISPATCHPLAN_HOST_DEVICE constexpr T larger(T a, T b) noexcept {
   return a < b ? b : a;
 }
 
+template <class Int>
+DISPATCHPLAN_INLINE constexpr bool has_bit(uint32_t mask, Int bit) noexcept {
+  return (mask >> bit & 1) != 0;
+}
+
 /// Gives ceil(n / d) for n >= 0 and d >= 1. Unlike (n + d - 1) / d, this cannot wrap.
 template <class T>
 DISPATCHPLAN_HOST_DEVICE constexpr T divide_up(T n, T d) noexcept {

@@ -20,7 +20,7 @@ enum class Axes : uint8_t {
 namespace detail {
 
 constexpr bool has_axis(Axes axes, int axis) noexcept {
-  return (static_cast<int>(axes) >> axis & 1) != 0;
+  return has_bit(static_cast<uint32_t>(axes), axis);
 }
 
 }  // namespace detail

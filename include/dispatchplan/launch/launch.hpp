@@ -82,7 +82,7 @@ namespace detail {
 
 /// Whether a kernel loops on an axis. The numbers from `Refuse` to `Loop` have a bit for each axis.
 constexpr bool loops_on(Oversize oversize, int axis) noexcept {
-  return oversize <= Loop && (oversize >> axis & 1) != 0;
+  return oversize <= Loop && has_bit(oversize, axis);
 }
 
 /// Whether a kernel takes its group id on an axis as its tile there, and neither loops nor folds.

@@ -23,7 +23,7 @@ constexpr void for_each_nesting(const Tensor& tensor, const Dims& work,
     const bool can_be_cut =
         !tensor.walks[inner].is_whole() && tensor.shape[inner] != 1 && strides[inner] != 0;
     for (uint32_t outer = 0; can_be_cut && outer < strides.size(); ++outer) {
-      const bool is_derived = tensor.shape[outer] != 1 && (tensor.passed_strides >> outer & 1) == 0;
+      const bool is_derived = tensor.shape[outer] != 1 && !has_bit(tensor.passed_strides, outer);
       if (is_derived && tensor.shape[inner] * strides[inner] == strides[outer])
         visit(tensor.walks[inner], tensor.walks[outer]);
     }
@@ -73,8 +73,6 @@ constexpr bool is_contiguous(const Job& job, const Dims& box) noexcept {
 /// A set of the axes of the work, with one bit for each.
 using AxisSet = uint32_t;
 
-constexpr bool has_axis(AxisSet axes, uint32_t axis) noexcept { return (axes >> axis & 1) != 0; }
-
 /// For each axis of the work, the outer axes on which a piece must have a single entry if that axis
 /// is cut, so that the piece stays contiguous.
 struct OuterAxes {
@@ -92,9 +90,9 @@ constexpr OuterAxes outer_axes(const Job& job) noexcept {
   // Bringing an outer axis down to one entry cuts it too, so its own outer axes are added.
   const uint32_t rank = job.work.shape.size();
   for (uint32_t via = 0; via < rank; ++via) {
-    if (has_axis(outer.of[via], via)) outer.of[via] |= OuterAxes::never;
+    if (has_bit(outer.of[via], via)) outer.of[via] |= OuterAxes::never;
     for (uint32_t axis = 0; axis < rank; ++axis) {
-      if (has_axis(outer.of[axis], via)) outer.of[axis] |= outer.of[via];
+      if (has_bit(outer.of[axis], via)) outer.of[axis] |= outer.of[via];
     }
   }
   return outer;
@@ -106,7 +104,7 @@ constexpr AxisSet free_axes(const OuterAxes& outer, uint32_t rank, AxisSet singl
   AxisSet free = 0;
   AxisSet needed = 0;
   for (uint32_t axis = 0; axis < rank; ++axis) {
-    if (has_axis(single, axis) || (outer.of[axis] & ~single) != 0) continue;
+    if (has_bit(single, axis) || (outer.of[axis] & ~single) != 0) continue;
     free |= AxisSet{1} << axis;
     needed |= outer.of[axis];
   }

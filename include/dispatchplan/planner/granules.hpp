@@ -54,7 +54,7 @@ constexpr void widen_for_kernel(Dims& granules, const Job& job, const PlacedKern
     widen(granules[along.axis], along.items);
     // A kernel that takes a base may rely on the base being whole tiles, except between segments.
     const bool is_finer =
-        has_axis(cutting.single, along.axis) || (job.tiled != nullptr && job.tiled != &placed);
+        has_bit(cutting.single, along.axis) || (job.tiled != nullptr && job.tiled != &placed);
     const bool cuts_tiles = cutting.is_between_segments || (is_finer && !job.takes_base(placed));
     if (cuts_tiles && !is_unguarded(kernel) && kernel.split_multiple[on] == 1) continue;
     const Size tile = placed.axis_counts[on] > 1 ? 1 : kernel.tile[on];

@@ -56,9 +56,9 @@ class Cuts {
     if (free == 0 && cutting.single != 0) return {};
     Pieces cut = {job_.work.box, granules_of(job_, cutting)};
     for (uint32_t axis = 0; axis < cut.box.size(); ++axis) {
-      const bool may_cut = has_axis(free | cutting.single, axis);
+      const bool may_cut = has_bit(free | cutting.single, axis);
       cut.box[axis] = may_cut ? smaller(cut.box[axis], cut.shape[axis]) : cut.shape[axis];
-      if (has_axis(cutting.single, axis)) cut.shape[axis] = cut.box[axis];
+      if (has_bit(cutting.single, axis)) cut.shape[axis] = cut.box[axis];
     }
     // The axis of the segments is always cut, so the axes outside it may not be free to grow.
     if (job_.is_in_segments() && !is_contiguous(job_, cut.shape)) return {};
@@ -73,7 +73,7 @@ class Cuts {
                                                  AxisSet single) const noexcept {
     AxisSet needed = 0;
     for (uint32_t axis = 0; axis < cut.box.size(); ++axis) {
-      if (!has_axis(free, axis)) continue;
+      if (!has_bit(free, axis)) continue;
       Dims alone = cut.shape;
       alone[axis] = cut.box[axis];
       if (is_contiguous(job_, alone)) {
