@@ -46,16 +46,18 @@ constexpr void require_strides_for_padding(Checks& checks, bool pads, bool takes
 }
 
 /// Gives a workspace tensor the padding that it has in another kernel, where it is `unmasked`. Both
-/// kernels must see one layout. Returns whether that can change the tensor's strides.
+/// kernels must see one layout. Returns whether that can change a stride that the kernel derives.
 constexpr bool share_padding(Tensor& tensor, const Tensor& unmasked) noexcept {
   while (tensor.walks.size() < smaller(unmasked.walks.size(), tensor.shape.size())) {
     tensor.walks.push_back(whole);
   }
   bool moves_rows = false;
+  bool derives_outer_stride = false;
   for (uint32_t i = 0; i < smaller(tensor.walks.size(), unmasked.walks.size()); ++i) {
     const Size own_pad = tensor.is_unmasked ? tensor.walks[i].pad : 1;
     pad_further(tensor.walks[i], unmasked.walks[i].pad);
-    if (i > 0 && less(own_pad, tensor.walks[i].pad)) moves_rows = true;
+    if (derives_outer_stride && less(own_pad, tensor.walks[i].pad)) moves_rows = true;
+    if (!has_bit(tensor.passed_strides, i)) derives_outer_stride = true;
   }
   tensor.is_unmasked = true;
   return moves_rows;

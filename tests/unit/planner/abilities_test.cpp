@@ -124,6 +124,26 @@ TEST(Abilities, OnlyAKernelThatTakesStridesReadsPaddedRows) {
   EXPECT_EQ(strides(plan(100, {1, 4}, per_row)), (Numbers{100, 1}));
 }
 
+TEST(Abilities, AKernelNeedsOnlyTheStridesThatPaddingMoves) {
+  const auto plan = [](const dp::Sizes& tile, uint32_t passed_strides) {
+    dp::Tensor shared =
+        dp::writes("w", Type::fp32, {3, 5, 100}, {dp::along_z, along_y, along_x}).in_workspace();
+    dp::Problem<> job{per_row.with_tile(tile).with_unmasked(), {100, 5, 3}};
+    job.add_tensors({shared});
+    job.add_kernel(per_row, {along_x}, {along_y}, {dp::along_z});
+    shared.passed_strides = passed_strides;
+    job.add_tensors({shared.with_access(dp::Access::read)});
+    return dp::plan_problem(cuda, job);
+  };
+  // Longer rows move both outer strides, and further rows move only the outermost one.
+  for (uint32_t passed = 0; passed < 8; ++passed) {
+    EXPECT_EQ(static_cast<bool>(plan({64}, passed)), passed % 4 == 3) << passed;
+    EXPECT_EQ(static_cast<bool>(plan({1, 4}, passed)), passed % 2 == 1) << passed;
+  }
+  EXPECT_EQ(numbers(plan({64}, 3)->launch_at(1).tensors[0].strides), (Numbers{5 * 128, 128, 1}));
+  EXPECT_EQ(numbers(plan({1, 4}, 1)->launch_at(1).tensors[0].strides), (Numbers{8 * 100, 100, 1}));
+}
+
 TEST(Segments, AKernelThatForbidsTheirCutIsRefusedEvenIfTheOtherHasNoWork) {
   for (const int columns : {256, 0}) {
     dp::Problem<> job;
