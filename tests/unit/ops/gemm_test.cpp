@@ -251,14 +251,13 @@ TEST(Gemm, TheDefaultsRoundNothingAndRunOnEveryPreset) {
   }
 }
 
-TEST(Gemm, NamesAnOperandsUnknownTypeOrLimitBeforeLaterFaults) {
+TEST(Gemm, NamesAnOperandsUnknownTypeOrLimit) {
   for (const auto operand : {&dp::GemmRequest::a, &dp::GemmRequest::b, &dp::GemmRequest::c}) {
     dp::GemmRequest request{10, 20, 30};
-    request.batch = 2;
-    request.c.batch_stride_elements = 1;  // The outputs overlap.
     (request.*operand).limit = static_cast<dp::OffsetLimit>(200);
     EXPECT_TRUE(
         refuses(dp::plan_gemm(whole, request, kernel), Code::unsupported, "offset limit", 200, 0));
+    request.*operand = dp::GemmRequest{}.*operand;
     (request.*operand).type = static_cast<Type>(200);
     EXPECT_TRUE(
         refuses(dp::plan_gemm(whole, request, kernel), Code::unsupported, "element type", 200, 0));

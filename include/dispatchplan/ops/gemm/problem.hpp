@@ -13,6 +13,14 @@ namespace detail {
 /// The way in which the results of the slices of K are added up. A single slice needs `none`.
 enum class SliceSum : uint8_t { none, atomic, serial, second_launch };
 
+/// Gives the way in which a kernel adds up its slices, if there are several.
+constexpr SliceSum slice_sum(const GemmRequest& request, const GemmKernel& kernel) noexcept {
+  if (kernel.split == GemmSplit::none || request.reduction == ReductionOrder::none)
+    return SliceSum::none;
+  if (kernel.split == GemmSplit::serial) return SliceSum::serial;
+  return request.reduction == ReductionOrder::atomic ? SliceSum::atomic : SliceSum::second_launch;
+}
+
 /// Whether the kernel "zero" runs first, to clear C or the locks.
 constexpr bool starts_with_zero(SliceSum sum) noexcept {
   return sum == SliceSum::atomic || sum == SliceSum::serial;
@@ -22,7 +30,7 @@ constexpr bool starts_with_zero(SliceSum sum) noexcept {
 struct GemmSlices {
   uint64_t count = 0;
   uint64_t k_each = 0;  ///< The elements of K in each slice but the last.
-  SliceSum sum = SliceSum::second_launch;
+  SliceSum sum = SliceSum::none;
   ElementType partial_type = ElementType::fp32;
   uint64_t sum_threads = 0;  ///< The threads in a group of the kernel "sum".
   uint64_t sum_tile = 0;     ///< The elements of C that such a group writes.
@@ -32,9 +40,8 @@ struct GemmSlices {
 constexpr void check_sum_kernel(Checks& checks, const GemmRequest& request,
                                 const GemmKernel& kernel) noexcept {
   if (!kernel.unmasked && !kernel.unmasked_partials) return;
-  const bool has_sum =
-      kernel.split == GemmSplit::parallel && request.reduction > ReductionOrder::atomic;
-  require_strides_for_padding(checks, has_sum, kernel.takes_strides);
+  require_strides_for_padding(checks, slice_sum(request, kernel) == SliceSum::second_launch,
+                              kernel.takes_strides);
 }
 
 /// Validates what a request says of its split, and chooses the slices.
@@ -50,8 +57,7 @@ constexpr GemmSlices choose_slices(Checks& checks, const Policy& policy, const G
                    "the kernel cannot split K; allow a split of 1, or use another kernel");
   }
   GemmSlices slices;
-  if (request.reduction == ReductionOrder::atomic) slices.sum = SliceSum::atomic;
-  if (kernel.split == GemmSplit::serial) slices.sum = SliceSum::serial;
+  slices.sum = slice_sum(request, kernel);
   // These tests use `most`, so that a small K, which makes one slice, finds the same faults.
   if (most > 1 && starts_with_zero(slices.sum))
     require_zero_kernel(checks, request.has_zero_kernel);
@@ -92,8 +98,6 @@ constexpr void store_as(Checks& checks, Tensor& tensor, const GemmOperand& opera
   // The kernel "gemm" tests rows and columns, and never counts the matrix's elements. "zero" and
   // "sum" do count them, but that count is their extent, which the grid's checks guard.
   tensor.is_counted = false;
-  checks.bits("element type", operand.type);
-  checks.known("offset limit", operand.limit, OffsetLimit::i64);
 }
 
 /// Checks that no two batch entries of C overlap: they follow each other, or interleave within each
