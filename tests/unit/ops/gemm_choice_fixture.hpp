@@ -52,6 +52,23 @@ inline auto fault(ErrorCode code, const char* quantity, int64_t value, int64_t l
 inline double real(uint64_t n) { return static_cast<double>(n); }
 inline double real(Size n) { return real(n.value()); }
 
+/// The symbols of the formulas in bench/gemm/README.md that a request and a kernel give.
+struct Symbols {
+  double m, n, k, batch;
+  double a, b, c, partial;  ///< The bytes of one element of each.
+  double tile_m, tile_n, tile_k;
+};
+
+inline Symbols symbols(const GemmRequest& request, const GemmKernel& kernel) {
+  const auto bytes = [](ElementType type) { return bits_of(type) / 8.0; };
+  return {real(request.m),       real(request.n),
+          real(request.k),       real(request.batch),
+          bytes(request.a.type), bytes(request.b.type),
+          bytes(request.c.type), bytes(request.partial_type),
+          real(kernel.tile_m),   real(kernel.tile_n),
+          real(kernel.tile_k)};
+}
+
 class Draw {
  public:
   explicit Draw(uint64_t seed) : engine_(seed) {}

@@ -16,29 +16,16 @@ double documented_ns(const Limits& limits, const GemmRequest& request, const Gem
                      const GemmPlan& plan, const GemmModel& model) {
   const GemmRates& rates = model.rates;
   const GemmConstants& constants = model.constants;
-  const auto bytes = [](ElementType type) { return bits_of(type) / 8.0; };
   const auto overlap = [&](double x, double y) {
     return std::max({x, y, (x + y) * real(constants.contention_percent) / 100});
   };
-  const double m = real(request.m);
-  const double n = real(request.n);
-  const double k = real(request.k);
-  const double batch = real(request.batch);
-  const double a = bytes(request.a.type);
-  const double b = bytes(request.b.type);
-  const double c = bytes(request.c.type);
-  const double partial = bytes(request.partial_type);
-  const double tile_m = real(kernel.tile_m);
-  const double tile_n = real(kernel.tile_n);
-  const double tile_k = real(kernel.tile_k);
+  const auto [m, n, k, batch, a, b, c, partial, tile_m, tile_n, tile_k] = symbols(request, kernel);
   const double cores = real(limits.cores > 0 ? limits.cores : rates.cores);
   const double latency = real(constants.latency_ns);
   const double split = real(plan.split_k);
 
-  const auto row = [&](double each) {
-    return tile_k * each + std::max(0.0, 128 - tile_k * each) / 2;
-  };
-  const double step_bytes = tile_m * row(a) + tile_n * row(b);
+  const auto row = [](double bytes) { return bytes + std::max(0.0, 128 - bytes) / 2; };
+  const double step_bytes = tile_m * row(tile_k * a) + tile_n * row(tile_k * b);
   const double load = step_bytes / real(constants.load_gb_per_s);
   const bool is_short = tile_m < real(rates.matrix_rows);
   double gflops = real(rates.gflops_16_bit) * 2 / std::max({a, b, 2.0});

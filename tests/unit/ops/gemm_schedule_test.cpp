@@ -47,20 +47,9 @@ double banded(double columns) { return columns < 3 ? columns : up(columns, colum
 /// Evaluates the formulas of bench/gemm/README.md, in nanoseconds.
 double documented_ns(const GemmRequest& request, const GemmKernel& kernel, const GemmPlan& plan,
                      double cores, const GemmRates& rates, const GemmScheduleConstants& constants) {
-  const auto bytes = [](ElementType type) { return bits_of(type) / 8.0; };
   const bool is_multistage = kernel.schedule == GemmSchedule::multistage;
   const bool is_pingpong = kernel.schedule == GemmSchedule::pingpong;
-  const double m = real(request.m);
-  const double n = real(request.n);
-  const double k = real(request.k);
-  const double batch = real(request.batch);
-  const double a = bytes(request.a.type);
-  const double b = bytes(request.b.type);
-  const double c = bytes(request.c.type);
-  const double partial = bytes(request.partial_type);
-  const double tile_m = real(kernel.tile_m);
-  const double tile_n = real(kernel.tile_n);
-  const double tile_k = real(kernel.tile_k);
+  const auto [m, n, k, batch, a, b, c, partial, tile_m, tile_n, tile_k] = symbols(request, kernel);
   const double down = up(real(plan.tiles_m), real(kernel.cluster_m));
   const double across = up(real(plan.tiles_n), real(kernel.cluster_n));
   const double split = real(plan.split_k);
