@@ -229,5 +229,16 @@ TEST(Ascend, AdvisesASmallerLayerIfNoStepFits) {
                       Code::index_limit, "work items", two_to(32), INT32_MAX));
 }
 
+TEST(Ascend, NamesTheSizeThatOverflows) {
+  const auto plan = [](uint64_t buffer_bytes, int64_t batch) {
+    return dp::plan_ascend_chunked(device(buffer_bytes, 8), unreserved({{batch, 64, 1, 64, 64}}));
+  };
+  EXPECT_TRUE(plan(INT64_MAX, 1));
+  EXPECT_TRUE(overflows(plan(uint64_t{INT64_MAX} + 1, 1), "unified buffer bytes"));
+  // The state of one sequence has 64 * 64 * 4 = 2^14 bytes.
+  EXPECT_TRUE(overflows(plan(262144, two_to(63 - 14)), "state bytes"));
+  EXPECT_STRNE(plan(262144, two_to(63 - 14) - 1).error().quantity, "state bytes");
+}
+
 }  // namespace
 }  // namespace ascend_test

@@ -215,5 +215,19 @@ TEST(Chunked, IsCutDownToOneSequenceAndNoFurther) {
   EXPECT_TRUE(advises(plan(65536), "no cut at whole sequences"));
 }
 
+TEST(Chunked, TheTablesTypeMustHoldTheLastSequenceNumber) {
+  const auto plan = [](std::size_t batch) {
+    std::vector<std::int8_t> cu_seqlens(batch + 1);
+    cu_seqlens.back() = 1;
+    std::vector<std::int8_t> offsets(batch + 1);
+    std::int8_t indices[2] = {};
+    return dp::plan_chunked(cuda, on_plain_grids({{batch, 1, 4, 128, 128}}),
+                            dp::ChunkTables<std::int8_t>{cu_seqlens.data(), batch + 1,
+                                                         offsets.data(), batch + 1, indices, 2});
+  };
+  EXPECT_TRUE(plan(128));
+  EXPECT_TRUE(refuses(plan(129), Code::too_large, "last sequence number", 128, INT8_MAX));
+}
+
 }  // namespace
 }  // namespace chunked_test

@@ -355,5 +355,50 @@ TEST(Gather, ScalesMayNotBroadcastBetweenAxesThatKeepTheirs) {
   EXPECT_TRUE(dp::plan_gather(cuda, request));
 }
 
+TEST(Gather, ARowOfBlocksMayNotOverflow) {
+  const dp::BlockFormat huge =
+      with_field(dp::formats::q4_0, &dp::BlockFormat::block_bytes, two_to(59));
+  EXPECT_TRUE(overflows(dp::plan_gather(cuda, {{1, 16 * 32}, {1}, huge}), "data row length"));
+  EXPECT_TRUE(overflows(dp::plan_gather(cuda, {{1, 15 * 32}, {1}, huge}), "data row bits"));
+}
+
+TEST(Gather, ABufferMayNotOverflowWhenItIsRoundedUp) {
+  const dp::Limits device =
+      with_field(dp::devices::unlimited, &dp::Limits::binding_granule_bytes, 4);
+  const auto plan = [&](int64_t bytes) {
+    return dp::plan_gather({device, Width::i64}, {{bytes, 1}, {1}, dp::formats::plain(Type::u8)});
+  };
+  EXPECT_EQ(plan(INT64_MAX - 3)->data.bytes, uint64_t{INT64_MAX} - 3);
+  EXPECT_TRUE(overflows(plan(INT64_MAX - 2), "buffer bytes"));
+}
+
+// Each of the two rows has 8 bytes of codes, a large scale, and half a byte of zero points.
+TEST(Gather, NoCutLiesInsideABufferOfOneByte) {
+  const dp::Policy small{with_field(dp::devices::unlimited, &dp::Limits::max_binding_bytes, 32),
+                         Width::i32};
+  dp::GatherRequest request{{2, 16}, {1}, dp::formats::onnx_4bit(16)};
+  request.format.scale_bits = 32 * 8;
+  EXPECT_EQ(dp::plan_gather(small, request)->table_segments, 2U);
+  request.has_zero_points = true;
+  EXPECT_TRUE(refuses(dp::plan_gather(small, request), Code::device_limit,
+                      "scale bytes of the smallest aligned segment", 2 * 32, 32));
+  request.rows_per_segment = 1;
+  EXPECT_TRUE(
+      refuses(dp::plan_gather(small, request), Code::not_multiple, "rows per segment", 1, 2));
+}
+
+// The scales need a cut, which the codes allow only every 256 bytes, however few there are.
+TEST(Gather, NamesTheBufferWhoseAlignmentForbidsACut) {
+  dp::Limits device = dp::devices::unlimited;
+  device.binding_alignment_bytes = 256;
+  device.max_binding_bytes = 32;
+  for (const int rows : {2, 4}) {
+    dp::GatherRequest request{{rows, 1}, {1}, dp::formats::onnx_4bit(16)};
+    request.format.scale_bits = 32 * 8;
+    EXPECT_TRUE(refuses(dp::plan_gather({device, Width::i32}, request), Code::device_limit,
+                        "data bytes of the smallest aligned segment", 256, 32));
+  }
+}
+
 }  // namespace
 }  // namespace gather_test
