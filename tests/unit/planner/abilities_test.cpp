@@ -172,5 +172,35 @@ TEST(Segments, ABaseIsGuardedWithThePaddingOfItsOwnSegment) {
   }
 }
 
+TEST(Abilities, AKernelThatTakesABaseCountsThePaddedItemsOfEachAxisOnce) {
+  const auto plan = [](const dp::Sizes& extent) {
+    return dp::plan_problem(cuda.with_pieces(),
+                            dp::Problem{per_row.with_tile({2, 3, 5}).with_takes_base(), extent});
+  };
+  const int64_t most = INT32_MAX / (9 * 15) / 2 * 2;
+  EXPECT_TRUE(plan({most, 7, 11}));
+  EXPECT_TRUE(refuses(plan({most + 1, 7, 11}), Code::index_limit, "padded items in all",
+                      (most + 2) * 9 * 15, INT32_MAX));
+}
+
+/// Plans an unmasked kernel that has two axes of 3 items, and a `tile`, on grid axis `on`.
+dp::Error fault_of_shared_axes(int on, int64_t tile) {
+  dp::Problem job;
+  const std::initializer_list<dp::Along> both = {job.add_axis(3), job.add_axis(3)};
+  const std::initializer_list<dp::Along> none = {};
+  dp::Kernel kernel = per_row.with_unmasked();
+  kernel.tile[on] = tile;
+  job.add_kernel(kernel, on == 0 ? both : none, on == 1 ? both : none, on == 2 ? both : none);
+  return dp::plan_problem(cuda, job).error();
+}
+
+TEST(Abilities, AxesThatShareAGridAxisHaveNoUnmaskedTail) {
+  for (int on = 0; on < 3; ++on) {
+    EXPECT_EQ(fault_of_shared_axes(on, 9).code, Code::ok);
+    EXPECT_TRUE(is_error(fault_of_shared_axes(on, 2), Code::not_multiple, "extent", 9, 2, on));
+  }
+  EXPECT_TRUE(dp::plan_problem(cuda, dp::Problem{per_row.with_unmasked().with_tile({2}), {9}}));
+}
+
 }  // namespace
 }  // namespace abilities_test

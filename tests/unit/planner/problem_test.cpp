@@ -478,5 +478,12 @@ TEST(Problem, GuardsThePaddingOfEveryUnit) {
   }
 }
 
+TEST(Problem, TheBitsOfABlockMustBeASize) {
+  const dp::Tensor none = dp::reads("x", Type::u8, {0});
+  EXPECT_EQ(fault(none.with_block_bytes(INT64_MAX / 8)).code, Code::ok);
+  EXPECT_TRUE(is_error(fault(none.with_block_bytes(INT64_MAX / 8 + 1)), Code::overflow,
+                       "bits of a block", dp::overflowed, INT64_MAX, -1));
+}
+
 }  // namespace
 }  // namespace problem_test

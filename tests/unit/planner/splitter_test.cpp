@@ -231,6 +231,22 @@ TEST(Splitter, CountsTheGroupsThatShareACore) {
   EXPECT_EQ(most_items(dp::devices::h100, kernel, 60, 0), 30);
 }
 
+// Each sum is the codes, then the scales of two bytes, then the zero points or the biases.
+TEST(Splitter, IsToldAllTheBytesOfARowOfWeights) {
+  namespace formats = dp::formats;
+  constexpr int64_t k = 1 << 14;
+  const std::pair<dp::Weights, int64_t> cases[] = {
+      {{formats::onnx_4bit(32)}, k / 2 + k / 32 * 2},
+      {{formats::onnx_4bit(32), true}, k / 2 + k / 32 * 2 + k / 32 / 2},
+      {{formats::onnx_uint8(8, 16), true}, k + k / 16 * 2 + k / 16},
+      {{formats::mlx(4, 32)}, k / 2 + k / 32 * 2 + k / 32 * 2},
+      {{formats::fp8_128x128}, k + k / 128 * 2 / 128}};  // 128 rows share each scale.
+  for (const auto& [weights, bytes] : cases) {
+    EXPECT_EQ(dp::detail::row_bytes(weights, k, 16).raw(), bytes);
+  }
+  EXPECT_EQ(dp::detail::row_bytes({formats::plain(Type::fp16)}, k, 0).raw(), k * 2);
+}
+
 // Each operator must tell the rule what its groups read and write.
 TEST(Splitter, IsToldTheWorkOfEachOperator) {
   Draw draw;
