@@ -345,5 +345,16 @@ TEST(Engines, ShortExpertTablesAreRefusedAndLeftAlone) {
   EXPECT_EQ(entries, std::vector<std::int32_t>(12, 7));
 }
 
+TEST(Engines, AStepWithoutTokensHasNoPaddedRowsAndNeedsNoTables) {
+  const std::vector<int> none;
+  const auto rows = dp::write_vllm_expert_tables({0, 2, 8, 16}, none, {});
+  ASSERT_TRUE(rows);
+  EXPECT_EQ(*rows, 0U);
+  const int one[] = {0};
+  const dp::VllmExpertTables tables = {nullptr, 0, nullptr, 0, nullptr, 0};
+  EXPECT_EQ(dp::write_vllm_expert_tables({1, 1, 8, 16}, one, tables).error().code,
+            Code::short_buffer);
+}
+
 }  // namespace
 }  // namespace engines_test

@@ -398,5 +398,30 @@ TEST(Attention, GuardsTheTokensThatPadTheLastTileOfQueries) {
   EXPECT_TRUE(reaches(dp::AttentionGrid::tiles_heads_splits, 1, tokens + 16));
 }
 
+TEST(Attention, ABoundForADecodeKernelHasOneTokenForEachSequence) {
+  for (const auto grid :
+       {dp::AttentionGrid::tokens_heads_splits, dp::AttentionGrid::heads_tokens_splits}) {
+    dp::AttentionRequest request = layer();
+    request.kernel.grid = grid;
+    EXPECT_TRUE(dp::plan_attention_bound(h100, request, {4, 100, 4}));
+    for (const int tokens : {3, 5}) {
+      EXPECT_TRUE(refuses(dp::plan_attention_bound(h100, request, {4, 100, tokens}), Code::mismatch,
+                          "query tokens", tokens, 4));
+    }
+  }
+}
+
+// Partials take at most half of the cap, and every other sequence keeps one item.
+TEST(Attention, ABoundLetsOneSequenceHaveAllTheSpareItems) {
+  dp::AttentionRequest request = layer();
+  request.kernel.query_rows = 4;
+  const uint64_t item_bytes = 32 * (128 + 1) * 4;
+  for (uint64_t items = 4; items <= 12; ++items) {
+    request.max_workspace_bytes = 2 * items * item_bytes;
+    const dp::AttentionWork work = dp::plan_attention_bound(h100, request, {4, 100000})->work;
+    EXPECT_EQ((Numbers{work.work_items, work.splits}), (Numbers{items, items - 3}));
+  }
+}
+
 }  // namespace
 }  // namespace attention_test

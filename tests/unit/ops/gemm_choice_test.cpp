@@ -1,4 +1,6 @@
 // The search against brute force, and what it may choose.
+#include <utility>
+
 #include "gemm_choice_fixture.hpp"
 
 namespace gemm_choice_test {
@@ -281,6 +283,57 @@ TEST(GemmChoice, BatchInvariantStillSeesStridesThatDoNotDependOnRows) {
     const auto choice =
         choose_gemm({devices::h100, IndexWidth::i32}, request, {tall, {16, 16, 16}}, on_h100);
     EXPECT_EQ(choice->index, 1U);
+  }
+}
+
+// A plan asks the request's guard, and an estimate does not.
+TEST(GemmChoice, PlansOnlyTheWinner) {
+  static int asked = 0;
+  GemmRequest request = ordered(1, 32, 65536);
+  request.guard = [](const Limits&, const GemmRequest&, Size, Size) {
+    ++asked;
+    return Error{};
+  };
+  GemmKernel unsplit = thin;
+  unsplit.split = GemmSplit::none;
+  asked = 0;
+  const auto choice = choose_gemm(h100, request, {unsplit, thin, wide}, on_h100);
+  const int by_the_search = std::exchange(asked, 0);
+  EXPECT_EQ(choice->index, 1U);
+  ASSERT_TRUE(plan_gemm(h100, with_split(request, choice->split_k), choice->kernel));
+  EXPECT_GT(asked, 0);
+  EXPECT_EQ(by_the_search, asked);
+}
+
+/// Chooses from a full list, in which only the kernel at `place` has tiles of a useful size.
+constexpr uint32_t choice_of_full_list(uint32_t place) {
+  GemmKernels kernels;
+  for (uint32_t index = 0; index < max_gemm_candidates; ++index) {
+    kernels.push_back(index == place ? square : GemmKernel{8, 8, 8});
+  }
+  return choose_gemm(h100, {4096, 4096, 4096}, kernels, on_h100)->index;
+}
+
+// A constant expression may not reach past the end of the list.
+static_assert(choice_of_full_list(1) == 1);
+
+TEST(GemmChoice, FindsTheBestAtEachPlaceOfAFullList) {
+  for (uint32_t place = 0; place < max_gemm_candidates; ++place) {
+    EXPECT_EQ(choice_of_full_list(place), place);
+  }
+}
+
+// A batch-invariant search replaces M and the batch, so it would not come upon their faults.
+TEST(GemmChoice, NamesABadSizeEvenIfNoKernelFits) {
+  for (const auto& [name, field] : {std::pair{"M", &GemmRequest::m},
+                                    {"N", &GemmRequest::n},
+                                    {"K", &GemmRequest::k},
+                                    {"batch", &GemmRequest::batch}}) {
+    GemmRequest request = ordered(64, 64, 64);
+    request.reduction = ReductionOrder::batch_invariant;
+    request.*field = -1;
+    EXPECT_EQ(fault(choose_gemm({devices::webgpu, IndexWidth::u32}, request, swept, on_unknown)),
+              fault(ErrorCode::negative, name, -1, 0));
   }
 }
 

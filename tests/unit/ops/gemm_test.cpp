@@ -274,5 +274,18 @@ TEST(Gemm, GuardsKWithThePaddingOfItsSlices) {
                         "least common multiple of tile_k and the block"));
 }
 
+// A lone matrix has no next one, so a kernel is not given a stride that its type might not hold.
+TEST(Gemm, ABatchStrideIsAWholeMatrixOrZeroForALoneOne) {
+  for (const uint64_t batch : {1U, 2U}) {
+    dp::GemmRequest request{8, 16, 32};
+    request.batch = batch;
+    request.a.leading_elements = 40;
+    const dp::KernelLaunch next = dp::plan_gemm(whole, request, kernel)->launch_at(0);
+    EXPECT_EQ(numbers(next.tensors[0].strides), (Numbers{(batch - 1) * 8 * 40, 40, 1}));
+    EXPECT_EQ(numbers(next.tensors[1].strides), (Numbers{(batch - 1) * 16 * 32, 32, 1}));
+    EXPECT_EQ(numbers(next.tensors[2].strides), (Numbers{(batch - 1) * 8 * 16, 16, 1}));
+  }
+}
+
 }  // namespace
 }  // namespace gemm_test

@@ -14,7 +14,6 @@ TEST(SplitReduce, PartialsAreAsWideAsTheInput) {
     const auto plan = dp::plan_softmax(h100, {1, 4096, type, dp::splits::fixed_count(2)});
     EXPECT_EQ(plan->launch_at(0).tensors[1].binding.size_bytes, 2U * bytes);
   }
-  EXPECT_EQ(dp::partial_type_of(Type::u64), Type::u64);
   const auto indices = [](int64_t length) {
     return dp::plan_argmax(h100, {1, length, Type::fp16, dp::splits::none})
         ->launch_at(0)
@@ -22,6 +21,20 @@ TEST(SplitReduce, PartialsAreAsWideAsTheInput) {
         .binding.size_bytes;
   };
   EXPECT_EQ((Numbers{indices(INT32_MAX), indices(two_to(31))}), (Numbers{4, 8}));
+}
+
+TEST(SplitReduce, EachTypeHasTheDocumentedPartials) {
+  for (const Type type : {Type::fp4_e2m1, Type::fp8_e4m3, Type::fp8_e5m2, Type::fp8_e4m3_fnuz,
+                          Type::fp8_e5m2_fnuz, Type::fp16, Type::bf16, Type::fp32}) {
+    EXPECT_EQ(dp::partial_type_of(type), Type::fp32);
+  }
+  for (const Type type : {Type::i4, Type::u4, Type::i8, Type::u8, Type::i16, Type::u16, Type::i32,
+                          Type::u32, Type::i64}) {
+    EXPECT_EQ(dp::partial_type_of(type), Type::i64);
+  }
+  for (const Type type : {Type::u64, Type::fp64}) {
+    EXPECT_EQ(dp::partial_type_of(type), type);
+  }
 }
 
 TEST(SplitReduce, ManyShortRowsAreOneLaunchOfSmallGroups) {
