@@ -150,6 +150,20 @@ TEST(Live, CudaHasClustersWhereTheDeviceSaysSo) {
             (Numbers{1, 1, 8}));
 }
 
+// The barriers for each group are those in cuda_occupancy.h of CUDA 13.5.
+TEST(Live, ACudaCardGetsTheBarriersOfItsArchitecture) {
+  struct Card : Properties {
+    int major = 0, minor = 0, clusterLaunch = 0;  // NOLINT(readability-identifier-naming)
+  };
+  for (const auto& [capability, each] :
+       {std::pair{80, 0}, {89, 0}, {90, 2}, {100, 2}, {103, 1}, {107, 1}, {110, 1}, {120, 1}}) {
+    const Card card = {{}, capability / 10, capability % 10, capability >= 90 ? 1 : 0};
+    EXPECT_EQ(int64_t{dp::limits_from_cuda(card).core.barriers},
+              each * card.maxBlocksPerMultiProcessor)
+        << capability;
+  }
+}
+
 // The answers of an OpenCL device on a little-endian host, by the codes of cl.h.
 using Answers = std::map<uint32_t, Numbers>;
 

@@ -106,6 +106,32 @@ TEST(Occupancy, BoundsItsSearch) {
                       4097, 4096));
 }
 
+/// The largest of the sizes up to `most` that keep the most threads resident, by trying each.
+uint32_t best_size(const dp::Limits& device, uint32_t most) {
+  std::pair<uint32_t, uint32_t> best;
+  for (uint32_t size = 1; size <= most; ++size) {
+    if (size != most && size % device.subgroup_size != 0) continue;
+    const uint32_t groups = dp::occupancy(device, {size}).value_or({}).resident_groups;
+    best = std::max(best, {size * groups, size});
+  }
+  return best.second;
+}
+
+// On a core of 13 threads and single lanes, only groups of one thread leave no slot empty.
+TEST(Occupancy, TheBestSizeIsThatOfAFullSearchDownToOneThread) {
+  dp::Limits device = dp::devices::unlimited;
+  for (device.subgroup_size = 1; device.subgroup_size <= 4; ++device.subgroup_size) {
+    for (const uint32_t groups : {1, 3, 13}) {
+      device.core = {13, groups};
+      for (uint32_t most = 1; most <= 14; ++most) {
+        EXPECT_EQ(dp::best_occupancy(device, {most}).value_or({}).group_size,
+                  best_size(device, most))
+            << device.subgroup_size << " lanes, " << groups << " groups, at most " << most;
+      }
+    }
+  }
+}
+
 #ifdef HAVE_CUDA_CALCULATOR
 void expect_as_toolkit(const dp::Limits& device, const CudaCalculator& toolkit, int registers,
                        int shared) {
