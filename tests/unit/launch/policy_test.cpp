@@ -112,6 +112,26 @@ TEST(Policy, FoldsWithFewIdleGroups) {
   EXPECT_EQ(launch.idle_groups(), 13U);
 }
 
+TEST(Launch, ABlankOneLaunchesNothingOnAnyAxis) {
+  const dp::Launch blank;
+  EXPECT_EQ(numbers(blank.groups), Numbers(3, 0));
+  EXPECT_EQ(numbers(blank.threads()), Numbers(3, 0));
+  EXPECT_EQ(numbers(blank.base), Numbers(3, 0));
+  EXPECT_EQ(blank.shared_bytes, 0U);
+  EXPECT_FALSE(blank.shared_opt_in);
+}
+
+TEST(Launch, ALoopOnOneAxisHidesNoIdleGroupsOfAnother) {
+  for (int looped = 0; looped < 3; ++looped) {
+    dp::Launch launch;
+    launch.oversize = static_cast<dp::Oversize>(1 << looped);
+    launch.groups = {4, 4, 4};
+    launch.tiles = {3, 3, 3};
+    launch.tiles[looped] = 9;
+    EXPECT_EQ(launch.idle_groups(), 4U * (4 * 4 - 3 * 3)) << looped;
+  }
+}
+
 TEST(Policy, SplitsAnyExtentIntoACountedRange) {
   const dp::Policy policy{dp::devices::webgpu, Width::i32, dp::Split};
   const auto plan = policy.plan_dispatch({INT64_MAX}, {256});
