@@ -1,4 +1,5 @@
 // The numbers that a call passes, and the launches that it makes.
+#include <dispatchplan/call/answers.hpp>
 #include <dispatchplan/core/largest.hpp>
 
 #include "recorder.hpp"
@@ -149,6 +150,16 @@ TEST_F(CallLaunches, ABaseMustFitItsParameter) {
                       Code::index_limit, "base", 35000, INT16_MAX, 1));
 }
 
+TEST_F(CallLaunches, ARefusalThatNoCutWouldMendKeepsItsOwnAdvice) {
+  const auto run = [&](const dp::Kernel& kernel) {
+    return gpu.call(cuda_int, taking<float*, std::int16_t>, kernel,
+                    on(at_byte(), {70000, 1}, along_y, along_x), dp::base_y);
+  };
+  EXPECT_TRUE(advises(run(dp::per_group(64).with_max_threads(32)), "use a smaller group"));
+  EXPECT_TRUE(advises(run(dp::per_group(64).with_all_resident()), "all groups must run at once"));
+  EXPECT_TRUE(advises(run(dp::per_group(64).with_split_axes(dp::Axes::y)), "widen that"));
+}
+
 TEST_F(CallLaunches, ANumberBelongsToAnArgument) {
   const auto x = on(at_byte(), {8, 4}, along_x, whole);
   const auto pass = [&](const auto& tensor, const dp::Number& number) {
@@ -270,6 +281,24 @@ TEST_F(CallLaunches, APlainPointerForbidsACutInTheFirstPlaceToo) {
       gpu.call(cuda_int, taking<float*, float*>, dp::per_thread(4).with_split_axes(dp::Axes::x),
                at_byte(), on(at_byte(), {8}, along_x)),
       0, "plain pointer"));
+}
+
+// With one bucket, every entry collides with every other.
+TEST(Answers, AreKeptForEachKernelAndDeviceUnlessRefused) {
+  struct Owner;
+  using Table = dp::detail::Answers<Owner, int, 1>;
+  static const char kernels[3] = {};
+  const auto add = [](int kernel, int device, const dp::Result<int>& answer) {
+    return Table::add(&kernels[kernel], device, [&] { return answer; });
+  };
+  EXPECT_EQ(add(2, 0, dp::Error{Code::api_failed, "status", 5}).error().value, 5);
+  for (const int offered : {0, 100}) {  // The second round finds the answers of the first.
+    for (int i = 0; i < 4; ++i) {
+      EXPECT_EQ(**add(i / 2, i % 2, offered + i), i);
+    }
+  }
+  EXPECT_EQ(Table::find(&kernels[2], 0), nullptr);
+  EXPECT_EQ(Table::find(&kernels[0], 2), nullptr);
 }
 
 /// Whether a call takes the fast path, as docs/guarantees.md promises of common ones. No plan shows

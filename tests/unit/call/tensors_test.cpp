@@ -231,6 +231,13 @@ TEST_F(CallTensors, AnEmptyJobLaunchesNothingButIsStillChecked) {
   EXPECT_EQ(gpu.launches.at(0).groups.x, 3U);
 }
 
+TEST_F(CallTensors, AGridHasNoAxisAfterZ) {
+  for (uint32_t axis = 1; axis <= 5; ++axis) {
+    const auto result = rows(on(at_byte(), {2, 8}, dp::Along{axis, true}, along_x));
+    EXPECT_TRUE(axis < 3 ? runs(result) : refuses_argument(result, 0, "add_axis")) << axis;
+  }
+}
+
 TEST_F(CallTensors, WalksThatMakeNoSenseAreRefused) {
   dp::Problem<> other;
   EXPECT_TRUE(refuses_argument(rows(on(at_byte(), {8}, other.add_axis(8))), 0, "add_axis"));
