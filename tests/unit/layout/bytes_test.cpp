@@ -1,4 +1,6 @@
-// Index widths, segments and workspaces.
+// Index widths, segments, workspaces and block formats.
+#include <dispatchplan/layout/formats.hpp>
+
 #include "layout_promise.hpp"
 #include "support/expect.hpp"
 #include "support/seeded.hpp"
@@ -148,6 +150,70 @@ TEST(IndexWidth, NamesTheNumberThatCannotBeUsed) {
   EXPECT_TRUE(overflows(dp::index_width({{2, two_to(32), two_to(32)}}), "stride", 0));
   EXPECT_TRUE(overflows(dp::index_width({{INT64_MAX}, {}, {2}}), "padded shape", 0));
   EXPECT_TRUE(overflows(dp::index_width({{3}, {two_to(62)}}), "last element offset"));
+}
+
+// The elements of a block, and the terms of its size, as ggml-common.h asserts them.
+TEST(Formats, OfGgmlHaveTheBlocksOfItsStructs) {
+  using namespace dp::formats;
+  constexpr int half = 2;
+  constexpr int k = 256;
+  const std::tuple<dp::BlockFormat, int, int> types[] = {
+      {q1_0, 128, half + 128 / 8},
+      {q2_0, 64, half + 64 / 4},
+      {q4_0, 32, half + 32 / 2},
+      {q4_1, 32, 2 * half + 32 / 2},
+      {q5_0, 32, half + 4 + 32 / 2},
+      {q5_1, 32, 2 * half + 4 + 32 / 2},
+      {q8_0, 32, half + 32},
+      {q8_1, 32, 2 * half + 32},
+      {q2_k, k, 2 * half + k / 16 + k / 4},
+      {q3_k, k, half + k / 4 + k / 8 + 12},
+      {q4_k, k, 2 * half + 12 + k / 2},
+      {q5_k, k, 2 * half + 12 + k / 2 + k / 8},
+      {q6_k, k, half + k / 16 + 3 * k / 4},
+      {q8_k, k, 4 + k + k / 16 * 2},
+      {iq1_s, k, half + k / 8 + k / 16},
+      {iq1_m, k, k / 8 + k / 16 + k / 32},
+      {iq2_xxs, k, half + k / 8 * 2},
+      {iq2_xs, k, half + k / 8 * 2 + k / 32},
+      {iq2_s, k, half + k / 4 + k / 16},
+      {iq3_xxs, k, half + 3 * (k / 8)},
+      {iq3_s, k, half + 13 * (k / 32) + k / 64},
+      {iq4_nl, 32, half + 32 / 2},
+      {iq4_xs, k, half + 2 + k / 64 + k / 2},
+      {tq1_0, k, half + k / 64 + (k - 4 * k / 64) / 5},
+      {tq2_0, k, half + k / 4},
+      {ggml_mxfp4, 32, 1 + 32 / 2},
+      {ggml_nvfp4, 64, 64 / 16 + 64 / 2}};
+  for (const auto& [format, elements, bytes] : types) {
+    EXPECT_EQ(std::pair(format.block.raw(), format.block_bytes.raw()),
+              (std::pair<int64_t, int64_t>{elements, bytes}));
+  }
+}
+
+// CUTLASS's Sm1xxBlockScaledBasicChunk has 128 rows of 4 scales, and DeepSeek-V3's blocks are 128
+// by 128. The other numbers are the manual's.
+TEST(Formats, WithSeparateScalesHaveTheirMakersLayouts) {
+  using namespace dp::formats;
+  const auto sizes = [](const dp::BlockFormat& f) {
+    return Numbers{f.bits.value(),
+                   f.block.value(),
+                   f.block_bytes.value(),
+                   f.scale_bits.value_or(0).value(),
+                   f.block_rows.value(),
+                   f.scale_tile_rows.value(),
+                   f.scale_tile_columns.value()};
+  };
+  EXPECT_EQ(sizes(nvfp4), (Numbers{4, 16, 16 / 2, 8, 1, 1, 1}));
+  EXPECT_EQ(sizes(nvfp4_padded), (Numbers{4, 16, 16 / 2, 8, 1, 128, 4}));
+  EXPECT_EQ(sizes(mlx_mxfp4), (Numbers{4, 32, 32 / 2, 8, 1, 1, 1}));
+  EXPECT_EQ(sizes(mlx_mxfp8), (Numbers{8, 32, 32, 8, 1, 1, 1}));
+  EXPECT_EQ(sizes(fp8_128x128), (Numbers{8, 128, 0, 32, 128, 1, 1}));
+  const auto flags = [](const dp::BlockFormat& f) {
+    return std::vector<bool>{f.has_biases, f.has_float_codes, f.has_table_scale, f.pads_rows};
+  };
+  EXPECT_EQ(flags(nvfp4_padded), (std::vector<bool>{false, false, true, false}));
+  EXPECT_EQ(flags(fp8_128x128), (std::vector<bool>{false, true, false, false}));
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 // Buckets, steps and partitions.
+#include <dispatchplan/layout/split_size.hpp>
 #include <numeric>
 
 #include "layout_promise.hpp"
@@ -176,6 +177,23 @@ TEST(Weighted, WritesNothingWhenItRefuses) {
   EXPECT_TRUE(refuses(dp::partition_weighted(2, 1, weigh(1), starts, 1), Code::short_buffer,
                       "entries of starts", 1, 2));
   EXPECT_EQ(starts[0] + starts[1] + starts[2], 27);
+}
+
+TEST(Splits, TheLeastSizeForSoManyItemsIsAtMostTheLongestRun) {
+  const auto run_at = [](uint64_t i) { return i == 0 ? dp::SerialRun{37, 2} : dp::SerialRun{9}; };
+  for (const uint64_t tile : {1, 4, 37}) {
+    const auto parts = [&](uint64_t length, uint64_t tiles) {
+      return (length - 1) / (tiles * tile) + 1;
+    };
+    const uint64_t longest = parts(37, 1);
+    for (uint64_t items = 0; items <= 2 * 37 + 9 + 1; ++items) {
+      uint64_t least = 1;
+      while (least < longest && 2 * parts(37, least) + parts(9, least) > items) {
+        ++least;
+      }
+      EXPECT_EQ(dp::detail::least_split(2, run_at, tile, longest, items), least) << items;
+    }
+  }
 }
 
 }  // namespace
