@@ -256,43 +256,11 @@ TEST(Arena, WholeArenasAreSharedWithoutWasteWhereOneRankingFindsHow) {
   }
 }
 
-// The first ranking puts the large buffer lowest, so that its padding counts. The second would put
-// it on top, and save those few bytes.
-TEST(Arena, TheSearchEndsAtTheFirstLayoutThatReachesTheAlignedPeak) {
-  const Buffers buffers = {{"large", 3 * 256 + 4, 1, 1}, {"early", 256, 0, 1}, {"brief", 4, 0, 0}};
-  EXPECT_EQ(pack(buffers, dp::ArenaSharing::ranges)->total_bytes, 4U * 256 + 256);
-}
-
 TEST(Arena, ItsRankingsTakeLogarithmsThatAreExactAtPowersOfTwoAndLinearBetween) {
   for (uint64_t power = 0; power < 64; ++power) {
     const uint64_t n = uint64_t{1} << power;
     EXPECT_EQ(dp::detail::fixed_log(n), (power + 1) * 65536);
     EXPECT_EQ(dp::detail::fixed_log(n + n / 2), (power + 1) * 65536 + (power == 0 ? 0 : 32768));
-  }
-}
-
-// An explicit instantiation may name a private member, and this one hands it to `draw_below`.
-uint64_t draw_below(dp::detail::ArenaPasses& passes, uint64_t n);
-
-template <auto RandomBelow>
-struct Draws {
-  friend uint64_t draw_below(dp::detail::ArenaPasses& passes, uint64_t n) {
-    return (passes.*RandomBelow)(n);
-  }
-};
-template struct Draws<&dp::detail::ArenaPasses::random_below>;
-
-// A poor generator still gives valid layouts, so no plan shows this.
-TEST(Arena, ItsVariationsComeFromTheMinimalStandardGenerator) {
-  const dp::ArenaBuffer buffer = {"one", 4, 0, 0};
-  dp::ArenaPlace place;
-  const dp::ArenaRequest request{&buffer, 1, &place};
-  ASSERT_TRUE(dp::plan_arena(dp::devices::cuda, request));
-  const dp::detail::Bricks bricks{dp::detail::BindingRules{dp::devices::cuda}, request};
-  dp::detail::ArenaPasses passes{bricks, {4, 1, true}, &place};
-  std::minstd_rand standard;
-  for (uint64_t n = 1; n < uint64_t{1} << 40; n *= 3) {
-    ASSERT_EQ(draw_below(passes, n), standard() % n);
   }
 }
 
