@@ -29,7 +29,8 @@ DISPATCHPLAN_HOST_DEVICE constexpr T larger(T a, T b) noexcept {
 }
 
 template <class Int>
-DISPATCHPLAN_INLINE constexpr bool has_bit(uint32_t mask, Int bit) noexcept {
+DISPATCHPLAN_INLINE DISPATCHPLAN_HOST_DEVICE constexpr bool has_bit(uint32_t mask,
+                                                                    Int bit) noexcept {
   return (mask >> bit & 1) != 0;
 }
 
