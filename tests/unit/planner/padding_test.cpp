@@ -1,0 +1,92 @@
+// The padding that a kernel stores without a mask lies on no element, whatever the strides are.
+#include <dispatchplan/planner/plan.hpp>
+
+#include <array>
+#include <set>
+
+#include "support/expect.hpp"
+
+namespace padding_test {
+namespace {
+
+using Three = std::array<int64_t, 3>;
+
+/// Plans one group that touches a whole tensor without a mask, in `tiles` of that shape.
+dp::Error fault_of(const Three& shape, const Three& strides, const Three& tiles,
+                   dp::Access access = dp::Access::write) {
+  const auto walk = [&](size_t i) { return dp::whole.padded_to(tiles[i]); };
+  dp::Problem job{dp::Kernel{"store"}.with_group_size({64}).with_tile({1}).with_unmasked(), {1}};
+  job.add_tensors(
+      {dp::writes("y", Type::fp32, {shape[0], shape[1], shape[2]}, {walk(0), walk(1), walk(2)})
+           .with_strides({strides[0], strides[1], strides[2]})
+           .with_access(access)});
+  return dp::plan_problem(dp::Policy{dp::devices::h100, Width::i32}, job).error();
+}
+
+/// Calls `visit` with each point of a box.
+template <class Visit>
+void for_each_point(const Three& box, const Visit& visit) {
+  for (int64_t i = 0; i < box[0] * box[1] * box[2]; ++i) {
+    visit(Three{i / (box[1] * box[2]), i / box[2] % box[1], i % box[2]});
+  }
+}
+
+/// Finds by brute force whether any padding has the offset of an element.
+bool overwrites(const Three& shape, const Three& strides, const Three& tiles) {
+  Three padded{};
+  for (size_t i = 0; i < 3; ++i) {
+    padded[i] = (shape[i] + tiles[i] - 1) / tiles[i] * tiles[i];
+  }
+  std::set<int64_t> elements;
+  std::set<int64_t> padding;
+  for_each_point(padded, [&](const Three& at) {
+    const bool is_element = at[0] < shape[0] && at[1] < shape[1] && at[2] < shape[2];
+    (is_element ? elements : padding)
+        .insert(at[0] * strides[0] + at[1] * strides[1] + at[2] * strides[2]);
+  });
+  return std::any_of(padding.begin(), padding.end(),
+                     [&](int64_t at) { return elements.count(at); });
+}
+
+TEST(Padding, OfSeveralDimensionsAddsUp) {
+  // Each matrix has room for 64 rows, but the padding of its last row runs into the next matrix.
+  EXPECT_TRUE(is_error(fault_of({2, 1, 100}, {6400, 100, 1}, {1, 64, 128}), Code::too_small,
+                       "stride", 6400, 63 * 100 + 128, 0));
+  EXPECT_EQ(fault_of({2, 1, 100}, {6428, 100, 1}, {1, 64, 128}).code, Code::ok);
+  EXPECT_TRUE(is_error(fault_of({1, 1, 2}, {1, 1, 16}, {6, 15, 1}), Code::too_small, "stride", 16,
+                       5 + 14 + 1, 2));
+}
+
+TEST(Padding, StepsOverInnerDimensionsThatInterleave) {
+  EXPECT_TRUE(is_error(fault_of({1, 3, 2}, {7, 2, 3}, {2, 1, 1}), Code::too_small, "stride", 7,
+                       2 * 2 + 3 + 1, 0));
+  EXPECT_EQ(fault_of({1, 3, 2}, {8, 2, 3}, {2, 1, 1}).code, Code::ok);
+}
+
+TEST(Padding, NeedsNoRoomWhereNoElementFollows) {
+  EXPECT_EQ(fault_of({1, 1, 1}, {1, 1, 1}, {1, 16, 16}).code, Code::ok);
+  EXPECT_EQ(fault_of({1, 1, 100}, {100, 100, 1}, {1, 64, 128}).code, Code::ok);
+  EXPECT_EQ(fault_of({4, 3, 100}, {0, 128, 1}, {8, 4, 128}, dp::Access::read).code, Code::ok);
+  // Windows that overlap have no padding here, so only the padded dimension must clear them.
+  EXPECT_EQ(fault_of({3, 5, 4}, {8, 1, 1}, {4, 1, 1}, dp::Access::read).code, Code::ok);
+}
+
+TEST(Padding, ThatIsAcceptedOverwritesNothing) {
+  int accepted = 0;
+  for_each_point({2, 2, 2}, [&](const Three& longer) {
+    const Three shape{1 + 2 * longer[0], 1 + longer[1], 1 + 2 * longer[2]};
+    for (const Three& tiles : {Three{2, 1, 1}, Three{1, 3, 2}, Three{2, 3, 4}}) {
+      for_each_point({13, 8, 5}, [&](const Three& less) {
+        const Three strides{1 + less[0], 1 + less[1], 1 + less[2]};
+        if (fault_of(shape, strides, tiles).code != Code::ok) return;
+        ++accepted;
+        ASSERT_FALSE(overwrites(shape, strides, tiles))
+            << testing::PrintToString(std::tuple(shape, strides, tiles));
+      });
+    }
+  });
+  EXPECT_GT(accepted, 3000);
+}
+
+}  // namespace
+}  // namespace padding_test
