@@ -14,6 +14,7 @@ namespace detail {
 
 /// Calls `visit(inner, outer)` with the walks of each pair of a tensor's dimensions in which the
 /// outer stride equals the inner length times the inner stride, so that a kernel may derive it.
+/// An outer dimension that is touched in whole tiles counts as `whole`, as no cut leaves one entry.
 template <class Visit>
 constexpr void for_each_nesting(const Tensor& tensor, const Dims& work,
                                 const Visit& visit) noexcept {
@@ -23,9 +24,10 @@ constexpr void for_each_nesting(const Tensor& tensor, const Dims& work,
     const bool can_be_cut =
         !tensor.walks[inner].is_whole() && tensor.shape[inner] != 1 && strides[inner] != 0;
     for (uint32_t outer = 0; can_be_cut && outer < strides.size(); ++outer) {
-      const bool is_derived = tensor.shape[outer] != 1 && !has_bit(tensor.passed_strides, outer);
+      const bool is_derived = uses_stride(tensor, outer) && !has_bit(tensor.passed_strides, outer);
       if (is_derived && tensor.shape[inner] * strides[inner] == strides[outer])
-        visit(tensor.walks[inner], tensor.walks[outer]);
+        visit(tensor.walks[inner],
+              touches_whole_tiles(tensor, outer) ? whole : tensor.walks[outer]);
     }
   }
 }
@@ -43,9 +45,11 @@ constexpr void for_each_nesting(const Job& job, const PlacedKernel& placed,
   if (placed.tensors.count != 0 || placed.kernel.takes_base) return;
   for (uint32_t inner = 0; inner < placed.axes.size(); ++inner) {
     for (uint32_t outer = inner; outer < placed.axes.size(); ++outer) {
+      const Along& around = placed.axes[outer];
+      const bool in_tiles = placed.kernel.unmasked && cluster_items(placed, outer) != around.items;
       if (placed.grid_axis(inner) < placed.grid_axis(outer) &&
-          entries(placed.axes[outer], work) > 1)
-        visit(placed.axes[inner], placed.axes[outer]);
+          (in_tiles || entries(around, work) > 1))
+        visit(placed.axes[inner], in_tiles ? whole : around);
     }
   }
 }

@@ -20,7 +20,7 @@ constexpr void check_stride_alignment(Checks& checks, const PlacedKernel& placed
     checks.multiple(quantity, bytes_of(elements, bits), alignment, help, tensor_axis(i));
   };
   for (uint32_t i = 0; i < strides.size(); ++i) {
-    const bool is_used = tensor.shape[i] != 1;  // The stride of a single entry is never used.
+    const bool is_used = uses_stride(tensor, i);
     if (is_used && strides[i] != 1) aligned("stride in bytes", strides[i], i);
     for (uint32_t j = 0; is_used && strides[i] == 1 && j < placed.axes.size(); ++j) {
       if (placed.axes[j].axis != walk_of(tensor, i).axis) continue;

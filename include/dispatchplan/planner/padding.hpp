@@ -97,40 +97,40 @@ constexpr void include_padding(Checks& checks, Problem<Kernels, Tensors>& proble
   }
 }
 
-/// For each dimension of an unmasked tensor, the offset that its padding adds if that padding must
-/// lie on no element. A store would overwrite the element, and a loop such as that over K would add
-/// it to its result. Any other load is thrown away, and counts as 0.
+/// The entries of padding, in each dimension of an unmasked tensor, that must lie on no element. A
+/// store would overwrite the element, and a loop such as that over K would add it to its result.
+/// Any other padding is loaded and thrown away, so it counts as 0.
 constexpr List<Size, max_rank> harmful_padding(const Tensor& tensor, const Dims& work) noexcept {
   List<Size, max_rank> padding;
-  for_each_dimension(tensor, work, [&](uint32_t i, const Along& along, Size padded, Size stride) {
+  for_each_dimension(tensor, work, [&](uint32_t i, const Along& along, Size padded, Size) {
     const bool harms = tensor.access != Access::read || (along.is_whole() && along.pads_to_tile);
     padding.emplace_back();
-    padding[i] = harms ? (padded - tensor.shape[i]) * stride : 0;
+    padding[i] = harms ? padded - tensor.shape[i] : 0;
   });
   return padding;
 }
 
-/// Checks that harmful padding lies on no element. A row of a dimension consists of all other
-/// dimensions whose strides are no greater. If the row or the dimension has such padding, the
-/// dimension's stride must step over the whole row.
+/// Checks that harmful padding lies on no element. One entry of a dimension spans all the other
+/// dimensions whose strides are no greater. If the dimension or that span has harmful padding, the
+/// dimension's stride must step over the whole span.
 constexpr void check_room_for_padding(Checks& checks, const Tensor& tensor,
                                       const Dims& work) noexcept {
   const Dims strides = strides_of(tensor, work);
   const List<Size, max_rank> padding = harmful_padding(tensor, work);
   for_each_dimension(tensor, work, [&](uint32_t i, const Along&, Size, Size stride) {
-    Size row = 1;
-    Size row_padding = 0;
+    Size span = 1;
+    Size span_padding = 0;
     for (uint32_t j = 0; j < strides.size(); ++j) {
       if (j == i || strides[j] > strides[i]) continue;
-      row = row + (tensor.shape[j] - 1) * strides[j];
-      // After a single row comes only more padding, and padding may lie on padding.
-      if (tensor.shape[i] != 1) row_padding = row_padding + padding[j];
+      span = span + (tensor.shape[j] - 1) * strides[j];
+      // In a dimension of length 1, no second entry has elements for the span's padding to lie on.
+      if (tensor.shape[i] != 1) span_padding = span_padding + padding[j] * strides[j];
     }
-    if (row_padding == 0 && padding[i] == 0) return;
+    if (span_padding == 0 && padding[i] == 0) return;
     checks.at_least(ErrorCode::too_small, "stride", stride,
-                    checks.size("padded row", row + row_padding),
-                    "without a mask, the last tile of a row would run into the next row; pad the "
-                    "rows to whole tiles, or use a kernel with masks",
+                    checks.size("padded row", span + span_padding),
+                    "without a mask, the padding of a tile would lie on other elements; pad the "
+                    "strides to whole tiles, or use a kernel with masks",
                     tensor_axis(i));
   });
 }

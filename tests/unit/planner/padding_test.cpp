@@ -1,4 +1,5 @@
-// The padding that a kernel stores without a mask lies on no element, whatever the strides are.
+// The padding that a kernel touches without a mask lies on no element, whatever the strides are,
+// and a dimension of length 1 is no exception once it is padded.
 #include <dispatchplan/planner/plan.hpp>
 
 #include <array>
@@ -63,11 +64,18 @@ TEST(Padding, StepsOverInnerDimensionsThatInterleave) {
   EXPECT_EQ(fault_of({1, 3, 2}, {8, 2, 3}, {2, 1, 1}).code, Code::ok);
 }
 
+TEST(Padding, WithAStrideOfZeroLiesOnItsOwnElements) {
+  for (const dp::Access access : {dp::Access::write, dp::Access::read}) {
+    EXPECT_TRUE(is_error(fault_of({1, 1, 64}, {0, 0, 1}, {1, 64, 1}, access), Code::too_small,
+                         "stride", 0, 1, 1));
+  }
+}
+
 TEST(Padding, NeedsNoRoomWhereNoElementFollows) {
   EXPECT_EQ(fault_of({1, 1, 1}, {1, 1, 1}, {1, 16, 16}).code, Code::ok);
   EXPECT_EQ(fault_of({1, 1, 100}, {100, 100, 1}, {1, 64, 128}).code, Code::ok);
-  EXPECT_EQ(fault_of({4, 3, 100}, {0, 128, 1}, {8, 4, 128}, dp::Access::read).code, Code::ok);
-  // Windows that overlap have no padding here, so only the padded dimension must clear them.
+  EXPECT_EQ(fault_of({4, 3, 100}, {0, 128, 1}, {1, 4, 128}, dp::Access::read).code, Code::ok);
+  // Five windows of 4 elements overlap, and span 8. They have no padding, so that does no harm.
   EXPECT_EQ(fault_of({3, 5, 4}, {8, 1, 1}, {4, 1, 1}, dp::Access::read).code, Code::ok);
 }
 
@@ -76,8 +84,7 @@ TEST(Padding, ThatIsAcceptedOverwritesNothing) {
   for_each_point({2, 2, 2}, [&](const Three& longer) {
     const Three shape{1 + 2 * longer[0], 1 + longer[1], 1 + 2 * longer[2]};
     for (const Three& tiles : {Three{2, 1, 1}, Three{1, 3, 2}, Three{2, 3, 4}}) {
-      for_each_point({13, 8, 5}, [&](const Three& less) {
-        const Three strides{1 + less[0], 1 + less[1], 1 + less[2]};
+      for_each_point({14, 9, 6}, [&](const Three& strides) {
         if (fault_of(shape, strides, tiles).code != Code::ok) return;
         ++accepted;
         ASSERT_FALSE(overwrites(shape, strides, tiles))
@@ -86,6 +93,42 @@ TEST(Padding, ThatIsAcceptedOverwritesNothing) {
     }
   });
   EXPECT_GT(accepted, 3000);
+}
+
+constexpr dp::Kernel four_rows = dp::Kernel{"rows"}.with_group_size({64}).with_tile({64, 4});
+
+/// Plans a `kernel` over one row of 128 elements, whose stride is `stride`.
+auto plan_one_row(const dp::Kernel& kernel, int64_t stride) {
+  const dp::Tensor y = dp::updates("y", Type::fp32, {1, 128}, {dp::along_y, dp::along_x});
+  return dp::plan_problem(dp::Policy{dp::devices::h100, Width::i32, dp::Split},
+                          dp::Problem{kernel, {128, 1}, {y.with_strides({stride, 1})}});
+}
+
+TEST(Padding, GivesASingleRowAStrideToAlign) {
+  dp::Kernel kernel = four_rows;
+  kernel.stride_alignment_bytes = 16;
+  EXPECT_TRUE(plan_one_row(kernel, 129));
+  EXPECT_TRUE(refuses(plan_one_row(kernel.with_unmasked(), 129), Code::not_multiple,
+                      "stride in bytes", 129 * 4, 16, 0));
+  EXPECT_TRUE(plan_one_row(kernel.with_unmasked(), 132));
+}
+
+// With half of the columns, a derived stride would put the first padded row on the other half.
+TEST(Padding, KeepsASingleRowWholeUnlessTheKernelTakesStrides) {
+  dp::Kernel kernel = four_rows;
+  kernel.max_tiles = 1;
+  EXPECT_EQ(plan_one_row(kernel, 128)->launch_count(), 2U);
+  EXPECT_FALSE(plan_one_row(kernel.with_unmasked(), 128));
+  EXPECT_EQ(plan_one_row(kernel.with_unmasked().with_takes_strides(), 128)->launch_count(), 2U);
+  EXPECT_EQ(plan_one_row(kernel.with_unmasked().with_tile({64, 1}), 128)->launch_count(), 2U);
+
+  const auto without_tensors = [](const dp::Kernel& bare) {
+    const dp::Policy policy{dp::devices::h100, Width::i32, dp::Split};
+    return dp::plan_problem(policy, dp::Problem{bare, {128, 1}});
+  };
+  EXPECT_TRUE(without_tensors(kernel));
+  EXPECT_FALSE(without_tensors(kernel.with_unmasked()));
+  EXPECT_TRUE(without_tensors(kernel.with_unmasked().with_tile({64, 1})));
 }
 
 }  // namespace

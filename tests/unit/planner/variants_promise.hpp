@@ -38,6 +38,22 @@ inline Outcome staged_problem(Source& source) {
   return is_staged ? Outcome::cut : Outcome::whole;
 }
 
+/// Checks each stride that a launch steps by as it touches that many entries of a tensor. It is
+/// aligned, and a kernel that derives it from the `lengths` of its piece gets it right.
+inline void suits_strides(const dp::Kernel& kernel, const dp::Tensor& tensor, const Box& lengths,
+                          const Box& touched, const dp::Dims& strides) {
+  const Wide alignment = stride_alignment_of(kernel, tensor);
+  for (uint32_t i = 0; i < strides.size(); ++i) {
+    if (touched[i] == 1 || strides[i] <= 1) continue;
+    PROMISE(alignment == 1 || times(strides[i], bits_of(tensor)) % (alignment * 8) == 0);
+    if (kernel.takes_strides || tensor.is_workspace) continue;
+    for (uint32_t j = 0; j < strides.size(); ++j) {
+      const Wide length = wide(tensor.shape[j]);
+      PROMISE(times(length, strides[j]) != strides[i] || lengths[j] == length);
+    }
+  }
+}
+
 /// Touches all the padded tiles of one launch in a tensor. They must lie in its range, and a store
 /// of padding must not hit an element of any piece.
 inline void touch_tiles(const Rules& rules, const dp::detail::PlacedKernel& placed,
@@ -61,6 +77,7 @@ inline void touch_tiles(const Rules& rules, const dp::detail::PlacedKernel& plac
     last[i] = touched[i] - 1;
   }
   if (points == 0) return;
+  suits_strides(placed.kernel, tensor, lengths, touched, range.strides);
   PROMISE(start_of(range) * 8 + offset_of(last) + bits_of(tensor) <= end_of(range) * 8);
   if (tensor.access == dp::Access::read || points > 4096 || has_segments(tensor)) return;
 
@@ -71,7 +88,7 @@ inline void touch_tiles(const Rules& rules, const dp::detail::PlacedKernel& plac
   for_each_point(touched, rank, [&](const Box& at) {
     bool is_padding = false;
     for (uint32_t i = 0; i < rank; ++i) {
-      is_padding = is_padding || (at[i] >= lengths[i] && range.strides[i] != 0);
+      is_padding = is_padding || at[i] >= lengths[i];
     }
     PROMISE(!is_padding || elements.count(start_of(range) * 8 + offset_of(at)) == 0);
   });
