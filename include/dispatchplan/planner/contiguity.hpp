@@ -12,9 +12,17 @@ DISPATCHPLAN_BEGIN_NAMESPACE
 
 namespace detail {
 
-/// Calls `visit(inner, outer)` with the walks of each pair of a tensor's dimensions in which the
-/// outer stride equals the inner length times the inner stride, so that a kernel may derive it.
-/// An outer dimension that is touched in whole tiles counts as `whole`, as no cut leaves one entry.
+/// Whether a kernel may derive an `outer` stride from the dimension `inner`, as that dimension's
+/// `stride` times its length, with or without the padding that the kernel touches.
+constexpr bool may_derive(const Tensor& tensor, uint32_t inner, Size stride, Size outer) noexcept {
+  const Size length = tensor.shape[inner];
+  return length * stride == outer ||
+         round_up(length, touched_tile(tensor, inner)) * stride == outer;
+}
+
+/// Calls `visit(inner, outer)` with the walks of each pair of a tensor's dimensions in which a
+/// kernel may derive the outer stride. If every piece touches several entries of the outer
+/// dimension, since the kernel has no mask there, that dimension counts as `whole`.
 template <class Visit>
 constexpr void for_each_nesting(const Tensor& tensor, const Dims& work,
                                 const Visit& visit) noexcept {
@@ -25,9 +33,8 @@ constexpr void for_each_nesting(const Tensor& tensor, const Dims& work,
         !tensor.walks[inner].is_whole() && tensor.shape[inner] != 1 && strides[inner] != 0;
     for (uint32_t outer = 0; can_be_cut && outer < strides.size(); ++outer) {
       const bool is_derived = uses_stride(tensor, outer) && !has_bit(tensor.passed_strides, outer);
-      if (is_derived && tensor.shape[inner] * strides[inner] == strides[outer])
-        visit(tensor.walks[inner],
-              touches_whole_tiles(tensor, outer) ? whole : tensor.walks[outer]);
+      if (is_derived && may_derive(tensor, inner, strides[inner], strides[outer]))
+        visit(tensor.walks[inner], touched_tile(tensor, outer) == 1 ? tensor.walks[outer] : whole);
     }
   }
 }

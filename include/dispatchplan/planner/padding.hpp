@@ -91,9 +91,12 @@ constexpr void include_padding(Checks& checks, Problem<Kernels, Tensors>& proble
       if (tensor.is_unmasked) pad_to_tiles(tensor, placed);
     }
   }
-  for (const Tensor& tensor : tensors) {
-    if (tensor.is_unmasked && tensor.is_workspace && tensor.name != nullptr)
-      share_with_all(checks, problem, tensor);
+  // The first round marks a tensor in the masked kernels too. The second shares their `padded_to`.
+  for (int round = 0; round < 2; ++round) {
+    for (const Tensor& tensor : tensors) {
+      if (tensor.is_unmasked && tensor.is_workspace && tensor.name != nullptr)
+        share_with_all(checks, problem, tensor);
+    }
   }
 }
 

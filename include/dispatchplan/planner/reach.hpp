@@ -30,14 +30,14 @@ constexpr const Along& walk_of(const Tensor& tensor, uint32_t dimension) noexcep
   return tensor.walks.size() == 0 ? whole : tensor.walks[dimension];
 }
 
-/// Whether a kernel touches a dimension in whole tiles of several entries, however short it is.
-constexpr bool touches_whole_tiles(const Tensor& tensor, uint32_t dimension) noexcept {
-  return tensor.is_unmasked && walk_of(tensor, dimension).pad != 1;
+/// The number of entries in which a kernel touches a dimension at once. It is 1 under a mask.
+constexpr Size touched_tile(const Tensor& tensor, uint32_t dimension) noexcept {
+  return tensor.is_unmasked ? walk_of(tensor, dimension).pad : 1;
 }
 
 /// Whether a kernel touches more than one entry of a dimension, and so uses its stride.
 constexpr bool uses_stride(const Tensor& tensor, uint32_t dimension) noexcept {
-  return tensor.shape[dimension] != 1 || touches_whole_tiles(tensor, dimension);
+  return tensor.shape[dimension] != 1 || touched_tile(tensor, dimension) != 1;
 }
 
 /// The entries of a dimension, or of a grid axis, that a piece of the shape `box` takes.

@@ -35,7 +35,8 @@ struct Along {
 
   /// Returns a handle which says that the kernel computes offsets into this dimension up to a
   /// multiple of n entries, as when a GEMM steps through K in tiles: `whole.padded_to(64)`. The
-  /// plan then guards those offsets too. The padding of the kernel's own tile needs no mention.
+  /// plan then guards those offsets too. If an axis of the grid walks the dimension, the padding of
+  /// the kernel's own tile needs no mention.
   [[nodiscard]] constexpr Along padded_to(Size n) const noexcept {
     return {axis, names_grid_axis, true, items, n};
   }

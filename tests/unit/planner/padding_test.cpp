@@ -131,5 +131,54 @@ TEST(Padding, KeepsASingleRowWholeUnlessTheKernelTakesStrides) {
   EXPECT_TRUE(without_tensors(kernel.with_unmasked().with_tile({64, 1})));
 }
 
+// The padding of a masked kernel moves the rows too, whichever kernel comes first.
+TEST(Padding, OfAWorkspaceIsTheSameInEveryKernel) {
+  const auto plan = [](const dp::Kernel& reader) {
+    const auto rows = [](int64_t tile) {
+      const dp::Along columns = dp::whole.padded_to(tile);
+      return dp::writes("w", Type::fp32, {16, 320}, {dp::along_x, columns}).in_workspace();
+    };
+    dp::Problem<> job{four_rows.with_tile({1}).with_takes_strides(), {16}};
+    job.add_tensors({rows(256)});
+    job.add_kernel(reader.with_tile({16}).with_unmasked(), {dp::along_x});
+    job.add_tensors({rows(64).with_access(dp::Access::read)});
+    return dp::plan_problem(dp::Policy{dp::devices::h100, Width::i32}, job);
+  };
+  EXPECT_STREQ(plan(four_rows).error().quantity, "takes_strides");
+  const auto shared = plan(four_rows.with_takes_strides());
+  ASSERT_TRUE(shared);
+  EXPECT_EQ(shared->workspace_bytes(), 16U * 512 * 4);
+  for (const dp::KernelLaunch& next : dp::launches(*shared)) {
+    EXPECT_EQ(next.tensors[0].strides[0], 512U);
+  }
+}
+
+// A launch over 64 of the 100 columns would derive a stride of 64, where the rows lie 128 apart.
+TEST(Padding, KeepsRowsWholeIfTheirPaddedLengthIsTheirStride) {
+  const dp::Policy policy{dp::devices::h100, Width::i32, dp::Split};
+  const dp::Kernel store = four_rows.with_unmasked().with_max_tiles(1);
+  const dp::Tensor y = dp::writes("y", Type::fp32, {4, 100}, {dp::along_y, dp::along_x});
+  const auto plan = [&](const dp::Kernel& kernel, int64_t stride) {
+    return dp::plan_problem(policy, dp::Problem{kernel, {100, 4}, {y.with_strides({stride, 1})}});
+  };
+  EXPECT_FALSE(plan(store, 128));
+  EXPECT_TRUE(plan(store, 192));
+  EXPECT_TRUE(plan(store.with_takes_strides(), 128));
+
+  const auto in_stages = [&](int64_t max_tiles) {
+    dp::Problem job;
+    const dp::Along rows = job.add_axis(4);
+    const dp::Along columns = job.add_axis(100);
+    job.add_kernel(store.with_max_tiles(max_tiles).with_split_axes(dp::Axes::xy), {columns},
+                   {rows});
+    job.add_tensors({dp::writes("w", Type::fp32, {4, 100}, {rows, columns}).in_workspace()});
+    job.add_kernel(four_rows.with_tile({1}).with_takes_strides(), {rows});
+    job.add_tensors({dp::reads("w", Type::fp32, {4, 100}, {rows, dp::whole}).in_workspace()});
+    return dp::plan_problem(policy, job);
+  };
+  EXPECT_STREQ(in_stages(1).error().quantity, "tiles in one launch");
+  EXPECT_TRUE(in_stages(2));
+}
+
 }  // namespace
 }  // namespace padding_test

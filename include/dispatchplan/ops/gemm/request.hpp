@@ -14,7 +14,8 @@ struct GemmOperand {
   ElementType type = ElementType::bf16;  ///< Each element of the matrix has this type.
   bool transposed = false;  ///< If this is true, the columns of the formula are the stored rows.
   /// One stored row starts this many elements after the one before, by default a row's length. A
-  /// matrix with a single stored row may give any number, unless an `unmasked` kernel pads it.
+  /// matrix with a single stored row may give any number, unless an `unmasked` kernel adds rows
+  /// of padding.
   OptionalSize leading_elements = {};
   /// One batch entry starts this many elements after the one before, by default a whole matrix.
   /// With 0, all entries share A or B.
