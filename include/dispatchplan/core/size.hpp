@@ -259,7 +259,8 @@ constexpr Size last_of(Size n) noexcept { return n.raw() > 0 ? Size{n.raw() - 1}
 /// The bytes that hold `count` values of `bits` each, even where `count * bits` would overflow.
 DISPATCHPLAN_INLINE constexpr Size bytes_of(Size count, uint64_t bits) noexcept {
   if (const Size all = count * bits; all.ok() || !count.ok()) return ceil_div(all, 8);
-  return Size{count.unchecked() / 8} * bits + ceil_div(Size{count.unchecked() % 8} * bits, 8);
+  const uint64_t rest = count.unchecked() % 8;  // Each 8 values before these fill `bits` bytes.
+  return Size{count.unchecked() / 8} * bits + Size{rest} * (bits / 8) + (rest * (bits % 8) + 7) / 8;
 }
 
 }  // namespace detail

@@ -19,6 +19,17 @@ enum { tile = 64 };
 static_assert(dp::OptionalSize{tile}.value_or(0).value() == 64 && dp::as_index<int>(7) == 7);
 static_assert(dp::ceil_div(INT64_MAX, 2).value() == uint64_t{1} << 62);
 
+// A part's offset is taken unchecked, so it must be right wherever the whole tensor's bytes fit.
+TEST(Size, CountsBytesWhoseBitsWouldOverflow) {
+  for (const int64_t bits : {INT64_MAX, INT64_MAX - 7, INT64_MAX / 3, INT64_MAX / 7 + 5}) {
+    for (int64_t count = 0; count <= 64; ++count) {
+      const Wide bytes = (Wide{count} * bits + 7) / 8;
+      EXPECT_EQ(dp::detail::bytes_of(count, static_cast<uint64_t>(bits)).raw(),
+                bytes <= INT64_MAX ? static_cast<int64_t>(bytes) : dp::overflowed);
+    }
+  }
+}
+
 TEST(Size, AgreesWithWideArithmetic) {
   std::vector<int64_t> values = {0, 1, 2, 3, 7, 3037000499, 3037000500, INT64_MAX - 1, INT64_MAX};
   std::mt19937_64 random{1};
