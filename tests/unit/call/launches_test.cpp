@@ -173,6 +173,16 @@ TEST_F(CallLaunches, ANumberBelongsToAnArgument) {
   EXPECT_TRUE(refuses(pass(x, dp::extent_x / 3), Code::not_multiple, "extent", 8, 3, 0));
 }
 
+// The parameter holds any value, so the number of the dimension is the only fault.
+TEST_F(CallLaunches, TheStrideOfTheDimensionAfterTheLastIsRefused) {
+  const auto x = on(at_byte(), {8, 4}, along_x, whole);
+  const auto pass = [&](int dimension) {
+    return gpu.call(cuda_int, taking<float*, uint64_t>, dp::per_group(1), x, x.stride(dimension));
+  };
+  EXPECT_TRUE(runs(pass(1)));
+  EXPECT_TRUE(refuses(pass(2), Code::too_large, "dimension", 2, 1));
+}
+
 int64_t twice(std::uint8_t n) { return 2 * n; }
 
 TEST_F(CallLaunches, AConvertedNumberIsCheckedAndMadeForEachLaunch) {
