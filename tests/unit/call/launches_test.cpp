@@ -162,25 +162,17 @@ TEST_F(CallLaunches, ARefusalThatNoCutWouldMendKeepsItsOwnAdvice) {
 
 TEST_F(CallLaunches, ANumberBelongsToAnArgument) {
   const auto x = on(at_byte(), {8, 4}, along_x, whole);
+  // The parameter holds any value, so no number here is refused for its size.
   const auto pass = [&](const auto& tensor, const dp::Number& number) {
-    return gpu.call(cuda_int, taking<float*, int>, dp::per_group(1), tensor, number);
+    return gpu.call(cuda_int, taking<float*, uint64_t>, dp::per_group(1), tensor, number);
   };
+  EXPECT_TRUE(runs(pass(x, x.stride(1))));
   EXPECT_TRUE(
       refuses_argument(pass(x.in_vectors(4), x.stride(0)), 1, "keep the tensor in a variable"));
   EXPECT_TRUE(refuses(pass(x, x.stride(2)), Code::too_large, "dimension", 2, 1));
   EXPECT_TRUE(refuses(pass(x, x.size(-1)), Code::negative, "dimension", -1, 0));
   EXPECT_TRUE(refuses(pass(x, dp::extent_x / 0), Code::too_small, "divisor", 0, 1));
   EXPECT_TRUE(refuses(pass(x, dp::extent_x / 3), Code::not_multiple, "extent", 8, 3, 0));
-}
-
-// The parameter holds any value, so the number of the dimension is the only fault.
-TEST_F(CallLaunches, TheStrideOfTheDimensionAfterTheLastIsRefused) {
-  const auto x = on(at_byte(), {8, 4}, along_x, whole);
-  const auto pass = [&](int dimension) {
-    return gpu.call(cuda_int, taking<float*, uint64_t>, dp::per_group(1), x, x.stride(dimension));
-  };
-  EXPECT_TRUE(runs(pass(1)));
-  EXPECT_TRUE(refuses(pass(2), Code::too_large, "dimension", 2, 1));
 }
 
 int64_t twice(std::uint8_t n) { return 2 * n; }
