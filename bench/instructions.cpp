@@ -1,6 +1,6 @@
 // Counts the instructions of each row that has a budget, and fails if one is above it. Unlike a
-// time, a count is the same on a busy machine. The program runs itself under callgrind once for
-// each row.
+// time, a count is the same on a busy machine. The program runs itself under callgrind, which
+// reports after each row.
 #include <cinttypes>
 #include <cstdio>
 
@@ -21,41 +21,48 @@ constexpr bool has_budgets = true;
 constexpr bool has_budgets = false;
 #endif
 
-/// The mean instructions of one call of a row's work, or 0 if they could not be counted.
-std::uint64_t count_instructions(const std::string& program, const bench::Row& row) {
+/// The instructions of each run of `counted_calls`, in order, or none if callgrind failed.
+std::vector<std::uint64_t> count_instructions(const std::string& program) {
   // Callgrind counts each byte of a `rep stosb` as an instruction, so `memset` must not use that.
   const std::string command =
-      "GLIBC_TUNABLES=glibc.cpu.x86_rep_stosb_threshold=1000000 "
-      "valgrind --tool=callgrind --toggle-collect=counted_calls --callgrind-out-file=/dev/null '" +
-      program + "' " + std::to_string(row.place) + " 2>&1";
+      "GLIBC_TUNABLES=glibc.cpu.x86_rep_stosb_threshold=1000000 valgrind -q --tool=callgrind "
+      "--toggle-collect=counted_calls --dump-after=counted_calls --combine-dumps=yes "
+      "--callgrind-out-file=/dev/stdout '" +
+      program + "' --run";
   std::FILE* const output = popen(command.c_str(), "r");
-  if (output == nullptr) return 0;
-  const std::string label = "Collected : ";
-  std::uint64_t total = 0;
+  if (output == nullptr) return {};
+  const std::string label = "totals: ";
+  std::vector<std::uint64_t> totals;
   for (char text[1024]; std::fgets(text, sizeof text, output) != nullptr;) {
     const std::string line = text;
-    const std::size_t at = line.find(label);
-    if (at != line.npos) total = std::stoull(line.substr(at + label.size()));
+    if (line.rfind(label, 0) == 0) totals.push_back(std::stoull(line.substr(label.size())));
   }
-  return pclose(output) == 0 ? total / row.inputs : 0;
+  if (pclose(output) != 0) return {};
+  return totals;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
+  std::vector<bench::Row> rows;
+  for (const auto& [place, row] : bench::rows()) {
+    if (row.most_instructions != 0) rows.push_back(row);
+  }
   if (argc == 2) {
-    const bench::Row& row = bench::rows().at(std::stoi(argv[1]));
-    row.call_each();  // The first calls also pay for the dynamic linker.
-    counted_calls(row);
+    for (const bench::Row& row : rows) {
+      row.call_each();  // The first calls also pay for the dynamic linker.
+      counted_calls(row);
+    }
     return 0;
   }
+  const std::vector<std::uint64_t> totals = count_instructions(argv[0]);
   bool is_over = false;
   std::puts("\n| Work | Instructions | Budget |\n|---|---|---|");
-  for (const auto& [place, row] : bench::rows()) {
-    if (row.most_instructions == 0) continue;
-    const std::uint64_t count = count_instructions(argv[0], row);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const bench::Row& row = rows[i];
+    const std::uint64_t count = i < totals.size() ? totals[i] / row.inputs : 0;
     if (count == 0) {
-      std::fprintf(stderr, "valgrind is missing, or `%s %d` failed under it\n", argv[0], place);
+      std::fprintf(stderr, "valgrind is missing, or `%s --run` failed under it\n", argv[0]);
       return 2;
     }
     const bool is_above = has_budgets && count > row.most_instructions;
