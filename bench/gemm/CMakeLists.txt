@@ -10,6 +10,7 @@ endif()
 
 add_test(NAME gemm_timings_files WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   COMMAND Python3::Interpreter -B -m unittest timings_test calibrate_test)
+set_tests_properties(gemm_timings_files PROPERTIES ENVIRONMENT GEMM_MODEL=$<TARGET_FILE:gemm_model>)
 
 # calibrate(<test> <option>...): holds the choices on some sweeps to the figures after --least.
 function(calibrate name)
