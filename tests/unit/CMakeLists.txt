@@ -1,5 +1,3 @@
-include(GoogleTest)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 dispatchplan_program(dispatchplan_tests ${sources})
 dispatchplan_batch(dispatchplan_tests)
@@ -17,7 +15,13 @@ if(CUDAToolkit_FOUND)
 else()
   dispatchplan_skip(Occupancy.EqualsTheCudaToolkitsCalculator "the CUDA toolkit is not installed")
 endif()
-gtest_discover_tests(dispatchplan_tests DISCOVERY_MODE PRE_TEST)
+
+# Starting a sanitized program takes longer than most tests do, so each run takes an eighth of them.
+foreach(shard RANGE 7)
+  add_test(NAME unit.${shard} COMMAND dispatchplan_tests --gtest_brief=1)
+  set_tests_properties(unit.${shard} PROPERTIES
+    ENVIRONMENT "GTEST_TOTAL_SHARDS=8;GTEST_SHARD_INDEX=${shard}")
+endforeach()
 
 add_subdirectory(call)
 add_subdirectory(core)
