@@ -1,6 +1,7 @@
 // Counts the instructions of each row that has a budget, and fails if one is above it. Unlike a
 // time, a count is the same on a busy machine. The program runs itself under callgrind, which
 // reports after each row.
+#include <algorithm>
 #include <cinttypes>
 #include <cstdio>
 
@@ -21,7 +22,8 @@ constexpr bool has_budgets = true;
 constexpr bool has_budgets = false;
 #endif
 
-/// The instructions of each run of `counted_calls`, in order, or none if callgrind failed.
+/// The instructions of each run of `counted_calls`, in order, and then a 0 for the program's exit.
+/// The list is empty if callgrind failed.
 std::vector<std::uint64_t> count_instructions(const std::string& program) {
   // Callgrind counts each byte of a `rep stosb` as an instruction, so `memset` must not use that.
   const std::string command =
@@ -48,7 +50,7 @@ int main(int argc, char** argv) {
   for (const auto& [place, row] : bench::rows()) {
     if (row.most_instructions != 0) rows.push_back(row);
   }
-  if (argc == 2) {
+  if (argc == 2 && argv[1] == std::string{"--run"}) {
     for (const bench::Row& row : rows) {
       row.call_each();  // The first calls also pay for the dynamic linker.
       counted_calls(row);
@@ -56,15 +58,15 @@ int main(int argc, char** argv) {
     return 0;
   }
   const std::vector<std::uint64_t> totals = count_instructions(argv[0]);
+  if (totals.size() != rows.size() + 1 || std::count(totals.begin(), totals.end(), 0U) != 1) {
+    std::fprintf(stderr, "valgrind is missing, or `%s --run` failed under it\n", argv[0]);
+    return 2;
+  }
   bool is_over = false;
   std::puts("\n| Work | Instructions | Budget |\n|---|---|---|");
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const bench::Row& row = rows[i];
-    const std::uint64_t count = i < totals.size() ? totals[i] / row.inputs : 0;
-    if (count == 0) {
-      std::fprintf(stderr, "valgrind is missing, or `%s --run` failed under it\n", argv[0]);
-      return 2;
-    }
+    const std::uint64_t count = totals[i] / row.inputs;
     const bool is_above = has_budgets && count > row.most_instructions;
     std::printf("| %s | %" PRIu64 " | %" PRIu64 "%s |\n", row.work.c_str(), count,
                 row.most_instructions, is_above ? ", EXCEEDED" : "");
