@@ -16,7 +16,7 @@ from model import HERE, Model, load_library
 from timings import read_timings
 
 SM90 = HERE / "timings" / "h100-cutlass-sm90.csv.xz"
-# CTest names a built model.cpp, which spares two of these tests from compiling it.
+# CTest sets GEMM_MODEL to the library built from model.cpp, so that two tests need not compile it.
 BUILT = [Path(name)] if (name := os.environ.get("GEMM_MODEL")) else []
 
 

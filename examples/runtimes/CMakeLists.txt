@@ -15,7 +15,7 @@ dispatchplan_runtime_program(cuda cuda_embedding cuda/embedding.cu)
 dispatchplan_runtime_program(cuda cuda_embedding_sweep cuda/embedding_sweep.cu)
 dispatchplan_runtime_program(cuda cuda_gemm_pieces cuda/gemm_pieces.cu)
 
-# This one fills and compares gigabytes on the host.
+# The embedding fills and compares gigabytes on the host, which is slow without optimization.
 if(TARGET webgpu_embedding)
   target_compile_options(webgpu_embedding PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O2>)
 endif()

@@ -16,11 +16,13 @@ else()
   dispatchplan_skip(Occupancy.EqualsTheCudaToolkitsCalculator "the CUDA toolkit is not installed")
 endif()
 
-# Starting a sanitized program takes longer than most tests do, so each run takes an eighth of them.
-foreach(shard RANGE 7)
-  add_test(NAME unit.${shard} COMMAND dispatchplan_tests --gtest_brief=1)
+# Starting a sanitized program takes longer than most tests do, so each start runs a share of them.
+set(shards 8)
+math(EXPR last "${shards} - 1")
+foreach(shard RANGE ${last})
+  add_test(NAME unit.${shard} COMMAND dispatchplan_tests)
   set_tests_properties(unit.${shard} PROPERTIES
-    ENVIRONMENT "GTEST_TOTAL_SHARDS=8;GTEST_SHARD_INDEX=${shard}")
+    ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${shard}")
 endforeach()
 
 add_subdirectory(call)

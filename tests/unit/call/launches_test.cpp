@@ -162,7 +162,7 @@ TEST_F(CallLaunches, ARefusalThatNoCutWouldMendKeepsItsOwnAdvice) {
 
 TEST_F(CallLaunches, ANumberBelongsToAnArgument) {
   const auto x = on(at_byte(), {8, 4}, along_x, whole);
-  // The parameter holds any value, so no number here is refused for its size.
+  // A `uint64_t` holds any stride, so `too_large` below can only mean the dimension.
   const auto pass = [&](const auto& tensor, const dp::Number& number) {
     return gpu.call(cuda_int, taking<float*, uint64_t>, dp::per_group(1), tensor, number);
   };
