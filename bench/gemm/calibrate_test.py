@@ -17,7 +17,7 @@ from timings import read_timings
 
 SM90 = HERE / "timings" / "h100-cutlass-sm90.csv.xz"
 # CTest sets GEMM_MODEL to the library built from model.cpp, so that two tests need not compile it.
-BUILT = [Path(name)] if (name := os.environ.get("GEMM_MODEL")) else []
+BUILT = os.environ.get("GEMM_MODEL")
 
 
 class Calibrate(unittest.TestCase):
@@ -50,7 +50,8 @@ class Calibrate(unittest.TestCase):
         subprocess.run(compiler + flags, input=program, text=True, check=True)
 
     def test_check_fails_below_its_targets(self) -> None:
-        command = [sys.executable, "-B", HERE / "calibrate.py", *BUILT, "--check", "--score"]
+        command = [sys.executable, "-B", str(HERE / "calibrate.py"), "--check", "--score"]
+        command += [BUILT] if BUILT else []
         command += ["--device", "h100", "--bf16", str(HERE / "timings" / "h100-bf16.csv.xz")]
         done = subprocess.run(
             [*command, "--set", "stall_percent=0"], capture_output=True, text=True
@@ -75,7 +76,7 @@ class Calibrate(unittest.TestCase):
                 self.assertRegex(done.stderr, rf"\Acalibrate.py: error: .*{cause}.*\n\Z")
 
     def test_fits(self) -> None:
-        model = Model(load_library(BUILT[0] if BUILT else None), "h100")
+        model = Model(load_library(Path(BUILT) if BUILT else None), "h100")
         shipped = dict(model.values)
         timings = read_timings(SM90, "bf16")
         guesses = free_constants(model, [timings], set())
